@@ -1,0 +1,1 @@
+"""Validation rules and shape inference, kept current edit by edit."""

@@ -1,0 +1,1 @@
+"""Sample inputs and stepping through a run."""

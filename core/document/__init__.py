@@ -1,0 +1,1 @@
+"""The public Model, Node and Value: handles that write through the edit layer."""

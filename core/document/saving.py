@@ -1,0 +1,36 @@
+"""Saving a document: the check before, and the bookkeeping after."""
+
+from onnxlens.core.document.document import Document
+from onnxlens.core.document.handles import problem_from
+from onnxlens.core.errors import InvalidModelError
+from onnxlens.core.files.model_file import SaveReport, StrPath
+from onnxlens.core.progress import Progress
+from onnxlens.core.wording import count
+
+_REASONS_SHOWN = 5
+
+
+def refuse_if_invalid(document: Document) -> None:
+    errors = [problem_from(document, each) for each in document.checker.findings() if each.severity == "error"]
+    if errors:
+        reasons = [f"- {error.message}" for error in errors[:_REASONS_SHOWN]]
+        if len(errors) > _REASONS_SHOWN:
+            reasons.append(f"- and {len(errors) - _REASONS_SHOWN:,} more")
+        heading = f"The model has {count(len(errors), 'error')}. Pass force=True to save it anyway."
+        raise InvalidModelError("\n".join([heading, *reasons]), errors)
+
+
+def save_document(
+    document: Document,
+    path: StrPath,
+    *,
+    external_data: bool | None = None,
+    force: bool = False,
+    progress: Progress | None = None,
+) -> SaveReport:
+    with document.index.lock:
+        if not force:
+            refuse_if_invalid(document)
+        report = document.file.save(path, external_data, progress)
+        document.history.mark_saved()
+    return report

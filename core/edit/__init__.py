@@ -1,0 +1,1 @@
+"""Steps that know their inverses, the edits made of them, and their history."""

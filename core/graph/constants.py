@@ -1,0 +1,49 @@
+"""Values that are known without running: initializers and the outputs of Constant nodes."""
+
+from onnx import TensorProto, helper
+
+from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.graph.tensors import Tensor
+
+
+def is_constant(node: GraphNode) -> bool:
+    return node.op_type == "Constant" and not node.domain
+
+
+def constant_tensor(node: GraphNode) -> Tensor | None:
+    """What a Constant holds, in whichever attribute. None for other nodes, and for a function's `ref_attr_name`."""
+    if not is_constant(node) or len(node.proto.attribute) != 1:
+        return None
+    attribute, store = node.proto.attribute[0], node.scope.index.store
+    if attribute.ref_attr_name:
+        return None
+    match attribute.name:
+        case "value" if attribute.HasField("t"):
+            return store.tensor(attribute.t)
+        case "sparse_value" if attribute.HasField("sparse_tensor"):
+            return store.tensor(attribute.sparse_tensor)
+        case "value_int":
+            proto = helper.make_tensor("", TensorProto.INT64, [], [attribute.i])
+        case "value_ints":
+            proto = TensorProto(data_type=TensorProto.INT64, dims=[len(attribute.ints)], int64_data=attribute.ints)
+        case "value_float":
+            proto = helper.make_tensor("", TensorProto.FLOAT, [], [attribute.f])
+        case "value_floats":
+            proto = TensorProto(data_type=TensorProto.FLOAT, dims=[len(attribute.floats)], float_data=attribute.floats)
+        case "value_string":
+            proto = TensorProto(data_type=TensorProto.STRING, string_data=[attribute.s])
+        case "value_strings":
+            strings = attribute.strings
+            proto = TensorProto(data_type=TensorProto.STRING, dims=[len(strings)], string_data=strings)
+        case _:
+            return None
+    return store.tensor(proto)
+
+
+def find_constant(scope: Scope, name: str) -> Tensor | None:
+    """The initializer or Constant that `name` means in this scope. A graph input's default counts."""
+    home = scope.home(name)
+    if home is None:
+        return None
+    producer = home.producer(name)
+    return constant_tensor(producer) if producer else home.initializer(name)

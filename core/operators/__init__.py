@@ -1,0 +1,1 @@
+"""Operator schemas by domain, name and opset, and attribute values."""

@@ -1,0 +1,36 @@
+"""Numbers and names as they appear in messages and labels."""
+
+import re
+
+# Control characters, line separators, surrogates, and the marks that reorder the text around them.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    """'1 node', '7,347 nodes'."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def byte_size(size: int) -> str:
+    """'512 B', '90.4 MB'."""
+    amount = float(size)
+    for unit in ("B", "kB", "MB", "GB"):
+        if amount < 999.95:
+            return f"{size} B" if unit == "B" else f"{amount:.1f} {unit}"
+        amount /= 1000
+    return f"{amount:,.1f} TB"
+
+
+def one_line(text: str, limit: int | None = None) -> str:
+    """A model's text made harmless for a label or a terminal: controls are spelled out, and the middle may be cut."""
+    if limit is not None and len(text) > limit:
+        head = (limit - 1) // 2
+        text = f"{text[:head]}…{text[len(text) - (limit - 1 - head) :]}"
+    if text.isprintable():
+        return text
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def quoted(name: str) -> str:
+    """A name from a model, for use inside a sentence."""
+    return f"'{one_line(name, 120)}'"

@@ -1,0 +1,1 @@
+"""What a person has open: selection, search, forms, commands and background jobs."""

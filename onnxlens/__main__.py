@@ -1,0 +1,5 @@
+import sys
+
+from onnxlens.cli import main
+
+sys.exit(main())

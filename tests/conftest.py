@@ -1,0 +1,38 @@
+import pytest
+from hypothesis import settings
+
+from support import named
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+_NO_CORPUS = "set ONNXLENS_CORPUS to a folder of ONNX files"
+
+
+@pytest.fixture(scope="session")
+def named_model(tmp_path_factory):
+    """Gives the path of a model in support.named.NAMES. Tests must not write to it."""
+    scratch = tmp_path_factory.mktemp("named")
+
+    def find(name):
+        try:
+            return named.model_path(name, scratch)
+        except named.UnavailableError as error:
+            pytest.skip(str(error))
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """The corpus folder."""
+    if not named.corpus_files():
+        pytest.skip(_NO_CORPUS)
+    return named.CORPUS
+
+
+def pytest_generate_tests(metafunc):
+    """A test that takes `corpus_file` runs once for each model in the corpus."""
+    if "corpus_file" in metafunc.fixturenames:
+        files = [pytest.param(path, id=path.stem) for path in named.corpus_files()]
+        metafunc.parametrize("corpus_file", files or [pytest.param(None, marks=pytest.mark.skip(reason=_NO_CORPUS))])

@@ -1,0 +1,1 @@
+"""The desktop app: paints scenes, renders forms and forwards input."""

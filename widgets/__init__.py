@@ -1,0 +1,1 @@
+"""The notebook widget: paints scenes, renders forms and forwards input."""
