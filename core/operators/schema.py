@@ -36,6 +36,10 @@ class Schema:
     type_constraints: Mapping[str, Sequence[str]] = field(default_factory=dict)
     description: str = ""  # Markdown
     deprecated: bool = False
+    source: Literal["onnx", "onnxruntime", "custom"] = "onnx"
+
+    def __repr__(self) -> str:
+        return f"<Schema {self.domain or 'ai.onnx'}/{self.name}, since opset {self.since_version}>"
 
 
 def parameter_at(parameters: Sequence[Parameter], position: int) -> Parameter | None:
