@@ -1,1 +1,1 @@
-"""Sample inputs and stepping through a run."""
+"""Running a model: sample inputs, whole runs, and stepping with breakpoints."""

@@ -1,0 +1,87 @@
+"""What a caller asks of a run, checked and put in the interpreter's terms."""
+
+import difflib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from onnxlens.core.debug.conforming import conform
+from onnxlens.core.document.document import Document
+from onnxlens.core.document.handles import Node
+from onnxlens.core.errors import RunError
+from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.run.values import Value
+from onnxlens.core.wording import quoted
+
+
+@contextmanager
+def public_errors(document: Document) -> Iterator[None]:
+    """Give a RunError from the interpreter a public Node."""
+    try:
+        yield
+    except RunError as error:
+        if isinstance(error.node, GraphNode):
+            error.node = Node(document, error.node)
+        raise
+
+
+def scope_of(document: Document, nodes: Sequence[GraphNode], outputs: Sequence[str]) -> Scope:
+    """The innermost graph that the nodes and values are in. All others must be around it."""
+    main = document.index.main
+    scopes = {node.scope for node in nodes}
+    for name in outputs:
+        if name in main.outputs or main.defines(name) or any(scope.home(name) for scope in scopes):
+            continue
+        homes = [scope for scope in document.index.scopes.values() if scope.defines(name)]
+        if len(homes) != 1:
+            raise RunError(f"Several subgraphs have a value {quoted(name)}.") if homes else _unknown(main, name)
+        scopes.add(homes[0])
+    for scope in scopes:
+        if scopes.issubset(_enclosing(scope)):
+            return scope
+    if scopes:
+        raise RunError("The nodes or values are in graphs that never run together. Choose them from one graph.")
+    return main
+
+
+def _enclosing(scope: Scope | None) -> Iterator[Scope]:
+    while scope is not None:
+        yield scope
+        scope = scope.parent
+
+
+def leaving_values(nodes: Iterable[GraphNode]) -> list[str]:
+    """The outputs that a graph gives or an unselected node reads, and those of nodes that nothing reads at all."""
+    selected = set(nodes)
+    leaving = []
+    for node in sorted(selected, key=lambda node: (node.scope.id, node.order)):
+        made, scope = [name for name in node.outputs if name], node.scope
+        used = [name for name in made if name in scope.outputs or name in scope.consumers]
+        outside = [name for name in used if name in scope.outputs or not selected.issuperset(scope.consumers[name])]
+        leaving += outside if used else made
+    return leaving
+
+
+def given_values(document: Document, scope: Scope, inputs: Mapping[str, Value]) -> dict[str, Value]:
+    """The inputs as run-time values of their declared types."""
+    if not isinstance(inputs, Mapping):
+        raise RunError(f"The inputs must be a mapping from names to values, not a {type(inputs).__name__}.")
+    given, main = {}, document.index.main
+    for name, value in inputs.items():
+        home = scope.home(name)
+        if home is None and name not in scope.consumers:
+            if name in main.inputs:  # of no use to a function's body
+                continue
+            raise _unknown(scope, str(name))
+        if home is not None and (name in home.inputs or home.has_initializer(name)):
+            given[name] = conform(name, value, home.declared_type(name), check_shape=home is main)
+        else:  # an inner value's declared shape may be stale
+            given[name] = conform(name, value, document.checker.type_of(scope, name), check_shape=False)
+    return given
+
+
+def _unknown(scope: Scope, name: str) -> RunError:
+    inputs = [each for each in scope.inputs if not scope.has_initializer(each)]
+    close = difflib.get_close_matches(name, [*inputs, *list(scope.producers)[:5000]], 1, 0.75)
+    listing = ", ".join(map(quoted, inputs[:8])) + (", …" if inputs[8:] else "")
+    hint = f" Did you mean {quoted(close[0])}?" if close else f" Its inputs are {listing}." if inputs else ""
+    return RunError(f"The model has no value {quoted(name)}.{hint}")

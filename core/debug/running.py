@@ -1,0 +1,50 @@
+"""The public `run`."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from onnxlens.core.debug.request import given_values, leaving_values, public_errors, scope_of
+from onnxlens.core.document.document import Document
+from onnxlens.core.document.handles import Node
+from onnxlens.core.document.model import Model, document_of, graph_node
+from onnxlens.core.progress import Progress
+from onnxlens.core.run.context import RunContext
+from onnxlens.core.run.interpreter import Interpreter, execute
+from onnxlens.core.run.registry import KernelRegistry, default_registry
+
+
+def run(
+    model: Model,
+    inputs: Mapping[str, Any],
+    outputs: Iterable[str] | None = None,
+    *,
+    nodes: Iterable[Node | str] | None = None,
+    seed: int = 0,
+    kernels: KernelRegistry | None = None,
+    progress: Progress | None = None,
+) -> dict[str, Any]:
+    """Compute the model's outputs, or any `outputs`, or the values that leave a selection of `nodes`.
+
+    `inputs` may give any value, and what is given is not computed. Only the nodes that are needed run. `seed` decides
+    what random operators draw. Raises RunError.
+    """
+    document = document_of(model)
+    with public_errors(document):
+        with document.index.lock:
+            selection = [graph_node(model, node) for node in nodes or ()]
+            if outputs is not None:
+                wanted = [outputs] if isinstance(outputs, str) else list(outputs)
+            else:
+                wanted = list(document.index.main.outputs) if nodes is None else leaving_values(selection)
+            scope = scope_of(document, selection, wanted)
+            given = given_values(document, scope, inputs)
+            plan, kept = interpreter_of(document, kernels).prepare(scope, given, wanted)
+        return execute(plan, given, RunContext(seed, progress or Progress(), kept))
+
+
+def interpreter_of(document: Document, kernels: KernelRegistry | None = None) -> Interpreter:
+    """The document's interpreter. It is stored there so that the two are freed together."""
+    found: Interpreter | None = vars(document).get("_interpreter")
+    if found is None or found.planner.registry is not (kernels or default_registry):
+        found = vars(document)["_interpreter"] = Interpreter(document.index, kernels)
+    return found

@@ -1,0 +1,108 @@
+"""Nodes that run graphs: If, Loop, Scan, SequenceMap and function calls.
+
+Their kernels are generators that yield a Call and are sent its outputs. `Nested.__call__` answers each call by
+executing the body's plan; a debugger can answer it one operation at a time instead.
+"""
+
+from collections.abc import Callable, Generator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from onnx import AttributeProto
+
+from onnxlens.core.errors import RunError
+from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.graph.types import ValueType
+from onnxlens.core.operators.schema import Schema
+from onnxlens.core.run.context import RunContext, current_run
+from onnxlens.core.run.node import KernelNode, identity
+from onnxlens.core.run.plan import Plan
+from onnxlens.core.run.values import Value
+from onnxlens.core.wording import count, quoted
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Body:
+    plan: Plan
+    parameters: tuple[str, ...]
+    output_types: tuple[ValueType, ...]  # as declared
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    body: Body
+    arguments: Sequence[Value]
+    iteration: int | None = None
+
+
+Calls = Generator[Call, list[Value], Any]
+
+
+class NestedNode(KernelNode):
+    def __init__(
+        self,
+        node: GraphNode,
+        opset: int,
+        attributes: Mapping[str, AttributeProto],
+        schema: Schema | None,
+        plan_body: Callable[[Scope, int], Body],
+    ) -> None:
+        super().__init__(node, opset, attributes, schema)
+        self._plan_body = plan_body
+        self.bodies: list[Body] = []
+
+    def body(self, name: str, inputs: int) -> Body:
+        """The graph in this attribute, which must take so many inputs."""
+        scope = next((scope for scope in self._node.subgraphs if scope.label == name), None)
+        if scope is None:
+            raise RunError(f"attribute {quoted(name)} must be a graph")
+        self.ignore(name)
+        if len(scope.inputs) < inputs or not all(map(scope.has_initializer, scope.inputs.names[inputs:])):
+            raise RunError(f"graph {quoted(name)} takes {count(len(scope.inputs), 'input')}, and gets {inputs}")
+        body = self._plan_body(scope, inputs)
+        self.bodies.append(body)
+        return body
+
+
+class Nested:
+    """The `compute` of an operation with bodies."""
+
+    def __init__(self, node: GraphNode, start: Callable[..., Calls], captures: Sequence[str] = ()) -> None:
+        self._node = node
+        self._start = start
+        self._captures = captures
+        self._identity = identity(node.outputs)
+
+    def begin(self, arguments: Sequence[Value]) -> tuple[Calls, dict[str, Value]]:
+        """The calls to answer, and the outer values that their bodies read."""
+        own = len(arguments) - len(self._captures)
+        return self._start(*arguments[:own]), dict(zip(self._captures, arguments[own:], strict=True))
+
+    def enter(self, call: Call, outer: Mapping[str, Value]) -> tuple[RunContext, dict[str, Value]]:
+        """The context that a call's body runs in, and the values that it starts with."""
+        context = current_run.get()
+        inner = replace(context, path=(*context.path, self._identity, call.iteration or 0))
+        return inner, {**outer, **dict(zip(call.body.parameters, call.arguments, strict=True))}
+
+    def __call__(self, *arguments: Value) -> Any:
+        calls, outer = self.begin(arguments)
+        outputs: Any = None
+        while True:
+            try:
+                call = calls.send(outputs)
+            except StopIteration as finished:
+                return finished.value
+            context, values = self.enter(call, outer)
+            context.progress.check()  # a body may have no nodes
+            token = current_run.set(context)
+            try:
+                outputs = call.body.plan.execute(values)
+            except RunError as error:
+                raise self._placed(error, call) from error
+            finally:
+                current_run.reset(token)
+
+    def _placed(self, error: RunError, call: Call) -> RunError:
+        where = "inside" if call.iteration is None else f"in iteration {call.iteration} of"
+        in_model = error.node is not None and error.node.scope.index is self._node.scope.index
+        return RunError(f"{error} That was {where} {self._node.describe()}.", error.node if in_model else self._node)

@@ -1,0 +1,44 @@
+"""Refusing a tensor that does not fit. Linux grants the allocation, and kills the process when it is filled."""
+
+import math
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from onnxlens.core.wording import byte_size
+
+WORTH_CHECKING = 128 << 20  # bytes; asking the system takes about 0.1 ms
+_CONTROL_GROUPS = (  # limit, use, and the line of memory.stat with the file cache that can be taken back
+    ("/sys/fs/cgroup", "memory.max", "memory.current", "inactive_file"),
+    ("/sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+)
+
+
+def require_room(shape: Iterable[int], itemsize: int = 1) -> None:
+    """Raise MemoryError unless a tensor of this shape fits in memory."""
+    size = math.prod(shape) * itemsize
+    if size >= WORTH_CHECKING and (free := free_memory()) is not None and size > 0.9 * free:
+        raise MemoryError(f"{byte_size(size)} more is needed, and {byte_size(free)} is free")
+
+
+def free_memory() -> int | None:
+    """Bytes, or None on Windows, which refuses an allocation that it cannot back."""
+    if sys.platform == "win32":
+        return None
+    try:
+        free = _field(Path("/proc/meminfo"), "MemAvailable:") * 1024
+    except (OSError, ValueError):
+        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    for folder, limit, used, cache in _CONTROL_GROUPS:
+        try:
+            room = int(Path(folder, limit).read_text()) - int(Path(folder, used).read_text())
+            free = min(free, room + _field(Path(folder, "memory.stat"), cache))
+        except (OSError, ValueError):  # not in a container, or one with no limit
+            continue
+    return free
+
+
+def _field(path: Path, name: str) -> int:
+    words = path.read_text().split()
+    return int(words[words.index(name) + 1])
