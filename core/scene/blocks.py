@@ -1,0 +1,251 @@
+"""The tree of blocks over one scope's nodes: from names where they help, and from structure where they do not."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from onnxlens.core.graph.constants import is_constant
+from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.graph.traversal import topological_order
+from onnxlens.core.scene import grouping, structure
+from onnxlens.core.scene.categories import category
+from onnxlens.core.scene.origins import scope_path
+
+SMALL = 200  # drawn nodes up to which a graph opens flat
+_CROWDED = 160  # boxes beyond which one block's content is cut into sections
+_STRAYS = 14  # nodes among blocks beyond which they are gathered into sections
+_NUMBER = re.compile(r"[._ ]*\d+")
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Block:
+    """Equal to the block with the same key in a tree made after an edit."""
+
+    key: str
+    title: str = field(compare=False)
+    kind: Literal["module", "stack", "unit", "section"] = field(compare=False)
+    children: "list[Block | GraphNode]" = field(compare=False, repr=False)  # in an order that runs
+    nodes: list[GraphNode] = field(compare=False, repr=False)  # all that are drawn inside, in an order that runs
+
+
+Item = Block | GraphNode
+
+
+def is_inlined(node: GraphNode) -> bool:
+    """A Constant that is shown as a row of its readers, and not as a box."""
+    if not is_constant(node) or len(node.outputs) != 1 or node.inputs:
+        return False
+    name, scope = node.outputs[0], node.scope
+    return name in scope.consumers and name not in scope.outputs and len(scope.producers[name]) == 1
+
+
+def _host(node: GraphNode, constants: set[str]) -> GraphNode | None:
+    """The one reader of a node that only prepares a weight, such as a DequantizeLinear of an initializer."""
+    if len(node.outputs) != 1 or not node.inputs or node.subgraphs or not constants.issuperset(node.inputs):
+        return None
+    name, scope = node.outputs[0], node.scope
+    readers = scope.consumers.get(name, ())
+    if len(readers) != 1 or name in scope.outputs or len(scope.producers[name]) != 1 or node.function:
+        return None
+    (reader,) = readers
+    plain = not (reader.subgraphs or reader.function or is_constant(reader))
+    return reader if plain and reader is not node and len(reader.inputs) <= 8 else None
+
+
+class Hierarchy:
+    def __init__(self, scope: Scope, grouped: bool | None = None) -> None:
+        """Unless `grouped` says otherwise, only a large graph gets blocks."""
+        self.scope = scope
+        self.origins = {node: (node.name, node.op_type) for node in scope.nodes}  # to tell when it is out of date
+        ordered, cyclic = topological_order(scope)
+        self.inlined = {node for node in scope.nodes if is_inlined(node)}
+        constants = {"", *scope.initializers, *(node.outputs[0] for node in self.inlined)}
+        self.hosts = {node: host for node in scope.nodes if (host := _host(node, constants))}
+        self.docks: dict[GraphNode, list[GraphNode]] = {}
+        for node, host in self.hosts.items():
+            self.docks.setdefault(host, []).append(node)
+        self.nodes = [node for node in ordered + cyclic if node not in self.inlined and node not in self.hosts]
+        self.grouped = len(self.nodes) > SMALL if grouped is None else grouped or len(self.nodes) > 5 * SMALL
+        self.captions: dict[GraphNode, str] = {}  # for a node that is all there is to its module
+        self.children: list[Item] = _Builder(self).build() if self.grouped else list(self.nodes)
+        self.parents: dict[Item, Block] = {child: block for block in self.blocks() for child in block.children}
+
+    def blocks(self) -> Iterator[Block]:
+        pending = list(self.children)
+        while pending:
+            if isinstance(item := pending.pop(), Block):
+                pending += item.children
+                yield item
+
+    def drawn_as(self, node: GraphNode) -> list[GraphNode]:
+        """The nodes whose boxes show this one."""
+        shown = list(self.scope.consumers.get(node.outputs[0], ())) if node in self.inlined else [node]
+        return [self.hosts.get(each, each) for each in shown]
+
+    def operators(self, block: Block) -> list[GraphNode]:
+        """A block's nodes, with those that are docked to them."""
+        return (
+            [each for node in block.nodes for each in (*self.docks.get(node, ()), node)] if self.docks else block.nodes
+        )
+
+    def around(self, item: Item) -> list[Block]:
+        """The blocks that hold an item, innermost first."""
+        found = []
+        while parent := self.parents.get(item):
+            found.append(item := parent)
+        return found
+
+
+@dataclass(slots=True)
+class _Part:
+    """An item of a level that is being arranged."""
+
+    item: Item
+    members: list[int]
+    kind: str  # equal for parts that may be repeats of each other
+    named: bool
+
+
+class _Builder:
+    def __init__(self, hierarchy: Hierarchy) -> None:
+        self.hierarchy = hierarchy
+        self.nodes = nodes = hierarchy.nodes
+        made_by = {name: number for number, node in enumerate(nodes) for name in node.outputs if name}
+        # Leaving out edges to later nodes breaks the cycles of a broken graph.
+        self.sources = [
+            list(dict.fromkeys([made_by[name] for name in node.reads if made_by.get(name, number) < number]))
+            for number, node in enumerate(nodes)
+        ]
+        self.paths = [scope_path(node) for node in nodes]
+        self.keys: Counter[str] = Counter()
+
+    def build(self) -> list[Item]:
+        children = self._level(list(range(len(self.nodes))), ())
+        while len(children) == 1 and isinstance(children[0], Block) and children[0].kind == "module":
+            children = children[0].children
+        return children
+
+    def _level(self, members: list[int], path: tuple[str, ...]) -> list[Item]:
+        depth = len(path)
+        labels = {
+            node: own[depth] if len(own := self.paths[node]) > depth and own[:depth] == path else "" for node in members
+        }
+        if any(labels.values()):
+            grouping.adopt_detours(labels, self.sources)
+            groups: dict[str | int, list[int]] = {}
+            for node, label in labels.items():
+                groups.setdefault(label or node, []).append(node)
+            ordered = grouping.untangle(list(groups.values()), self.sources)
+        else:
+            ordered = [[node] for node in members]
+        return [part.item for part in self._arrange([self._part(group, path, labels[group[0]]) for group in ordered])]
+
+    def _part(self, members: list[int], path: tuple[str, ...], label: str) -> _Part:
+        if len(members) == 1:
+            node = self.nodes[members[0]]
+            if label:
+                self.hierarchy.captions[node] = "/".join(self.paths[members[0]][len(path) :])
+            return _Part(node, members, node.op_type, bool(label))
+        children, title = self._level(members, (*path, label)), label
+        if len(children) == 1 and isinstance(only := children[0], Block):
+            only.title = f"{label}/{only.title}" if only.kind != "stack" or only.title != "block" else label
+            block = only
+        else:
+            block = self._block("/".join((*path, label)), title, "module", children, members)
+        return _Part(block, members, f"/{_NUMBER.sub('', label)}", True)
+
+    def _block(
+        self,
+        name: str,
+        title: str,
+        kind: Literal["module", "stack", "unit", "section"],
+        children: list[Item],
+        members: list[int],
+    ) -> Block:
+        self.keys[name] += 1
+        key = f"b{self.hierarchy.scope.id}.{self.keys[name]}:{name}"
+        return Block(key, title, kind, children, [self.nodes[number] for number in members])
+
+    def _gather(self, parts: Sequence[_Part], title: str, kind: Literal["stack", "unit", "section"]) -> _Part:
+        members = sorted(number for part in parts for number in part.members)
+        title = title or _title_from_operators([self.nodes[number] for number in members])
+        block = self._block(f"{kind} {self.nodes[members[0]].id}", title, kind, [p.item for p in parts], members)
+        return _Part(block, members, f"/{kind} {len(parts)} {title}", True)
+
+    def _links(self, parts: Sequence[_Part]) -> list[list[int]]:
+        return grouping.links([part.members for part in parts], self.sources)
+
+    def _arrange(self, parts: list[_Part]) -> list[_Part]:
+        """Bring one level down to a number of boxes that can be read."""
+        blocks = sum(isinstance(part.item, Block) for part in parts)
+        if blocks >= 3 or len(parts) > _CROWDED:
+            parts = self._stack_repeats([parts[k] for k in structure.reading_order(self._links(parts))])
+        nodes, strays = sum(len(part.members) for part in parts), sum(not part.named for part in parts)
+        if strays > _STRAYS and nodes - strays > max(strays, SMALL // 2):
+            parts = self._gather_strays(parts)
+        return self._sections(parts)
+
+    def _stack_repeats(self, parts: list[_Part]) -> list[_Part]:
+        widths = structure.cut_widths(self._links(parts))
+        repeats = structure.find_repeats([p.kind for p in parts], [len(p.members) for p in parts], widths)
+        result, position = [], 0
+        for repeat in repeats:
+            units = [parts[start : start + repeat.period] for start in range(repeat.start, repeat.stop, repeat.period)]
+            if repeat.period == 1:
+                first = units[0][0]
+                stack, title = [unit[0] for unit in units], first.kind.lstrip("/") or "block"
+            else:
+                names = dict.fromkeys(part.kind[1:] for part in units[0] if part.kind.startswith("/"))
+                title = " + ".join(names) if 0 < len(names) <= 2 else "block"
+                stack = [self._gather(self._arrange(unit), f"{title} {k}", "unit") for k, unit in enumerate(units)]
+            whole = self._gather(stack, title, "stack")
+            if len(stack) > 4 * _CROWDED and isinstance(whole.item, Block):
+                whole = self._gather(self._sections(stack), f"{title} ×{len(stack):,}", "section")
+            result += [*parts[position : repeat.start], whole]
+            position = repeat.stop
+        return result + parts[position:]
+
+    def _gather_strays(self, parts: list[_Part]) -> list[_Part]:
+        """Gather the unnamed nodes that are wired to each other between the same named parts."""
+        read = self._links(parts)
+        passed: list[int] = []  # the most named parts on any path to each part
+        for sources in read:
+            passed.append(max((passed[source] + parts[source].named for source in sources), default=0))
+        readers = grouping.reverse(read)
+        for number in reversed(range(len(parts))):  # a stray may as well wait for its first reader
+            if not parts[number].named and readers[number]:
+                passed[number] = min(passed[reader] for reader in readers[number])
+        near = [
+            [other for other in (*read[k], *readers[k]) if passed[other] == passed[k] and not parts[other].named]
+            if not part.named
+            else []
+            for k, part in enumerate(parts)
+        ]
+        result = []
+        for region in grouping.flood(range(len(parts)), near):
+            group = [parts[number] for number in sorted(region)]
+            result += [self._gather(self._sections(group), "", "section")] if len(group) >= 5 else group
+        by_first = {part.members[0]: part for part in result}
+        return [by_first[group[0]] for group in grouping.untangle([p.members for p in result], self.sources)]
+
+    def _sections(self, parts: list[_Part]) -> list[_Part]:
+        if len(parts) <= _CROWDED:
+            return parts
+        widths = structure.cut_widths(self._links(parts))
+        pieces = structure.find_sections(0, len(parts), widths, max(_CROWDED // 2, len(parts) // 16))
+        return [self._gather(self._sections(parts[start:stop]), "", "section") for start, stop in pieces]
+
+
+# How much an operator says about the block that it is in.
+_TELLING = {"attention": 60, "layer": 30, "control": 30, "normalization": 10, "activation": 8, "pool": 8, "custom": 8}
+_TELLING |= {"logic": 4, "math": 1.5, "data": 1, "shape": 0.3, "constant": 0.5}
+
+
+def _title_from_operators(nodes: list[GraphNode]) -> str:
+    scores: dict[str, float] = {}
+    for (op_type, domain), times in Counter((node.op_type, node.domain) for node in nodes).items():
+        scores[op_type] = times**0.5 * _TELLING.get(category(op_type, domain), 1)
+    best = sorted(scores, key=lambda op_type: -scores[op_type])[:3]
+    return ", ".join(op_type for op_type in scores if op_type in best) + ("…" if len(scores) > 3 else "")

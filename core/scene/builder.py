@@ -1,0 +1,82 @@
+"""Builds scenes of one model, and keeps between them what an edit or a fold leaves true."""
+
+from onnxlens.core.graph.change import Change
+from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
+from onnxlens.core.progress import Progress
+from onnxlens.core.scene import looks
+from onnxlens.core.scene.blocks import Hierarchy
+from onnxlens.core.scene.compose import compose
+from onnxlens.core.scene.dragging import drag
+from onnxlens.core.scene.options import Arrangement, Look
+from onnxlens.core.scene.plan import Plan, ScopePlanner
+from onnxlens.core.scene.scene import Panel, Scene
+from onnxlens.core.scene.shapes import Card
+
+
+class SceneBuilder:
+    def __init__(self, index: ModelIndex) -> None:
+        self.index = index
+        self._hierarchies: dict[Scope, Hierarchy] = {}
+        self._grouped: dict[Scope, bool] = {}  # remembered, so that one more node does not regroup a picture
+        self._cards: dict[GraphNode, Card] = {}
+        self._look = Look()
+
+    def hierarchy(self, scope: Scope) -> Hierarchy:
+        if (found := self._hierarchies.get(scope)) is None:
+            with self.index.lock:
+                found = self._hierarchies[scope] = Hierarchy(scope, self._grouped.get(scope))
+                self._grouped[scope] = found.grouped
+        return found
+
+    def group(self, scope: Scope) -> None:
+        """Give blocks even to a graph that is small enough to be drawn flat."""
+        with self.index.lock:
+            if not self._grouped.get(scope):
+                self._grouped[scope] = True
+                self._hierarchies.pop(scope, None)
+
+    def invalidate(self, change: Change) -> None:
+        """Call with the index's lock held."""
+        if change.everything:
+            self._hierarchies.clear()
+            self._cards.clear()
+        for scope in change.rewired:
+            self._hierarchies.pop(scope, None)
+        for node in change.nodes:
+            known = self._hierarchies.get(node.scope)
+            if known and known.origins.get(node) != (node.name, node.op_type):
+                del self._hierarchies[node.scope]
+        for node in redrawn_nodes(change):
+            self._cards.pop(node, None)
+
+    def card(self, node: GraphNode, hierarchy: Hierarchy) -> Card:
+        if caption := hierarchy.captions.get(node):
+            return looks.node_card(node, self._look, caption)
+        if (found := self._cards.get(node)) is None:
+            found = self._cards[node] = looks.node_card(node, self._look)
+        return found
+
+    def build(self, scope: Scope, arrangement: Arrangement, progress: Progress | None = None) -> Scene:
+        with self.index.lock:
+            if arrangement.look != self._look:
+                self._look, self._cards = arrangement.look, {}
+            scene = Scene(scope, self.index.revision, arrangement.look.horizontal, Panel())
+            plan = Plan(scene, arrangement, self.hierarchy, self.card, progress or Progress())
+            ScopePlanner(plan, scope, scene.root).run()
+        compose(plan)
+        for key, (dx, dy) in arrangement.dragged.items():
+            if (box := scene.boxes.get(key)) and not any(box in each.docks for each in box.panel.boxes):
+                drag(scene, box, dx, dy)
+        return scene
+
+
+def redrawn_nodes(change: Change) -> set[GraphNode]:
+    """The changed nodes, and those that may show a changed constant as a row."""
+    nodes = set(change.nodes)
+    pending = [*change.values, *((node.scope, name) for node in nodes if not node.inputs for name in node.outputs)]
+    while pending:
+        scope, name = pending.pop()
+        for reader in scope.consumers.get(name, ()):
+            nodes.add(reader)
+            pending += [(body, name) for body in reader.subgraphs]
+    return nodes

@@ -1,0 +1,161 @@
+"""How each kind of box looks."""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+from onnxlens.core.scene.shapes import Card, Icon, Rect, Shape, Text
+from onnxlens.core.scene.theme import fit, text_width
+
+FRAME_HEADER = 28
+TOGGLE = 26  # the side of the square, in a card's top right corner, that folds or opens it
+_PAD = 9
+_TITLE = 24
+_ROW = 15
+_RADIUS = 6
+_WIDEST = 230
+
+
+class Row(NamedTuple):
+    key: str
+    value: str
+    strong: bool = False  # a weight, where the others are attributes
+
+
+def _even(width: float) -> int:
+    """Even sizes keep centred boxes on whole pixels."""
+    return 2 * math.ceil(width / 2)
+
+
+@lru_cache(maxsize=8192)
+def node_card(op_type: str, category: str, caption: str, rows: tuple[Row, ...], toggle: bool) -> Card:
+    title, caption = fit(op_type or "(no operator)", "title", _WIDEST), fit(caption, "row", _WIDEST)
+    fitted = [Row(fit(row.key, "key", 120), fit(row.value, "row", 150), row.strong) for row in rows]
+    widths = [text_width(row.key, "key") + 10 + text_width(row.value, "row") for row in fitted]
+    title_width = text_width(title, "title") + (TOGGLE - 6 if toggle else 0)
+    width = _even(max(34, title_width, text_width(caption, "row"), *widths) + 2 * _PAD)
+    lines = len(fitted) + bool(caption)
+    height = _TITLE + (lines * _ROW + 7 if lines else 0)
+    shapes: list[Shape] = [
+        Rect(0, 0, width, height, _RADIUS, *(("card", "card_line") if lines else (category, category)))
+    ]
+    if lines:
+        shapes.append(Rect(0, 0, width, _TITLE, _RADIUS, category, category, square_bottom=True))
+    shapes.append(Text(_PAD if lines or toggle else (width - title_width) / 2, 16.5, title, "title", "on_category"))
+    if toggle:
+        shapes.append(Icon(width - 20, 5, 14, "plus", "on_category"))
+    baseline = _TITLE + 14.5
+    if caption:
+        shapes.append(Text(_PAD, baseline, caption, "row", "muted"))
+        baseline += _ROW
+    for row in fitted:
+        shapes.append(Text(_PAD, baseline, row.key, *(("key", "text") if row.strong else ("row", "muted"))))
+        shapes.append(Text(width - _PAD - text_width(row.value, "row"), baseline, row.value, "row", "text"))
+        baseline += _ROW
+    return Card(width, height, tuple(shapes), category, toggle)
+
+
+@lru_cache(maxsize=4096)
+def dock_card(label: str, op_type: str, category: str, value: str, least_width: float = 0) -> Card:
+    """A strip under a node, for an operator that only prepares one of its weights."""
+    label, op_type, value = fit(label, "key", 90), fit(op_type, "row", 130), fit(value, "row", 130)
+    start = _PAD + text_width(label, "key") + 6
+    width = _even(max(least_width, start + text_width(op_type, "row") + 10 + text_width(value, "row") + _PAD))
+    shapes = (
+        Rect(0, 0, width, 18, 4, "card", "card_line"),
+        Text(_PAD, 12.8, label, "key", "text"),
+        Text(start, 12.8, op_type, "row", "muted"),
+        Text(width - _PAD - text_width(value, "row"), 12.8, value, "row", "text"),
+    )
+    return Card(width, 18, shapes, "card_line" if category == "constant" else category)
+
+
+@lru_cache(maxsize=4096)
+def widened(card: Card, width: float) -> Card:
+    """A node's card stretched to `width`, with its values still flush right."""
+    extra = width - card.width
+
+    def stretch(shape: Shape) -> Shape:
+        if isinstance(shape, Rect):
+            return shape._replace(width=width)
+        stays = isinstance(shape, Text) and (shape.font == "title" or shape.x == _PAD)
+        return shape._replace(x=_PAD if stays else shape.x + extra)
+
+    return Card(width, card.height, tuple(map(stretch, card.shapes)), card.tint, card.toggle) if extra else card
+
+
+_PILLS = {
+    "input": ("input", "input_line", ""),
+    "output": ("output", "output_line", ""),
+    "outer": ("card", "faint", "corner-down-right"),
+    "missing": ("error_soft", "error", "circle-alert"),
+    "weight": ("card", "card_line", "grid-3x3"),
+    "tag": ("card", "faint", "link"),
+}
+
+
+@lru_cache(maxsize=4096)
+def pill_card(name: str, kind: str, members: int = 1) -> Card:
+    fill, line, icon = _PILLS[kind]
+    name, number = fit(name or "(no name)", "pill", _WIDEST), f"×{members:,}" if members > 1 else ""
+    start = 28 if icon else 13
+    after = start + text_width(name, "pill")
+    width = _even(after + (text_width(number, "title") + 7 if number else 0) + 13)
+    shapes: list[Shape] = [Rect(0, 0, width, 26, 13, fill, line, dashed=kind in ("outer", "missing", "tag"))]
+    if icon:
+        shapes.append(Icon(10, 6.5, 13, icon, "error" if kind == "missing" else "muted"))
+    shapes.append(Text(start, 17.3, name, "pill", "text"))
+    if number:
+        shapes.append(Text(after + 7, 17.3, number, "title", "text"))
+    return Card(width, 26, tuple(shapes), line)
+
+
+@lru_cache(maxsize=4096)
+def block_card(title: str, detail: str, repeats: int, mix: tuple[tuple[str, float], ...]) -> Card:
+    """A folded block. `mix` is the share of each category among its operators, and is drawn as a bar."""
+    title, detail, number = fit(title, "heading", _WIDEST), fit(detail, "row", 260), f"×{repeats:,}" if repeats else ""
+    after = 12 + text_width(title, "heading") + 8
+    chip = text_width(number, "key") + 12 if repeats else 0
+    width, face = _even(max(132, after + chip + TOGGLE, text_width(detail, "row") + 24)), 58
+    height = face + (8 if repeats else 0)
+    shapes: list[Shape] = []
+    if repeats:  # the edges of the sheets beneath
+        shapes += [
+            Rect(0, 0, width, height, 8),
+            Rect(10, 10, width - 20, height - 10, 7, "card", "card_line"),
+            Rect(5, 5, width - 10, height - 9, 7, "card", "card_line"),
+        ]
+    shapes += [
+        Rect(0, 0, width, face, 8, "card", "faint"),
+        Text(12, 21, title, "heading", "text"),
+        Text(12, 37, detail, "row", "muted"),
+        Icon(width - 22, 9, 14, "plus", "muted"),
+    ]
+    if repeats:
+        shapes += [Rect(after, 8, chip, 17, 8.5, "accent_soft"), Text(after + 6, 20.3, number, "key", "accent")]
+    x, room = 12.0, width - 24 - 1.5 * (len(mix) - 1)
+    for category, share in mix:
+        shapes.append(Rect(round(x, 1), 45, round(share * room, 1), 4, 1.5, category))
+        x += share * room + 1.5
+    return Card(width, height, tuple(shapes), "faint", toggle=True)
+
+
+def frame_title_width(title: str) -> float:
+    return _even(text_width(fit(title, "title", _WIDEST), "title") + 20 + TOGGLE)
+
+
+@lru_cache(maxsize=4096)
+def frame_card(title: str, width: float, height: float, depth: int, category: str = "") -> Card:
+    """An open block, or with a category, an operator whose body is open."""
+    title, fill = fit(title, "title", _WIDEST), "frame_odd" if depth % 2 else "frame_even"
+    shapes: list[Shape] = [Rect(0, 0, width, height, 10, fill, category or "frame_line")]
+    if category:
+        shapes.append(Rect(0, 0, width, _TITLE, 10, category, category, square_bottom=True))
+    else:  # keeps the edges that enter from running through the title
+        shapes.append(Rect(7, 5, text_width(title, "title") + 8, 18, 4, fill))
+    ink = "on_category" if category else "muted"
+    shapes += [
+        Text(11, 16.5 if category else 18.5, title, "title", ink),
+        Icon(width - 22, 5 if category else 7, 14, "minus", ink),
+    ]
+    return Card(width, height, tuple(shapes), fill, toggle=True)

@@ -1,0 +1,73 @@
+"""Graphviz orders and spaces the boxes of each rank.
+
+It is only ever given one block's content, with every edge already cut into steps of one rank, and is not asked to
+route: on a whole transformer `dot` does not finish, and most of its time on a small graph goes into splines.
+"""
+
+import threading
+from collections.abc import Sequence
+from itertools import pairwise
+
+GAP = 22  # between neighbours in a rank
+_MOST_FOR_DOT = 2500  # slots; its time grows faster than that, and it holds the interpreter's lock while it runs
+_WIDEST_FOR_DOT = 200  # slots in one rank
+_one_at_a_time = threading.Lock()  # Graphviz keeps its state in globals
+
+Link = tuple[int, int, int]  # upper slot, lower slot, and how much it matters that they line up
+
+
+def place(ranks: Sequence[int], widths: Sequence[float], links: Sequence[Link]) -> list[float]:
+    """The centre of each slot of a connected graph, across its rank, with no two overlapping."""
+    rows: dict[int, list[int]] = {}
+    for slot, rank in enumerate(ranks):
+        rows.setdefault(rank, []).append(slot)
+    widest = max(map(len, rows.values()))
+    if widest == 1:
+        return [0.0] * len(ranks)
+    if len(ranks) > _MOST_FOR_DOT or widest > _WIDEST_FOR_DOT:
+        return _under_parents([rows[rank] for rank in sorted(rows)], widths, links)
+    centres = _by_dot(widths, links)
+    for row in rows.values():
+        _spread(row, widths, centres)
+    return centres
+
+
+def _by_dot(widths: Sequence[float], links: Sequence[Link]) -> list[float]:
+    import graphviz
+    import pygraphviz
+
+    graph = graphviz.Digraph(
+        graph_attr={"splines": "none", "nodesep": "0.02", "nslimit": "20"},
+        node_attr={"label": "", "shape": "box", "fixedsize": "true"},
+    )
+    graph.body += [f"{slot} [width={(width + GAP - 1) / 72:.4f}]\n" for slot, width in enumerate(widths)]
+    graph.body += [f"{upper} -> {lower} [weight={weight}]\n" for upper, lower, weight in links]
+    with _one_at_a_time:
+        laid_out = pygraphviz.AGraph(string=graph.source)
+        laid_out.layout("dot")
+        positions = {int(node): node.attr["pos"] for node in laid_out.nodes_iter()}
+        laid_out.close()
+    return [float(round(float(positions[slot].partition(",")[0]))) for slot in range(len(widths))]
+
+
+def _under_parents(rows: list[list[int]], widths: Sequence[float], links: Sequence[Link]) -> list[float]:
+    """For what is too large for dot: one sweep down, each slot near the mean of those above it."""
+    above: list[list[int]] = [[] for _ in widths]
+    for upper, lower, _ in links:
+        above[lower].append(upper)
+    centres = [0.0] * len(widths)
+    for row in rows:
+        for slot in row:
+            centres[slot] = sum(centres[upper] for upper in above[slot]) / max(1, len(above[slot]))
+        wanted = sum(centres[slot] for slot in row)
+        _spread(row, widths, centres)
+        drift = (sum(centres[slot] for slot in row) - wanted) / len(row)
+        for slot in row:
+            centres[slot] = round(centres[slot] - drift)
+    return centres
+
+
+def _spread(row: list[int], widths: Sequence[float], centres: list[float]) -> None:
+    row.sort(key=centres.__getitem__)
+    for left, right in pairwise(row):
+        centres[right] = max(centres[right], centres[left] + (widths[left] + widths[right]) / 2 + GAP - 2)

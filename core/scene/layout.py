@@ -1,0 +1,322 @@
+"""Lays out the content of one open block. Equal content gives one shared result, so 32 equal layers cost one run.
+
+Boxes sit in ranks. A value that skips ranks gets one lane of its own through them, however many boxes read it.
+Edges run straight within a rank and bend only in the gaps between ranks, so none can cross a box.
+
+All is worked out top-down, x across and y along; a left-to-right layout is the mirror image of that.
+"""
+
+from bisect import bisect_left, bisect_right
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+from onnxlens.core.scene import engine
+from onnxlens.core.scene.grouping import flood
+from onnxlens.core.scene.shapes import Area, Point
+
+BORDER = -1  # as an end of a wire: the border of the block itself
+_LANE = -10  # as a width: lanes may stand closer together than boxes
+_LABEL_ROOM = 190
+
+
+class Piece(NamedTuple):
+    """A box to place. An open block has its own ports, as offsets along its border."""
+
+    width: float
+    height: float
+    entries: tuple[float, ...] = ()
+    exits: tuple[float, ...] = ()
+    first: bool = False  # keep it in the first rank
+
+
+class End(NamedTuple):
+    piece: int
+    port: int = -1  # which of an open block's ports
+
+
+class Wire(NamedTuple):
+    source: End
+    targets: tuple[End, ...]
+
+
+class Line(NamedTuple):
+    points: tuple[Point, ...]
+    source: int  # the piece that it starts at, or BORDER
+    target: int
+    arrow: bool
+
+
+class LabelSpot(NamedTuple):
+    x: float
+    y: float  # the baseline
+    room: float
+    leftwards: bool  # it ends at x
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Route:
+    """The lines of one wire."""
+
+    lines: tuple[Line, ...]
+    label: LabelSpot | None
+    area: Area
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Layout:
+    width: float
+    height: float
+    corners: tuple[Point, ...]  # of each piece
+    routes: tuple[Route, ...]  # of each wire
+    entries: tuple[float, ...]  # for each wire from the border, in order
+    exits: tuple[float, ...]
+
+
+class Margins(NamedTuple):
+    top: float = 0
+    side: float = 0
+    bottom: float = 0
+    least_width: float = 0
+
+
+@lru_cache(maxsize=1024)
+def lay_out(pieces: tuple[Piece, ...], wires: tuple[Wire, ...], margins: Margins, horizontal: bool) -> Layout:
+    """Every wire must go from an earlier piece to later ones."""
+    return _Layouter(pieces, wires, margins, horizontal).result()
+
+
+def _rank(pieces: tuple[Piece, ...], wires: tuple[Wire, ...]) -> list[int]:
+    """Ranks from 1. Each piece goes as early as it can, then as late as it can if that shortens the lanes."""
+    ins: list[list[Wire]] = [[] for _ in pieces]
+    outs: list[list[Wire]] = [[] for _ in pieces]
+    for wire in wires:
+        if wire.source.piece != BORDER:
+            outs[wire.source.piece].append(wire)
+        for end in wire.targets:
+            if end.piece != BORDER:
+                ins[end.piece].append(wire)
+    ranks = [0] * (len(pieces) + 1)  # the last is the border's, where BORDER finds it
+    for piece, read in enumerate(ins):
+        ranks[piece] = 1 + max((ranks[wire.source.piece] for wire in read), default=0)
+    for piece in reversed(range(len(pieces))):
+        readers = [ranks[end.piece] for wire in outs[piece] for end in wire.targets if end.piece != BORDER]
+        if readers and not pieces[piece].first and (latest := min(readers) - 1) > ranks[piece]:
+            longer = sum(
+                len(wire.targets) < 16
+                and all(end.piece != BORDER and ranks[end.piece] < latest for end in wire.targets)
+                for wire in ins[piece]
+            )
+            if longer <= len(outs[piece]):
+                ranks[piece] = latest
+    used = {rank: number for number, rank in enumerate(sorted(set(ranks)))}
+    return [used[rank] for rank in ranks[:-1]]
+
+
+class _Layouter:
+    def __init__(self, pieces: tuple[Piece, ...], wires: tuple[Wire, ...], margins: Margins, horizontal: bool) -> None:
+        self.pieces = [p._replace(width=p.height, height=p.width) for p in pieces] if horizontal else list(pieces)
+        self.wires, self.margins, self.horizontal = wires, margins, horizontal
+        # Slots are the pieces and then the lanes. Rank 0 is the border where wires enter, `last` where they leave.
+        self.ranks = _rank(pieces, wires)
+        self.last = max(self.ranks, default=0) + 1
+        self.widths = [piece.width for piece in self.pieces]
+        self.links: list[engine.Link] = []
+        self.chains = [self._add_lane(wire) for wire in wires]
+        self.centres = self._place()
+        self.starts, self.ends = self._ports()
+        self.tops, self.bottoms, self.length = self._space_ranks()
+
+    def _slot(self, rank: int) -> int:
+        self.ranks.append(rank)
+        self.widths.append(_LANE)
+        return len(self.ranks) - 1
+
+    def _target_rank(self, end: End) -> int:
+        return self.last if end.piece == BORDER else self.ranks[end.piece]
+
+    def _add_lane(self, wire: Wire) -> list[int]:
+        """The slots that the wire passes: its source's, and one in each rank up to its last target."""
+        chain = [self._slot(0) if wire.source.piece == BORDER else wire.source.piece]
+        first = self.ranks[chain[0]]
+        for rank in range(first + 1, max(map(self._target_rank, wire.targets))):
+            chain.append(self._slot(rank))
+            self.links.append((chain[-2], chain[-1], 12 if chain[-2] >= len(self.pieces) else 1))
+        for end in wire.targets:
+            if end.piece != BORDER:
+                upper = chain[self.ranks[end.piece] - first - 1]
+                self.links.append((upper, end.piece, 3 if upper == chain[0] < len(self.pieces) else 1))
+        return chain
+
+    def _place(self) -> list[float]:
+        """Parts that no wire joins are placed one by one, side by side."""
+        near: list[list[int]] = [[] for _ in self.ranks]
+        down: list[list[engine.Link]] = [[] for _ in self.ranks]
+        for link in self.links:
+            near[link[0]].append(link[1])
+            near[link[1]].append(link[0])
+            down[link[0]].append(link)
+        centres, edge = [0.0] * len(self.ranks), 0.0
+        for region in flood(range(len(self.ranks)), near):
+            slots = sorted(region)
+            local = {slot: number for number, slot in enumerate(slots)}
+            links = [(local[upper], local[lower], weight) for slot in slots for upper, lower, weight in down[slot]]
+            found = engine.place([self.ranks[s] for s in slots], [self.widths[s] for s in slots], links)
+            left = min(x - max(0, self.widths[slot]) / 2 for slot, x in zip(slots, found, strict=True))
+            for slot, x in zip(slots, found, strict=True):
+                centres[slot] = x - left + edge
+            edge = max(centres[slot] + max(0, self.widths[slot]) / 2 for slot in slots) + engine.GAP
+        content, margins = max(0.0, edge - engine.GAP), self.margins
+        if self.horizontal:
+            self.breadth, start = margins.top + content + margins.bottom, margins.top
+        else:
+            self.breadth = max(content + 2 * margins.side, margins.least_width)
+            start = (self.breadth - content) // 2
+        return [x + start for x in centres]
+
+    def _upper(self, number: int, end: End) -> int:
+        """The slot of wire `number` in the rank above one of its targets."""
+        chain = self.chains[number]
+        return chain[self._target_rank(end) - self.ranks[chain[0]] - 1]
+
+    def _ports(self) -> tuple[list[float], dict[tuple[int, End], float]]:
+        """Where each wire starts and ends. A plain box spreads its wires in the order of their other ends."""
+        starts = [self.centres[chain[0]] for chain in self.chains]
+        leaving: dict[int, list[tuple[float, int]]] = {}
+        for number, (wire, chain) in enumerate(zip(self.wires, self.chains, strict=True)):
+            piece, port = wire.source
+            if piece != BORDER and port >= 0:
+                starts[number] += self.pieces[piece].exits[port] - self.widths[piece] / 2
+            elif piece != BORDER:
+                towards = chain[1] if len(chain) > 1 else wire.targets[0].piece
+                leaving.setdefault(piece, []).append((self.centres[piece if towards == BORDER else towards], number))
+        for piece, numbers in leaving.items():
+            for x, (_, number) in zip(self._fan(piece, len(numbers)), sorted(numbers), strict=True):
+                starts[number] = x
+        ends: dict[tuple[int, End], float] = {}
+        arriving: dict[int, list[tuple[float, int, End]]] = {}
+        for number, wire in enumerate(self.wires):
+            for end in wire.targets:
+                upper = self._upper(number, end)
+                x = starts[number] if upper == self.chains[number][0] else self.centres[upper]
+                if end.piece == BORDER:
+                    ends[number, end] = x
+                elif end.port >= 0:
+                    left = self.centres[end.piece] - self.widths[end.piece] / 2
+                    ends[number, end] = left + self.pieces[end.piece].entries[end.port]
+                else:
+                    arriving.setdefault(end.piece, []).append((x, number, end))
+        for piece, wires in arriving.items():
+            wires.sort()
+            fan, reach = self._fan(piece, len(wires)), self.widths[piece] / 2 - 10
+            # A wire that comes from straight above stays straight, if its neighbours can make room.
+            nudges = [above - x for x, (above, _, _) in zip(fan, wires, strict=True)]
+            nudge = min(nudges, key=abs)
+            fits = max(abs(x + nudge - self.centres[piece]) for x in fan) <= reach
+            for x, (_, number, end) in zip(fan, wires, strict=True):
+                ends[number, end] = x + nudge if fits else x
+        return starts, ends
+
+    def _fan(self, piece: int, wires: int) -> list[float]:
+        step = min(14.0, (self.widths[piece] - 16) / max(1, wires - 1))
+        return [self.centres[piece] + (k - (wires - 1) / 2) * step for k in range(wires)]
+
+    def _x(self, number: int, slot: int) -> float:
+        return self.starts[number] if slot == self.chains[number][0] else self.centres[slot]
+
+    def _space_ranks(self) -> tuple[list[float], list[float], float]:
+        """Where the straight stretch of each rank starts and ends. A gap grows with the widest bend in it."""
+        bends, heights = [0.0] * (self.last + 1), [0.0] * (self.last + 1)
+        labelled = [False] * (self.last + 1)
+        for piece, rank in zip(self.pieces, self.ranks, strict=False):
+            heights[rank] = max(heights[rank], piece.height)
+        for number, (wire, chain) in enumerate(zip(self.wires, self.chains, strict=True)):
+            labelled[self.ranks[chain[0]]] |= wire.source.piece != BORDER and wire.source.port < 0
+            steps = [(upper, self.centres[lower]) for upper, lower in zip(chain, chain[1:], strict=False)]
+            for upper, x in steps + [(self._upper(number, end), self.ends[number, end]) for end in wire.targets]:
+                rank = self.ranks[upper]
+                bends[rank] = max(bends[rank], abs(x - self._x(number, upper)))
+        margins = self.margins
+        before, after = (margins.side, margins.side) if self.horizontal else (margins.top, margins.bottom)
+        self.stub = 96 if self.horizontal else 15  # under a rank, for labels
+        entered = any(wire.source.piece == BORDER for wire in self.wires)
+        tops, bottoms, y = [0.0], [before], before + (self._gap(bends[0]) if entered else 0)
+        for rank in range(1, self.last):
+            tops.append(y)
+            bottoms.append(y + heights[rank] + (self.stub if labelled[rank] else 0))
+            y = bottoms[-1] + self._gap(bends[rank])
+        length = max(bottoms[-1] + after, margins.least_width if self.horizontal else 0)
+        return [*tops, length], [*bottoms, length], length
+
+    @staticmethod
+    def _gap(bend: float) -> float:
+        return round(min(17 + 2.1 * bend**0.5, 120) if bend > 1 else 17)
+
+    def _top(self, piece: int) -> float:
+        return self.tops[self.ranks[piece]]
+
+    def _route(self, number: int, verticals: dict[int, list[float]]) -> Route:
+        wire, chain = self.wires[number], self.chains[number]
+        source, x, first = wire.source.piece, self.starts[number], self.ranks[chain[0]]
+        trunk = [
+            (x, 0 if source == BORDER else self._top(source) + self.pieces[source].height),
+            (x, self.bottoms[first]),
+        ]
+        for slot in chain[1:]:
+            rank, x = self.ranks[slot], self.centres[slot]
+            if x == trunk[-1][0] and len(trunk) > 2:
+                trunk[-1] = (x, self.bottoms[rank])
+            else:
+                trunk += [(x, self.tops[rank] - 6), (x, self.bottoms[rank])]
+        lines, furthest = [], max(wire.targets, key=self._target_rank)
+        for end in wire.targets:
+            upper, x, y = self._upper(number, end), self.ends[number, end], self.tops[self._target_rank(end)]
+            fork = [(self._x(number, upper), self.bottoms[self.ranks[upper]])]
+            before = trunk if end is furthest else trunk[:2] if upper == chain[0] else fork
+            points = (*before, (x, y - 6), (x, y))
+            starts_at = source if before is not fork else BORDER
+            lines.append(Line(self._turned(points), starts_at, end.piece, end.piece != BORDER and end.port < 0))
+        label = self._label(number, verticals[first]) if source != BORDER and wire.source.port < 0 else None
+        xs, ys = zip(*(point for line in lines for point in line.points), strict=True)
+        area = Area(min(xs), min(ys), max(xs), max(ys)).grown(4)
+        if label:
+            left = label.x - label.room if label.leftwards else label.x
+            area = Area(
+                min(area.left, left), min(area.top, label.y - 12), max(area.right, left + label.room), area.bottom
+            )
+        return Route(tuple(lines), label, area)
+
+    def _label(self, number: int, verticals: list[float]) -> LabelSpot:
+        """Beside the wire's first stretch, with the room up to the next wire. Types arrive late and move nothing."""
+        x, y = self.starts[number], self.bottoms[self.ranks[self.chains[number][0]]]
+        position = bisect_right(verticals, x)
+        if self.horizontal:
+            crowded = position > 1 and x - verticals[position - 2] < 12
+            return LabelSpot(y - self.stub + 4, x - 3.5, 0 if crowded else self.stub - 2, False)
+        inside = bool(self.margins.side)
+        right = verticals[position] if position < len(verticals) else self.breadth if inside else x + _LABEL_ROOM
+        if right - x < 90 and bisect_left(verticals, x) == 0 and (room := x if inside else _LABEL_ROOM) > right - x:
+            return LabelSpot(x - 5, y - 2.5, min(room, _LABEL_ROOM) - 9, True)
+        return LabelSpot(x + 5, y - 2.5, round(min(right - x, _LABEL_ROOM)) - 9, False)
+
+    def _turned(self, points: tuple[Point, ...]) -> tuple[Point, ...]:
+        return tuple((y, x) for x, y in points) if self.horizontal else points
+
+    def result(self) -> Layout:
+        verticals: dict[int, list[float]] = {}
+        for number, chain in enumerate(self.chains):
+            for slot in chain:
+                verticals.setdefault(self.ranks[slot], []).append(self._x(number, slot))
+        for row in verticals.values():
+            row.sort()
+        corners = tuple((self.centres[k] - piece.width / 2, self._top(k)) for k, piece in enumerate(self.pieces))
+        ((width, height),) = self._turned(((self.breadth, self.length),))
+        wires = list(enumerate(self.wires))
+        return Layout(
+            width,
+            height,
+            self._turned(corners),
+            tuple(self._route(number, verticals) for number, _ in wires),
+            tuple(self.starts[number] for number, wire in wires if wire.source.piece == BORDER),
+            tuple(self.ends[number, end] for number, wire in wires for end in wire.targets if end.piece == BORDER),
+        )

@@ -1,0 +1,105 @@
+"""Numbers, shapes and types, written short enough for a picture."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from onnx import AttributeProto
+
+from onnxlens.core.errors import Error
+from onnxlens.core.graph.elements import element_name
+from onnxlens.core.graph.tensors import Tensor, TensorStore
+from onnxlens.core.graph.text import text
+from onnxlens.core.graph.types import Dim, ValueType, dim_text
+from onnxlens.core.operators.attributes import FIELDS, ITEM_KINDS, attribute_kind
+from onnxlens.core.scene.theme import fit, text_width
+from onnxlens.core.wording import count, one_line
+
+_SPELLED_OUT = 6  # elements
+_ELEMENT_ATTRIBUTES = ("to", "dtype", "output_dtype")
+
+
+def short_number(value: Any) -> str:
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, str | bytes):
+        return one_line(text(value), 60)
+    if isinstance(value, int):
+        return {2**63 - 1: "int64 max", -(2**63): "int64 min"}.get(value, str(value))
+    return f"{value:.5g}"
+
+
+def amount(number: int) -> str:
+    """'950', '22.6M'."""
+    for unit, size in (("T", 10**12), ("B", 10**9), ("M", 10**6), ("K", 10**3)):
+        if number >= size * 0.9995:
+            return f"{number / size:.3g}{unit}"
+    return str(number)
+
+
+def shape_text(shape: Sequence[Dim]) -> str:
+    return "×".join(map(dim_text, shape)) if shape else "scalar"
+
+
+def short_element(code: int) -> str:
+    """'f32', 'i64'."""
+    return element_name(code).replace("float", "f").replace("uint", "u").replace("int", "i")
+
+
+def tensor_text(tensor: Tensor) -> str:
+    """A small tensor's values, or a larger one's shape in angle brackets."""
+    if len(tensor.shape) <= 1 and 0 <= tensor.size <= _SPELLED_OUT:
+        try:
+            items = [short_number(item) for item in tensor.array().reshape(-1).tolist()]
+        except Error:
+            return "unreadable"
+        spelled = f"[{', '.join(items)}]" if tensor.shape else items[0]
+        if len(spelled) <= 26 or len(items) == 1:
+            return spelled
+    return f"‹{shape_text(tensor.shape)}›"
+
+
+def attribute_text(attribute: AttributeProto, store: TensorStore) -> str:
+    """Costs the same for a list of three and a list of a million."""
+    kind = attribute_kind(attribute)
+    if attribute.ref_attr_name:
+        return f"@{text(attribute.ref_attr_name)}"
+    if kind not in FIELDS:
+        return "?"
+    stored = getattr(attribute, FIELDS[kind])
+    if kind in (AttributeProto.INTS, AttributeProto.FLOATS, AttributeProto.STRINGS) and len(stored) <= 8:
+        return f"[{', '.join(map(short_number, stored))}]"
+    if kind in ITEM_KINDS:
+        return f"‹{len(stored):,}›"
+    if kind in (AttributeProto.TENSOR, AttributeProto.SPARSE_TENSOR):
+        return tensor_text(store.tensor(stored))
+    if kind == AttributeProto.GRAPH:
+        return count(len(stored.node), "node")
+    if kind == AttributeProto.INT and attribute.name in _ELEMENT_ATTRIBUTES:
+        return element_name(stored)
+    return "type" if kind == AttributeProto.TYPE_PROTO else short_number(stored)
+
+
+@lru_cache(maxsize=20_000)
+def type_label(value_type: ValueType, room: float) -> str:
+    """As much of a type as fits beside an edge. Long dimension names give way first, and numbers last."""
+    if value_type.kind == "unknown":
+        return ""
+    if value_type.kind != "tensor":
+        return fit(str(value_type), "label", room)
+    element = short_element(value_type.element) if value_type.element else ""
+    if not value_type.shape:
+        choices = [element if value_type.shape is None else f"{element} scalar", element]
+    else:
+        shapes = [shape_text([_shortened(dim, limit) for dim in value_type.shape]) for limit in (16, 9, 6, 4, 2)]
+        choices = [*(f"{element} {shape}" for shape in shapes[:3]), *shapes[2:], element]
+    return next((choice.strip() for choice in choices if text_width(choice, "label") <= room), "")
+
+
+def _shortened(dim: Dim, limit: int) -> Dim:
+    if not isinstance(dim, str):
+        return dim
+    name = one_line(dim, 200).replace(" ", "")
+    name = name if len(name) <= limit else f"{name[: limit - 1].rstrip('_')}…"
+    return f"({name})" if any(sign in name for sign in "+-*/") else name

@@ -1,0 +1,26 @@
+"""What a person has chosen about the drawing."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.scene.shapes import Point
+
+
+@dataclass(frozen=True, slots=True)
+class Look:
+    attributes: bool = True
+    weights: bool = True
+    names: bool = False
+    horizontal: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Arrangement:
+    """Replaced, never altered, so that a scene can be built from it on another thread."""
+
+    look: Look = field(default_factory=Look)
+    blocks: Literal["auto", "open", "folded"] = "auto"
+    opened: dict[str, bool] = field(default_factory=dict)  # by box key: exceptions to `blocks`
+    only: frozenset[GraphNode] | None = None  # draw just these nodes
+    dragged: dict[str, Point] = field(default_factory=dict)  # by box key

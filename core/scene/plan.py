@@ -1,0 +1,316 @@
+"""Decides which boxes a scene has and which values join them. Reads the model, so it needs the index's lock."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.progress import Progress
+from onnxlens.core.scene import cards, looks
+from onnxlens.core.scene.blocks import Block, Hierarchy, Item
+from onnxlens.core.scene.folding import bodies_open_at_first, open_at_first
+from onnxlens.core.scene.options import Arrangement
+from onnxlens.core.scene.scene import Box, BoxKind, Family, Net, Panel, Scene, Subject, value_ref
+from onnxlens.core.scene.shapes import Card
+from onnxlens.core.wording import count
+
+_MOST_LANES = 48  # values passing one place; beyond it the longest end in tags, which keeps a layout linear in size
+_FAMILY = 4  # members from which numbered inputs or outputs are drawn as one
+_MOST_BOXES = 400_000  # past which "open all" leaves function calls closed: they can multiply without end
+_NUMBERED = re.compile(r"(\D*)\d")
+_UNSIZED = Card(0, 0, (), "")
+
+
+@dataclass
+class Plan:
+    scene: Scene
+    arrangement: Arrangement
+    hierarchy_of: Callable[[Scope], Hierarchy]
+    card_of: Callable[[GraphNode, Hierarchy], Card]
+    progress: Progress
+    nets: list[Net] = field(default_factory=list)
+    order: dict[Box, float] = field(default_factory=dict)  # every net goes from a lower number to higher ones
+    pinned: set[Box] = field(default_factory=set)  # to the first rank
+
+    def add(self, panel: Panel, key: str, kind: BoxKind, name: str, subject: Subject, card: Card) -> Box:
+        while key in self.scene.boxes:
+            key += "+"
+        box = self.scene.boxes[key] = Box(key, kind, name, subject, card, panel)
+        self.order[box] = len(self.order)
+        panel.boxes.append(box)
+        if kind != "tag":
+            self.scene.shown_in.setdefault(subject, box)
+        return box
+
+
+def open_inside(box: Box) -> Panel:
+    box.inside = Panel(box, box.panel.depth + 1)
+    return box.inside
+
+
+class ScopePlanner:
+    """Plans one graph into a panel: the one on show, or a body that is open in place."""
+
+    def __init__(self, plan: Plan, scope: Scope, panel: Panel, prefix: str = "", calls: tuple[Scope, ...] = ()) -> None:
+        self.plan, self.scope, self.panel = plan, scope, panel
+        self.prefix = prefix  # tells apart the keys of a function's nodes in each of its calls
+        self.calls = (*calls, scope)
+        self.hierarchy = plan.hierarchy_of(scope)
+        self.only = plan.arrangement.only if scope is plan.scene.scope else None
+        self.opened = open_at_first(self.hierarchy)
+        self.bodies_open = bodies_open_at_first(scope)
+        self.box_of: dict[GraphNode, Box] = {}
+        self.nets: list[Net] = []
+        self.bundles: dict[tuple[Box, ...], Net] = {}
+
+    def run(self) -> None:
+        if self.only is None:
+            self._add_items(self.hierarchy.children, self.panel)
+        else:
+            self._add_items([node for node in self.hierarchy.nodes if node in self.only], self.panel)
+        self._connect()
+        self._tag_long_nets()
+        self.plan.nets += self.nets
+        for net in self.nets:
+            for name in net.names:
+                self.plan.scene.nets.setdefault(value_ref(self.scope, name), []).append(net)
+
+    def _is_open(self, key: str, at_first: bool, with_all: bool = True) -> bool:
+        arrangement = self.plan.arrangement
+        default = {"auto": at_first, "open": with_all, "folded": False}[arrangement.blocks]
+        return arrangement.opened.get(key, default)
+
+    def _add_items(self, items: list[Item] | list[GraphNode], panel: Panel) -> None:
+        self.plan.progress.check()
+        for item in items:
+            if isinstance(item, Block):
+                self._add_block(item, panel)
+            else:
+                self._add_node(item, panel)
+
+    def _add_block(self, block: Block, panel: Panel) -> None:
+        key, plan = self.prefix + block.key, self.plan
+        if self._is_open(key, block in self.opened):
+            self._add_items(block.children, open_inside(plan.add(panel, key, "block", block.title, block, _UNSIZED)))
+            return
+        box = plan.add(panel, key, "block", block.title, block, looks.block_card(block, self.hierarchy))
+        inside = dict.fromkeys(self.hierarchy.operators(block), box)
+        self.box_of.update(inside)
+        if not self.prefix:
+            plan.scene.shown_in.update(inside.items())
+
+    def _add_node(self, node: GraphNode, panel: Panel) -> None:
+        plan, key = self.plan, f"{self.prefix}n{node.id}"
+        box = self.box_of[node] = plan.add(panel, key, "node", node.name, node, plan.card_of(node, self.hierarchy))
+        if docked := self.hierarchy.docks.get(node):
+            self._dock(box, node, docked)
+        if function := node.function:
+            may_open = function not in self.calls and len(plan.order) < _MOST_BOXES and len(self.calls) < 40
+            if self._is_open(key, False, may_open):
+                ScopePlanner(plan, function, open_inside(box), f"{key}>", self.calls).run()
+        elif node.subgraphs and self._is_open(key, self.bodies_open and len(self.calls) < 4):
+            self._add_bodies(node, open_inside(box))
+
+    def _dock(self, box: Box, host: GraphNode, nodes: list[GraphNode]) -> None:
+        width = max(box.card.width, *(looks.dock_card(node, host).width for node in nodes))
+        box.card = cards.widened(box.card, width)
+        for node in sorted(nodes, key=lambda node: host.inputs.index(node.outputs[0])):
+            card = looks.dock_card(node, host, width)
+            box.docks += (self.plan.add(box.panel, f"{self.prefix}n{node.id}", "node", node.name, node, card),)
+            box.panel.boxes.pop()  # it moves with its host
+            self.box_of[node] = box
+
+    def _add_bodies(self, node: GraphNode, panel: Panel) -> None:
+        if len(node.subgraphs) == 1:
+            ScopePlanner(self.plan, node.subgraphs[0], panel, self.prefix, self.calls).run()
+            return
+        for body in sorted(node.subgraphs, key=lambda body: body.label != "then_branch"):
+            key, nodes = f"{self.prefix}g{body.id}", self.plan.hierarchy_of(body).nodes
+            card = cards.block_card(body.label, count(len(nodes), "node"), 0, looks.category_mix(nodes))
+            box = self.plan.add(panel, key, "block", body.label, body, card)
+            if self._is_open(key, True):
+                ScopePlanner(self.plan, body, open_inside(box), self.prefix, self.calls).run()
+
+    def _connect(self) -> None:
+        scope, box_of = self.scope, self.box_of
+        entering: dict[str, list[Box]] = {}
+        leaving: dict[str, Box] = {}
+        for name in dict.fromkeys([*scope.inputs, *scope.consumers, *scope.outputs]):
+            readers = scope.consumers.get(name, ())
+            targets = list(dict.fromkeys([box_of[node] for node in readers if node in box_of]))
+            producers = scope.producers.get(name, ())
+            sources = [box_of[node] for node in producers if node in box_of]
+            is_output = name in scope.outputs or (self.only is not None and len(targets) < len(readers))
+            if sources:
+                for source in sources:
+                    loop = source.kind == "node" and any(node in readers for node in producers)
+                    self._join(name, source, [target for target in targets if target is not source or loop])
+                if is_output:
+                    leaving[name] = sources[0]
+            elif self._needs_pill(name, bool(targets)):
+                entering[name] = targets
+        self._add_entering(entering)
+        leaving |= {name: self.pills[name] for name in scope.outputs if name in self.pills}
+        self._add_leaving(leaving)
+
+    def _needs_pill(self, name: str, read: bool) -> bool:
+        scope = self.scope
+        if self.only is not None and not read:
+            return False
+        if name in scope.outputs:
+            return True
+        home = scope.home(name)
+        producer = home.producer(name) if home else None
+        if home and producer:
+            return producer not in self.plan.hierarchy_of(home).inlined
+        return home is None or not home.has_initializer(name)
+
+    def _pill_kind(self, name: str) -> str:
+        home = self.scope.home(name)
+        if home is not self.scope:
+            return "outer" if home else "missing"
+        return "weight" if home.has_initializer(name) else "input" if name in home.inputs else "tag"
+
+    def _families(self, names: list[str]) -> dict[str, str]:
+        """For each member of a family, the start that their names share."""
+        stems: dict[str, list[str]] = {}
+        for name in names if self.hierarchy.grouped else ():
+            if numbered := _NUMBERED.match(name):
+                stems.setdefault(numbered[1], []).append(name)
+        return {name: stem for stem, members in stems.items() if len(members) >= _FAMILY for name in members}
+
+    def _pill(self, panel: Panel, names: list[str], kind: str, stem: str | None = None) -> Box:
+        subject: Subject = value_ref(self.scope, names[0])
+        title = names[0]
+        if stem is not None and len(names) > 1:
+            title = f"{stem}*"
+            subject = Family(self.scope, title, tuple(names))
+        key = f"{self.prefix}{kind}{self.scope.id}:{title}"
+        box = self.plan.add(panel, key, "value", title, subject, cards.pill_card(title, kind, len(names)))
+        for name in names:
+            self.plan.scene.shown_in.setdefault(value_ref(self.scope, name), box)
+        return box
+
+    def _add_entering(self, entering: dict[str, list[Box]]) -> None:
+        """A family's member stands by its readers if they can be seen, and is otherwise one of a group."""
+        self.pills: dict[str, Box] = {}
+        stems = self._families([name for name in entering if self._pill_kind(name) == "input"])
+        groups: dict[str, list[str]] = {}
+        for name, targets in entering.items():
+            if name in stems and all(target.kind == "block" for target in targets):
+                groups.setdefault(stems[name], []).append(name)
+                continue
+            panel = _common_panel(targets) if name in stems else self.panel
+            self._enter(self._pill(panel, [name], self._pill_kind(name)), [name], targets)
+        for stem, names in groups.items():
+            targets = list(dict.fromkeys(target for name in names for target in entering[name]))
+            self._enter(self._pill(self.panel, names, "input", stem), names, targets)
+        at_top = [pill for pill in dict.fromkeys(self.pills.values()) if pill.panel is self.panel]
+        if len(at_top) <= 8:
+            self.plan.pinned.update(at_top)
+
+    def _enter(self, pill: Box, names: list[str], targets: list[Box]) -> None:
+        self.plan.order[pill] = -1 if pill.panel is self.panel else min(self.plan.order[t] for t in targets) - 0.5
+        self.pills.update(dict.fromkeys(names, pill))
+        if targets:
+            self.nets.append(Net(self.scope, names, pill, targets))
+
+    def _add_leaving(self, leaving: dict[str, Box]) -> None:
+        stems = self._families([name for name in leaving if name in self.scope.outputs])
+        groups: dict[str, list[str]] = {}
+        nets = {(net.source, name): net for net in self.nets if len(net.names) == 1 for name in net.names}
+        for name, source in leaving.items():
+            if name in stems and source.kind == "block":
+                groups.setdefault(stems[name], []).append(name)
+                continue
+            kind = "output" if name in self.scope.outputs else "tag"
+            pill = self._pill(source.panel if name in stems else self.panel, [name], kind)
+            if name in stems:
+                self.plan.order[pill] = self.plan.order[source] + 0.5
+            if net := nets.get((source, name)):
+                net.targets.append(pill)
+            else:
+                self.nets.append(Net(self.scope, [name], source, [pill]))
+        for stem, names in groups.items():
+            by_source: dict[Box, list[str]] = {}
+            for name in names:
+                by_source.setdefault(leaving[name], []).append(name)
+            for source, own in by_source.items():  # one pill for all would need a lane from each
+                pill = self._pill(self.panel if len(by_source) == 1 else source.panel, own, "output", stem)
+                if len(by_source) > 1:
+                    self.plan.order[pill] = self.plan.order[source] + 0.5
+                self.nets.append(Net(self.scope, own, source, [pill]))
+
+    def _join(self, name: str, source: Box, targets: list[Box]) -> None:
+        if not targets:
+            return
+        way = (source, *targets)
+        if source.kind == "block" and way in self.bundles:
+            self.bundles[way].names.append(name)
+            return
+        self.nets.append(Net(self.scope, [name], source, targets))
+        if source.kind == "block":
+            self.bundles[way] = self.nets[-1]
+
+    def _tag_long_nets(self) -> None:
+        """Cut the nets that run backwards, in a cycle, and the longest where too many pass at once."""
+        order = self.plan.order
+        for net in list(self.nets):
+            if backwards := [target for target in net.targets if order[target] <= order[net.source]]:
+                self._cut(net, backwards)
+        spans = [
+            (order[net.source], max(order[target] for target in net.targets), net)
+            for net in self.nets
+            if order[net.source] >= 0 or net.source in self.plan.pinned
+        ]
+        for net in _beyond_the_lanes(spans):
+            if far := [target for target in net.targets if order[target] - order[net.source] > _MOST_LANES / 2]:
+                self._cut(net, far)
+
+    def _cut(self, net: Net, far: list[Box]) -> None:
+        """End a net in a named tag, and start it again from a tag beside each group of its far readers."""
+        plan, name = self.plan, net.names[0]
+        card, subject = cards.pill_card(name, "tag", len(net.names)), value_ref(self.scope, name)
+        end = plan.add(net.source.panel, f"{net.source.key}>{name}", "tag", name, subject, card)
+        plan.order[end] = plan.order[net.source] + 0.25
+        cut = set(far)
+        net.targets = [*(target for target in net.targets if target not in cut), end]
+        by_panel: dict[Panel, list[Box]] = {}
+        for target in far:
+            by_panel.setdefault(target.panel, []).append(target)
+        for panel, targets in by_panel.items():
+            start = plan.add(panel, f"{targets[0].key}<{name}", "tag", name, subject, card)
+            plan.order[start] = min(plan.order[target] for target in targets) - 0.25
+            start.twin, end.twin = end, end.twin or start
+            self.nets.append(Net(self.scope, net.names, start, targets))
+
+
+def _beyond_the_lanes(spans: list[tuple[float, float, Net]]) -> list[Net]:
+    """The nets to drop so that few enough pass each place: wherever there are too many, the one that ends last."""
+    passing: list[tuple[float, int]] = []
+    dropped = []
+    for number, (start, stop, _) in sorted(enumerate(spans), key=lambda span: span[1][0]):
+        if stop - start > _MOST_LANES / 2:
+            passing = [each for each in passing if each[0] > start] + [(stop, number)]
+            if len(passing) > _MOST_LANES:
+                passing.sort()
+                dropped.append(spans[passing.pop()[1]][2])
+    return dropped
+
+
+def _common_panel(boxes: list[Box]) -> Panel:
+    panels = {box.panel for box in boxes}
+    while len(panels) > 1:
+        deepest = max(panels, key=lambda panel: panel.depth)
+        assert deepest.frame is not None
+        panels = panels - {deepest} | {deepest.frame.panel}
+    return panels.pop()
+
+
+def frame_title(box: Box) -> str:
+    subject = box.subject
+    if isinstance(subject, Block):
+        return f"{subject.title}  ×{len(subject.children):,}" if subject.kind == "stack" else subject.title
+    if isinstance(subject, GraphNode):
+        return subject.op_type
+    return box.name
