@@ -1,5 +1,7 @@
 """Saving a document: the check before, and the bookkeeping after."""
 
+import logging
+
 from onnxlens.core.document.document import Document
 from onnxlens.core.document.handles import problem_from
 from onnxlens.core.errors import InvalidModelError
@@ -8,6 +10,7 @@ from onnxlens.core.progress import Progress
 from onnxlens.core.wording import count
 
 _REASONS_SHOWN = 5
+_log = logging.getLogger("onnxlens")
 
 
 def refuse_if_invalid(document: Document) -> None:
@@ -27,10 +30,14 @@ def save_document(
     external_data: bool | None = None,
     force: bool = False,
     progress: Progress | None = None,
+    log_notes: bool = True,
 ) -> SaveReport:
+    """A caller that shows the report's notes itself turns `log_notes` off."""
     with document.index.lock:
         if not force:
             refuse_if_invalid(document)
         report = document.file.save(path, external_data, progress)
         document.history.mark_saved()
+    for note in report.notes if log_notes else ():
+        _log.warning("%s", note)  # not warnings.warn, which hides repeats and may raise after the file is written
     return report

@@ -1,0 +1,187 @@
+"""Writing a file so that its path holds either all of the old content or all of the new, whatever happens."""
+
+import contextlib
+import os
+import re
+import secrets
+import stat
+import sys
+import time
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from types import TracebackType
+
+import numpy as np
+
+from onnxlens.core.errors import SaveError
+from onnxlens.core.files.disk import cause, keep_readable, open_regular
+from onnxlens.core.files.locations import real_path
+from onnxlens.core.graph.blobs import CHUNK, Piece, UnreadableError, chunks
+from onnxlens.core.wording import one_line
+
+if sys.platform != "win32":
+    import fcntl
+
+
+def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
+    """Raises SaveError, and then leaves what was at the path."""
+    with saving(Path(path)):
+        target = destination(Path(path))
+        with Draft(target) as draft:
+            draft.write([data])
+            draft.replace(target)
+
+
+@contextlib.contextmanager
+def saving(path: Path) -> Iterator[None]:
+    """Turn what can go wrong with files into a SaveError about `path`."""
+    try:
+        yield
+    except (OSError, UnreadableError) as error:
+        reason = cause(error) if isinstance(error, OSError) else error.reason
+        raise refusal(path, reason) from None
+
+
+def refusal(path: Path, reason: str) -> SaveError:
+    return SaveError(f"'{one_line(str(path))}' cannot be saved: {reason}.")
+
+
+def destination(path: Path) -> Path:
+    """The path to replace in order to write `path`.
+
+    A link to a file beside it is written through. Any other link is itself replaced, because its file may be shared:
+    a blob in the Hugging Face cache serves every revision that has the same content.
+    """
+    if "\0" in str(path):
+        raise refusal(path, "that is not a file name")
+    if path.is_dir():
+        raise refusal(path, "it is a folder")
+    if not path.parent.is_dir():
+        raise refusal(path, "its folder does not exist")
+    folder = real_path(path.parent)
+    if (path.exists() and not path.is_file()) or folder == Path("/dev"):
+        raise refusal(path, "it is not a regular file")
+    real = real_path(path)
+    target = real if real.parent == folder else folder / path.name
+    if target.exists() and not target.is_symlink() and not os.access(target, os.W_OK):
+        raise refusal(path, "it is read-only")  # a rename would not ask
+    return target
+
+
+class Draft:
+    """A hidden file beside `target` that gets its real name only once it is whole and on the disk."""
+
+    def __init__(self, target: Path) -> None:
+        prefix = f".onnxlens-{zlib.crc32(os.fsencode(target.name)):08x}-"
+        for stale in files_named(target.parent, rf"{re.escape(prefix)}[0-9a-f]{{12}}\.tmp"):
+            remove_unless_busy(stale)  # a save that was killed
+        self.path = target.with_name(f"{prefix}{secrets.token_hex(6)}.tmp")
+        self._old = target.stat() if target.is_file() else None
+        mode = 0o600 if self._old else 0o666  # what is private must not be readable meanwhile
+        self._file = open(self.path, "xb", opener=lambda name, flags: os.open(name, flags, mode))  # noqa: SIM115
+        _lock(self._file.fileno())
+        self._is_link = target.is_symlink()
+
+    def __enter__(self) -> "Draft":
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+        with contextlib.suppress(OSError):  # closing flushes, and the disk may be full
+            self._file.close()
+        with contextlib.suppress(OSError):
+            self.path.unlink()
+
+    def write(self, pieces: Iterable[Piece], advance: Callable[[int], None] | None = None) -> None:
+        """Write the whole content. `advance` hears of each run of bytes."""
+        for chunk in chunks(pieces):
+            if len(chunk) == CHUNK and not np.frombuffer(chunk, np.uint8).max():
+                self._file.seek(CHUNK, os.SEEK_CUR)  # a sparse file stays sparse
+            else:
+                self._file.write(chunk)
+            if advance:
+                advance(len(chunk))
+        self._file.truncate()
+        self._file.flush()
+        self._inherit()
+        os.fsync(self._file.fileno())
+        if sys.platform == "win32":  # it renames no open file
+            self._file.close()
+
+    def replace(self, target: Path) -> None:
+        keep_readable(target)
+        _patiently(lambda: self.path.replace(target))
+        _sync_folder(target.parent)
+
+    def create(self, target: Path) -> None:
+        """Like `replace`, but FileExistsError if the name is taken."""
+        if sys.platform == "win32":
+            _patiently(lambda: self.path.rename(target))
+            return
+        try:
+            os.link(self.path, target)
+            self.path.unlink()
+        except OSError:  # the name is taken, or the volume has no hard links
+            if os.path.lexists(target):
+                raise FileExistsError(0, f"Another program made '{one_line(target.name)}' meanwhile") from None
+            self.path.rename(target)
+        _sync_folder(target.parent)
+
+    def _inherit(self) -> None:
+        """Take the owner and the permissions of the file that this replaces, as far as we may."""
+        if self._old is None or sys.platform == "win32":
+            return
+        for owner in (-1, self._old.st_uid):
+            with contextlib.suppress(OSError):
+                os.fchown(self._file.fileno(), owner, self._old.st_gid)
+        with contextlib.suppress(OSError):
+            os.fchmod(self._file.fileno(), self._old.st_mode & 0o777 | (stat.S_IWUSR if self._is_link else 0))
+
+
+def files_named(folder: Path, pattern: str) -> list[Path]:
+    try:
+        with os.scandir(folder) as entries:
+            return [Path(e.path) for e in entries if re.fullmatch(pattern, e.name) and e.is_file(follow_symlinks=False)]
+    except OSError:  # a folder may allow writing and no listing
+        return []
+
+
+def remove_unless_busy(path: Path) -> None:
+    """Remove a file of ours, unless a save that is still running has it. It is no error if that fails."""
+    with contextlib.suppress(OSError):
+        with open_regular(path) as file:
+            if not _lock(file.fileno()):
+                return
+        keep_readable(path)
+        path.unlink()  # Windows refuses by itself while the file is open
+
+
+def _lock(descriptor: int) -> bool:
+    """False if another has the lock. It goes with the descriptor, so also when the process is killed."""
+    if sys.platform != "win32":
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            return not isinstance(error, BlockingIOError)  # some network volumes have no locks
+    return True
+
+
+def _patiently(rename: Callable[[], object]) -> None:
+    """On Windows a rename fails while any program, such as a virus scanner, has either file open for a moment."""
+    for pause in (0.02, 0.1, 0.3, 0.6) if sys.platform == "win32" else ():
+        try:
+            rename()
+            return
+        except PermissionError:
+            time.sleep(pause)
+    rename()
+
+
+def _sync_folder(folder: Path) -> None:
+    """Make a rename last through a power cut. Not every system can."""
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,99 @@
+"""A model's external data files, as they were when it was opened."""
+
+import os
+import threading
+from collections.abc import Iterable
+from pathlib import Path
+
+from onnx import TensorProto
+
+from onnxlens.core.files.disk import DiskFile, FileBlob, cause
+from onnxlens.core.files.locations import ForbiddenLocationError, locate
+from onnxlens.core.graph import packing
+from onnxlens.core.graph.blobs import AbsentBlob, Blob
+from onnxlens.core.graph.elements import ELEMENTS
+from onnxlens.core.graph.tensors import element_count
+from onnxlens.core.graph.text import text
+from onnxlens.core.wording import one_line, quoted
+
+_LFS_POINTER = b"version https://git-lfs"
+
+
+def reference_of(tensor: TensorProto) -> dict[str, str]:
+    return {text(entry.key): text(entry.value) for entry in tensor.external_data}
+
+
+def location_of(tensor: TensorProto) -> str:
+    """A name that is not UTF-8 is spelled as the file system's functions take it."""
+    found = [entry.value for entry in tensor.external_data if entry.key == "location"] or [""]
+    return found[-1].decode(errors="surrogateescape") if isinstance(found[-1], bytes) else found[-1]
+
+
+class DataFiles:
+    def __init__(self, folders: list[Path], tensors: Iterable[TensorProto]) -> None:
+        """Open the files of these external tensors, in the first of the folders that has any of them.
+
+        They are opened now and not at the first read, when another model's data might stand in their place.
+        """
+        self.locations = list(dict.fromkeys(map(location_of, tensors)))
+        self.folder = next((folder for folder in folders if self._has_data(folder)), folders[0] if folders else None)
+        self.files: dict[str, DiskFile] = {}
+        self._blobs: dict[tuple[str, int, int], FileBlob] = {}
+        self._lock = threading.Lock()
+        for location in self.locations:
+            self._open(location)
+
+    def resolve(self, tensor: TensorProto) -> Blob:
+        """The same blob for the same reference. A file that is missing is looked for again each time."""
+        location, reference = location_of(tensor), reference_of(tensor)
+        file = self._open(location)
+        if not isinstance(file, DiskFile):
+            return AbsentBlob(0, *file)
+        offset, length = (_whole_number(reference.get(key) or "0") for key in ("offset", "length"))
+        if offset is None or length is None:
+            return AbsentBlob(
+                0, "bad-reference", f"its offset or length in {quoted(location)} is not a number of bytes"
+            )
+        if not length and tensor.data_type in ELEMENTS:
+            length = max(packing.raw_size(ELEMENTS[tensor.data_type], element_count(tensor.dims)), 0)
+        if offset + length > file.size:
+            reason = f"its data file {quoted(location)} has {file.size:,} bytes, and needs at least {offset + length:,}"
+            if file.size < 1024 and not file.fault() and bytes(file.read(0, file.size)).startswith(_LFS_POINTER):
+                reason = f"its data file {quoted(location)} is a Git LFS pointer: fetch the data with `git lfs pull`"
+            return AbsentBlob(length, "short-data", reason)
+        return self._blobs.setdefault((location, offset, length), FileBlob(file, offset, length))
+
+    def _has_data(self, folder: Path) -> bool:
+        for location in self.locations:
+            try:
+                if os.path.lexists(locate(folder, location)):
+                    return True
+            except (ForbiddenLocationError, ValueError):
+                continue
+        return False
+
+    def _open(self, location: str) -> DiskFile | tuple[str, str]:
+        """The file, or a problem code and a clause."""
+        name = quoted(location)
+        with self._lock:
+            if location in self.files:
+                return self.files[location]
+            if self.folder is None:
+                return "missing-data", f"its data file {name} cannot be found without a folder: pass folder= to load"
+            try:
+                path = locate(self.folder, location)
+                path.stat()
+                file = self.files[location] = DiskFile(path, location)
+            except ForbiddenLocationError as error:
+                return "forbidden-location", f"its data location {name} {error}"
+            except (FileNotFoundError, ValueError):
+                return "missing-data", f"its data file {name} is missing from '{one_line(str(self.folder))}'"
+            except OSError as error:
+                return "missing-data", f"its data file {name} cannot be opened: {cause(error)}"
+            file.settle()
+            return file
+
+
+def _whole_number(spelled: str) -> int | None:
+    digits = spelled.strip()
+    return int(digits) if digits.isascii() and digits.isdigit() and len(digits) <= 20 else None

@@ -1,0 +1,68 @@
+"""The three text forms that onnx defines, told apart by their content."""
+
+import codecs
+import re
+
+from onnx import ModelProto
+
+from onnxlens.core.files import limits
+from onnxlens.core.files.diagnosis import DamagedModelError, NotAModelError, head_of
+from onnxlens.core.graph.blobs import Blob
+from onnxlens.core.wording import one_line
+
+_CONTROLS = re.compile("[\x00-\x08\x0e-\x1f\ufffd]")
+_COMMENTS = r"(?:\s|#[^\n]*+)*+"
+_FIELDS = "|".join(f"{field.name}|{field.json_name}" for field in ModelProto.DESCRIPTOR.fields)
+_FORMS = {
+    "JSON": rf'\s*\{{\s*"(?:{_FIELDS})"',
+    "textproto": rf"{_COMMENTS}(?:{_FIELDS})\s*[:{{<]",
+    "ONNX text": rf'{_COMMENTS}(?:<{_COMMENTS}(?:{_FIELDS})\s*:|(?:\w+|"[^"\n]*")\s*\([^{{}}]*?\)\s*=>)',
+}
+_BRACKETS = re.compile(r'"(?:[^"\\]|\\.)*+"?|#[^\n]*|([({\[])|([)}\]])', re.DOTALL)
+_OPENING = 2**20  # bytes in which the form must show, after any comments
+
+
+def is_text(source: Blob) -> bool:
+    head = head_of(source)
+    return not _CONTROLS.search(codecs.getincrementaldecoder(_encoding(head))("replace").decode(head))
+
+
+def parse_text(source: Blob, subject: str) -> ModelProto:
+    encoding = _encoding(head_of(source))
+    opening = str(source.read(0, min(source.size, _OPENING)), encoding, "replace")
+    form = next((form for form, pattern in _FORMS.items() if re.match(pattern, opening)), None)
+    if form is None:
+        first_line = one_line(opening.strip().partition("\n")[0].strip()[:60])
+        raise NotAModelError(f"{subject} is not an ONNX model but text, which begins '{first_line}'.")
+
+    from google.protobuf import json_format, text_format
+    from onnx import parser
+
+    try:
+        text = str(source.read(0, source.size), encoding).replace("\r\n", "\n")
+        _check_depth(text)
+        if form == "JSON":
+            return json_format.Parse(text, ModelProto(), max_recursion_depth=limits.MAX_MESSAGE_DEPTH)
+        if form == "textproto":
+            return text_format.Parse(text, ModelProto())
+        return parser.parse_model(text)
+    except RecursionError:
+        raise limits.too_deep() from None
+    except (json_format.Error, text_format.Error, parser.ParseError, ValueError, IndexError, RuntimeError) as error:
+        detail = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
+        reason = one_line(" ".join(detail.split()), 240).rstrip(".")
+        raise DamagedModelError(f"{subject} looks like a model in {form}, but does not parse: {reason}.") from None
+
+
+def _encoding(head: bytes) -> str:
+    return "utf-16" if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+
+
+def _check_depth(text: str) -> None:
+    """onnx's parser is native code that recurses, so running out of stack there would end the process."""
+    depth = 0
+    for found in _BRACKETS.finditer(text):
+        if found.lastindex:
+            depth = depth + 1 if found.lastindex == 1 else max(depth - 1, 0)
+            if depth > 2 * limits.MAX_MESSAGE_DEPTH:  # JSON has a list around most messages
+                raise limits.too_deep()
