@@ -1,6 +1,7 @@
 """One open model: its file, index, history and checker, wired together."""
 
 from onnxlens.core.check.checker import Checker
+from onnxlens.core.check.upkeep import ShapeUpkeep
 from onnxlens.core.edit.history import History
 from onnxlens.core.files.model_file import ModelFile
 
@@ -13,6 +14,7 @@ class Document:
         self.index = file.index
         self.history = History(self.index)
         self.checker = Checker(self.index)
+        self.history.upkeep = ShapeUpkeep(self.history, self.checker)
         self.history.stepped.connect(self.checker.invalidate)
 
     @property

@@ -1,19 +1,27 @@
 """Edits of a node's attributes."""
 
+from collections.abc import Iterable
 from typing import Any
 
+from google.protobuf.message import Message
+
+from onnxlens.core.edit.guards import require_alive, require_text
 from onnxlens.core.edit.history import History
+from onnxlens.core.edit.ordering import keep_sorted
 from onnxlens.core.edit.steps import Splice
-from onnxlens.core.errors import EditError, NotFoundError
+from onnxlens.core.errors import NotFoundError
 from onnxlens.core.graph.index import GraphNode
-from onnxlens.core.operators.attributes import attribute_kind, make_attribute
+from onnxlens.core.graph.text import text
+from onnxlens.core.operators.attributes import AttributeReference, attribute_kind, make_attribute
 from onnxlens.core.operators.registry import schema_of
-from onnxlens.core.wording import quoted
+from onnxlens.core.wording import count, quoted
 
 
-def require_alive(node: GraphNode) -> None:
-    if not node.alive:
-        raise EditError(f"{node.describe()} is no longer in the model.")
+def is_plain(value: Any) -> bool:
+    """Whether reading the attribute back gives a value that makes the very same attribute."""
+    if isinstance(value, list | tuple):
+        return all(map(is_plain, value))
+    return not isinstance(value, Message | AttributeReference)
 
 
 def expected_kind(node: GraphNode, name: str) -> int | None:
@@ -28,19 +36,30 @@ def expected_kind(node: GraphNode, name: str) -> int | None:
 def set_attribute(history: History, node: GraphNode, name: str, value: Any) -> None:
     with history.transaction(f"Set {name} of {node.op_type}"):
         require_alive(node)
-        if not isinstance(name, str) or not name:
-            raise EditError("An attribute needs a name.")
+        name = require_text(name, "An attribute's name", may_be_empty=False)
         attribute = make_attribute(name, value, expected_kind(node, name), history.index.store)
+        if is_plain(value):
+            history.script_as("{}.attributes[{}] = {}", node, name, attribute)
         position = _position(node, name)
         if position is None:
             end = len(node.proto.attribute)
             history.apply(Splice(node, "attribute", end, end, [attribute]))
-            return
-        old = node.proto.attribute[position]
-        if old.HasField("doc_string"):
-            attribute.doc_string = old.doc_string
-        if attribute != old:
-            history.apply(Splice(node, "attribute", position, position + 1, [attribute]))
+        else:
+            old = node.proto.attribute[position]
+            if old.HasField("doc_string"):
+                attribute.doc_string = text(old.doc_string)
+            if attribute.SerializeToString() != old.SerializeToString():
+                history.apply(Splice(node, "attribute", position, position + 1, [attribute]))
+        if node.captures:
+            keep_sorted(history, node)
+
+
+def set_attribute_on_all(history: History, nodes: Iterable[GraphNode], name: str, value: Any) -> None:
+    """One undo step. If one node refuses the value, none changes."""
+    chosen = list(nodes)
+    with history.transaction(f"Set {name} of {count(len(chosen), 'node')}"):
+        for node in chosen:
+            set_attribute(history, node, name, value)
 
 
 def remove_attribute(history: History, node: GraphNode, name: str) -> None:
@@ -48,9 +67,10 @@ def remove_attribute(history: History, node: GraphNode, name: str) -> None:
         require_alive(node)
         position = _position(node, name)
         if position is None:
-            raise NotFoundError(f"{node.describe()} has no attribute {quoted(name)}.")
+            raise NotFoundError(f"{node.describe()} has no attribute {quoted(str(name))}.")
+        history.script_as("del {}.attributes[{}]", node, name)
         history.apply(Splice(node, "attribute", position, position + 1, []))
 
 
 def _position(node: GraphNode, name: str) -> int | None:
-    return next((k for k, attribute in enumerate(node.proto.attribute) if attribute.name == name), None)
+    return next((k for k, attribute in enumerate(node.proto.attribute) if text(attribute.name) == name), None)

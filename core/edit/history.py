@@ -2,14 +2,31 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from psygnal import Signal
 
+from onnxlens.core.edit.operations import Operation, Path, describe, path_of
 from onnxlens.core.edit.steps import Step
 from onnxlens.core.errors import EditError
 from onnxlens.core.graph.change import Change
-from onnxlens.core.graph.index import ModelIndex
+from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
+from onnxlens.core.graph.types import UNKNOWN, ValueType
+
+
+class Place(NamedTuple):
+    """Where a node or scope was when an edit was made."""
+
+    path: Path
+    name: str = ""  # of a node, if no other had it
+
+
+class Statement(NamedTuple):
+    """An edit as a line of the public API, with a {} for each argument."""
+
+    template: str
+    arguments: tuple[Any, ...]
 
 
 @dataclass(eq=False, slots=True)
@@ -19,18 +36,38 @@ class Transaction:
     label: str
     steps: list[Step]  # applied last to first, they undo it if it is done and redo it if it is undone
     change: Change
+    record: list[Statement | Operation] = field(default_factory=list)  # how a script repeats it
+
+
+class Upkeep:
+    """What the layers above do for every edit. On its own, a history does nothing and knows only declared types."""
+
+    def type_of(self, scope: Scope, name: str) -> ValueType:
+        home = scope.home(name)
+        return home.declared_type(name) if home else UNKNOWN
+
+    def begin(self) -> None:
+        """Called before the first step of an undo step."""
+
+    def finish(self, transaction: Transaction) -> None:
+        """Called after its last. It may apply further steps, which scripts leave out since they happen again."""
 
 
 class History:
     stepped = Signal(Change)  # after every step, for caches, which must be right in the middle of a transaction
     committed = Signal(Change)  # after a whole transaction, undo or redo, for views
+    performed = Signal(Transaction, list)  # the same, with the Operations that it took and the lock still held
+    saved = Signal()
 
     def __init__(self, index: ModelIndex) -> None:
         self.index = index
         self.done: list[Transaction] = []
         self.undone: list[Transaction] = []
+        self.upkeep = Upkeep()
         self._open: Transaction | None = None
         self._saved: Transaction | None = None
+        self._operations: list[Operation] = []
+        self._scripted = False  # whether a statement stands for the steps that are being applied
 
     @property
     def latest(self) -> Transaction | None:
@@ -42,39 +79,78 @@ class History:
 
     def mark_saved(self) -> None:
         self._saved = self.latest
+        self.saved.emit()
+
+    def type_of(self, scope: Scope, name: str) -> ValueType:
+        """The inferred type of a value as the model is now."""
+        return self.upkeep.type_of(scope, name)
 
     @contextmanager
     def transaction(self, label: str) -> Iterator[None]:
         """Make one undo step of all steps applied inside. An exception takes them back. Inner ones join the outer."""
         with self.index.lock:
             outermost = self._open is None
-            current = self._open = self._open or Transaction(label, [], Change())
-            mark = len(current.steps)
+            if outermost:
+                self._operations = []
+            current = self._open = self._open or Transaction(str(label), [], Change())
+            mark, recorded, scripted = len(current.steps), len(current.record), self._scripted
             try:
                 yield
+                if outermost and current.steps:
+                    self._scripted = True
+                    self.upkeep.finish(current)
             except BaseException:
                 while len(current.steps) > mark:
                     self._run(current.steps.pop(), current.change)
                 raise
             finally:
+                self._scripted = scripted
+                if len(current.steps) == mark:
+                    del current.record[recorded:], self._operations[mark:]
                 if outermost:
                     self._open = None
             if not (outermost and current.steps):
                 return
             self.done.append(current)
             self.undone.clear()
+            self.performed.emit(current, self._operations)
         self.committed.emit(current.change)
+
+    def script_as(self, template: str, *arguments: Any) -> None:
+        """Say which line of the public API does exactly what the rest of the innermost transaction will."""
+        if self._open is not None and not self._scripted:
+            self._open.record.append(Statement(template, tuple(map(self._pinned, arguments))))
+            self._scripted = True
+
+    def _pinned(self, argument: Any) -> Any:
+        if isinstance(argument, GraphNode):
+            unique = argument.name and len(self.index.named(argument.name)) == 1
+            return Place(path_of(argument), argument.name if unique else "")
+        return Place(path_of(argument)) if isinstance(argument, Scope) else argument
 
     def apply(self, step: Step) -> None:
         if self._open is None:
             raise RuntimeError("A step needs an open transaction.")
+        if not self._open.steps:
+            self.upkeep.begin()
+        operation = describe(step)
         self._open.steps.append(self._run(step, self._open.change))
+        self._operations.append(operation)
+        if not self._scripted:
+            self._open.record.append(operation)
 
     def undo(self) -> bool:
         return self._travel(self.done, self.undone)
 
     def redo(self) -> bool:
         return self._travel(self.undone, self.done)
+
+    def go_to(self, count: int) -> None:
+        """Undo or redo until this many steps are done, as a click in the history list does."""
+        while len(self.done) > count and self.undo():
+            pass
+        while len(self.done) < count and self.redo():
+            pass
 
     def _travel(self, source: list[Transaction], destination: list[Transaction]) -> bool:
         with self.index.lock:
@@ -83,8 +159,13 @@ class History:
             if not source:
                 return False
             transaction, change = source.pop(), Change()
-            transaction.steps = [self._run(step, change) for step in reversed(transaction.steps)]
+            inverses, operations = [], []
+            for step in reversed(transaction.steps):
+                operations.append(describe(step))
+                inverses.append(self._run(step, change))
+            transaction.steps = inverses
             destination.append(transaction)
+            self.performed.emit(transaction, operations)
         self.committed.emit(change)
         return True
 

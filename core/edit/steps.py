@@ -13,9 +13,10 @@ from typing import Any
 from onnxlens.core.graph.change import Change
 from onnxlens.core.graph.entries import Entries
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
+from onnxlens.core.graph.wire import header
 
 Target = ModelIndex | Scope | GraphNode
-_ENTRY_LISTS = {
+ENTRY_LISTS = {
     "input": "inputs",
     "output": "outputs",
     "value_info": "value_info",
@@ -73,8 +74,8 @@ class Splice(Step):
         with _following(target, self.field, change):
             self._write(container)
             scopes = self._swap_scopes(old, container[self.start : end], change)
-            if isinstance(target, Scope) and self.field in _ENTRY_LISTS:
-                entries: Entries[Any] = getattr(target, _ENTRY_LISTS[self.field])
+            if isinstance(target, Scope) and self.field in ENTRY_LISTS:
+                entries: Entries[Any] = getattr(target, ENTRY_LISTS[self.field])
                 names = entries.splice(self.start, self.stop, container[self.start : end])
                 change.values.update((target, name) for name in names)
                 if names[: len(old)] != names[len(old) :] and self.field != "value_info":
@@ -166,13 +167,7 @@ class ReorderNodes(Step):
 
 def _string_field(number: int, value: str | bytes) -> bytes:
     data = value.encode() if isinstance(value, str) else value
-    header = bytearray()
-    for integer in (number << 3 | 2, len(data)):
-        while integer > 0x7F:
-            header.append(integer & 0x7F | 0x80)
-            integer >>= 7
-        header.append(integer)
-    return bytes(header) + data
+    return header(number, len(data)) + data
 
 
 def _place(nodes: list[GraphNode], position: int, node: GraphNode) -> None:
@@ -195,7 +190,8 @@ def _following(target: Target, field: str, change: Change) -> Iterator[None]:
             change.everything = True
     elif isinstance(target, Scope):
         yield
-        if target.is_function and field not in (*_ENTRY_LISTS, "doc_string", "metadata_props"):
+        change.described.add(target)
+        if target.is_function and field not in (*ENTRY_LISTS, "doc_string", "metadata_props"):
             target.index.read_header()
             change.everything = True
         _refresh_owners(target, change)

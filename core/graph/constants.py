@@ -1,9 +1,9 @@
 """Values that are known without running: initializers and the outputs of Constant nodes."""
 
-from onnx import TensorProto, helper
+from onnx import AttributeProto, TensorProto, helper
 
 from onnxlens.core.graph.index import GraphNode, Scope
-from onnxlens.core.graph.tensors import Tensor
+from onnxlens.core.graph.tensors import Tensor, TensorStore
 
 
 def is_constant(node: GraphNode) -> bool:
@@ -14,7 +14,11 @@ def constant_tensor(node: GraphNode) -> Tensor | None:
     """What a Constant holds, in whichever attribute. None for other nodes, and for a function's `ref_attr_name`."""
     if not is_constant(node) or len(node.proto.attribute) != 1:
         return None
-    attribute, store = node.proto.attribute[0], node.scope.index.store
+    return attribute_tensor(node.proto.attribute[0], node.scope.index.store)
+
+
+def attribute_tensor(attribute: AttributeProto, store: TensorStore) -> Tensor | None:
+    """The tensor that one of Constant's attributes stands for."""
     if attribute.ref_attr_name:
         return None
     match attribute.name:

@@ -46,6 +46,11 @@ class Entries(Generic[Entry]):
     def count(self, name: str) -> int:
         return self.names.count(name) if self._repeated else int(name in self._first)
 
+    def positions(self, name: str) -> list[int]:
+        if self._repeated:
+            return [position for position, each in enumerate(self.names) if each == name]
+        return [self.names.index(name)] if name in self._first else []
+
     def splice(self, start: int, stop: int, items: list[Entry]) -> list[str]:
         """Follow the same change to the field, and return the names that came or went."""
         old, new = self.names[start:stop], [entry_name(item) for item in items]

@@ -59,6 +59,7 @@ class GraphNode:
         """Read `proto`. Subgraphs that it still has keep their scopes, and those their nodes."""
         self.proto = proto
         self.name = text(proto.name)
+        self.enlist()
         self.op_type = text(proto.op_type)
         self.domain = canonical_domain(proto.domain)
         self.inputs = texts(proto.input)
@@ -71,6 +72,10 @@ class GraphNode:
                 for label, graph in graphs
             )
             self.captures = self.find_captures()
+
+    def enlist(self) -> None:
+        if (by_name := self.scope.index.by_name) is not None:
+            by_name.setdefault(self.name, {})[self] = None
 
     def find_captures(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(name for scope in self.subgraphs for name in scope.outer_names()))
@@ -184,6 +189,12 @@ class Scope:
     def alive(self) -> bool:
         return self.index.scopes.get(self.id) is self
 
+    def describe(self) -> str:
+        """How a message refers to this scope."""
+        if self.owner:
+            return f"the {quoted(self.label)[1:-1]} of {self.owner.describe()}"
+        return f"function {quoted(text(self.proto.name))}" if self.is_function else "the graph"
+
     def opset(self, domain: str) -> int | None:
         """The version of `domain` that holds here, or None if it is not imported."""
         root = self.root.proto
@@ -255,6 +266,7 @@ class ModelIndex:
         self.ids = itertools.count()
         self.nodes: dict[int, GraphNode] = {}
         self.scopes: dict[int, Scope] = {}
+        self.by_name: dict[str, dict[GraphNode, None]] | None = None  # all that ever had a name; built by `named`
         self.main = Scope(self, proto.graph)
         self.function_scopes = [Scope(self, function) for function in proto.functions]
         for root in self.roots:
@@ -264,6 +276,15 @@ class ModelIndex:
     @property
     def roots(self) -> list[Scope]:
         return [self.main, *self.function_scopes]
+
+    def named(self, name: str) -> list[GraphNode]:
+        """The nodes with this name, in any scope."""
+        with self.lock:
+            if self.by_name is None:
+                self.by_name = {}
+                for node in self.nodes.values():
+                    node.enlist()
+            return [node for node in self.by_name.get(name, ()) if node.name == name and node.alive]
 
     def read_header(self) -> None:
         self.opsets = {canonical_domain(entry.domain): entry.version for entry in self.proto.opset_import}
@@ -278,6 +299,8 @@ class ModelIndex:
         for scope in root.walk():
             self.scopes[scope.id] = scope
             self.nodes.update((node.id, node) for node in scope.nodes)
+            for node in scope.nodes if self.by_name is not None else ():
+                node.enlist()
 
     def unregister(self, root: Scope) -> None:
         for scope in root.walk():

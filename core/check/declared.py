@@ -1,0 +1,123 @@
+"""The types that a file declares, set against those that are inferred."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from onnx import ValueInfoProto
+
+from onnxlens.core.check.facts import Fact, completed
+from onnxlens.core.check.findings import Finding, Fix
+from onnxlens.core.edit.declarations import DECLARING, declare
+from onnxlens.core.edit.history import History
+from onnxlens.core.graph.index import Scope
+from onnxlens.core.graph.text import text
+from onnxlens.core.graph.types import UNKNOWN, Dim, ValueType, type_from_proto
+from onnxlens.core.wording import quoted
+
+
+def declarations(scope: Scope, name: str) -> list[ValueType]:
+    """What the scope's inputs, outputs and value_info say of a value."""
+    return [
+        type_from_proto(entry.type)
+        for entries in (scope.inputs, scope.outputs, scope.value_info)
+        if isinstance(entry := entries.get(name), ValueInfoProto)
+    ]
+
+
+def default_or_input(scope: Scope, name: str, default: Fact) -> Fact:
+    """An initializer stands for itself, unless its graph input allows other shapes too."""
+    entry = scope.inputs.get(name)
+    if not isinstance(entry, ValueInfoProto):
+        return default
+    allowed = type_from_proto(entry.type)
+    fits = not types_differ(allowed, default.type) and not shapes_differ(allowed, default.type)
+    return Fact(allowed) if fits and not all(isinstance(size, int) for size in allowed.shape or ()) else default
+
+
+def types_differ(a: ValueType, b: ValueType) -> bool:
+    if "unknown" in (a.kind, b.kind) or {a.kind, b.kind} == {"tensor", "sparse_tensor"}:
+        return False
+    if a.kind != b.kind or (a.element and b.element and a.element != b.element):
+        return True
+    return bool(a.inner and b.inner and types_differ(a.inner, b.inner))
+
+
+def shapes_differ(declared: ValueType, inferred: ValueType) -> bool:
+    if declared.inner and inferred.inner:
+        return shapes_differ(declared.inner, inferred.inner)
+    if declared.shape is None or inferred.shape is None:
+        return False
+    return len(declared.shape) != len(inferred.shape) or any(map(_dim_is_wrong, declared.shape, inferred.shape))
+
+
+def _dim_is_wrong(declared: Dim, inferred: Dim) -> bool:
+    """A declared name is the author's own word for a size, and cannot be told wrong."""
+    return isinstance(declared, int) and inferred is not None and declared != inferred
+
+
+def check(scope: Scope, name: str, inferred: Fact, declared: Sequence[ValueType]) -> list[Finding]:
+    if inferred.doubtful:
+        return []
+    actual = inferred.type
+    for declaration in declared:
+        wrong_type = types_differ(declaration, actual)
+        if wrong_type or shapes_differ(declaration, actual):
+            producer = scope.producer(name)
+            source = f"{producer.describe()} gives" if producer else "it is"
+            return [
+                Finding(
+                    "error" if wrong_type else "warning",
+                    "declared-type" if wrong_type else "stale-shape",
+                    f"{quoted(name)} is declared as {declaration}, but {source} {actual}.",
+                    producer,
+                    scope,
+                    name,
+                    fix=Fix("Refresh the declared types and shapes", lambda history: refresh_stale(history, scope)),
+                    cause=scope,
+                )
+            ]
+        actual = completed(actual, declaration)
+    return []
+
+
+def refreshed(declared: ValueType, now: ValueType, before: ValueType | None = None) -> ValueType:
+    """A declaration put right. Of what is not plainly wrong, only that changes which differs from `before`."""
+    if now.kind == "unknown":
+        return declared
+    if declared.kind != now.kind:
+        return now if declared.kind == "unknown" or types_differ(declared, now) else declared
+    inner = declared.inner and refreshed(declared.inner, now.inner or UNKNOWN, before and before.inner)
+    shape, was = declared.shape, before and before.shape
+    if shape is not None and now.shape is not None:
+        if len(shape) != len(now.shape):
+            shape = now.shape
+        else:
+            shape = tuple(map(_refreshed_dim, shape, now.shape, was if was and len(was) == len(shape) else now.shape))
+    elif was is not None:
+        shape = None
+    return replace(declared, element=now.element or declared.element, shape=shape, inner=inner)
+
+
+def _refreshed_dim(declared: Dim, now: Dim, before: Dim) -> Dim:
+    outdated = declared is not None and now != before and (now is not None or declared == before)
+    return now if outdated or _dim_is_wrong(declared, now) else declared
+
+
+def refresh_stale(history: History, scope: Scope) -> None:
+    with history.transaction("Refresh declared shapes"):
+        for field in DECLARING:
+            for entry in list(getattr(scope.proto, field)):
+                if isinstance(entry, ValueInfoProto):
+                    name, old = text(entry.name), type_from_proto(entry.type)
+                    now = history.type_of(scope, name)
+                    if types_differ(old, now) or shapes_differ(old, now):
+                        declare(history, scope, field, name, refreshed(old, now))
+
+
+def fill_outputs(history: History, scope: Scope) -> None:
+    with history.transaction("Fill in output types"):
+        for name, entry in list(zip(scope.outputs.names, scope.outputs.items, strict=True)):
+            if isinstance(entry, ValueInfoProto):
+                declare(
+                    history, scope, "output", name, completed(type_from_proto(entry.type), history.type_of(scope, name))
+                )

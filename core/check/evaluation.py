@@ -1,0 +1,203 @@
+"""One operator applied to facts: its objections and its outputs. Names play no part, so equal nodes share an answer."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from onnx import AttributeProto, NodeProto, TensorProto, checker, helper, shape_inference
+
+from onnxlens.core.check.facts import BROKEN, FLOATS, INTEGERS, NOTHING, Fact, completed, constant_fact
+from onnxlens.core.check.shapes.site import RULES, ConflictError, Site, UndecidedError, show
+from onnxlens.core.errors import LoadError
+from onnxlens.core.graph.constants import attribute_tensor
+from onnxlens.core.graph.elements import find_element
+from onnxlens.core.graph.tensor_fields import tensors_in
+from onnxlens.core.graph.tensors import TensorStore
+from onnxlens.core.graph.text import text
+from onnxlens.core.graph.types import UNKNOWN, Dim, ValueType, type_from_proto, type_to_proto
+from onnxlens.core.operators import sources, usage
+from onnxlens.core.operators.attributes import attribute_kind, attribute_value
+from onnxlens.core.operators.schema import Schema, parameter_at, parameter_label
+from onnxlens.core.operators.usage import Objection
+from onnxlens.core.wording import count, one_line
+
+_LARGEST = 2**63 - 1
+_ONNX_FAILURES = (shape_inference.InferenceError, checker.ValidationError, RuntimeError, ValueError, IndexError)
+
+
+class Usage(NamedTuple):
+    schema: Schema
+    attributes: tuple[bytes, ...]  # serialised
+    inputs: tuple[Fact | None, ...]  # None is an omitted one
+    outputs: tuple[bool, ...]  # False is an omitted one
+
+
+class Outcome(NamedTuple):
+    outputs: Sequence[Fact]
+    objections: Sequence[Objection] = ()
+
+
+def check_signature(use: Usage, attributes: Sequence[AttributeProto]) -> tuple[list[Objection], list[ValueType]]:
+    """Objections that need no shapes, and the outputs' types as far as the constraints settle them."""
+    schema = use.schema
+    objections = usage.check_counts(schema, [fact is not None for fact in use.inputs], use.outputs)
+    refusals, bound = usage.check_types(schema, [fact.type if fact else UNKNOWN for fact in use.inputs])
+    objections += (refusals if not objections else []) + usage.check_attributes(schema, attributes)
+    types = []
+    for position in range(len(use.outputs)):
+        key = parameter.type if (parameter := parameter_at(schema.outputs, position)) else ""
+        allowed = usage.allowed_types(schema, key)
+        types.append(bound.get(key, allowed[0] if len(allowed) == 1 else UNKNOWN))
+    return objections, types
+
+
+def has_error(objections: Sequence[Objection]) -> bool:
+    return any(objection.severity == "error" for objection in objections)
+
+
+def evaluate(use: Usage, store: TensorStore) -> Outcome:
+    attributes = [AttributeProto.FromString(data) for data in use.attributes]
+    objections, types = check_signature(use, attributes)
+    if not has_error(objections):
+        if any(attribute.ref_attr_name for attribute in attributes):  # each caller gives its own
+            return Outcome([Fact(each, doubtful=_is_doubtful(use)) for each in types], objections)
+        try:
+            return Outcome(_infer(use, attributes, types, objections, store), objections)
+        except ConflictError as conflict:
+            objections.append(conflict.objection)
+    return Outcome([Fact(each, doubtful=True) for each in types], objections)
+
+
+def _is_doubtful(use: Usage) -> bool:
+    return any(fact and fact.doubtful for fact in use.inputs)
+
+
+def _infer(
+    use: Usage, attributes: list[AttributeProto], types: list[ValueType], warnings: list[Objection], store: TensorStore
+) -> list[Fact]:
+    schema = use.schema
+    if (schema.domain, schema.name) == ("", "Constant"):
+        return [_constant(attributes, store)]
+    try:
+        ours = _apply_rule(use, attributes, warnings, store)
+    except LoadError:  # the attribute's tensor has a finding of its own
+        return [BROKEN] * len(types)
+    beyond_onnx = any(each.code == "nonstandard-shape" for each in warnings)
+    theirs = {} if beyond_onnx else _ask_onnx(use, attributes, warnings, store)
+    outputs = []
+    for position, constrained in enumerate(types):
+        own = ours[position] if position < len(ours) else NOTHING
+        other = theirs.get(position, UNKNOWN)
+        found = completed(_fill_dims(own.type, other), constrained)
+        label, parameter = parameter_label(schema.outputs, position), parameter_at(schema.outputs, position)
+        if any(isinstance(size, int) and not 0 <= size <= _LARGEST for size in found.shape or ()):
+            raise ConflictError(f"its output {label} would have the shape {show(found.shape or ())}.")
+        if _numbers_differ(own.type, other):
+            sentence = f"its output {label} is {show(found.shape or ())}, where onnx infers {show(other.shape or ())}."
+            warnings.append(Objection("nonstandard-shape", sentence, None, "warning"))
+        bare = usage.without_shape(found)
+        if (
+            use.outputs[position]
+            and parameter
+            and bare is not UNKNOWN
+            and (refusal := usage.refuse_type(schema, parameter, bare))
+        ):
+            raise ConflictError(f"its output {label} would be {bare}, {refusal}", code="type-constraint")
+        outputs.append(Fact(found, own.items, _is_doubtful(use)))
+    return outputs
+
+
+def _constant(attributes: list[AttributeProto], store: TensorStore) -> Fact:
+    found = attribute_tensor(attributes[0], store) if len(attributes) == 1 else None
+    if found is None:
+        sentence = f"it has {count(len(attributes), 'attribute')}, and needs exactly one, which gives its value."
+        raise ConflictError(sentence, code="attribute-value" if attributes else "attribute-missing")
+    return constant_fact(found)
+
+
+def _apply_rule(
+    use: Usage, attributes: list[AttributeProto], warnings: list[Objection], store: TensorStore
+) -> Sequence[Fact]:
+    since, rule = RULES.get((use.schema.domain, use.schema.name), (0, None))
+    if rule is None or use.schema.since_version < since or use.schema.source == "custom":
+        return ()
+    values = {text(attribute.name): attribute_value(attribute, store) for attribute in attributes}
+    try:
+        result = rule(Site(use.schema, use.inputs, len(use.outputs), values, warnings))
+    except (UndecidedError, ArithmeticError, IndexError, ValueError):
+        # The others come of a rank or a length that makes no sense, which onnx's inference goes on to name.
+        return ()
+    return [result] if isinstance(result, Fact) else result
+
+
+def _numbers_differ(ours: ValueType, theirs: ValueType) -> bool:
+    pairs = zip(ours.shape or (), theirs.shape or (), strict=False)
+    return any(isinstance(a, int) and isinstance(b, int) and a != b for a, b in pairs)
+
+
+def _fill_dims(ours: ValueType, theirs: ValueType) -> ValueType:
+    if ours.shape is None or theirs.shape is None or len(ours.shape) != len(theirs.shape):
+        return completed(ours, theirs)
+    shape = tuple(other if size is None else size for size, other in zip(ours.shape, theirs.shape, strict=True))
+    return ValueType(ours.kind, ours.element or theirs.element, shape)
+
+
+def _ask_onnx(
+    use: Usage, attributes: list[AttributeProto], warnings: list[Objection], store: TensorStore
+) -> dict[int, ValueType]:
+    schema = use.schema
+    given = {f"in{position}": fact for position, fact in enumerate(use.inputs) if fact}
+    standard = (
+        sources.onnx_schema(schema.name, schema.domain, schema.since_version) if schema.source == "onnx" else None
+    )
+    if standard is None or any(usage.without_shape(fact.type) is UNKNOWN for fact in given.values()):
+        return _named_element(schema, attributes)
+    node = NodeProto(op_type=schema.name, domain=schema.domain)
+    node.input.extend(f"in{position}" if fact else "" for position, fact in enumerate(use.inputs))
+    node.output.extend(f"out{position}" if present else "" for position, present in enumerate(use.outputs))
+    for attribute in attributes:
+        if attribute.name in schema.attributes:
+            if any(map(store.blob, tensors_in(attribute))):  # onnx cannot see data that is in the store
+                return {}
+            node.attribute.append(attribute)
+            node.attribute[-1].type = attribute_kind(attribute)  # type: ignore[assignment]
+    data = {name: constant for name, fact in given.items() if (constant := _as_tensor(fact))}
+    imports = [helper.make_opsetid(schema.domain, schema.since_version)]
+    try:
+        types = {name: type_to_proto(fact.type) for name, fact in given.items()}
+        results = shape_inference.infer_node_outputs(standard, node, types, data, opset_imports=imports)
+    except _ONNX_FAILURES as failure:
+        reason = one_line(re.sub(r"\[\w+Error\] ?", "", str(failure)).strip().rstrip("."), 300)
+        sentence = (
+            f"onnx refuses it with {', '.join(str(fact.type) for fact in given.values()) or 'no inputs'}: {reason}."
+        )
+        if any(fact.type.kind == "tensor" and fact.type.shape is None for fact in given.values()):
+            if not _is_doubtful(use):  # the gap in what we know may be all that it objects to
+                warnings.append(Objection("shape-conflict", sentence, None, "warning"))
+            return {}
+        raise ConflictError(sentence) from None
+    known = {size: size for fact in given.values() for size in _all_dims(fact.type)}
+    return {int(name[3:]): _restore(type_from_proto(proto), known) for name, proto in results.items() if name}
+
+
+def _named_element(schema: Schema, attributes: list[AttributeProto]) -> dict[int, ValueType]:
+    named = (each.i for each in attributes if each.name in ("to", "dtype") and schema.source == "onnx")
+    element = find_element(next(named, 0))
+    return {0: ValueType("tensor", element.code)} if element and schema.name != "SequenceEmpty" else {}
+
+
+def _as_tensor(fact: Fact) -> TensorProto | None:
+    items, element = fact.items, fact.type.element
+    if items is None or element not in INTEGERS | FLOATS or not all(isinstance(item, int | float) for item in items):
+        return None
+    return helper.make_tensor("", element, [int(size or 0) for size in fact.type.shape or ()], list(items))
+
+
+def _all_dims(found: ValueType) -> Sequence[Dim]:
+    return _all_dims(found.inner) if found.inner else found.shape or ()
+
+
+def _restore(found: ValueType, known: dict[Dim, Dim]) -> ValueType:
+    """Expressions come back from onnx as bare text: put the real ones in their place."""
+    shape = found.shape and tuple(known.get(size) if isinstance(size, str) else size for size in found.shape)
+    return ValueType(found.kind, found.element, shape, found.inner and _restore(found.inner, known))

@@ -1,0 +1,234 @@
+"""Facts and operator findings for graphs, their subgraphs, and the functions that they call."""
+
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from onnx import AttributeProto, FunctionProto
+
+from onnxlens.core.check.control import CONTROL
+from onnxlens.core.check.evaluation import Outcome, Usage, check_signature, evaluate, has_error
+from onnxlens.core.check.facts import BROKEN, NOTHING, Fact
+from onnxlens.core.check.findings import Finding, Fix, Ledger, arrange, sentence
+from onnxlens.core.check.flow import Flow, Inferring, Replaced
+from onnxlens.core.check.shapes.site import ConflictError, Site
+from onnxlens.core.edit.attributes import remove_attribute
+from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.graph.text import text
+from onnxlens.core.operators.attributes import attribute_value
+from onnxlens.core.operators.registry import STANDARD_DOMAINS, operators
+from onnxlens.core.operators.usage import Objection, check_attributes
+from onnxlens.core.wording import count, quoted
+
+_MOST_OUTCOMES = 50_000
+Bindings = dict[str, bytes | None]  # a function's attributes, serialised; None where callers differ
+
+
+class Call(NamedTuple):
+    function: Scope
+    inputs: tuple[Fact | None, ...]
+    attributes: tuple[tuple[str, bytes | None], ...]
+
+
+@dataclass
+class Memory:
+    """Answers that every inference over one model shares."""
+
+    outcomes: dict[Usage, Outcome] = field(default_factory=dict)
+    calls: dict[Call, tuple[Sequence[Fact], Finding | None]] = field(default_factory=dict)
+    refused: set[Scope] = field(default_factory=set)  # functions that are recursive or nested too deep
+
+
+class Inference:
+    """One shows the model itself. Each distinct call of a function gets another, of which only the result is kept."""
+
+    def __init__(self, memory: Memory) -> None:
+        self.memory = memory
+        self.ledger = Ledger()
+        self.replaced: Replaced = {}
+        self.flows: dict[Scope, Flow] = {}
+        self.bindings: dict[Scope, Bindings] = {}
+        self.omitted: dict[Scope, set[str]] = {}  # a function's inputs that its caller leaves out
+        self.calls: dict[Scope, dict[GraphNode, Call]] = {}
+        self.recalled: set[Scope] = set()  # functions whose calls have changed
+        self._callee: dict[GraphNode, Scope] = {}
+
+    def flow(self, scope: Scope) -> Flow:
+        if scope not in self.flows:
+            self.flows[scope] = Flow(self, scope)
+        return self.flows[scope]
+
+    def findings(self) -> Iterator[Finding]:
+        for finding in self.ledger:
+            if (
+                finding.node
+                and finding.code in ("shape-conflict", "attribute-value")
+                and not self._reachable(finding.node)
+            ):
+                yield replace(finding, severity="warning", message=f"{finding.message} Its branch is never taken.")
+            else:
+                yield finding
+
+    def _reachable(self, node: GraphNode) -> bool:
+        return self.flows[node.scope].reachable and (node.scope.owner is None or self._reachable(node.scope.owner))
+
+    def forget(self, node: GraphNode) -> None:
+        self.ledger.put(node.scope, node, [])
+        if function := self._callee.pop(node, None):
+            del self.calls[function][node]
+            self.recalled.add(function)
+
+    def infer(self, flow: Flow, node: GraphNode) -> Inferring:
+        self.forget(node)
+        omitted = self.omitted.get(node.scope.root, ()) if self.omitted else ()
+        inputs = tuple([flow.read(name) if name and name not in omitted else None for name in node.inputs])
+        attributes = self._attributes(node)
+        opset = node.scope.opset(node.domain)
+        schema = None if opset is None and not node.domain else operators.find(node.op_type, node.domain, opset)
+        entered: set[Scope] = set()
+        if (function := node.function) and not (schema and schema.source == "onnx"):
+            outcome = yield from self._call(node, function, inputs, attributes)
+        elif schema is None:
+            doubtful = (
+                opset is None or node.domain in STANDARD_DOMAINS or any(each and each.doubtful for each in inputs)
+            )
+            objections = check_attributes(None, [AttributeProto.FromString(data) for data in attributes])
+            outcome = Outcome([BROKEN if doubtful else NOTHING] * len(node.outputs), objections)
+        else:
+            use = Usage(schema, attributes, inputs, tuple(map(bool, node.outputs)))
+            if schema.name in CONTROL and not schema.domain:
+                outcome = yield from self._control(flow, node, use, entered)
+            else:
+                outcome = self._operator(use, node)
+        for scope in node.subgraphs:
+            if scope not in entered:
+                yield from self._enter(flow, scope, (), True)
+        if outcome.objections:
+            self.ledger.put(node.scope, node, [_finding(node, each) for each in outcome.objections])
+        return outcome.outputs
+
+    def _attributes(self, node: GraphNode) -> tuple[bytes, ...]:
+        """Serialised, with references followed where they can be, and subgraphs left empty."""
+        found = []
+        for attribute in node.proto.attribute:
+            if reference := attribute.ref_attr_name:
+                bindings = self.bindings.get(node.scope.root)
+                if bindings is not None and text(reference) not in bindings:
+                    continue
+                if bindings and (bound := bindings[text(reference)]):
+                    name, attribute = text(attribute.name), AttributeProto.FromString(bound)
+                    attribute.name = name
+            elif node.subgraphs and attribute.HasField("g"):
+                attribute = AttributeProto(name=text(attribute.name), type=attribute.type)
+                attribute.g.SetInParent()
+            found.append(attribute.SerializeToString())
+        return tuple(found)
+
+    def _operator(self, use: Usage, node: GraphNode) -> Outcome:
+        outcomes = self.memory.outcomes
+        if (outcome := outcomes.get(use)) is None:
+            if len(outcomes) >= _MOST_OUTCOMES:
+                outcomes.clear()
+            outcome = outcomes[use] = evaluate(use, node.scope.index.store)
+        return outcome
+
+    def _enter(self, flow: Flow, scope: Scope, given: Sequence[Fact], reachable: bool) -> Inferring:
+        inner = self.flow(scope)
+        inner.reachable = reachable
+        inner.enter(given, {name: flow.read(name) for name in scope.owner.captures} if scope.owner else {})
+        yield from inner.run()
+        return inner.outputs()
+
+    def _control(self, flow: Flow, node: GraphNode, use: Usage, entered: set[Scope]) -> Generator[None, None, Outcome]:
+        def enter(scope: Scope, given: Sequence[Fact], reachable: bool) -> Inferring:
+            entered.add(scope)
+            return self._enter(flow, scope, given, reachable)
+
+        attributes = [AttributeProto.FromString(data) for data in use.attributes]
+        objections, _ = check_signature(use, attributes)
+        labels, rule = CONTROL[use.schema.name]
+        bodies = {scope.label: scope for scope in node.subgraphs if scope.label in labels}
+        if has_error(objections):
+            return Outcome([BROKEN] * len(node.outputs), objections)
+        if len(bodies) != len(labels) or any(each.ref_attr_name for each in attributes):
+            return Outcome([], objections)
+        values = {text(each.name): attribute_value(each, node.scope.index.store) for each in attributes}
+        try:
+            outputs = yield from rule(Site(use.schema, use.inputs, len(node.outputs), values), bodies, enter)
+        except ConflictError as conflict:
+            return Outcome([BROKEN] * len(node.outputs), [*objections, conflict.objection])
+        return Outcome(outputs, objections)
+
+    def _call(
+        self, node: GraphNode, function: Scope, inputs: tuple[Fact | None, ...], attributes: tuple[bytes, ...]
+    ) -> Generator[None, None, Outcome]:
+        protos = [AttributeProto.FromString(data) for data in attributes]
+        objections = check_attributes(None, protos) + _check_call(node, function, protos)
+        if has_error(objections) or function in self.memory.refused:
+            return Outcome([BROKEN] * len(node.outputs), objections)
+        bindings: Bindings = {
+            text(each.name): None if each.ref_attr_name else each.SerializeToString()
+            for each in [*_signature(function).attribute_proto, *protos]
+        }
+        call = Call(function, inputs + (None,) * (len(function.inputs) - len(inputs)), tuple(sorted(bindings.items())))
+        if call not in self.memory.calls:
+            inner = Inference(self.memory)
+            yield from inner.run_function(call)
+            errors = arrange(each for each in inner.findings() if each.severity == "error")
+            self.memory.calls[call] = inner.flows[function].outputs(), next(iter(errors), None)
+        outputs, error = self.memory.calls[call]
+        self.calls.setdefault(function, {})[node] = call
+        self._callee[node] = function
+        self.recalled.add(function)
+        if error:
+            message = sentence(f"{node.describe()} fails inside its function. {error.message}")
+            self.ledger.put(
+                node.scope, node, [Finding("error", "function-call", message, node, cause=(error.node, error.code))]
+            )
+            return Outcome(outputs)
+        return Outcome(outputs, objections)
+
+    def run_function(self, call: Call) -> Generator[None, None, None]:
+        function, flow = call.function, self.flow(call.function)
+        omitted = {name for name, fact in zip(function.inputs, call.inputs, strict=False) if fact is None}
+        if (dict(call.attributes), omitted) != (self.bindings.get(function), self.omitted.get(function)):
+            self.bindings[function], self.omitted[function] = dict(call.attributes), omitted
+            for scope in function.walk():
+                self.flow(scope).touch_all()
+        flow.enter([fact or NOTHING for fact in call.inputs], {})
+        yield from flow.run()
+
+
+def _signature(function: Scope) -> FunctionProto:
+    assert isinstance(function.proto, FunctionProto)
+    return function.proto
+
+
+def attribute_names(function: Scope) -> list[str]:
+    proto = _signature(function)
+    return [text(name) for name in [*proto.attribute, *(each.name for each in proto.attribute_proto)]]
+
+
+def _check_call(node: GraphNode, function: Scope, attributes: list[AttributeProto]) -> list[Objection]:
+    objections = [
+        Objection(f"{side}-count", f"it has {count(have, side)}, and its function has {most}.")
+        for side, have, most in (
+            ("input", len(node.inputs), len(function.inputs)),
+            ("output", len(node.outputs), len(function.outputs)),
+        )
+        if have > most
+    ]
+    for name in (text(attribute.name) for attribute in attributes):
+        if name not in attribute_names(function):
+            objections.append(
+                Objection("attribute-unknown", f"its function has no attribute {quoted(name)}.", name, "warning")
+            )
+    return objections
+
+
+def _finding(node: GraphNode, objection: Objection) -> Finding:
+    name, fix = objection.attribute, None
+    if name and objection.code == "attribute-unknown":
+        fix = Fix(f"Remove {quoted(name)}", lambda history: remove_attribute(history, node, name))
+    message = sentence(f"{node.describe()}: {objection.text}")
+    return Finding(objection.severity, objection.code, message, node, attribute=name, fix=fix)

@@ -1,0 +1,90 @@
+"""What is wrong with a tensor, a declared type or a piece of text, wherever it stands."""
+
+from collections.abc import Iterator
+
+from google.protobuf.message import Message
+from onnx import TensorProto, TypeProto
+
+from onnxlens.core.check.findings import Finding, Fix
+from onnxlens.core.edit.header import set_model_field
+from onnxlens.core.graph.elements import ELEMENTS, element_name
+from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.graph.tensors import Tensor
+from onnxlens.core.graph.types import ValueType
+from onnxlens.core.wording import quoted
+
+_FIRST_IR = {
+    TensorProto.DataType.Value(name): version
+    for version, names in {
+        4: "BFLOAT16",
+        9: "FLOAT8E4M3FN FLOAT8E4M3FNUZ FLOAT8E5M2 FLOAT8E5M2FNUZ",
+        10: "UINT4 INT4",
+        11: "FLOAT4E2M1",
+        12: "FLOAT8E8M0",
+        13: "UINT2 INT2",
+        14: "FLOAT6E2M3 FLOAT6E3M2",
+    }.items()
+    for name in names.split()
+}
+
+
+def check_tensor(
+    tensor: Tensor, scope: Scope, name: str, node: GraphNode | None = None, attribute: str | None = None
+) -> Iterator[Finding]:
+    if fault := tensor.fault():
+        code, message = fault
+        entries = tensor.proto.external_data if isinstance(tensor.proto, TensorProto) else ()
+        file = next((entry.value for entry in entries if entry.key == "location"), None)
+        message = f"{node.describe()}: {message}" if node else message
+        yield Finding("error", code, message, node, scope, name, attribute, cause=file)
+    else:
+        yield from check_elements(tensor.type, scope, name, node)
+
+
+def check_elements(found: ValueType, scope: Scope, name: str, node: GraphNode | None = None) -> Iterator[Finding]:
+    element, version = found.element, scope.index.proto.ir_version
+    if element and element not in ELEMENTS:
+        message = f"{quoted(name)} has the element type {element}, which ONNX does not define."
+        yield Finding("error", "element-type", message, node, scope, name)
+    elif 0 < version < (needed := _FIRST_IR.get(element, 0)):
+        message = (
+            f"{quoted(name)} is {element_name(element)}, which needs IR version {needed}, and the model has {version}."
+        )
+        fix = Fix(f"Set the IR version to {needed}", lambda history: set_model_field(history, "ir_version", needed))
+        yield Finding("warning", "ir-version", message, node, scope, name, fix=fix, cause=element)
+    if found.inner:
+        yield from check_elements(found.inner, scope, name, node)
+
+
+def missing_part(proto: TypeProto) -> str:
+    """What a graph input's or output's type lacks: 'type', 'shape' or ''."""
+    kind = proto.WhichOneof("value")
+    if kind is None:
+        return "type"
+    inner = getattr(proto, kind)
+    if kind in ("tensor_type", "sparse_tensor_type"):
+        return "type" if not inner.elem_type else "" if inner.HasField("shape") else "shape"
+    if kind == "map_type":
+        return "" if inner.key_type and inner.HasField("value_type") else "type"
+    return "" if (inner.name if kind == "opaque_type" else inner.HasField("elem_type")) else "type"
+
+
+def has_bad_text(message: Message, *skipped: str) -> bool:
+    """Whether a string inside is not UTF-8. Subgraphs are left to their own checks."""
+    for field in message.DESCRIPTOR.fields:
+        if field.type not in (field.TYPE_STRING, field.TYPE_MESSAGE) or field.name in (*skipped, "g", "graphs"):
+            continue
+        value = getattr(message, field.name)
+        if isinstance(value, Message) and not message.HasField(field.name):
+            continue
+        for item in [value] if isinstance(value, str | bytes | Message) else value:
+            if isinstance(item, bytes) or (isinstance(item, Message) and has_bad_text(item)):
+                return True
+    return False
+
+
+def bad_text(
+    subject: str, node: GraphNode | None = None, scope: Scope | None = None, name: str | None = None
+) -> Finding:
+    message = f"Some text of {subject} is not UTF-8, which strict tools refuse."
+    return Finding("warning", "not-utf8", message, node, scope, name, cause="text")

@@ -1,0 +1,270 @@
+"""Edits of declared types, and of a graph's inputs and outputs."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from types import EllipsisType
+from typing import Any
+
+from numpy.typing import DTypeLike
+from onnx import TypeProto, ValueInfoProto
+
+from onnxlens.core.edit.guards import require_alive, require_names, require_text
+from onnxlens.core.edit.history import History
+from onnxlens.core.edit.names import require_free
+from onnxlens.core.edit.operations import copy_of
+from onnxlens.core.edit.steps import ENTRY_LISTS, Splice
+from onnxlens.core.errors import EditError, NotFoundError
+from onnxlens.core.graph.elements import Element, find_element
+from onnxlens.core.graph.entries import Entries
+from onnxlens.core.graph.index import Scope
+from onnxlens.core.graph.types import UNKNOWN, ValueType, type_from_proto, type_to_proto
+from onnxlens.core.operators.text import to_shape
+from onnxlens.core.wording import one_line, quoted
+
+DECLARING = ("input", "output", "value_info")
+
+
+def entries_of(scope: Scope, field: str) -> Entries[Any]:
+    entries: Entries[Any] = getattr(scope, ENTRY_LISTS[field])
+    return entries
+
+
+def append_entry(history: History, scope: Scope, field: str, entry: Any) -> None:
+    end = len(entries_of(scope, field))
+    history.apply(Splice(scope, field, end, end, [entry]))
+
+
+def drop_entries(history: History, scope: Scope, field: str, name: str) -> None:
+    for position in reversed(entries_of(scope, field).positions(name)):
+        history.apply(Splice(scope, field, position, position + 1, []))
+
+
+def declare(history: History, scope: Scope, field: str, name: str, new: ValueType) -> None:
+    """Within a transaction: give this type to the entries for `name` in one of the DECLARING lists."""
+    entries = entries_of(scope, field)
+    for position in entries.positions(name):
+        if isinstance(old := entries.items[position], ValueInfoProto) and type_from_proto(old.type) != new:
+            entry = copy_of(old)
+            _retype(entry.type, new)
+            history.apply(Splice(scope, field, position, position + 1, [entry]))
+
+
+def _retype(proto: TypeProto, new: ValueType) -> None:
+    """Whatever stays the same is left as it is written, with its denotation."""
+    old, fresh = type_from_proto(proto), type_to_proto(new)
+    if old.kind == new.kind == "tensor" and old.shape and new.shape and len(old.shape) == len(new.shape):
+        proto.tensor_type.elem_type = new.element
+        for axis, dim in enumerate(proto.tensor_type.shape.dim):
+            if old.shape[axis] != new.shape[axis]:
+                dim.ClearField("value")
+                dim.MergeFrom(fresh.tensor_type.shape.dim[axis])
+    else:
+        proto.ClearField("value")
+        proto.MergeFrom(fresh)
+
+
+def require_element(dtype: DTypeLike | int) -> Element:
+    element = find_element(dtype)
+    if element is None:
+        raise EditError(f"ONNX has no element type {one_line(repr(dtype), 60)}.")
+    return element
+
+
+def set_type(
+    history: History,
+    scope: Scope,
+    name: str,
+    dtype: DTypeLike | None = None,
+    shape: Sequence[Any] | EllipsisType | None = ...,
+) -> None:
+    """Declare a value's element type, shape or both. What is not given stays; a shape of None is an unknown rank."""
+    changes: dict[str, Any] = {} if dtype is None else {"dtype": require_element(dtype).name}
+    if shape is not ...:
+        changes["shape"] = None if shape is None else list(to_shape(shape))
+    with history.transaction(f"Set type of {name}"):
+        home = _declaring_scope(scope, name)
+        history.script_as("{}.set_type({}{:keywords})", home, name, changes)
+        declared = home.declared_type(name) if not home.has_initializer(name) else _input_type(home, name)
+        set_value_type(
+            history, home, name, _changed(history.type_of(home, name) if declared is UNKNOWN else declared, changes)
+        )
+
+
+def _input_type(scope: Scope, name: str) -> ValueType:
+    entry = scope.inputs.get(name)
+    if not isinstance(entry, ValueInfoProto):
+        raise EditError(f"{quoted(name)} is an initializer, whose type is that of its data: cast or reshape it.")
+    return type_from_proto(entry.type)
+
+
+def _declaring_scope(scope: Scope, name: str) -> Scope:
+    require_alive(scope)
+    home = scope if name in scope.outputs else scope.home(name)
+    if home is None:
+        raise NotFoundError(f"There is no value named {quoted(str(name))}.")
+    return home
+
+
+def _changed(old: ValueType, changes: dict[str, Any]) -> ValueType:
+    if old.inner:
+        return replace(old, inner=_changed(old.inner, changes))
+    shape = changes.get("shape", old.shape)
+    element = require_element(changes["dtype"]).code if "dtype" in changes else old.element
+    return ValueType(
+        "sparse_tensor" if old.kind == "sparse_tensor" else "tensor", element, None if shape is None else tuple(shape)
+    )
+
+
+def set_value_type(history: History, scope: Scope, name: str, new: ValueType) -> None:
+    """Declare a value's whole type, which may be of any kind, wherever it is declared, or else in value_info."""
+    with history.transaction(f"Set type of {name}"):
+        home = _declaring_scope(scope, name)
+        fields = [field for field in DECLARING if isinstance(entries_of(home, field).get(name), ValueInfoProto)]
+        for field in fields:
+            declare(history, home, field, name, new)
+        if not fields:
+            append_entry(history, home, "value_info", ValueInfoProto(name=name, type=type_to_proto(new)))
+
+
+def set_value_doc(history: History, scope: Scope, name: str, doc: str) -> None:
+    """Describe a value where it is declared or stored, or else in value_info."""
+    doc = require_text(doc, "A description")
+    with history.transaction(f"Describe {name}"):
+        home = _declaring_scope(scope, name)
+        history.script_as("{}.value({}).doc_string = {}", home, name, doc)
+        field = documenting_field(home, name)
+        if field is None:
+            if doc:
+                known = type_to_proto(history.type_of(home, name))
+                append_entry(history, home, "value_info", ValueInfoProto(name=name, type=known, doc_string=doc))
+            return
+        entries = entries_of(home, field)
+        position = entries.positions(name)[0]
+        if (entry := copy_of(entries.items[position])).doc_string != doc:
+            entry.doc_string = doc
+            if not doc:
+                entry.ClearField("doc_string")
+            history.apply(Splice(home, field, position, position + 1, [entry]))
+
+
+def documenting_field(scope: Scope, name: str) -> str | None:
+    """The list that holds a value's doc string."""
+    fields = ("input", "output", "initializer", "value_info")
+    return next((field for field in fields if hasattr(entries_of(scope, field).get(name), "doc_string")), None)
+
+
+def add_input(
+    history: History, scope: Scope, name: str, dtype: DTypeLike = "float32", shape: Sequence[Any] | None = None
+) -> None:
+    """Add a graph input. With an initializer's name, that initializer becomes its default."""
+    name, element = require_text(name, "The name of an input", may_be_empty=False), require_element(dtype)
+    dims = None if shape is None else to_shape(shape)
+    with history.transaction(f"Add input {name}"):
+        require_alive(scope)
+        if name in scope.inputs or not scope.has_initializer(name):
+            require_free(scope, name)
+        history.script_as("{}.add_input({}, {}, {})", scope, name, element.name, None if dims is None else list(dims))
+        drop_entries(history, scope, "value_info", name)
+        info = ValueInfoProto(name=name, type=type_to_proto(ValueType("tensor", element.code, dims)))
+        append_entry(history, scope, "input", name if scope.is_function else info)
+
+
+def set_inputs(history: History, scope: Scope, names: Iterable[str]) -> None:
+    """Reorder or remove graph inputs. Those that have an initializer stay, after the others, unless they are named."""
+    wanted = _distinct(names, "input")
+    with history.transaction("Set inputs"):
+        require_alive(scope)
+        if unknown := [name for name in wanted if name not in scope.inputs]:
+            raise EditError(f"{quoted(unknown[0])} is not an input. Add it first, with its type.")
+        history.script_as("{}.set_inputs({})", scope, wanted)
+        defaults = [name for name in scope.inputs if scope.has_initializer(name) and name not in wanted]
+        _replace_list(history, scope, "input", [scope.inputs.get(name) for name in wanted + defaults])
+
+
+def remove_input(history: History, scope: Scope, name: str) -> None:
+    with history.transaction(f"Remove input {name}"):
+        require_alive(scope)
+        if name not in scope.inputs:
+            raise NotFoundError(f"There is no input {quoted(name)}.")
+        if scope.has_initializer(name):
+            drop_entries(history, scope, "input", name)
+        else:
+            set_inputs(history, scope, dict.fromkeys(other for other in scope.inputs if other != name))
+
+
+def set_outputs(history: History, scope: Scope, names: Iterable[str]) -> None:
+    """Add, remove and reorder graph outputs. A new one gets its inferred type when the undo step ends."""
+    wanted = require_names(names, "output", may_be_empty=False)
+    with history.transaction("Set outputs"):
+        require_alive(scope)
+        history.script_as("{}.set_outputs({})", scope, wanted)
+        if scope.is_function:
+            _replace_list(history, scope, "output", wanted)
+            return
+        entries = []
+        for name in wanted:
+            entry = next(
+                (each.get(name) for each in (scope.outputs, scope.value_info, scope.inputs) if name in each), None
+            )
+            entries.append(ValueInfoProto(name=name) if entry is None else entry)
+        for name in [name for name in wanted if name not in scope.outputs]:
+            drop_entries(history, scope, "value_info", name)
+        _replace_list(history, scope, "output", entries)
+
+
+def add_output(history: History, scope: Scope, name: str) -> None:
+    with history.transaction(f"Add output {name}"):
+        if name not in scope.outputs:
+            set_outputs(history, scope, [*scope.outputs, name])
+
+
+def remove_output(history: History, scope: Scope, name: str) -> None:
+    with history.transaction(f"Remove output {name}"):
+        if name not in scope.outputs:
+            raise NotFoundError(f"There is no output {quoted(name)}.")
+        set_outputs(history, scope, [other for other in scope.outputs if other != name])
+
+
+def _distinct(names: Iterable[str], what: str) -> list[str]:
+    wanted = require_names(names, what, may_be_empty=False)
+    if len(set(wanted)) != len(wanted):
+        raise EditError(f"{quoted(next(name for name in wanted if wanted.count(name) > 1))} is listed twice.")
+    return wanted
+
+
+def _replace_list(history: History, scope: Scope, field: str, new: list[Any]) -> None:
+    """Splices only the stretch that differs."""
+    old = entries_of(scope, field).items
+    start, tail = 0, 0
+    while start < min(len(old), len(new)) and old[start] == new[start]:
+        start += 1
+    while start + tail < min(len(old), len(new)) and old[-1 - tail] == new[-1 - tail]:
+        tail += 1
+    if len(old) != len(new) or start != len(old):
+        history.apply(Splice(scope, field, start, len(old) - tail, new[start : len(new) - tail]))
+
+
+def add_shapes(history: History) -> None:
+    """Write every inferred type into value_info."""
+    with history.transaction("Add inferred shapes"):
+        history.script_as("model.add_shapes()")
+        scopes = list(history.index.main.walk())  # a function's body serves callers of many shapes
+        found = [
+            (scope, name, history.type_of(scope, name))
+            for scope in scopes
+            for node in scope.nodes
+            for name in node.outputs
+            if name
+        ]
+        fresh: dict[Scope, dict[str, ValueInfoProto]] = {}
+        for scope, name, known in found:
+            if known.kind == "unknown" or not (known.element or known.inner) or name in scope.outputs:
+                continue
+            if name in scope.value_info:
+                declare(history, scope, "value_info", name, known)
+            else:
+                fresh.setdefault(scope, {})[name] = ValueInfoProto(name=name, type=type_to_proto(known))
+        for scope, infos in fresh.items():
+            history.apply(
+                Splice(scope, "value_info", len(scope.value_info), len(scope.value_info), list(infos.values()))
+            )

@@ -1,0 +1,104 @@
+"""Steps as plain data that names its place by position, for scripts and the recovery journal."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+from google.protobuf import message_factory
+from google.protobuf.message import Message
+from onnx import NodeProto
+
+from onnxlens.core.edit.steps import InsertNode, RemoveNode, ReorderNodes, SetField, Splice, Step, Target
+from onnxlens.core.errors import EditError
+from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
+
+# () is the model. Then -1 for the main graph or a function's position, a node's position, a subgraph's label, and so on.
+Path = tuple[int | str, ...]
+
+
+class Operation(NamedTuple):
+    kind: Literal["set", "splice", "reorder"]
+    path: Path
+    field: str
+    start: int = 0
+    stop: int = 0
+    items: Sequence[Any] = ()  # for "set" the one value, for "reorder" the old positions; messages are private copies
+
+
+def path_of(target: Target) -> Path:
+    if isinstance(target, GraphNode):
+        return (*path_of(target.scope), target.scope.position(target))
+    if isinstance(target, ModelIndex):
+        return ()
+    if target.owner:
+        return (*path_of(target.owner), target.label)
+    return (target.index.function_scopes.index(target) if target.is_function else -1,)
+
+
+def follow(index: ModelIndex, path: Path) -> Target:
+    target: Target = index
+    try:
+        for part in path:
+            if isinstance(target, GraphNode):
+                target = {scope.label: scope for scope in target.subgraphs}[str(part)]
+            elif isinstance(target, Scope):
+                target = target.nodes[int(part)]
+            else:
+                target = index.main if part == -1 else index.function_scopes[int(part)]
+    except (LookupError, ValueError):
+        raise EditError(f"This model has nothing at {list(path)}.") from None
+    return target
+
+
+def copy_of(item: Any) -> Any:
+    return type(item).FromString(item.SerializeToString()) if isinstance(item, Message) else item
+
+
+def describe(step: Step) -> Operation:
+    """A step that is about to be applied."""
+    match step:
+        case SetField(target, field, value):
+            return Operation("set", path_of(target), field, items=(value,))
+        case Splice(target, field, start, stop, items):
+            return Operation("splice", path_of(target), field, start, stop, tuple(map(copy_of, items)))
+        case InsertNode(node, position):
+            return Operation("splice", path_of(node.scope), "node", position, position, (copy_of(node.proto),))
+        case RemoveNode(node):
+            position = node.scope.position(node)
+            return Operation("splice", path_of(node.scope), "node", position, position + 1)
+        case ReorderNodes(scope, nodes):
+            return Operation("reorder", path_of(scope), "node", items=tuple(map(scope.position, nodes)))
+    raise TypeError(f"{type(step).__name__} cannot be described.")
+
+
+def item_class(target: Target, field: str) -> type[Message] | None:
+    """The class of a field's messages, or None if it holds text or numbers."""
+    descriptor = target.proto.DESCRIPTOR.fields_by_name.get(field)
+    if descriptor is None:
+        raise EditError(f"A {target.proto.DESCRIPTOR.name} has no field {field!r}.")
+    return descriptor.message_type and message_factory.GetMessageClass(descriptor.message_type)  # type: ignore[no-any-return]
+
+
+def steps_for(index: ModelIndex, operation: Operation) -> list[Step]:
+    """The steps that an operation stands for. It comes from outside, so it is checked first."""
+    kind, path, field, start, stop, items = operation
+    target = follow(index, path)
+    expected, current = item_class(target, field), getattr(target.proto, field)
+    scalar = isinstance(current, str | bytes | int)
+    if kind == "set" and scalar and len(items) == 1:
+        if items[0] is None or isinstance(items[0], int if isinstance(current, int) else str | bytes):
+            return [SetField(target, field, items[0])]
+    elif kind == "reorder" and isinstance(target, Scope) and sorted(items) == list(range(len(target.nodes))):
+        return [ReorderNodes(target, [target.nodes[position] for position in items])]
+    elif (
+        kind == "splice"
+        and not (scalar or isinstance(current, Message))
+        and 0 <= start <= stop <= len(current)
+        and all(isinstance(item, expected or (str, bytes)) for item in items)
+    ):
+        if not (isinstance(target, Scope) and expected is NodeProto):
+            return [Splice(target, field, start, stop, items)]
+        inserted = (
+            InsertNode(GraphNode(target, copy_of(item)), position) for position, item in enumerate(items, start)
+        )
+        return [*map(RemoveNode, target.nodes[start:stop]), *inserted]
+    raise EditError(f"This change to {field!r} at {list(path)} does not fit the model.")
