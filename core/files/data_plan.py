@@ -14,7 +14,7 @@ from onnxlens.core.files.leftovers import MARK, data_names
 from onnxlens.core.files.locations import ForbiddenLocationError, locate
 from onnxlens.core.graph.blobs import AbsentBlob, Blob, Piece, UnreadableError, chunks, total_size
 from onnxlens.core.graph.tensors import TensorStore, clear_data
-from onnxlens.core.wording import quoted
+from onnxlens.core.wording import count, quoted
 
 _PAGE = 4096
 _WINDOWS_PAGE = 65536  # what a mapping's offset must be a multiple of there; worth it from _MAPPED bytes
@@ -58,7 +58,7 @@ class DataPlan:
         self._found: dict[tuple[str, DiskFile], bool] = {}
         self.writes: dict[Path, list[Piece]] = {}  # the files to create
         self.placed: dict[Key, tuple[str, int, bool]] = {}  # a Place without its file, for all data that can be read
-        self.absent: dict[str, None] = {}  # locations that stay as they are, since their data cannot be read
+        self._absent: dict[str, None] = {}  # locations that stay as they are, since their data cannot be read
         self.notes: list[str] = []
 
     def arrange(self, tensors: list[TensorProto], edited: bool) -> None:
@@ -75,18 +75,22 @@ class DataPlan:
         for location, group in travelling.items():
             if not self._bring_file(location, group, edited):
                 homeless += group
-        for location in self.absent:  # a short file comes along too: it is all that there is
+        for location in self._absent:  # a short file comes along too: it is all that there is
             if location in self._sources.files and location not in travelling:
                 self._bring_file(location, [], edited=False)
         if homeless:
             self._add_file(homeless)
+        if self._absent:
+            first, *others = self._absent
+            more = f" and {count(len(others), 'other file')}" if others else ""
+            self.notes.append(f"The model still refers to {quoted(first)}{more}, whose data could not be read.")
 
     def _gather(self, tensors: list[TensorProto]) -> list[_Data]:
         gathered: dict[Key, _Data] = {}
         for tensor in tensors:
             held = self._store.blob(tensor)
             if isinstance(held, AbsentBlob):
-                self.absent[location_of(tensor)] = None
+                self._absent[location_of(tensor)] = None
                 continue
             blob = held or self._store.raw(tensor)
             if fault := blob.fault():
@@ -120,7 +124,7 @@ class DataPlan:
     def _path(self, location: str) -> Path | None:
         try:
             path = locate(self._target.parent, location)
-        except (ForbiddenLocationError, ValueError):
+        except ForbiddenLocationError:
             return None
         return None if path == self._target else path
 
@@ -128,7 +132,7 @@ class DataPlan:
         """Copy a whole data file under its own name, unless that name is taken or an edit left it mostly unused."""
         file = self._sources.files[location]
         used = sum(data.blob.size for data in group)
-        is_wasteful = edited and file.size - used > max(used, _WASTE) and location not in self.absent
+        is_wasteful = edited and file.size - used > max(used, _WASTE) and location not in self._absent
         if is_wasteful or file.fault() or ".." in location.split("/"):
             return False
         if not (self._is_there(location, file) or self._claim(location, [file])):
@@ -148,7 +152,7 @@ class DataPlan:
             end += padding + data.blob.size
         pieces.append(MARK)
         # A name that the model refers to in vain must not come to mean other data.
-        vain = {*self.absent, *(set(self._sources.locations) - set(self._sources.files))}
+        vain = {*self._absent, *(set(self._sources.locations) - set(self._sources.files))}
         taken = {os.path.normpath(location).casefold() for location in (*vain, *(path.name for path in self.writes))}
         location = next(n for n in data_names(self._target) if n.casefold() not in taken and self._claim(n, pieces))
         for data, offset in zip(homeless, offsets, strict=True):

@@ -79,6 +79,10 @@ def begins_as_model(source: Blob) -> bool:
     return bool(head) and set(leading_fields(source)[:2] or [divmod(head[0], 8)]) <= _MODEL_FIELDS
 
 
+def has_graph(source: Blob) -> bool:
+    return begins_as_model(source) and (ModelProto.GRAPH_FIELD_NUMBER, LENGTH) in leading_fields(source)
+
+
 def other_format(source: Blob, subject: str) -> LoadError | None:
     """The error for a file that its first bytes give away."""
     head = head_of(source)

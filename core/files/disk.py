@@ -8,6 +8,7 @@ import os
 import secrets
 import shutil
 import stat
+import sys
 import tempfile
 import threading
 import time
@@ -24,7 +25,10 @@ from onnxlens.core.wording import quoted
 
 # A held descriptor keeps a file readable after it is replaced or removed. On Windows it would forbid just that, to
 # us and to others, so there each read opens the file anew. So do the files past this number, to spare descriptors.
-MAX_HELD = 0 if os.name == "nt" else 128
+if sys.platform == "win32":
+    MAX_HELD = 0
+else:
+    MAX_HELD = min(max(os.sysconf("SC_OPEN_MAX"), 0) // 4, 256)
 _CLOCK_TICK = 0.02  # two writes closer than this may get the same time stamp
 _SAMPLES = 16
 
@@ -74,7 +78,7 @@ class DiskFile(Blob):
         self._lock = threading.RLock()
         self._cleanup = contextlib.ExitStack()
         weakref.finalize(self, self._cleanup.close)
-        self._closed = self._changed = False
+        self.closed = self._changed = False
         self._reads_from = self.path
         self._held: FileIO | None = self._cleanup.enter_context(open_regular(self.path))
         status = os.fstat(self._held.fileno())
@@ -119,13 +123,13 @@ class DiskFile(Blob):
 
     def close(self) -> None:
         with self._lock, _registry_lock:
-            self._closed = True
+            self.closed = True
             self._cleanup.close()
             _known.discard(self)
             _holding.discard(self)
 
     def _opened(self) -> contextlib.AbstractContextManager[FileIO]:
-        if self._closed:
+        if self.closed:
             raise UnreadableError(f"{quoted(self.name)} has been closed")
         return contextlib.nullcontext(self._held) if self._held else open_regular(self._reads_from)
 

@@ -1,17 +1,19 @@
 """A model's external data files, as they were when it was opened."""
 
-import os
+import contextlib
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from onnx import TensorProto
+from google.protobuf.message import EncodeError
+from onnx import ModelProto, TensorProto
 
-from onnxlens.core.files.disk import DiskFile, FileBlob, cause
+from onnxlens.core.files.disk import DiskFile, FileBlob, Stamp, cause
 from onnxlens.core.files.locations import ForbiddenLocationError, locate
 from onnxlens.core.graph import packing
 from onnxlens.core.graph.blobs import AbsentBlob, Blob
 from onnxlens.core.graph.elements import ELEMENTS
+from onnxlens.core.graph.tensor_fields import tensors_in
 from onnxlens.core.graph.tensors import element_count
 from onnxlens.core.graph.text import text
 from onnxlens.core.wording import one_line, quoted
@@ -19,7 +21,14 @@ from onnxlens.core.wording import one_line, quoted
 _LFS_POINTER = b"version https://git-lfs"
 
 
-def reference_of(tensor: TensorProto) -> dict[str, str]:
+def external_tensors(model: ModelProto) -> list[TensorProto]:
+    with contextlib.suppress(EncodeError, ValueError):  # too large
+        if b"location" not in model.SerializeToString():  # many times faster than the walk
+            return []
+    return [tensor for tensor in tensors_in(model) if tensor.data_location == TensorProto.EXTERNAL]
+
+
+def _reference_of(tensor: TensorProto) -> dict[str, str]:
     return {text(entry.key): text(entry.value) for entry in tensor.external_data}
 
 
@@ -45,7 +54,7 @@ class DataFiles:
 
     def resolve(self, tensor: TensorProto) -> Blob:
         """The same blob for the same reference. A file that is missing is looked for again each time."""
-        location, reference = location_of(tensor), reference_of(tensor)
+        location, reference = location_of(tensor), _reference_of(tensor)
         file = self._open(location)
         if not isinstance(file, DiskFile):
             return AbsentBlob(0, *file)
@@ -63,14 +72,20 @@ class DataFiles:
             return AbsentBlob(length, "short-data", reason)
         return self._blobs.setdefault((location, offset, length), FileBlob(file, offset, length))
 
-    def _has_data(self, folder: Path) -> bool:
+    def stamps(self) -> dict[Path, Stamp | None]:
+        """What stood at each allowed location when it was opened."""
+        if self.folder is None:
+            return {}
+        stamps = {self.folder / location: Stamp.at(path) for location, path in self._allowed(self.folder)}
+        return stamps | {self.folder / location: file.stamp for location, file in self.files.items()}
+
+    def _allowed(self, folder: Path) -> Iterator[tuple[str, Path]]:
         for location in self.locations:
-            try:
-                if os.path.lexists(locate(folder, location)):
-                    return True
-            except (ForbiddenLocationError, ValueError):
-                continue
-        return False
+            with contextlib.suppress(ForbiddenLocationError):
+                yield location, locate(folder, location)
+
+    def _has_data(self, folder: Path) -> bool:
+        return any(Stamp.at(path) for _, path in self._allowed(folder))
 
     def _open(self, location: str) -> DiskFile | tuple[str, str]:
         """The file, or a problem code and a clause."""
@@ -86,7 +101,7 @@ class DataFiles:
                 file = self.files[location] = DiskFile(path, location)
             except ForbiddenLocationError as error:
                 return "forbidden-location", f"its data location {name} {error}"
-            except (FileNotFoundError, ValueError):
+            except FileNotFoundError:
                 return "missing-data", f"its data file {name} is missing from '{one_line(str(self.folder))}'"
             except OSError as error:
                 return "missing-data", f"its data file {name} cannot be opened: {cause(error)}"

@@ -1,5 +1,6 @@
 """The data files that we write: their names, their mark, and their removal once no model needs them."""
 
+import contextlib
 import itertools
 import os
 import re
@@ -9,15 +10,15 @@ from pathlib import Path
 from onnxlens.core.errors import LoadError
 from onnxlens.core.files import diagnosis
 from onnxlens.core.files.atomic import files_named, remove_unless_busy
+from onnxlens.core.files.diagnosis import DamagedModelError, NotAModelError
 from onnxlens.core.files.disk import DiskFile, open_regular
-from onnxlens.core.files.external import location_of
+from onnxlens.core.files.external import external_tensors, location_of
 from onnxlens.core.files.locations import real_path
 from onnxlens.core.files.reading import read_model
-from onnxlens.core.graph.tensor_fields import tensors_in
+from onnxlens.core.files.text_forms import TEXT_SUFFIXES
 from onnxlens.core.graph.tensors import TensorStore
 
 MARK = b"\nonnxlens data file, version 1\n"  # ends each; a file without it is never removed
-_TEXT_SUFFIXES = (".json", ".onnxjson", ".onnxtext", ".onnxtxt", ".pbtxt", ".prototxt", ".textproto", ".txtpb")
 
 
 def data_names(model: Path) -> Iterator[str]:
@@ -28,7 +29,7 @@ def data_names(model: Path) -> Iterator[str]:
 
 def _stem(model: Path) -> str:
     """The model's name, as far as a location may spell it: UTF-8, not hidden, and with room for an ending."""
-    name = model.name.replace("\\", "_").encode(errors="replace").replace(b"?", b"_")
+    name = re.sub(rb"[\\:?]", b"_", model.name.encode(errors="replace"))
     return name[:230].decode(errors="ignore").lstrip(".") or "model"
 
 
@@ -37,37 +38,43 @@ def remove_leftovers(model: Path, in_use: set[Path]) -> None:
     ours = files_named(model.parent, rf"{re.escape(_stem(model))}(\.\d+)?\.data")
     unused = {path for path in ours if path not in in_use and _has_mark(path)}
     if unused:
-        for path in unused - needed_in(model.parent):
-            remove_unless_busy(path)
+        with contextlib.suppress(OSError, LoadError):  # a model that we cannot read may need any of them
+            for path in unused - _needed_in(model.parent):
+                remove_unless_busy(path)
 
 
-def needed_in(folder: Path) -> set[Path]:
+def is_data_file(path: Path) -> bool:
+    """Whether this is no model, and a model in its folder refers to it."""
+    try:
+        return path.stat().st_size > 0 and not _is_binary_model(path) and path in _needed_in(path.parent)
+    except (OSError, LoadError):
+        return False
+
+
+def _needed_in(folder: Path) -> set[Path]:
     """The real paths of all that the models in a folder refer to, whatever their extensions."""
     needed: set[Path] = set()
     for path in folder.iterdir():
-        needed.update(real_path(folder / location) for location in _locations_in(path) if "\0" not in location)
+        if path.is_file() and (path.suffix.lower() in (".onnx", *TEXT_SUFFIXES) or _is_binary_model(path)):
+            needed.update(real_path(folder / location) for location in _locations_in(path) if "\0" not in location)
     return needed
 
 
-def is_model(path: Path) -> bool:
+def _is_binary_model(path: Path) -> bool:
     try:
-        file = DiskFile(path)
-    except OSError:
+        with contextlib.closing(DiskFile(path)) as file:
+            return diagnosis.has_graph(file)
+    except (OSError, LoadError):
         return False
-    try:
-        return diagnosis.begins_as_model(file)
-    finally:
-        file.close()
 
 
 def _locations_in(path: Path) -> set[str]:
     try:
-        if not os.path.isfile(path) or not (path.suffix.lower() in (".onnx", *_TEXT_SUFFIXES) or is_model(path)):  # noqa: PTH113
-            return set()
-        proto, skeleton = read_model(DiskFile(path), "It", TensorStore())
-    except (OSError, LoadError):
+        with contextlib.closing(DiskFile(path)) as file:
+            proto, _ = read_model(file, "It", TensorStore())
+    except (NotAModelError, DamagedModelError):
         return set()
-    return {location_of(tensor) for tensor in tensors_in(proto)} - {""} if b"location" in skeleton.data else set()
+    return set(map(location_of, external_tensors(proto)))
 
 
 def _has_mark(path: Path) -> bool:

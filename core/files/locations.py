@@ -16,7 +16,7 @@ def locate(folder: Path, location: str) -> Path:
     """The real path that `location` means in `folder`. There need be no file."""
     if _ABSOLUTE.match(location):  # by the rules of any system, so that a model is judged the same on all
         raise ForbiddenLocationError("is an absolute path")
-    if not location or "\0" in location or (os.name == "nt" and ":" in location):
+    if not _is_file_name(location):
         raise ForbiddenLocationError("is not a file name")
     if posixpath.normpath(location.replace("\\", "/")).split("/")[0] == "..":
         raise ForbiddenLocationError("climbs out of the model's folder")
@@ -30,13 +30,29 @@ def locate(folder: Path, location: str) -> Path:
     return real
 
 
+def _is_file_name(location: str) -> bool:
+    try:
+        return bool(location) and b"\0" not in os.fsencode(location) and not (os.name == "nt" and ":" in location)
+    except UnicodeEncodeError:
+        return False
+
+
 def real_path(path: Path) -> Path:
     return Path(os.path.realpath(path))  # Path.resolve raises on a loop of links before Python 3.13
 
 
 def _is_cached_blob(home: Path, real: Path) -> bool:
-    """The Hugging Face cache links REPOSITORY/snapshots/REVISION/… to REPOSITORY/blobs/HASH."""
-    return any(above.name == "snapshots" and real.parent == above.parent / "blobs" for above in home.parents)
+    """The Hugging Face cache links REPOSITORY/snapshots/REVISION/… to REPOSITORY/blobs/HASH.
+
+    That may be a link in turn, to blobs/XX/HASH in a store beside the repositories, which has a marker file.
+    """
+    for repository in (above.parent for above in home.parents if above.name == "snapshots"):
+        shared = repository.parent / "blobs"
+        if real.parent == repository / "blobs":
+            return True
+        if real.parent.parent == shared and (shared / ".huggingface-shared-blobs").exists():
+            return True
+    return False
 
 
 def folders_of(model: Path) -> list[Path]:

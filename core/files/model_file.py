@@ -1,8 +1,10 @@
 """An open model and its tie to the disk."""
 
 import contextlib
+import hashlib
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,10 +16,11 @@ from onnxlens.core.files import leftovers, limits, reading
 from onnxlens.core.files.atomic import destination, refusal, saving
 from onnxlens.core.files.data_plan import DataPlan, Key, Place
 from onnxlens.core.files.disk import DiskFile, FileBlob, Stamp
-from onnxlens.core.files.external import DataFiles
+from onnxlens.core.files.external import DataFiles, external_tensors
 from onnxlens.core.files.locations import folders_of, locate, real_path
 from onnxlens.core.files.parsing import parse_model
 from onnxlens.core.files.skeleton import put_together
+from onnxlens.core.files.text_forms import TEXT_SUFFIXES
 from onnxlens.core.files.writing import write_files
 from onnxlens.core.graph.blobs import AbsentBlob, Blob, MemoryBlob, Piece, UnreadableError, chunks, total_size
 from onnxlens.core.graph.index import ModelIndex
@@ -57,12 +60,10 @@ class ModelFile:
         store = TensorStore()
         proto, folders = self._read(source, store)
         progress.report(1, 2)
-        has_references = b"location" in self._skeleton.data  # spares most models the walk
-        external = _external_tensors(proto) if has_references else []
+        external = external_tensors(proto) if b"location" in self._skeleton.data else []
         self._data = DataFiles(folders if folder is None else [Path(folder).absolute()], external)
         store.resolve_external = self._data.resolve
-        if self.path and self._data.folder:
-            self._watched |= {self._data.folder / name: file.stamp for name, file in self._data.files.items()}
+        self._watched |= self._data.stamps()
         self.index = ModelIndex(proto, store)
         if len(self.index.nodes) > limits.MAX_NODES:
             raise limits.too_many_nodes()
@@ -92,15 +93,20 @@ class ModelFile:
         return proto, folders_of(self.path)
 
     def changed_on_disk(self) -> bool:
-        """Whether another program has changed, replaced or removed the model or its data since it was opened or saved."""
-        return any(Stamp.at(path) != stamp for path, stamp in self._watched.items())
+        """Whether the model or its data was changed, replaced or removed since it was opened or last saved."""
+        if any(Stamp.at(path) != stamp for path, stamp in self._watched.items()):
+            return True
+        stamps = set(self._watched.values())  # a write that put the old time back shows only in the file's own check
+        return any(file.stamp in stamps and not file.closed and file.fault() for file in self._files())
 
     def close(self) -> None:
         """Let go of all files. Data that was left in them can no longer be read."""
-        places = (place.file for place in self._places.values())
-        for file in {self._file, self._saved_file, *self._data.files.values(), *places}:
-            if file:
-                file.close()
+        for file in self._files():
+            file.close()
+
+    def _files(self) -> set[DiskFile]:
+        placed = [place.file for place in self._places.values()]
+        return {file for file in (self._file, self._saved_file, *self._data.files.values(), *placed) if file}
 
     def to_proto(self) -> ModelProto:
         proto = self._copy()
@@ -110,7 +116,7 @@ class ModelFile:
     def to_bytes(self) -> bytes:
         """External data stays a reference, unless it was edited or its file has gone since it was opened."""
         store, proto = self.index.store, self._copy()
-        for tensor in _external_tensors(proto):
+        for tensor in external_tensors(proto):
             blob = store.blob(tensor)
             if store.stored(tensor.raw_data) or (isinstance(blob, FileBlob) and not blob.file.is_at(blob.file.path)):
                 self._bring_inline(tensor)
@@ -142,19 +148,12 @@ class ModelFile:
             with contextlib.suppress(OSError):  # the model is saved, whatever becomes of these
                 self._remember(target, pieces, plan)
                 leftovers.remove_leftovers(target, {place.file.path for place in self._places.values()})
-        notes += plan.notes
-        notes += [f"The model still refers to {quoted(name)}, whose data could not be read." for name in plan.absent]
-        return SaveReport(path, tuple(notes))
+        return SaveReport(path, (*notes, *plan.notes))
 
     def _refuse_data_file(self, target: Path) -> None:
-        if (
-            target.is_file()
-            and not leftovers.is_model(target)
-            and real_path(target) in leftovers.needed_in(target.parent)
-        ):
-            raise refusal(target, "it is the data file of a model in that folder")
-        if any(file.path == target and file.is_at(target) for file in self._data.files.values()):
-            raise refusal(target, "it is a data file of this model")
+        is_own = any(file.path == target and file.is_at(target) for file in self._data.files.values())
+        if (is_own and not (self.path and real_path(self.path) == target)) or leftovers.is_data_file(target):
+            raise refusal(target, "it is a data file that a model needs")
 
     def _notes_on_target(self, path: Path, target: Path) -> list[str]:
         notes = []
@@ -162,15 +161,17 @@ class ModelFile:
             notes.append(f"{quoted(path.name)} was a link. It is now a file, and what it led to is unchanged.")
         if path in self._watched and Stamp.at(path) not in (None, self._watched[path]):
             notes.append(f"Another program had changed {quoted(path.name)}. Its changes were overwritten.")
+        if path.suffix in TEXT_SUFFIXES:
+            notes.append(f"{quoted(path.name)} is binary ONNX, although other programs will expect text by its name.")
         return notes
 
     def _plan(self, target: Path, external: bool | None, progress: Progress) -> tuple[list[Piece], DataPlan]:
         proto = self._copy()
         edited = not self._is_as_opened(_serialized(proto))
         if external is False:
-            for tensor in _external_tensors(proto):
+            for tensor in external_tensors(proto):
                 self._bring_inline(tensor)
-        outside = _external_tensors(proto)
+        outside = external_tensors(proto)
         if external:
             outside += filter(self._can_move_out, tensors_in(proto, without=_ALWAYS_INLINE))
         plan = DataPlan(target, self.index.store, self._data, self._places, progress.check)
@@ -199,7 +200,11 @@ class ModelFile:
 
     def _is_as_opened(self, data: bytes) -> bool:
         """Other writers order and spell fields in other ways, so the comparison is in protobuf's own spelling."""
-        return data == self._skeleton.data or data == parse_model(self._skeleton.data).SerializeToString()
+        return data == self._skeleton.data or hashlib.sha256(data).digest() == self._digest_as_opened
+
+    @cached_property
+    def _digest_as_opened(self) -> bytes:
+        return hashlib.sha256(parse_model(self._skeleton.data).SerializeToString()).digest()
 
     def _remember(self, target: Path, pieces: list[Piece], plan: DataPlan) -> None:
         """Note where the data now is: the next save can leave it there, and reads can fall back on it."""
@@ -224,10 +229,6 @@ class ModelFile:
             offset += piece.size if isinstance(piece, Blob) else len(piece)
         if self._saved_file:
             self._saved_file.settle()
-
-
-def _external_tensors(proto: ModelProto) -> list[TensorProto]:
-    return [tensor for tensor in tensors_in(proto) if tensor.data_location == TensorProto.EXTERNAL]
 
 
 def _serialized(proto: ModelProto) -> bytes:

@@ -10,6 +10,8 @@ from onnxlens.core.files.diagnosis import DamagedModelError, NotAModelError, hea
 from onnxlens.core.graph.blobs import Blob
 from onnxlens.core.wording import one_line
 
+# onnx.load goes by these, where we go by content.
+TEXT_SUFFIXES = (".json", ".onnxjson", ".onnxtext", ".onnxtxt", ".pbtxt", ".prototxt", ".textproto", ".txtpb")
 _CONTROLS = re.compile("[\x00-\x08\x0e-\x1f\ufffd]")
 _COMMENTS = r"(?:\s|#[^\n]*+)*+"
 _FIELDS = "|".join(f"{field.name}|{field.json_name}" for field in ModelProto.DESCRIPTOR.fields)

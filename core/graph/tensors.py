@@ -114,13 +114,12 @@ class TensorStore:
             raise EditError(fault[1])
         element = ELEMENTS[tensor.element]
         positions, values = _distinct_changes(tensor, element, positions, values)
-        if element.code == TensorProto.STRING:
-            strings = tensor.elements(0, tensor.size).copy()
-            strings[positions] = values
-            return self.encode(tensor.name, strings.reshape(tensor.shape), like=proto)
-        patched: Blob = PatchedBlob(self.raw(proto), *packing.byte_patches(element, positions, values))
-        if positions.size * 10 > tensor.size:  # a patch takes ten bytes for each that it changes
-            patched = MemoryBlob(patched.read(0, patched.size))
+        # A patch takes ten bytes for each that it changes.
+        if element.code == TensorProto.STRING or positions.size * 10 > tensor.size:
+            whole = tensor.elements(0, tensor.size).copy()
+            whole[positions] = values
+            return self.encode(tensor.name, whole.reshape(tensor.shape), like=proto)
+        patched = PatchedBlob(self.raw(proto), *packing.byte_patches(element, positions, values))
         return self._holding(_without_data(proto), patched)
 
     def fill(self, message: Message) -> None:
@@ -159,7 +158,7 @@ def make_inline(proto: TensorProto) -> None:
 
 def clear_data(proto: TensorProto) -> None:
     for field in packing.DATA_FIELDS:
-        proto.ClearField(field)  # type: ignore[arg-type]
+        proto.ClearField(field)
 
 
 def _without_data(like: TensorProto | None) -> TensorProto:
