@@ -188,9 +188,10 @@ def _named_element(schema: Schema, attributes: list[AttributeProto]) -> dict[int
 
 def _as_tensor(fact: Fact) -> TensorProto | None:
     items, element = fact.items, fact.type.element
-    if items is None or element not in INTEGERS | FLOATS or not all(isinstance(item, int | float) for item in items):
+    numbers = [item for item in items or () if isinstance(item, int | float)]
+    if items is None or element not in INTEGERS | FLOATS or len(numbers) != len(items):
         return None
-    return helper.make_tensor("", element, [int(size or 0) for size in fact.type.shape or ()], list(items))
+    return helper.make_tensor("", element, [int(size or 0) for size in fact.type.shape or ()], numbers)
 
 
 def _all_dims(found: ValueType) -> Sequence[Dim]:

@@ -94,7 +94,8 @@ def _check_attribute(node: GraphNode, attribute: AttributeProto) -> Iterator[Fin
     scope, name = node.scope, text(attribute.name)
     if reference := text(attribute.ref_attr_name):
         if not scope.root.is_function or reference not in attribute_names(scope.root):
-            message = f"{node.describe()}: {quoted(name)} refers to {quoted(reference)}, which is no attribute of {scope.root.describe()}."
+            fault = f"{quoted(name)} refers to {quoted(reference)}, which is no attribute of {scope.root.describe()}"
+            message = f"{node.describe()}: {fault}."
             yield Finding("error", "attribute-reference", sentence(message), node, attribute=name)
         return
     if not attribute.type and scope.index.proto.ir_version >= 2:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from onnx import ValueInfoProto
+from onnx import TensorProto, ValueInfoProto
 
 from onnxlens.core.check.declared import fill_outputs
 from onnxlens.core.check.findings import Finding, Fix, sentence
@@ -75,8 +75,15 @@ def _shadows(scope: Scope, name: str) -> bool:
 def _check_lists(scope: Scope, name: str) -> Iterator[Finding]:
     if tensor := scope.initializer(name):
         yield from check_tensor(tensor, scope, name)
-        if ("\\" in name or getattr(tensor.proto, "doc_string", "")) and has_bad_text(tensor.proto):
+        if (
+            isinstance(proto := tensor.proto, TensorProto)
+            and ("\\" in name or proto.doc_string)
+            and has_bad_text(proto)
+        ):
             yield bad_text(quoted(name), None, scope, name)
+        if name in scope.sparse_initializers and (name in scope.consumers or name in scope.outputs):
+            message = f"Initializer {quoted(name)} is sparse, and onnx's checker lets no standard operator read one."
+            yield Finding("warning", "sparse-initializer", message, None, scope, name, cause=scope)
         version = scope.index.proto.ir_version
         if 0 < version < 4 and name not in scope.inputs:
             message = f"Initializer {quoted(name)} is not listed as a graph input, as IR version {version} requires."
@@ -87,6 +94,11 @@ def _check_lists(scope: Scope, name: str) -> Iterator[Finding]:
             continue
         declared = type_from_proto(entry.type)
         yield from check_elements(declared, scope, name)
+        if None in (declared.shape or ()) and any(dim.dim_value < 0 for dim in entry.type.tensor_type.shape.dim):
+            message = (
+                f"{quoted(name)} declares a negative size, which runtimes read as unknown and onnx's checker does not."
+            )
+            yield Finding("warning", "negative-size", message, None, scope, name, cause=scope)
         if ("\\" in f"{name}{declared}" or entry.doc_string or entry.metadata_props) and has_bad_text(entry):
             yield bad_text(quoted(name), None, scope, name)
         if side and scope is scope.index.main and (lack := missing_part(entry.type)):

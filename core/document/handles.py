@@ -1,26 +1,30 @@
 """Node, Value and Problem: light handles that always answer for the model as it is now."""
 
-from collections.abc import Iterator, MutableMapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Mapping, MutableMapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from onnxlens.core.check.findings import Finding, Severity
 from onnxlens.core.document.document import Document
-from onnxlens.core.edit.attributes import remove_attribute, set_attribute
-from onnxlens.core.errors import NotFoundError
+from onnxlens.core.document.mappings import Attributes
+from onnxlens.core.edit.declarations import documenting_field, entries_of, set_value_doc
+from onnxlens.core.edit.nodes import set_node_field
 from onnxlens.core.graph.elements import ELEMENTS
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.text import text
 from onnxlens.core.graph.types import Shape, ValueType
-from onnxlens.core.operators.attributes import attribute_value
 from onnxlens.core.wording import quoted
 
+if TYPE_CHECKING:
+    from onnxlens.core.document.graphs import Graph
 
-@dataclass(frozen=True, repr=False)
+
+@dataclass(repr=False, slots=True, unsafe_hash=True)
 class Node:
-    """One operator in a graph."""
+    """One operator in a graph. Assigning its name, op_type, domain or doc_string is an undo step."""
 
     _document: Document
     _node: GraphNode
@@ -29,13 +33,33 @@ class Node:
     def name(self) -> str:
         return self._node.name
 
+    @name.setter
+    def name(self, value: str) -> None:
+        set_node_field(self._document.history, self._node, "name", value)
+
     @property
     def op_type(self) -> str:
         return self._node.op_type
 
+    @op_type.setter
+    def op_type(self, value: str) -> None:
+        set_node_field(self._document.history, self._node, "op_type", value)
+
     @property
     def domain(self) -> str:
         return text(self._node.proto.domain)
+
+    @domain.setter
+    def domain(self, value: str) -> None:
+        set_node_field(self._document.history, self._node, "domain", value)
+
+    @property
+    def doc_string(self) -> str:
+        return text(self._node.proto.doc_string)
+
+    @doc_string.setter
+    def doc_string(self, value: str) -> None:
+        set_node_field(self._document.history, self._node, "doc_string", value)
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -49,46 +73,30 @@ class Node:
     @property
     def attributes(self) -> MutableMapping[str, Any]:
         """The attributes that the node sets. Assigning or deleting one is an undo step."""
-        return _Attributes(self._document, self._node)
+        return Attributes(self._document, self._node)
+
+    @property
+    def subgraphs(self) -> Mapping[str, "Graph"]:
+        """The graphs inside, such as an If's branches, by attribute name."""
+        from onnxlens.core.document.graphs import Graph
+
+        return {scope.label: Graph(self._document, scope) for scope in self._node.subgraphs}
 
     def __repr__(self) -> str:
         return f"<Node {self._node.describe()}>"
 
 
-class _Attributes(MutableMapping[str, Any]):
-    def __init__(self, document: Document, node: GraphNode) -> None:
-        self._document = document
-        self._node = node
-
-    def __getitem__(self, name: str) -> Any:
-        attribute = self._node.attribute(name)
-        if attribute is None:
-            raise NotFoundError(f"{self._node.describe()} has no attribute {quoted(str(name))}.")
-        return attribute_value(attribute, self._document.index.store)
-
-    def __setitem__(self, name: str, value: Any) -> None:
-        set_attribute(self._document.history, self._node, name, value)
-
-    def __delitem__(self, name: str) -> None:
-        remove_attribute(self._document.history, self._node, name)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter([text(attribute.name) for attribute in self._node.proto.attribute])
-
-    def __len__(self) -> int:
-        return len(self._node.proto.attribute)
-
-    def __repr__(self) -> str:
-        return repr(dict(self))
-
-
-@dataclass(frozen=True, repr=False)
+@dataclass(repr=False, slots=True, unsafe_hash=True)
 class Value:
     """A named edge: a graph input, an initializer or a node's output."""
 
     _document: Document
     _scope: Scope
-    name: str
+    _name: str
+
+    @property
+    def name(self) -> str:
+        return self._name
 
     @property
     def _type(self) -> ValueType:
@@ -103,7 +111,8 @@ class Value:
     @property
     def shape(self) -> Shape | None:
         """Inferred: numbers, expressions over dimension names, None for an unknown size. None for an unknown rank."""
-        return self._type.shape
+        shape = self._type.shape
+        return shape and tuple(str(size) if isinstance(size, str) else size for size in shape)
 
     @property
     def producer(self) -> Node | None:
@@ -115,16 +124,28 @@ class Value:
         """The nodes of its own graph that read it, including those whose subgraphs do."""
         return tuple(Node(self._document, node) for node in self._scope.readers(self.name))
 
+    @property
+    def doc_string(self) -> str:
+        holder = documenting_field(self._scope, self.name)
+        return text(entries_of(self._scope, holder).get(self.name).doc_string) if holder else ""  # type: ignore[union-attr]
+
+    @doc_string.setter
+    def doc_string(self, value: str) -> None:
+        set_value_doc(self._document.history, self._scope, self.name, value)
+
     def __repr__(self) -> str:
         return f"<Value {quoted(self.name)}: {self._type}>"
 
 
 @dataclass(frozen=True)
 class Problem:
+    """Where there is an obvious remedy, calling `fix` applies it as one undo step."""
+
     severity: Severity
     code: str
     message: str
     node: Node | None
+    fix: Callable[[], None] | None = field(default=None, compare=False, repr=False)
 
     def __str__(self) -> str:
         return f"{self.severity}: {self.message}"
@@ -132,4 +153,5 @@ class Problem:
 
 def problem_from(document: Document, finding: Finding) -> Problem:
     node = None if finding.node is None else Node(document, finding.node)
-    return Problem(finding.severity, finding.code, finding.message, node)
+    fix = None if finding.fix is None else partial(finding.fix.apply, document.history)
+    return Problem(finding.severity, finding.code, finding.message, node, fix)

@@ -1,19 +1,29 @@
 """The public Model."""
 
-from collections.abc import MutableMapping
+from collections.abc import Iterable, MutableMapping, Sequence
 from contextlib import AbstractContextManager
+from typing import Any, Generic, TypeVar, cast
 
 from onnx import ModelProto
 
 from onnxlens.core.document.document import Document
+from onnxlens.core.document.graphs import Graph, GraphParts, name_of
 from onnxlens.core.document.handles import Node, Problem, Value, problem_from
-from onnxlens.core.document.mappings import Initializers
+from onnxlens.core.document.mappings import Metadata
 from onnxlens.core.document.saving import refuse_if_invalid, save_document
-from onnxlens.core.errors import NotFoundError
+from onnxlens.core.document.script import export_script, script_source
+from onnxlens.core.edit import nodes
+from onnxlens.core.edit.clipboard import copy_nodes
+from onnxlens.core.edit.declarations import add_shapes
+from onnxlens.core.edit.guards import MissingError
+from onnxlens.core.edit.header import set_model_field
+from onnxlens.core.edit.operations import Operation, adopt, copy_of, steps_for
 from onnxlens.core.files.model_file import ModelFile, Source, StrPath
-from onnxlens.core.graph.elements import Array
-from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.graph.text import text
 from onnxlens.core.wording import count, quoted
+
+Setting = TypeVar("Setting", str, int)
 
 
 def load(source: Source, *, folder: StrPath | None = None) -> "Model":
@@ -24,51 +34,102 @@ def load(source: Source, *, folder: StrPath | None = None) -> "Model":
     return Model(Document(ModelFile(source, folder)))
 
 
-class Model:
-    """An open ONNX model. Get one from `onnxlens.load`. Every change is an undo step, and every view follows it."""
+class _HeaderField(Generic[Setting]):
+    """A field of the ModelProto. Assigning it is an undo step."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, model: "Model | None", owner: type) -> Setting:
+        value = self if model is None else getattr(model._document.index.proto, self._name)
+        return cast(Setting, text(value) if isinstance(value, bytes) else value)
+
+    def __set__(self, model: "Model", value: Setting) -> None:
+        set_model_field(model._document.history, self._name, value)
+
+
+class Model(GraphParts):
+    """An open ONNX model. Get one from `onnxlens.load`. Every change is an undo step, and every view follows it.
+
+    Its nodes, inputs, outputs and initializers are those of the main graph.
+    """
+
+    producer_name = _HeaderField[str]()
+    producer_version = _HeaderField[str]()
+    domain = _HeaderField[str]()
+    doc_string = _HeaderField[str]()
+    model_version = _HeaderField[int]()
+    ir_version = _HeaderField[int]()
 
     def __init__(self, document: Document) -> None:
-        self._document = document
+        super().__init__(document, document.index.main)
 
     @property
-    def nodes(self) -> tuple[Node, ...]:
-        """The main graph's nodes, in file order."""
-        return tuple(Node(self._document, node) for node in self._document.index.main.nodes)
+    def graph(self) -> Graph:
+        """The main graph, for its own name and doc string."""
+        return Graph(self._document, self._scope)
+
+    @property
+    def functions(self) -> tuple[Graph, ...]:
+        """The bodies of the model's local functions."""
+        return tuple(Graph(self._document, scope) for scope in self._document.index.function_scopes)
+
+    @property
+    def metadata(self) -> MutableMapping[str, str]:
+        return Metadata(self._document)
 
     def node(self, name: str) -> Node:
         """The one node with this name, in any graph."""
-        found = [node for node in self._document.index.nodes.values() if node.name == name]
+        found = self._document.index.named(name)
         if len(found) != 1:
             problem = f"{count(len(found), 'node')} are" if found else "No node is"
-            raise NotFoundError(f"{problem} named {quoted(name)}.")
+            raise MissingError(f"{problem} named {quoted(str(name))}.")
         return Node(self._document, found[0])
 
-    @property
-    def inputs(self) -> tuple[Value, ...]:
-        """The graph inputs that have no initializer."""
-        main = self._document.index.main
-        return tuple(Value(self._document, main, name) for name in main.inputs if not main.has_initializer(name))
+    def _home(self, name: str) -> Scope:
+        try:
+            return super()._home(name)
+        except MissingError:
+            found = [
+                scope for scope in self._document.index.scopes.values() if isinstance(name, str) and scope.defines(name)
+            ]
+            if not found:
+                raise
+        if len(found) > 1:
+            raise MissingError(f"{count(len(found), 'subgraph')} have a value named {quoted(name)}.")
+        return found[0]
 
-    @property
-    def outputs(self) -> tuple[Value, ...]:
-        main = self._document.index.main
-        return tuple(Value(self._document, main, name) for name in main.outputs)
+    def connect(self, node: Node | str, position: int, value: Value | str) -> None:
+        """Make an input of a node read this value. '' omits it, and a position past the end adds one."""
+        nodes.connect(self._document.history, graph_node(self, node), position, name_of(value))
 
-    def value(self, name: str) -> Value:
-        """The value with this name in the main graph, or else in the one other graph that has it."""
-        index = self._document.index
-        if index.main.defines(name) or name in index.main.consumers or name in index.main.outputs:
-            return Value(self._document, index.main, name)
-        found = [scope for scope in index.scopes.values() if scope.defines(name)]
-        if len(found) != 1:
-            problem = f"{count(len(found), 'subgraph')} have a" if found else "There is no"
-            raise NotFoundError(f"{problem} value named {quoted(name)}.")
-        return Value(self._document, found[0], name)
+    def set_node_output(self, node: Node | str, position: int, name: str) -> None:
+        """Name, add or omit an output of a node. Unlike with `rename`, readers do not follow."""
+        nodes.set_output(self._document.history, graph_node(self, node), position, name)
 
-    @property
-    def initializers(self) -> MutableMapping[str, Array]:
-        """The main graph's weights, as read-only arrays that are read when asked for."""
-        return Initializers(self._document, self._document.index.main)
+    def remove_node(self, node: Node | str, bypass: bool = False) -> None:
+        """With `bypass` its consumers read its first input, and graph outputs keep their names."""
+        nodes.remove_node(self._document.history, graph_node(self, node), bypass)
+
+    def copy_nodes(self, nodes: Iterable[Node | str]) -> bytes:
+        """Nodes of one graph with their constants and functions, for `paste_nodes`."""
+        return copy_nodes(self._document.history, [graph_node(self, node) for node in nodes])
+
+    def add_shapes(self) -> None:
+        """Write the inferred types and shapes into the model, for other tools to show."""
+        add_shapes(self._document.history)
+
+    def apply_step(
+        self, kind: str, path: Sequence[int | str], field: str, start: int = 0, stop: int = 0, items: Sequence[Any] = ()
+    ) -> None:
+        """Change one field of one proto. Scripts use it for the edits that have no method of their own."""
+        history, store = self._document.history, self._document.index.store
+        operation = Operation(
+            cast(Any, kind), tuple(path), field, start, stop, [adopt(store, copy_of(item)) for item in items]
+        )
+        with history.transaction(f"Change {field}"):
+            for step in steps_for(history.index, operation):
+                history.apply(step)
 
     @property
     def problems(self) -> list[Problem]:
@@ -86,6 +147,14 @@ class Model:
     def redo(self) -> bool:
         """Repeat the last edit that was undone. False if there is none."""
         return self._document.history.redo()
+
+    def script(self, path: StrPath | None = None) -> str:
+        """Python source defining `apply(model)`, which repeats the edits on the original file.
+
+        With a path it is written there too, and large arrays go into an .npz file beside it instead of the text.
+        """
+        history = self._document.history
+        return script_source(history) if path is None else export_script(history, path)
 
     def save(self, path: StrPath, *, external_data: bool | None = None, force: bool = False) -> None:
         """Write binary ONNX. A model with errors is refused with InvalidModelError unless `force` is set."""
@@ -114,6 +183,8 @@ def document_of(model: Model) -> Document:
 def graph_node(model: Model, node: Node | str) -> GraphNode:
     """The node behind a handle or a name, which must be in this model."""
     handle = model.node(node) if isinstance(node, str) else node
+    if not isinstance(handle, Node):
+        raise MissingError(f"Expected a node or a node's name, not {type(node).__name__}.")
     if handle._document is not model._document or not handle._node.alive:
-        raise NotFoundError(f"{handle._node.describe()} is not in this model.")
+        raise MissingError(f"This model does not have {handle._node.describe()}.")
     return handle._node

@@ -5,11 +5,10 @@ from typing import Any
 
 from google.protobuf.message import Message
 
-from onnxlens.core.edit.guards import require_alive, require_text
+from onnxlens.core.edit.guards import MissingError, require_alive, require_text
 from onnxlens.core.edit.history import History
 from onnxlens.core.edit.ordering import keep_sorted
 from onnxlens.core.edit.steps import Splice
-from onnxlens.core.errors import NotFoundError
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.graph.text import text
 from onnxlens.core.operators.attributes import AttributeReference, attribute_kind, make_attribute
@@ -67,7 +66,7 @@ def remove_attribute(history: History, node: GraphNode, name: str) -> None:
         require_alive(node)
         position = _position(node, name)
         if position is None:
-            raise NotFoundError(f"{node.describe()} has no attribute {quoted(str(name))}.")
+            raise MissingError(f"{node.describe()} has no attribute {quoted(str(name))}.")
         history.script_as("del {}.attributes[{}]", node, name)
         history.apply(Splice(node, "attribute", position, position + 1, []))
 

@@ -8,12 +8,12 @@ from typing import Any
 from numpy.typing import DTypeLike
 from onnx import TypeProto, ValueInfoProto
 
-from onnxlens.core.edit.guards import require_alive, require_names, require_text
+from onnxlens.core.edit.guards import MissingError, require_alive, require_names, require_text
 from onnxlens.core.edit.history import History
 from onnxlens.core.edit.names import require_free
 from onnxlens.core.edit.operations import copy_of
 from onnxlens.core.edit.steps import ENTRY_LISTS, Splice
-from onnxlens.core.errors import EditError, NotFoundError
+from onnxlens.core.errors import EditError
 from onnxlens.core.graph.elements import Element, find_element
 from onnxlens.core.graph.entries import Entries
 from onnxlens.core.graph.index import Scope
@@ -101,7 +101,7 @@ def _declaring_scope(scope: Scope, name: str) -> Scope:
     require_alive(scope)
     home = scope if name in scope.outputs else scope.home(name)
     if home is None:
-        raise NotFoundError(f"There is no value named {quoted(str(name))}.")
+        raise MissingError(f"There is no value named {quoted(str(name))}.")
     return home
 
 
@@ -185,7 +185,7 @@ def remove_input(history: History, scope: Scope, name: str) -> None:
     with history.transaction(f"Remove input {name}"):
         require_alive(scope)
         if name not in scope.inputs:
-            raise NotFoundError(f"There is no input {quoted(name)}.")
+            raise MissingError(f"There is no input {quoted(name)}.")
         if scope.has_initializer(name):
             drop_entries(history, scope, "input", name)
         else:
@@ -221,7 +221,7 @@ def add_output(history: History, scope: Scope, name: str) -> None:
 def remove_output(history: History, scope: Scope, name: str) -> None:
     with history.transaction(f"Remove output {name}"):
         if name not in scope.outputs:
-            raise NotFoundError(f"There is no output {quoted(name)}.")
+            raise MissingError(f"There is no output {quoted(name)}.")
         set_outputs(history, scope, [other for other in scope.outputs if other != name])
 
 

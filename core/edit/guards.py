@@ -4,15 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from onnxlens.core.errors import EditError
+from onnxlens.core.errors import EditError, NotFoundError
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.wording import one_line
+
+
+class MissingError(EditError, NotFoundError):
+    """An edit names something that is not there."""
 
 
 def require_alive(target: GraphNode | Scope) -> None:
     if not target.alive:
         description = target.describe()
-        raise EditError(f"{description[0].upper()}{description[1:]} is no longer in the model.")
+        raise MissingError(f"{description[0].upper()}{description[1:]} is no longer in the model.")
 
 
 def require_text(value: Any, what: str, may_be_empty: bool = True) -> str:

@@ -4,11 +4,11 @@ from typing import Any
 
 from onnx import FunctionProto, ModelProto, OperatorSetIdProto, StringStringEntryProto
 
-from onnxlens.core.edit.guards import require_alive, require_integer, require_text
+from onnxlens.core.edit.guards import MissingError, require_alive, require_integer, require_text
 from onnxlens.core.edit.history import History
 from onnxlens.core.edit.operations import copy_of
 from onnxlens.core.edit.steps import SetField, Splice, Target
-from onnxlens.core.errors import EditError, NotFoundError
+from onnxlens.core.errors import EditError
 from onnxlens.core.graph.index import ModelIndex, Scope
 from onnxlens.core.graph.text import canonical_domain, text
 from onnxlens.core.operators.registry import operators
@@ -74,7 +74,7 @@ def remove_metadata(history: History, key: str) -> None:
     with history.transaction(f"Remove metadata {key}"):
         positions = [k for k, entry in enumerate(history.index.proto.metadata_props) if text(entry.key) == key]
         if not positions:
-            raise NotFoundError(f"There is no metadata {quoted(str(key))}.")
+            raise MissingError(f"There is no metadata {quoted(str(key))}.")
         history.script_as("del model.metadata[{}]", key)
         for position in reversed(positions):
             history.apply(Splice(history.index, "metadata_props", position, position + 1, []))
@@ -111,7 +111,7 @@ def remove_opset(history: History, domain: str, root: Scope | None = None) -> No
     with history.transaction(f"Remove opset of {domain or 'ai.onnx'}"):
         target, _, positions = _imports(history, root, domain)
         if not positions:
-            raise NotFoundError(f"The domain {quoted(domain or 'ai.onnx')} is not imported.")
+            raise MissingError(f"The domain {quoted(domain or 'ai.onnx')} is not imported.")
         history.script_as("del {}.opsets[{}]", root or history.index.main, domain)
         for position in reversed(positions):
             history.apply(Splice(target, "opset_import", position, position + 1, []))

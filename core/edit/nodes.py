@@ -7,14 +7,14 @@ from onnx import NodeProto
 
 from onnxlens.core.edit.attributes import is_plain, remove_attribute
 from onnxlens.core.edit.declarations import drop_entries
-from onnxlens.core.edit.guards import require_alive, require_integer, require_names, require_text
+from onnxlens.core.edit.guards import MissingError, require_alive, require_integer, require_names, require_text
 from onnxlens.core.edit.header import import_domain, set_field
 from onnxlens.core.edit.history import History
 from onnxlens.core.edit.names import fresh_node_name, fresh_value_name, scopes_inside
 from onnxlens.core.edit.ordering import keep_sorted
 from onnxlens.core.edit.steps import InsertNode, RemoveNode, Splice
 from onnxlens.core.edit.values import rename_value, replace_reads
-from onnxlens.core.errors import EditError, NotFoundError
+from onnxlens.core.errors import EditError
 from onnxlens.core.graph.index import GraphNode, Scope, by_order
 from onnxlens.core.graph.text import canonical_domain, text
 from onnxlens.core.operators.attributes import attribute_kind, make_attribute
@@ -101,7 +101,7 @@ def insert_on_edge(
         scope = reader.scope if reader else scope
         require_alive(reader or scope)
         if scope.home(value) is None or (reader and value not in reader.reads):
-            raise NotFoundError(f"There is no edge {quoted(value)} here.")
+            raise MissingError(f"There is no edge {quoted(value)} here.")
         node = add_operator(history, scope, op_type, domain, [value])
         result, producer = node.outputs[0], scope.producer(value)
         if (

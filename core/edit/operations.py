@@ -1,18 +1,22 @@
 """Steps as plain data that names its place by position, for scripts and the recovery journal."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from google.protobuf import message_factory
 from google.protobuf.message import Message
-from onnx import NodeProto
+from onnx import NodeProto, TensorProto
 
-from onnxlens.core.edit.steps import InsertNode, RemoveNode, ReorderNodes, SetField, Splice, Step, Target
+from onnxlens.core.edit.steps import InsertNode, Patch, RemoveNode, ReorderNodes, SetField, Splice, Step, Target
 from onnxlens.core.errors import EditError
+from onnxlens.core.graph.blobs import Blob, MemoryBlob
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
+from onnxlens.core.graph.tensor_fields import tensors_in
+from onnxlens.core.graph.tensors import LARGE, RAW_DATA, TensorStore
 
-# () is the model. Then -1 for the main graph or a function's position, a node's position, a subgraph's label, and so on.
+# () is the model. Then -1 for the main graph or a function's position, a node's position, a subgraph's label, ...
 Path = tuple[int | str, ...]
+Item = TypeVar("Item")
 
 
 class Operation(NamedTuple):
@@ -22,6 +26,8 @@ class Operation(NamedTuple):
     start: int = 0
     stop: int = 0
     items: Sequence[Any] = ()  # for "set" the one value, for "reorder" the old positions; messages are private copies
+    replaced: Sequence[Any] = ()  # what a splice takes out, whose tensor data the items may share
+    patch: Patch | None = None
 
 
 def path_of(target: Target) -> Path:
@@ -50,7 +56,11 @@ def follow(index: ModelIndex, path: Path) -> Target:
 
 
 def copy_of(item: Any) -> Any:
-    return type(item).FromString(item.SerializeToString()) if isinstance(item, Message) else item
+    if not isinstance(item, Message):
+        return item
+    copy = type(item)()
+    copy.CopyFrom(item)
+    return copy
 
 
 def describe(step: Step) -> Operation:
@@ -58,8 +68,9 @@ def describe(step: Step) -> Operation:
     match step:
         case SetField(target, field, value):
             return Operation("set", path_of(target), field, items=(value,))
-        case Splice(target, field, start, stop, items):
-            return Operation("splice", path_of(target), field, start, stop, tuple(map(copy_of, items)))
+        case Splice(target, field, start, stop, items, _, patch):
+            replaced = getattr(target.proto, field)[start:stop]
+            return Operation("splice", path_of(target), field, start, stop, tuple(map(copy_of, items)), replaced, patch)
         case InsertNode(node, position):
             return Operation("splice", path_of(node.scope), "node", position, position, (copy_of(node.proto),))
         case RemoveNode(node):
@@ -75,12 +86,13 @@ def item_class(target: Target, field: str) -> type[Message] | None:
     descriptor = target.proto.DESCRIPTOR.fields_by_name.get(field)
     if descriptor is None:
         raise EditError(f"A {target.proto.DESCRIPTOR.name} has no field {field!r}.")
-    return descriptor.message_type and message_factory.GetMessageClass(descriptor.message_type)  # type: ignore[no-any-return]
+    held: Any = descriptor.message_type
+    return None if held is None else message_factory.GetMessageClass(held)
 
 
 def steps_for(index: ModelIndex, operation: Operation) -> list[Step]:
     """The steps that an operation stands for. It comes from outside, so it is checked first."""
-    kind, path, field, start, stop, items = operation
+    kind, path, field, start, stop, items, _, patch = operation
     target = follow(index, path)
     expected, current = item_class(target, field), getattr(target.proto, field)
     scalar = isinstance(current, str | bytes | int)
@@ -96,9 +108,30 @@ def steps_for(index: ModelIndex, operation: Operation) -> list[Step]:
         and all(isinstance(item, expected or (str, bytes)) for item in items)
     ):
         if not (isinstance(target, Scope) and expected is NodeProto):
-            return [Splice(target, field, start, stop, items)]
+            return [Splice(target, field, start, stop, items, patch=patch)]
         inserted = (
             InsertNode(GraphNode(target, copy_of(item)), position) for position, item in enumerate(items, start)
         )
         return [*map(RemoveNode, target.nodes[start:stop]), *inserted]
     raise EditError(f"This change to {field!r} at {list(path)} does not fit the model.")
+
+
+def adopt(store: TensorStore, item: Item) -> Item:
+    """Move the large data of a message from outside into the store, as if it had been loaded."""
+    for tensor in tensors_in(item) if isinstance(item, Message) else ():
+        data = tensor.raw_data
+        if (len(data) >= LARGE or (data and tensor.data_location == TensorProto.EXTERNAL)) and not store.stored(data):
+            tensor.raw_data = store.add(MemoryBlob(data))
+    return item
+
+
+def detach_data(store: TensorStore, tensor: TensorProto) -> Blob | None:
+    """Take the token out of a tensor that is not part of the model, and return the raw bytes that it stood for."""
+    stored = store.stored(tensor.raw_data)
+    if stored is None:
+        return None
+    if stored[0] != RAW_DATA:  # a typed field, which goes back where it was
+        store.fill(tensor)
+        return None
+    tensor.ClearField("raw_data")
+    return stored[1]

@@ -10,12 +10,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from google.protobuf.message import Message
+
 from onnxlens.core.graph.change import Change
+from onnxlens.core.graph.elements import Array
 from onnxlens.core.graph.entries import Entries
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
 from onnxlens.core.graph.wire import header
 
 Target = ModelIndex | Scope | GraphNode
+Patch = tuple[Array, Array]  # flat positions, and their values
 ENTRY_LISTS = {
     "input": "inputs",
     "output": "outputs",
@@ -66,6 +70,7 @@ class Splice(Step):
     stop: int
     items: Sequence[Any]
     scopes: tuple[Scope, ...] = ()
+    patch: Patch | None = None  # if the one tensor that comes in is the one that goes out, with these changes
 
     def apply(self, change: Change) -> "Splice":
         target, end = self.target, self.start + len(self.items)
@@ -91,6 +96,8 @@ class Splice(Step):
                 del container[position:]
                 for name in (item, *tail):
                     self.target.proto.MergeFromString(_string_field(number, name))
+            elif isinstance(item, Message):
+                _insert(container, position, item)
             else:
                 container.insert(position, item)
 
@@ -120,7 +127,7 @@ class InsertNode(Step):
 
     def apply(self, change: Change) -> "RemoveNode":
         node, scope = self.node, self.node.scope
-        scope.proto.node.insert(self.position, node.proto)
+        _insert(scope.proto.node, self.position, node.proto)
         node.bind(scope.proto.node[self.position])
         _place(scope.nodes, self.position, node)
         scope.link(node)
@@ -163,6 +170,12 @@ class ReorderNodes(Step):
         change.nodes.update(old)
         change.rewired.add(scope)
         return ReorderNodes(scope, old)
+
+
+def _insert(container: Any, position: int, item: Message) -> None:
+    """Inserting the item itself would parse it again, and protobuf's parser refuses deeply nested subgraphs."""
+    container.insert(position, type(item)())
+    container[position].CopyFrom(item)
 
 
 def _string_field(number: int, value: str | bytes) -> bytes:

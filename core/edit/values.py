@@ -5,13 +5,13 @@ from collections.abc import Callable
 from onnx import GraphProto, SparseTensorProto
 
 from onnxlens.core.edit.declarations import entries_of
-from onnxlens.core.edit.guards import require_alive, require_text
+from onnxlens.core.edit.guards import MissingError, require_alive, require_text
 from onnxlens.core.edit.history import History
 from onnxlens.core.edit.names import require_free, scopes_inside
 from onnxlens.core.edit.operations import copy_of
 from onnxlens.core.edit.ordering import keep_sorted
 from onnxlens.core.edit.steps import ENTRY_LISTS, Splice
-from onnxlens.core.errors import EditError, NotFoundError
+from onnxlens.core.errors import EditError
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.wording import quoted
 
@@ -23,7 +23,7 @@ def rename_value(history: History, scope: Scope, old: str, new: str) -> None:
         require_alive(scope)
         home = scope.home(old) or scope
         if not old or not (home.defines(old) or old in home.consumers or old in home.outputs):
-            raise NotFoundError(f"There is no value named {quoted(str(old))}.")
+            raise MissingError(f"There is no value named {quoted(str(old))}.")
         if new == old:
             return
         require_free(home, new)

@@ -98,11 +98,11 @@ def multiply(a: Dim, b: Dim) -> Dim:
 
 
 def total(dims: Iterable[Dim]) -> Dim:
-    return reduce(add, dims, 0)
+    return reduce(add, [0, *dims])
 
 
 def product(dims: Iterable[Dim]) -> Dim:
-    return reduce(multiply, dims, 1)
+    return reduce(multiply, [1, *dims])
 
 
 def floor_divide(a: Dim, b: Dim) -> Dim:

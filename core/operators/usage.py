@@ -1,4 +1,4 @@
-"""Whether a node fits its schema: counts, attributes and types. Nothing here depends on names, so answers are shared."""
+"""Whether a node fits its schema: counts, attributes and types. No name plays a part, so answers can be shared."""
 
 from collections.abc import Iterable, Sequence
 from functools import cache

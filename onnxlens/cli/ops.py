@@ -51,9 +51,8 @@ def _describe(schema: "Schema", versions: list[int]) -> None:
         if description:
             show(textwrap.fill(" ".join(description.split()), 100, initial_indent=" " * 6, subsequent_indent=" " * 6))
 
-    show(
-        f"{schema.name} ({schema.domain or 'ai.onnx'}), since opset {schema.since_version}{', deprecated' * schema.deprecated}"
-    )
+    state = "deprecated since" if schema.deprecated else "since"
+    show(f"{schema.name} ({schema.domain or 'ai.onnx'}), {state} opset {schema.since_version}")
     show(f"Versions: {', '.join(map(str, versions))}")
     if schema.description:
         show(f"\n{textwrap.dedent(schema.description).strip()}")

@@ -91,9 +91,8 @@ def _filters(site: Site, weights: int, bias: int, transposed: bool = False) -> t
     )
     if isinstance(shape[1], int) and isinstance(takes, int) and shape[1] != takes:
         grouped = f" in {group} groups" * (group != 1)
-        raise ConflictError(
-            f"its input {site.label(0)} has {count(shape[1], 'channel')}, but {site.label(weights)}{grouped} takes {takes}."
-        )
+        have = f"its input {site.label(0)} has {count(shape[1], 'channel')}"
+        raise ConflictError(f"{have}, but {site.label(weights)}{grouped} takes {takes}.")
     if isinstance(filters[0], int) and filters[0] % group:
         raise site.refuse(
             "group", f"group is {group}, which does not divide the {filters[0]} filters of {site.label(weights)}."

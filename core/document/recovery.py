@@ -1,0 +1,205 @@
+"""Unsaved edits, written down as they are made so that they outlive a crash."""
+
+import contextlib
+import logging
+import sys
+import uuid
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from google.protobuf.message import DecodeError
+
+from onnxlens.core.document.document import Document
+from onnxlens.core.document.journal_format import MAGIC, Encoder, decode, read_frames, write_frame
+from onnxlens.core.edit.history import History, Transaction, Upkeep
+from onnxlens.core.edit.operations import Operation, steps_for
+from onnxlens.core.errors import Error, LoadError
+from onnxlens.core.files.model_file import ModelFile
+from onnxlens.core.graph.blobs import Piece
+from onnxlens.core.wording import quoted
+
+_log = logging.getLogger("onnxlens")
+
+
+def default_folder() -> Path:
+    import platformdirs
+
+    return platformdirs.user_state_path("onnxlens", appauthor=False) / "recovery"
+
+
+class Journal:
+    """Follows one document. Its file exists only while there are unsaved edits, and `close` removes it.
+
+    A failure to write never fails an edit: the journal stops until the next save, and `failure` says why.
+    """
+
+    def __init__(self, document: Document, folder: Path | None = None) -> None:
+        self.document = document
+        self.failure: str | None = None
+        self._path = (folder or default_folder()) / f"{uuid.uuid4().hex}.journal"
+        self._file: BinaryIO | None = None
+        self._start()
+        document.history.performed.connect(self._record)
+        document.history.saved.connect(self._start)
+
+    def close(self) -> None:
+        """The edits were saved or given up."""
+        self.document.history.performed.disconnect(self._record)
+        self.document.history.saved.disconnect(self._start)
+        self._remove()
+
+    def _start(self) -> None:
+        """Take the model as it is now for the base that edits are replayed on."""
+        self._remove()
+        file, history = self.document.file, self.document.history
+        self.failure = None
+        self._base: dict[str, Any] = {"title": self.document.title, "path": file.path and str(file.path)}
+        self._snapshot: list[Piece] = []
+        self._began_unmodified = not history.modified
+        try:
+            if file.path and not history.modified and not file.changed_on_disk():
+                self._base["stamp"] = _stamp(file.path)
+            else:
+                self._snapshot = [file.to_bytes()]
+            if history.modified:
+                self._write({"edit": "Earlier edits", "steps": []}, [])
+        except (OSError, Error) as error:
+            self._fail(error)
+
+    def _record(self, transaction: Transaction, operations: list[Operation]) -> None:
+        history = self.document.history
+        if self.failure:
+            return
+        if not history.modified and self._began_unmodified:
+            self._remove()
+            return
+        try:
+            if self._done[-1:] == [transaction]:
+                self._undone.append(self._done.pop())
+                self._write({"travel": "undo"}, [])
+            elif self._undone[-1:] == [transaction]:
+                self._done.append(self._undone.pop())
+                self._write({"travel": "redo"}, [])
+            else:  # a new edit, or one from before the last save, which a replay will not have
+                self._done.append(transaction)
+                self._undone.clear()
+                encoder = Encoder(history.index.store)
+                label = transaction.label if history.latest is transaction else f"Undo {transaction.label}"
+                self._write({"edit": label, "steps": list(map(encoder.encode, operations))}, encoder.pieces)
+        except (OSError, Error) as error:
+            self._fail(error)
+
+    def _write(self, entry: dict[str, Any], pieces: list[Piece]) -> None:
+        if self._file is None:
+            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._file = self._path.open("xb")
+            _lock(self._file)
+            self._file.write(MAGIC)
+            write_frame(self._file, self._base, self._snapshot)
+        write_frame(self._file, entry, pieces)
+
+    def _fail(self, error: Exception) -> None:
+        self.failure = f"Further edits of {quoted(self.document.title)} could not be recovered after a crash: {error}"
+        _log.warning("%s", self.failure)
+
+    def _remove(self) -> None:
+        self._done: list[Transaction] = []  # the history as a replay will have it
+        self._undone: list[Transaction] = []
+        if self._file is not None:
+            with contextlib.suppress(OSError):
+                self._file.close()
+            with contextlib.suppress(OSError):
+                self._path.unlink()
+            self._file = None
+
+
+@dataclass(frozen=True)
+class Recoverable:
+    """A journal that no running onnxlens is writing."""
+
+    path: Path
+    title: str
+    model_path: Path | None
+    edits: int
+    time: datetime
+
+    def discard(self) -> None:
+        self.path.unlink(missing_ok=True)
+
+    def restore(self) -> Journal:
+        """Open the model with its edits as undo steps. Gives the new journal that follows it, with its `document`.
+
+        Raises LoadError and keeps this journal if the model's file has changed since.
+        """
+        try:
+            with self.path.open("rb") as file:
+                frames = read_frames(file)
+                journal = Journal(self._open_base(*next(frames)), self.path.parent)
+                try:
+                    for entry, data in frames:
+                        _replay(journal.document.history, entry, data)
+                except BaseException:
+                    journal.close()
+                    raise
+        except (OSError, Error, DecodeError, LookupError, StopIteration, TypeError, ValueError) as error:
+            raise LoadError(f"The edits of {quoted(self.title)} cannot be recovered. {error}") from None
+        if not journal.failure:
+            self.discard()
+        return journal
+
+    def _open_base(self, base: dict[str, Any], snapshot: memoryview) -> Document:
+        if self.model_path is None or "stamp" not in base:
+            return Document(ModelFile(snapshot, self.model_path and self.model_path.parent))
+        if _stamp(self.model_path) != base["stamp"]:
+            raise LoadError(f"{quoted(str(self.model_path))} has changed since they were made.")
+        return Document(ModelFile(self.model_path))
+
+
+def find_recoverable(folder: Path | None = None) -> list[Recoverable]:
+    """Newest first. Journals of another version, and those that are being written, are left alone."""
+    found = []
+    for path in (folder or default_folder()).glob("*.journal"):
+        with contextlib.suppress(OSError, LoadError, LookupError, TypeError, ValueError), path.open("rb") as file:
+            if _lock(file):
+                base, *entries = (entry for entry, _ in read_frames(file, with_bytes=False))
+                edits = sum(-1 if entry.get("travel") == "undo" else 1 for entry in entries)
+                written = datetime.fromtimestamp(path.stat().st_mtime)
+                found.append(Recoverable(path, base["title"], base["path"] and Path(base["path"]), edits, written))
+    return sorted(found, key=lambda each: each.time, reverse=True)
+
+
+def _replay(history: History, entry: dict[str, Any], data: memoryview) -> None:
+    if "travel" in entry:
+        (history.undo if entry["travel"] == "undo" else history.redo)()
+        return
+    upkeep, history.upkeep = history.upkeep, Upkeep()  # what it did then is among the steps
+    try:
+        with history.transaction(entry["edit"]):
+            for encoded in entry["steps"]:
+                for step in steps_for(history.index, decode(history.index, encoded, data)):
+                    history.apply(step)
+    finally:
+        history.upkeep = upkeep
+
+
+def _stamp(path: Path) -> list[int]:
+    status = path.stat()
+    return [status.st_size, status.st_mtime_ns]
+
+
+def _lock(file: BinaryIO) -> bool:
+    """False if another has the lock, which ends when its file is closed or its process dies."""
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(file.fileno(), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        return not isinstance(error, BlockingIOError | PermissionError)  # some network volumes have no locks
+    return True

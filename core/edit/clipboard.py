@@ -1,0 +1,182 @@
+"""Nodes as bytes and back. The bytes are an ONNX model that holds the nodes and what they need."""
+
+from collections.abc import Iterable, Iterator
+
+from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, TensorProto, helper
+
+from onnxlens.core.edit.declarations import append_entry
+from onnxlens.core.edit.guards import require_alive
+from onnxlens.core.edit.header import set_opset
+from onnxlens.core.edit.history import History
+from onnxlens.core.edit.names import fresh_node_name, fresh_value_name
+from onnxlens.core.edit.nodes import place_node
+from onnxlens.core.edit.operands import takes_initializers
+from onnxlens.core.edit.operations import adopt, copy_of
+from onnxlens.core.edit.steps import Splice
+from onnxlens.core.edit.weights import put_initializer
+from onnxlens.core.errors import EditError, LoadError
+from onnxlens.core.files.parsing import parse_model
+from onnxlens.core.graph.constants import find_constant, is_constant
+from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope, by_order
+from onnxlens.core.graph.tensor_fields import tensors_in
+from onnxlens.core.graph.text import text
+from onnxlens.core.graph.types import type_to_proto
+from onnxlens.core.graph.wire import WireError
+from onnxlens.core.wording import count, quoted
+
+MIME_TYPE = "application/x-onnxlens-nodes"
+_MARK = ("onnxlens.clipboard", "1")  # a metadata entry, whose value is the version of this format
+_MOST_BYTES = 2**30
+
+
+def copy_nodes(history: History, nodes: Iterable[GraphNode]) -> bytes:
+    """Nodes of one scope, with the constants that they read and the functions that they call."""
+    index = history.index
+    with index.lock:
+        chosen = sorted(set(nodes), key=by_order)
+        if len({node.scope for node in chosen}) != 1:
+            raise EditError("Nodes of different graphs cannot be copied together." if chosen else "No node is chosen.")
+        scope, model = chosen[0].scope, ModelProto(ir_version=index.proto.ir_version)
+        model.metadata_props.add(key=_MARK[0], value=_MARK[1])
+        made = {name for node in chosen for name in node.outputs}
+        for name in dict.fromkeys(name for node in chosen for name in node.reads if name and name not in made):
+            home = scope.home(name)
+            if home and (producer := home.producer(name)) and is_constant(producer):
+                model.graph.node.add().CopyFrom(producer.proto)
+            elif home and (tensor := home.initializer(name)):
+                stored = (
+                    model.graph.initializer if isinstance(tensor.proto, TensorProto) else model.graph.sparse_initializer
+                )
+                stored.append(tensor.proto)  # type: ignore[arg-type]
+            else:
+                model.graph.input.append(helper.make_value_info(name, type_to_proto(history.type_of(scope, name))))
+        for node in chosen:
+            require_alive(node)
+            model.graph.node.add().CopyFrom(node.proto)
+        everything = list(_with_all_inside(chosen))
+        for function in dict.fromkeys(node.function for node in everything if node.function):
+            model.functions.add().CopyFrom(function.proto)  # type: ignore[arg-type]
+        versions = {node.domain: node.scope.opset(node.domain) for node in reversed(everything)}
+        model.opset_import.extend(
+            helper.make_opsetid(domain, version) for domain, version in versions.items() if version
+        )
+        tensors = [index.store.tensor(proto) for proto in tensors_in(model)]
+        if fault := next(filter(None, (tensor.fault() for tensor in tensors)), None):
+            raise EditError(fault[1])
+        if sum(tensor.byte_size for tensor in tensors) > _MOST_BYTES:
+            raise EditError("These nodes read more than 1 GiB of weights, which is too much to copy.")
+        index.store.fill(model)
+        return model.SerializeToString()
+
+
+def _with_all_inside(nodes: list[GraphNode]) -> Iterator[GraphNode]:
+    pending, seen = list(nodes), set()
+    for node in pending:
+        yield node
+        for scope in filter(None, (*node.subgraphs, node.function)):
+            if scope not in seen:
+                seen.add(scope)
+                pending += scope.nodes
+
+
+def paste_nodes(history: History, scope: Scope, data: bytes) -> list[GraphNode]:
+    """Add copied nodes, renamed where names are taken. They read what has their inputs' names here, if anything."""
+    model, store = _parse(data), history.index.store
+    copied = ModelIndex(model)
+    with history.transaction(f"Paste {count(len(copied.main.nodes), 'node')}"):
+        require_alive(scope)
+        _import(history, scope, copied)
+        shared = {name for name in copied.main.initializers if _has_same_constant(scope, copied.main, name)}
+        names: dict[str, str] = {}
+        defined = (
+            name for inner in copied.main.walk() for name in _definitions(inner) if name not in shared or inner.owner
+        )
+        mentioned = {name for inner in copied.main.walk() for name in (*inner.consumers, *inner.producers)}
+        for name in dict.fromkeys(defined):
+            mentioned.discard(name)
+            names[name] = fresh_value_name(scope, name, mentioned)
+            mentioned.add(names[name])
+        graph = adopt(store, copy_of(model.graph))
+        kept = [tensor for tensor in graph.initializer if text(tensor.name) not in shared]
+        _rename(graph, names)
+        for tensor in kept:
+            if takes_initializers(scope):
+                put_initializer(history, scope, tensor, text(tensor.name))
+            else:
+                place_node(history, scope, helper.make_node("Constant", [], [tensor.name], value=tensor))
+        for sparse in graph.sparse_initializer:
+            if takes_initializers(scope):
+                append_entry(history, scope, "sparse_initializer", sparse)
+            else:
+                place_node(history, scope, helper.make_node("Constant", [], [sparse.values.name], sparse_value=sparse))
+        pasted = []
+        for proto in graph.node:
+            if proto.name:
+                proto.name = fresh_node_name(scope, text(proto.name))
+            pasted.append(place_node(history, scope, copy_of(proto)))
+        return pasted
+
+
+def _parse(data: bytes) -> ModelProto:
+    try:
+        model = parse_model(bytes(data))
+    except (WireError, LoadError):
+        model = ModelProto()
+    version = next((entry.value for entry in model.metadata_props if entry.key == _MARK[0]), None)
+    if version is None or any(tensor.data_location == TensorProto.EXTERNAL for tensor in tensors_in(model)):
+        raise EditError("The clipboard does not hold copied nodes.")
+    if version != _MARK[1]:
+        raise EditError("These nodes were copied by a newer onnxlens.")
+    return model
+
+
+def _import(history: History, scope: Scope, copied: ModelIndex) -> None:
+    index = history.index
+    for key, function in copied.functions.items():
+        assert isinstance(function.proto, FunctionProto)
+        if existing := index.functions.get(key):
+            index.store.fill(ours := copy_of(existing.proto))
+            if ours != function.proto:
+                raise EditError(f"This model has another function named {quoted(key[1])}.")
+        else:
+            end = len(index.function_scopes)
+            history.apply(Splice(index, "functions", end, end, [adopt(index.store, copy_of(function.proto))]))
+    if copied.functions and 0 < index.proto.ir_version < 8:
+        raise EditError(
+            f"These nodes call a function, which needs IR version 8, and this model has {index.proto.ir_version}."
+        )
+    for domain, version in copied.opsets.items():
+        if domain not in index.opsets:
+            set_opset(history, domain, scope.opset(domain) or version)
+
+
+def _has_same_constant(scope: Scope, copied: Scope, name: str) -> bool:
+    ours, theirs = find_constant(scope, name), copied.initializer(name)
+    if ours is None or theirs is None or ours.type != theirs.type or ours.fault() or theirs.fault():
+        return False
+    a, b = ours.array(), theirs.array()
+    return bool((a == b).all()) if a.dtype == object else a.tobytes() == b.tobytes()
+
+
+def _definitions(scope: Scope) -> list[str]:
+    return [*(scope.inputs if scope.owner else ()), *scope.initializers, *scope.sparse_initializers, *scope.producers]
+
+
+def _rename(graph: GraphProto, names: dict[str, str]) -> None:
+    sparse = (tensor.values for tensor in graph.sparse_initializer)
+    for entry in (*graph.input, *graph.output, *graph.value_info, *graph.initializer, *sparse):
+        entry.name = names.get(text(entry.name), text(entry.name))  # type: ignore[attr-defined]
+    for node in graph.node:
+        for slots in (node.input, node.output):
+            slots[:] = [names.get(text(name), text(name)) for name in slots]
+        for inner in _graphs(node):
+            _rename(inner, names)
+
+
+def _graphs(node: NodeProto) -> list[GraphProto]:
+    singles = [
+        attribute.g
+        for attribute in node.attribute
+        if attribute.type == AttributeProto.GRAPH and attribute.HasField("g")
+    ]
+    return singles + [graph for attribute in node.attribute for graph in attribute.graphs]
