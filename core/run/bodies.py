@@ -25,7 +25,8 @@ from onnxlens.core.wording import count, quoted
 class Body:
     plan: Plan
     parameters: tuple[str, ...]
-    output_types: tuple[ValueType, ...]  # as declared
+    input_types: tuple[ValueType, ...] = ()  # as declared
+    output_types: tuple[ValueType, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

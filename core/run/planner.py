@@ -144,7 +144,9 @@ class Planner:
     def _subgraph_body(self, caller: _Caller, scope: Scope, inputs: int) -> Body:
         parameters = tuple(scope.inputs.names[:inputs])
         plan = self._plan(scope, parameters, scope.outputs.names, caller)
-        return Body(plan, parameters, tuple(map(scope.declared_type, scope.outputs)))
+        return Body(
+            plan, parameters, *(tuple(map(scope.declared_type, names)) for names in (parameters, scope.outputs))
+        )
 
     def _function_body(
         self, function: Scope, inputs: Sequence[str], outputs: Sequence[str], attributes: Attributes, caller: _Caller
@@ -161,7 +163,7 @@ class Planner:
         plan = self._plan(function, function.inputs.names, wanted, inner)
         if unknown := [name for name in plan.inputs if name not in function.inputs]:
             raise RunError(f"its function reads {quoted(unknown[0])}, which nothing in it makes")
-        return Body(plan, tuple(function.inputs), ())
+        return Body(plan, tuple(function.inputs))
 
 
 class _SchemaFunction:
