@@ -9,28 +9,39 @@ from typing import TYPE_CHECKING, Any
 from onnxlens.core.errors import EditError, Error, InvalidModelError, LoadError, RunError, SaveError
 
 if TYPE_CHECKING:
+    from onnxlens._faces import open_window, render
+    from onnxlens.core.debug.debugger import Debugger
+    from onnxlens.core.debug.running import run
+    from onnxlens.core.debug.samples import sample_inputs
     from onnxlens.core.document.handles import Node, Problem, Value
     from onnxlens.core.document.model import Model, load
+    from onnxlens.core.operators.registry import operators
+    from onnxlens.core.run.registry import KernelRegistry, kernel
 
 # Imported on first use, so that the command line starts before onnx has loaded and a notebook never loads Qt.
 _HOMES = {
     "Debugger": "core.debug.debugger",
     "KernelRegistry": "core.run.registry",
-    "kernel": "core.run.registry",
-    "operators": "core.operators.registry",
-    "run": "core.debug.running",
-    "sample_inputs": "core.debug.samples",
     "Model": "core.document.model",
     "Node": "core.document.handles",
     "Problem": "core.document.handles",
     "Value": "core.document.handles",
+    "kernel": "core.run.registry",
     "load": "core.document.model",
+    "open_window": "_faces",
+    "operators": "core.operators.registry",
+    "render": "_faces",
+    "run": "core.debug.running",
+    "sample_inputs": "core.debug.samples",
+    "show": "_notebook",
 }
 
 __all__ = [
+    "Debugger",
     "EditError",
     "Error",
     "InvalidModelError",
+    "KernelRegistry",
     "LoadError",
     "Model",
     "Node",
@@ -38,7 +49,13 @@ __all__ = [
     "RunError",
     "SaveError",
     "Value",
+    "kernel",
     "load",
+    "open_window",
+    "operators",
+    "render",
+    "run",
+    "sample_inputs",
 ]
 
 if not TYPE_CHECKING:  # type checkers would take any misspelt name for a valid one

@@ -239,7 +239,15 @@ class _Builder:
 
 
 # How much an operator says about the block that it is in.
-_TELLING = {"attention": 60, "layer": 30, "control": 30, "normalization": 10, "activation": 8, "pool": 8, "custom": 8}
+_TELLING: dict[str, float] = {
+    "attention": 60,
+    "layer": 30,
+    "control": 30,
+    "normalization": 10,
+    "activation": 8,
+    "pool": 8,
+    "custom": 8,
+}
 _TELLING |= {"logic": 4, "math": 1.5, "data": 1, "shape": 0.3, "constant": 0.5}
 
 

@@ -4,12 +4,12 @@ from onnxlens.core.graph.change import Change
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
 from onnxlens.core.progress import Progress
 from onnxlens.core.scene import looks
-from onnxlens.core.scene.blocks import Hierarchy
+from onnxlens.core.scene.blocks import Block, Hierarchy
 from onnxlens.core.scene.compose import compose
 from onnxlens.core.scene.dragging import drag
 from onnxlens.core.scene.options import Arrangement, Look
 from onnxlens.core.scene.plan import Plan, ScopePlanner
-from onnxlens.core.scene.scene import Panel, Scene
+from onnxlens.core.scene.scene import Box, Panel, Scene
 from onnxlens.core.scene.shapes import Card
 
 
@@ -55,6 +55,21 @@ class SceneBuilder:
         if (found := self._cards.get(node)) is None:
             found = self._cards[node] = looks.node_card(node, self._look)
         return found
+
+    def is_current(self, scope: Scope) -> bool:
+        """Whether the blocks last made for a scope still hold."""
+        return scope in self._hierarchies
+
+    def card_for(self, box: Box) -> Card | None:
+        """The card that a plain node's or a folded block's box should have now. None for other boxes."""
+        subject = box.subject
+        with self.index.lock:
+            if isinstance(subject, Block):
+                return looks.block_card(subject, self.hierarchy(subject.nodes[0].scope))
+            if isinstance(subject, GraphNode) and not box.docks:
+                hierarchy = self.hierarchy(subject.scope)
+                return None if subject in hierarchy.hosts else self.card(subject, hierarchy)
+        return None
 
     def build(self, scope: Scope, arrangement: Arrangement, progress: Progress | None = None) -> Scene:
         with self.index.lock:

@@ -6,7 +6,7 @@ from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.scene import cards
 from onnxlens.core.scene.layout import BORDER, End, Layout, Margins, Piece, Wire, lay_out
 from onnxlens.core.scene.looks import node_category
-from onnxlens.core.scene.plan import Plan, frame_title
+from onnxlens.core.scene.plan import Plan
 from onnxlens.core.scene.scene import Box, Edge, Net, Panel
 from onnxlens.core.scene.shapes import Area
 
@@ -83,7 +83,7 @@ def _lay_out_panel(
     entering = [net for wire, net in wired if wire.source.piece == BORDER]
     leaving = [net for wire, net in wired if wire.targets[0].piece == BORDER]
     ports[panel] = {net: port for nets in (entering, leaving) for port, net in enumerate(nets)}
-    title = frame_title(panel.frame) if panel.frame else ""
+    title = panel.frame.title if panel.frame else ""
     margins = Margins(cards.FRAME_HEADER + 4, 16, 12, cards.frame_title_width(title)) if panel.frame else Margins()
     pieces = tuple(_piece(box, layouts, box in plan.pinned) for box in panel.boxes)
     layout = lay_out(pieces, tuple(wire for wire, _ in wired), margins, plan.scene.horizontal)

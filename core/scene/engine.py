@@ -6,14 +6,12 @@ route: on a whole transformer `dot` does not finish, and most of its time on a s
 
 import threading
 from collections.abc import Sequence
-from itertools import pairwise
 
-GAP = 22  # between neighbours in a rank
+from onnxlens.core.scene.ports import GAP, Link, spread, uncross
+
 _MOST_FOR_DOT = 2500  # slots; its time grows faster than that, and it holds the interpreter's lock while it runs
 _WIDEST_FOR_DOT = 200  # slots in one rank
 _one_at_a_time = threading.Lock()  # Graphviz keeps its state in globals
-
-Link = tuple[int, int, int]  # upper slot, lower slot, and how much it matters that they line up
 
 
 def place(ranks: Sequence[int], widths: Sequence[float], links: Sequence[Link]) -> list[float]:
@@ -21,15 +19,15 @@ def place(ranks: Sequence[int], widths: Sequence[float], links: Sequence[Link]) 
     rows: dict[int, list[int]] = {}
     for slot, rank in enumerate(ranks):
         rows.setdefault(rank, []).append(slot)
-    widest = max(map(len, rows.values()))
+    ordered, widest = [rows[rank] for rank in sorted(rows)], max(map(len, rows.values()))
     if widest == 1:
         return [0.0] * len(ranks)
     if len(ranks) > _MOST_FOR_DOT or widest > _WIDEST_FOR_DOT:
-        return _under_parents([rows[rank] for rank in sorted(rows)], widths, links)
+        return _under_parents(ordered, widths, links)
     centres = _by_dot(widths, links)
-    for row in rows.values():
-        _spread(row, widths, centres)
-    return centres
+    for row in ordered:
+        spread(row, widths, centres)
+    return uncross(ordered, widths, links, centres) if any(any(link[3:]) for link in links) else centres
 
 
 def _by_dot(widths: Sequence[float], links: Sequence[Link]) -> list[float]:
@@ -41,7 +39,7 @@ def _by_dot(widths: Sequence[float], links: Sequence[Link]) -> list[float]:
         node_attr={"label": "", "shape": "box", "fixedsize": "true"},
     )
     graph.body += [f"{slot} [width={(width + GAP - 1) / 72:.4f}]\n" for slot, width in enumerate(widths)]
-    graph.body += [f"{upper} -> {lower} [weight={weight}]\n" for upper, lower, weight in links]
+    graph.body += [f"{upper} -> {lower} [weight={weight}]\n" for upper, lower, weight, *_ in links]
     with _one_at_a_time:
         laid_out = pygraphviz.AGraph(string=graph.source)
         laid_out.layout("dot")
@@ -53,21 +51,11 @@ def _by_dot(widths: Sequence[float], links: Sequence[Link]) -> list[float]:
 def _under_parents(rows: list[list[int]], widths: Sequence[float], links: Sequence[Link]) -> list[float]:
     """For what is too large for dot: one sweep down, each slot near the mean of those above it."""
     above: list[list[int]] = [[] for _ in widths]
-    for upper, lower, _ in links:
+    for upper, lower, *_ in links:
         above[lower].append(upper)
     centres = [0.0] * len(widths)
     for row in rows:
         for slot in row:
             centres[slot] = sum(centres[upper] for upper in above[slot]) / max(1, len(above[slot]))
-        wanted = sum(centres[slot] for slot in row)
-        _spread(row, widths, centres)
-        drift = (sum(centres[slot] for slot in row) - wanted) / len(row)
-        for slot in row:
-            centres[slot] = round(centres[slot] - drift)
+        spread(row, widths, centres)
     return centres
-
-
-def _spread(row: list[int], widths: Sequence[float], centres: list[float]) -> None:
-    row.sort(key=centres.__getitem__)
-    for left, right in pairwise(row):
-        centres[right] = max(centres[right], centres[left] + (widths[left] + widths[right]) / 2 + GAP - 2)

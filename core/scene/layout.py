@@ -9,10 +9,12 @@ All is worked out top-down, x across and y along; a left-to-right layout is the 
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from onnxlens.core.scene import engine
 from onnxlens.core.scene.grouping import flood
+from onnxlens.core.scene.ports import GAP, Link
 from onnxlens.core.scene.shapes import Area, Point
 
 BORDER = -1  # as an end of a wire: the border of the block itself
@@ -121,7 +123,7 @@ class _Layouter:
         self.ranks = _rank(pieces, wires)
         self.last = max(self.ranks, default=0) + 1
         self.widths = [piece.width for piece in self.pieces]
-        self.links: list[engine.Link] = []
+        self.links: list[Link] = []
         self.chains = [self._add_lane(wire) for wire in wires]
         self.centres = self._place()
         self.starts, self.ends = self._ports()
@@ -139,19 +141,32 @@ class _Layouter:
         """The slots that the wire passes: its source's, and one in each rank up to its last target."""
         chain = [self._slot(0) if wire.source.piece == BORDER else wire.source.piece]
         first = self.ranks[chain[0]]
+        leaves_at = self._port(wire.source, leaving=True)
         for rank in range(first + 1, max(map(self._target_rank, wire.targets))):
             chain.append(self._slot(rank))
-            self.links.append((chain[-2], chain[-1], 12 if chain[-2] >= len(self.pieces) else 1))
+            from_piece = chain[-2] < len(self.pieces)
+            self.links.append(Link(chain[-2], chain[-1], 1 if from_piece else 12, leaves_at * from_piece))
         for end in wire.targets:
             if end.piece != BORDER:
                 upper = chain[self.ranks[end.piece] - first - 1]
-                self.links.append((upper, end.piece, 3 if upper == chain[0] < len(self.pieces) else 1))
+                from_piece = upper < len(self.pieces)
+                ports = (leaves_at * from_piece, self._port(end, leaving=False))
+                if from_piece and wire.source.port >= 0 and end.port >= 0:
+                    ports = (0, 0)  # lining up their ports would make a staircase of a stack of open blocks
+                self.links.append(Link(upper, end.piece, 3 if from_piece else 1, *ports))
         return chain
+
+    def _port(self, end: End, leaving: bool) -> float:
+        """From the middle of the piece."""
+        if end.piece == BORDER or end.port < 0:
+            return 0
+        piece = self.pieces[end.piece]
+        return (piece.exits if leaving else piece.entries)[end.port] - piece.width / 2
 
     def _place(self) -> list[float]:
         """Parts that no wire joins are placed one by one, side by side."""
         near: list[list[int]] = [[] for _ in self.ranks]
-        down: list[list[engine.Link]] = [[] for _ in self.ranks]
+        down: list[list[Link]] = [[] for _ in self.ranks]
         for link in self.links:
             near[link[0]].append(link[1])
             near[link[1]].append(link[0])
@@ -160,13 +175,13 @@ class _Layouter:
         for region in flood(range(len(self.ranks)), near):
             slots = sorted(region)
             local = {slot: number for number, slot in enumerate(slots)}
-            links = [(local[upper], local[lower], weight) for slot in slots for upper, lower, weight in down[slot]]
+            links = [Link(local[link.upper], local[link.lower], *link[2:]) for slot in slots for link in down[slot]]
             found = engine.place([self.ranks[s] for s in slots], [self.widths[s] for s in slots], links)
             left = min(x - max(0, self.widths[slot]) / 2 for slot, x in zip(slots, found, strict=True))
             for slot, x in zip(slots, found, strict=True):
                 centres[slot] = x - left + edge
-            edge = max(centres[slot] + max(0, self.widths[slot]) / 2 for slot in slots) + engine.GAP
-        content, margins = max(0.0, edge - engine.GAP), self.margins
+            edge = max(centres[slot] + max(0, self.widths[slot]) / 2 for slot in slots) + GAP
+        content, margins = max(0.0, edge - GAP), self.margins
         if self.horizontal:
             self.breadth, start = margins.top + content + margins.bottom, margins.top
         else:
@@ -186,7 +201,7 @@ class _Layouter:
         for number, (wire, chain) in enumerate(zip(self.wires, self.chains, strict=True)):
             piece, port = wire.source
             if piece != BORDER and port >= 0:
-                starts[number] += self.pieces[piece].exits[port] - self.widths[piece] / 2
+                starts[number] += self._port(wire.source, leaving=True)
             elif piece != BORDER:
                 towards = chain[1] if len(chain) > 1 else wire.targets[0].piece
                 leaving.setdefault(piece, []).append((self.centres[piece if towards == BORDER else towards], number))
@@ -202,8 +217,7 @@ class _Layouter:
                 if end.piece == BORDER:
                     ends[number, end] = x
                 elif end.port >= 0:
-                    left = self.centres[end.piece] - self.widths[end.piece] / 2
-                    ends[number, end] = left + self.pieces[end.piece].entries[end.port]
+                    ends[number, end] = self.centres[end.piece] + self._port(end, leaving=False)
                 else:
                     arriving.setdefault(end.piece, []).append((x, number, end))
         for piece, wires in arriving.items():
@@ -232,7 +246,7 @@ class _Layouter:
             heights[rank] = max(heights[rank], piece.height)
         for number, (wire, chain) in enumerate(zip(self.wires, self.chains, strict=True)):
             labelled[self.ranks[chain[0]]] |= wire.source.piece != BORDER and wire.source.port < 0
-            steps = [(upper, self.centres[lower]) for upper, lower in zip(chain, chain[1:], strict=False)]
+            steps = [(upper, self.centres[lower]) for upper, lower in pairwise(chain)]
             for upper, x in steps + [(self._upper(number, end), self.ends[number, end]) for end in wire.targets]:
                 rank = self.ranks[upper]
                 bends[rank] = max(bends[rank], abs(x - self._x(number, upper)))

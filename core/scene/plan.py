@@ -1,6 +1,5 @@
 """Decides which boxes a scene has and which values join them. Reads the model, so it needs the index's lock."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -8,6 +7,7 @@ from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.progress import Progress
 from onnxlens.core.scene import cards, looks
 from onnxlens.core.scene.blocks import Block, Hierarchy, Item
+from onnxlens.core.scene.families import family_stems
 from onnxlens.core.scene.folding import bodies_open_at_first, open_at_first
 from onnxlens.core.scene.options import Arrangement
 from onnxlens.core.scene.scene import Box, BoxKind, Family, Net, Panel, Scene, Subject, value_ref
@@ -15,9 +15,7 @@ from onnxlens.core.scene.shapes import Card
 from onnxlens.core.wording import count
 
 _MOST_LANES = 48  # values passing one place; beyond it the longest end in tags, which keeps a layout linear in size
-_FAMILY = 4  # members from which numbered inputs or outputs are drawn as one
 _MOST_BOXES = 400_000  # past which "open all" leaves function calls closed: they can multiply without end
-_NUMBERED = re.compile(r"(\D*)\d")
 _UNSIZED = Card(0, 0, (), "")
 
 
@@ -172,12 +170,7 @@ class ScopePlanner:
         return "weight" if home.has_initializer(name) else "input" if name in home.inputs else "tag"
 
     def _families(self, names: list[str]) -> dict[str, str]:
-        """For each member of a family, the start that their names share."""
-        stems: dict[str, list[str]] = {}
-        for name in names if self.hierarchy.grouped else ():
-            if numbered := _NUMBERED.match(name):
-                stems.setdefault(numbered[1], []).append(name)
-        return {name: stem for stem, members in stems.items() if len(members) >= _FAMILY for name in members}
+        return family_stems(names) if self.hierarchy.grouped else {}
 
     def _pill(self, panel: Panel, names: list[str], kind: str, stem: str | None = None) -> Box:
         subject: Subject = value_ref(self.scope, names[0])
@@ -195,16 +188,20 @@ class ScopePlanner:
         """A family's member stands by its readers if they can be seen, and is otherwise one of a group."""
         self.pills: dict[str, Box] = {}
         stems = self._families([name for name in entering if self._pill_kind(name) == "input"])
-        groups: dict[str, list[str]] = {}
+        hidden = {name for name in stems if all(target.kind == "block" for target in entering[name])}
+        groups: dict[str, list[str]] = {stems[name]: [] for name in stems if name in hidden}
         for name, targets in entering.items():
-            if name in stems and all(target.kind == "block" for target in targets):
-                groups.setdefault(stems[name], []).append(name)
+            if name in stems and (name in hidden or (stems[name] in groups and _common_panel(targets) is self.panel)):
+                groups[stems[name]].append(name)
                 continue
             panel = _common_panel(targets) if name in stems else self.panel
             self._enter(self._pill(panel, [name], self._pill_kind(name)), [name], targets)
         for stem, names in groups.items():
-            targets = list(dict.fromkeys(target for name in names for target in entering[name]))
-            self._enter(self._pill(self.panel, names, "input", stem), names, targets)
+            pill, together = self._pill(self.panel, names, "input", stem), [name for name in names if name in hidden]
+            self._enter(pill, together, list(dict.fromkeys(target for name in together for target in entering[name])))
+            for name in names:
+                if name not in hidden:
+                    self._enter(pill, [name], entering[name])
         at_top = [pill for pill in dict.fromkeys(self.pills.values()) if pill.panel is self.panel]
         if len(at_top) <= 8:
             self.plan.pinned.update(at_top)
@@ -305,12 +302,3 @@ def _common_panel(boxes: list[Box]) -> Panel:
         assert deepest.frame is not None
         panels = panels - {deepest} | {deepest.frame.panel}
     return panels.pop()
-
-
-def frame_title(box: Box) -> str:
-    subject = box.subject
-    if isinstance(subject, Block):
-        return f"{subject.title}  ×{len(subject.children):,}" if subject.kind == "stack" else subject.title
-    if isinstance(subject, GraphNode):
-        return subject.op_type
-    return box.name

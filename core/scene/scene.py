@@ -53,6 +53,14 @@ class Box:
         left, top = self.panel.x + self.x, self.panel.y + self.y
         return Area(left, top, left + self.card.width, top + self.card.height)
 
+    @property
+    def title(self) -> str:
+        """What its frame says when it is open."""
+        subject = self.subject
+        if isinstance(subject, Block) and subject.kind == "stack":
+            return f"{subject.title}  ×{len(subject.children):,}"
+        return subject.op_type if isinstance(subject, GraphNode) else self.name
+
     def frames(self) -> Iterator["Box"]:
         """The open blocks around it, innermost first."""
         frame = self.panel.frame

@@ -1,0 +1,1 @@
+"""Questions about models and tensors that change nothing."""

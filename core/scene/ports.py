@@ -1,0 +1,80 @@
+"""Takes out the crossings that Graphviz cannot see: it knows where an open block is, but not where its ports are."""
+
+from bisect import bisect_right, insort
+from collections.abc import Sequence
+from typing import NamedTuple
+
+GAP = 22  # between neighbours in a rank
+
+
+class Link(NamedTuple):
+    """One step of an edge, from a slot to a slot in the next rank."""
+
+    upper: int
+    lower: int
+    weight: int  # how much it matters that the two line up
+    upper_port: float = 0  # from the middle of the slot
+    lower_port: float = 0
+
+
+def uncross(rows: list[list[int]], widths: Sequence[float], links: Sequence[Link], centres: list[float]) -> list[float]:
+    """Sweep up and down, drawing each slot towards its neighbours, and keep the result with the fewest crossings."""
+    below: list[list[Link]] = [[] for _ in widths]
+    above: list[list[Link]] = [[] for _ in widths]
+    for link in links:
+        below[link.upper].append(link)
+        above[link.lower].append(
+            link._replace(upper=link.lower, lower=link.upper, upper_port=link.lower_port, lower_port=link.upper_port)
+        )
+    best, fewest = centres, _crossings(rows, below, centres)
+    for order, neighbours in ((rows[::-1], below), (rows, above), (rows[::-1], below)):
+        if not fewest:
+            break
+        centres = list(centres)
+        for row in order:
+            for slot in row:
+                if near := neighbours[slot]:
+                    pulls = [link.weight * (centres[link.lower] + link.lower_port - link.upper_port) for link in near]
+                    centres[slot] = sum(pulls) / sum(link.weight for link in near)
+            spread(
+                row,
+                widths,
+                centres,
+                {slot: max((link.weight for link in neighbours[slot]), default=1) ** 2 for slot in row},
+            )
+        if (crossings := _crossings(rows, below, centres)) < fewest:
+            best, fewest = centres, crossings
+    return best
+
+
+def _crossings(rows: list[list[int]], below: list[list[Link]], centres: list[float]) -> int:
+    total = 0
+    for row in rows:
+        ends: list[float] = []
+        steps = [
+            (centres[k.upper] + k.upper_port, centres[k.lower] + k.lower_port) for slot in row for k in below[slot]
+        ]
+        for _, end in sorted(steps):
+            total += len(ends) - bisect_right(ends, end)
+            insort(ends, end)
+    return total
+
+
+def spread(
+    row: list[int], widths: Sequence[float], centres: list[float], weights: dict[int, int] | None = None
+) -> None:
+    """Move a rank's slots as little as will keep them apart, by pooling neighbours that are too close."""
+    row.sort(key=centres.__getitem__)
+    offsets, pools = [0.0], list[tuple[float, float, int]]()  # each pool's weighted sum, weight and size
+    for position, slot in enumerate(row):
+        if position:
+            offsets.append(offsets[-1] + (widths[row[position - 1]] + widths[slot]) / 2 + GAP - 2)
+        weight, size = float(weights[slot] if weights else 1), 1
+        total = weight * (centres[slot] - offsets[-1])
+        while pools and pools[-1][0] / pools[-1][1] > total / weight:
+            other = pools.pop()
+            total, weight, size = total + other[0], weight + other[1], size + other[2]
+        pools.append((total, weight, size))
+    starts = (total / weight for total, weight, size in pools for _ in range(size))
+    for slot, start, offset in zip(row, starts, offsets, strict=True):
+        centres[slot] = round(start + offset)

@@ -1,0 +1,30 @@
+"""Everything that a person can ask for, as one table."""
+
+from onnxlens.core.workbench.commands.command import Command, Menu
+from onnxlens.core.workbench.commands.edit import EDIT
+from onnxlens.core.workbench.commands.file import FILE, HELP
+from onnxlens.core.workbench.commands.run import RUN
+from onnxlens.core.workbench.commands.select import SELECT
+from onnxlens.core.workbench.commands.view import VIEW
+
+MENUS: dict[str, Menu] = {"File": FILE, "Edit": EDIT, "Select": SELECT, "View": VIEW, "Run": RUN, "Help": HELP}
+COMMANDS: dict[str, Command] = {command.id: command for menu in MENUS.values() for group in menu for command in group}
+
+# By id; '' is a line between groups.
+TOOLBAR = ["save", "", "undo", "redo", "", "back", "forward", "", "fold_all", "open_all", "", "run", "step"]
+RUN_TOOLBAR = ["restart", "step_back", "step", "resume", "stop"]
+CANVAS_MENU = ["toggle", "enter", "go_to_producer", "go_to_consumer", "show_elements", "", "run", "", "select_upstream"]
+CANVAS_MENU += ["select_downstream", "select_between", "neighbourhood", "", "copy_name", "", "fit"]
+
+
+def matching(query: str) -> list[Command]:
+    """For the palette: the commands whose menu and title have all these words, those that start with one first."""
+    words = query.lower().split()
+    found = [
+        command
+        for name, menu in MENUS.items()
+        for group in menu
+        for command in group
+        if all(word in f"{name} {command.title}".lower() for word in words)
+    ]
+    return sorted(found, key=lambda command: not command.title.lower().startswith(query.lower().strip()))

@@ -1,0 +1,207 @@
+"""The picture that a person has open: which graph, how it is folded, and the scene that follows from that."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Literal
+
+from psygnal import Signal
+
+from onnxlens.core.graph.change import Change
+from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
+from onnxlens.core.scene.blocks import Block
+from onnxlens.core.scene.builder import SceneBuilder, redrawn_nodes
+from onnxlens.core.scene.dragging import drag
+from onnxlens.core.scene.options import Arrangement
+from onnxlens.core.scene.scene import Box, Family, Scene, Subject, ValueRef
+from onnxlens.core.workbench.jobs import Jobs
+
+
+class Drawing:
+    redrawn = Signal()  # `scene` is a new one
+    retouched = Signal(list)  # these boxes have a new card or place in the same scene
+
+    def __init__(
+        self, index: ModelIndex, jobs: Jobs, arrangement: Arrangement, failed: Callable[[Exception], None]
+    ) -> None:
+        self.index, self.arrangement = index, arrangement
+        self.builder = SceneBuilder(index)
+        self.trail = [index.main]  # the graphs entered, for a breadcrumb; the last is on show
+        self.scene: Scene | None = None
+        self.anchor: str | None = None  # the key of the box that should stay put when the new scene comes
+        self._jobs, self._failed = jobs, failed
+        self._drawn = (arrangement, self.trail)
+        self._waiting: list[Callable[[], None]] = []
+
+    @property
+    def scope(self) -> Scope:
+        return self.trail[-1]
+
+    def redraw(self, anchor: str | None = None) -> None:
+        scope, arrangement, trail = self.scope, self.arrangement, self.trail
+
+        def show(scene: Scene) -> None:
+            self.scene, self.anchor, self._drawn = scene, anchor, (arrangement, trail)
+            waiting, self._waiting = self._waiting, []
+            self.redrawn.emit()
+            for action in waiting:
+                action()
+
+        def give_up(error: Exception) -> None:
+            (self.arrangement, self.trail), self._waiting = self._drawn, []
+            self._failed(error)
+
+        self._jobs.start("layout", "Laying out", lambda p: self.builder.build(scope, arrangement, p), show, give_up)
+
+    def when_drawn(self, action: Callable[[], None]) -> None:
+        self._waiting.append(action) if self._jobs.busy("layout") else action()
+
+    def follow(self, change: Change) -> None:
+        """After an edit. One that moves nothing, such as most of an attribute, only swaps cards."""
+        self.trail = [scope for scope in self.trail if scope.alive]
+        if self.arrangement.only is not None:
+            touched = change.nodes if change.rewired else set()  # a node that is added here must be seen
+            only = {node for node in self.arrangement.only | touched if node.alive and node.scope is self.scope}
+            self.arrangement = replace(self.arrangement, only=frozenset(only) or None)
+        retouched = None if self._jobs.busy("layout") else self._retouch(change)
+        if retouched is None:
+            self.redraw()
+        else:
+            self.retouched.emit(retouched)
+
+    def _retouch(self, change: Change) -> list[Box] | None:
+        scene = self.scene
+        if scene is None or change.rewired or change.everything:
+            return None
+        cards = {}
+        for node in redrawn_nodes(change):
+            box = scene.shown_in.get(node)
+            if not self.builder.is_current(node.scope) or node.scope.root.is_function:
+                return None
+            if box is not None and not box.inside:
+                cards[box] = card = self.builder.card_for(box)
+                if card is None or (card.width, card.height) != (box.card.width, box.card.height):
+                    return None
+        for box, card in cards.items():
+            box.card = card or box.card
+        scene.revision = self.index.revision
+        return list(cards)
+
+    def _arrange(self, anchor: str | None = None, **changes: Any) -> None:
+        self.arrangement = replace(self.arrangement, **changes)
+        self.redraw(anchor)
+
+    def set_look(self, **changes: bool) -> None:
+        self._arrange(look=replace(self.arrangement.look, **changes), dragged={})
+
+    def set_open(self, key: str, is_open: bool) -> None:
+        self._arrange(key, opened=self.arrangement.opened | {key: is_open})
+
+    def toggle(self, box: Box) -> None:
+        if box.card.toggle:
+            self.set_open(box.key, not box.inside)
+
+    def set_blocks(self, blocks: Literal["auto", "open", "folded"]) -> None:
+        if blocks == "folded":
+            self.builder.group(self.scope)
+        self._arrange(blocks=blocks, opened={}, dragged={})
+
+    def show_only(self, nodes: frozenset[GraphNode] | None) -> None:
+        self._arrange(only=nodes, dragged={})
+
+    def drag(self, box: Box, dx: float, dy: float) -> None:
+        if self.scene is None or self.scene.boxes.get(box.key) is not box:
+            return
+        box = next((host for host in box.panel.boxes if box in host.docks), box)
+        dx, dy = drag(self.scene, box, dx, dy)
+        x, y = self.arrangement.dragged.get(box.key, (0, 0))
+        self.arrangement = replace(self.arrangement, dragged=self.arrangement.dragged | {box.key: (x + dx, y + dy)})
+        self._drawn = (self.arrangement, self.trail)
+        self.retouched.emit([box, *box.docks])
+
+    def arrangement_for_reload(self) -> Arrangement:
+        """What still makes sense for a newer version of the file: named blocks stay open."""
+        return replace(self.arrangement, only=None, dragged={})
+
+    def forget_drags(self) -> None:
+        self._arrange(dragged={})
+
+    def enter(self, scope: Scope) -> None:
+        """Show another graph. A function is entered from where we are, and a subgraph from the graphs around it."""
+        if scope is self.scope:
+            return
+        chain = [scope]
+        while chain[0] not in self.trail and chain[0].parent:
+            chain.insert(0, chain[0].parent)
+        self.trail = (self.trail[: self.trail.index(chain[0])] if chain[0] in self.trail else self.trail) + chain
+        self._arrange(only=None)
+
+    def box_of(self, subject: Subject) -> Box | None:
+        """The box that stands for something now: its own, or that of what holds it."""
+        if self.scene is None:
+            return None
+        shown_in = self.scene.shown_in
+        if box := shown_in.get(subject):
+            return box
+        if isinstance(subject, Block):
+            return shown_in.get(subject.nodes[0])
+        if isinstance(subject, Family):
+            return shown_in.get(ValueRef(subject.scope, subject.names[0]))
+        if isinstance(subject, Scope):
+            return self.box_of(subject.owner) if subject.owner else None
+        if isinstance(subject, GraphNode):
+            readers = [reader for name in subject.outputs for reader in subject.scope.consumers.get(name, ())]
+            row_of = (
+                next((shown_in[node] for node in readers if node in shown_in), None) if not subject.inputs else None
+            )
+            return row_of or self.box_of(subject.scope)
+        node = _node_near(subject)
+        return self.box_of(node) if node else None
+
+    def reveal(self, subject: Subject, then: Callable[[Box], None]) -> None:
+        """Open or enter whatever hides something, and call back with its box."""
+        self.when_drawn(lambda: self._reveal(subject, then))
+
+    def _reveal(self, subject: Subject, then: Callable[[Box], None]) -> None:
+        if isinstance(subject, Scope):
+            self.enter(subject)
+            return
+        box = self.box_of(subject)
+        if box is None or (box.subject != subject and not _is_member(subject, box)):
+            self._uncover(_node_near(subject) if isinstance(subject, ValueRef | Family) else subject, subject)
+        self.when_drawn(lambda: then(found) if (found := self.box_of(subject)) else None)
+
+    def _uncover(self, item: GraphNode | Block | None, subject: Subject) -> None:
+        if item is None:
+            if isinstance(subject, ValueRef | Family):
+                self.enter(subject.scope)
+            return
+        first = item.nodes[0] if isinstance(item, Block) else item
+        if not first.alive:
+            return
+        hierarchy = self.builder.hierarchy(first.scope)
+        shown = item if isinstance(item, Block) else next(iter(hierarchy.drawn_as(item)), item)
+        holder = self.scene.shown_in.get(first if isinstance(shown, Block) else shown) if self.scene else None
+        if holder is not None and holder.subject == shown:
+            return
+        opened = self.arrangement.opened | {block.key: True for block in hierarchy.around(shown)}
+        self.arrangement = replace(self.arrangement, opened=opened, only=None)
+        if holder is None and first.scope is not self.scope:
+            self.enter(first.scope)
+        else:
+            self.redraw()
+
+
+def _is_member(subject: Subject, box: Box) -> bool:
+    return isinstance(subject, ValueRef) and isinstance(box.subject, Family)
+
+
+def _node_near(subject: ValueRef | Family) -> GraphNode | None:
+    """A value's producer, or else its first reader."""
+    scope, name = subject.scope, subject.name if isinstance(subject, ValueRef) else subject.names[0]
+    return scope.producer(name) or next(iter(scope.readers(name)), None)
+
+
+def scope_title(scope: Scope) -> str:
+    if scope.owner:
+        return f"{scope.owner.op_type} › {scope.label}"
+    return str(scope.proto.name) if scope.is_function else "Main graph"

@@ -1,0 +1,34 @@
+"""What a tooltip says of the thing under the pointer."""
+
+from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.scene.blocks import Block
+from onnxlens.core.scene.hits import net_subject
+from onnxlens.core.scene.scene import Box, Family, Net, ValueRef
+from onnxlens.core.wording import count, one_line
+from onnxlens.core.workbench.workbench import Workbench
+
+_MOST_LINES = 8
+
+
+def hover_text(bench: Workbench, target: Box | Net) -> str:
+    subject = net_subject(target) if isinstance(target, Net) else target.subject
+    lines = []
+    if isinstance(subject, ValueRef):
+        lines = [subject.name, *_about(bench, subject)]
+    elif isinstance(subject, Family):
+        lines = [f"{name}   {bench.type_of(subject.scope, name)}" for name in subject.names[:_MOST_LINES]]
+        lines += [f"and {len(subject.names) - _MOST_LINES:,} more"] * (len(subject.names) > _MOST_LINES)
+    elif isinstance(subject, GraphNode):
+        lines = [subject.name or subject.op_type]
+        lines += [line for name in subject.outputs[:3] if name for line in _about(bench, ValueRef(subject.scope, name))]
+    elif isinstance(subject, Block):
+        lines = [subject.title, count(len(subject.nodes), "node")]
+    lines += [finding.message for finding in bench.validation.of(subject)[:3]]
+    if isinstance(target, Net) or target.twin:
+        lines.append("Double-click to go to the other end")
+    return "\n".join(one_line(line, 300) for line in lines)
+
+
+def _about(bench: Workbench, value: ValueRef) -> list[str]:
+    computed = bench.runner.value(value.name) if value.scope is bench.document.index.main else None
+    return [computed.type, computed.summary] if computed else [str(bench.type_of(*value))]

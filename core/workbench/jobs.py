@@ -1,0 +1,114 @@
+"""Background work, in lanes. Each lane does one job at a time, and hands results to the face's own thread."""
+
+import threading
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from psygnal import Signal
+
+from onnxlens.core.progress import Progress
+
+Post = Callable[[Callable[[], None]], None]
+Result = TypeVar("Result")
+
+
+@dataclass(eq=False)
+class Job:
+    lane: str
+    title: str  # '' for one that is not worth showing
+    work: Callable[[Progress], Any]
+    done: Callable[[Any], None]
+    failed: Callable[[Exception], None]
+    progress: Progress = field(default_factory=Progress)
+    superseded: bool = False
+
+
+class Jobs:
+    changed = Signal()
+
+    def __init__(self, post: Post | None, failed: Callable[[Exception], None]) -> None:
+        """`post` calls a function on the face's thread. Without one, every job is done before `start` returns."""
+        self._post, self._failed = post, failed
+        self._lock = threading.Lock()
+        self._queues: dict[str, deque[Job]] = {}
+        self._threads: list[threading.Thread] = []
+        self.active: list[Job] = []
+
+    def start(
+        self,
+        lane: str,
+        title: str,
+        work: Callable[[Progress], Result],
+        done: Callable[[Result], None],
+        failed: Callable[[Exception], None] | None = None,
+        queue: bool = False,
+    ) -> None:
+        """Unless it is to `queue` behind them, this stops the lane's other jobs and drops their results."""
+        job = Job(lane, title, work, done, failed or self._failed)
+        if not queue:
+            self.drop(lane)
+        self.active.append(job)
+        if self._post is None:
+            self._do(job)()
+            return
+        with self._lock:
+            if lane not in self._queues:
+                self._queues[lane] = deque()
+                thread = threading.Thread(target=self._serve, args=(lane, self._post), name=lane, daemon=True)
+                self._threads = [*(each for each in self._threads if each.is_alive()), thread]
+                thread.start()
+            self._queues[lane].append(job)
+        self.changed.emit()
+
+    def call_soon(self, function: Callable[[], None]) -> None:
+        """Call on the face's thread, from any."""
+        self._post(function) if self._post else function()
+
+    def busy(self, lane: str) -> bool:
+        return any(job.lane == lane and not job.superseded for job in self.active)
+
+    @property
+    def shown(self) -> Job | None:
+        """The job whose progress a face should show."""
+        return next((job for job in reversed(self.active) if job.title and not job.superseded), None)
+
+    def drop(self, lane: str | None = None) -> None:
+        """Stop a lane's jobs, or all, without a word."""
+        for job in self.active:
+            if lane in (None, job.lane):
+                job.superseded = True
+                job.progress.cancel()
+
+    def close(self) -> None:
+        self.drop()
+        for thread in self._threads:
+            thread.join(2)
+
+    def _serve(self, lane: str, post: Post) -> None:
+        while True:
+            with self._lock:
+                if not self._queues[lane]:
+                    del self._queues[lane]
+                    return
+                job = self._queues[lane].popleft()
+            post(self._do(job))
+
+    def _do(self, job: Job) -> Callable[[], None]:
+        failure: Exception | None = None
+        try:
+            job.progress.check()
+            result = job.work(job.progress)
+        except Exception as error:
+            failure = error
+
+        def finish() -> None:
+            self.active.remove(job)
+            try:
+                if not job.superseded:
+                    job.done(result) if failure is None else job.failed(failure)
+            finally:
+                self.changed.emit()
+
+        return finish

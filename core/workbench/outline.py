@@ -1,0 +1,102 @@
+"""The model as a tree, a level at a time."""
+
+from typing import NamedTuple
+
+from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.graph.text import text
+from onnxlens.core.scene.blocks import Block, Item
+from onnxlens.core.scene.builder import SceneBuilder
+from onnxlens.core.scene.looks import node_category
+from onnxlens.core.scene.scene import Subject, ValueRef, value_ref
+from onnxlens.core.wording import one_line
+
+
+class Entry(NamedTuple):
+    key: str  # lasts through edits, so that a face can keep the same rows open
+    subject: Subject | None  # None for a heading
+    title: str
+    detail: str = ""
+    icon: str = ""
+    tint: str = ""  # of a dot, where there is no icon
+    has_children: bool = False
+
+
+def outline(builder: SceneBuilder, parent: Entry | None = None) -> list[Entry]:
+    index = builder.index
+    if parent is None:
+        inputs = _heading("Inputs", len(_true_inputs(index.main)), "arrow-down-to-line")
+        outputs = _heading("Outputs", len(index.main.outputs), "arrow-up-to-line")
+        functions = _heading("Functions", len(index.function_scopes), "boxes")
+        return [*inputs, *_items(builder, builder.hierarchy(index.main).children), *outputs, *functions]
+    subject = parent.subject
+    if isinstance(subject, Block):
+        return _items(builder, subject.children)
+    if isinstance(subject, Scope):
+        return _items(builder, builder.hierarchy(subject).children)
+    if isinstance(subject, GraphNode):
+        return [_scope(body, body.label) for body in subject.subgraphs]
+    if parent.key == "Functions":
+        return [_scope(body, text(body.proto.name)) for body in index.function_scopes]
+    names, tint = (
+        (_true_inputs(index.main), "input_line")
+        if parent.key == "Inputs"
+        else (index.main.outputs.names, "output_line")
+    )
+    return [
+        Entry(f"{parent.key}:{name}", value_ref(index.main, name), one_line(name, 200), tint=tint) for name in names
+    ]
+
+
+def path_to(builder: SceneBuilder, subject: Subject) -> list[str]:
+    """The keys of the entries from the top down to the one for `subject`. Empty if it has none."""
+    if isinstance(subject, ValueRef):
+        main = builder.index.main
+        heading = "Inputs" if subject.name in main.inputs else "Outputs" if subject.name in main.outputs else ""
+        return [heading, f"{heading}:{subject.name}"] if heading and subject.scope is main else []
+    if isinstance(subject, Scope):
+        above = path_to(builder, subject.owner) if subject.owner else ["Functions"]
+        return [*above, f"g{subject.id}"] if subject is not builder.index.main else []
+    if not isinstance(subject, Block | GraphNode):
+        return []
+    scope = subject.nodes[0].scope if isinstance(subject, Block) else subject.scope
+    blocks = [block.key for block in reversed(builder.hierarchy(scope).around(subject))]
+    return [*path_to(builder, scope), *blocks, subject.key if isinstance(subject, Block) else f"n{subject.id}"]
+
+
+def _heading(title: str, members: int, icon: str) -> list[Entry]:
+    return [Entry(title, None, title, f"{members:,}", icon, has_children=True)] if members else []
+
+
+def _true_inputs(scope: Scope) -> list[str]:
+    return [name for name in scope.inputs if not scope.has_initializer(name)]
+
+
+def _scope(scope: Scope, title: str) -> Entry:
+    return Entry(
+        f"g{scope.id}", scope, one_line(title, 200), f"{len(scope.nodes):,}", "log-in", has_children=bool(scope.nodes)
+    )
+
+
+def _items(builder: SceneBuilder, items: list[Item]) -> list[Entry]:
+    entries = []
+    for item in items:
+        if isinstance(item, Block):
+            detail, icon = (
+                (f"×{len(item.children):,}", "layers") if item.kind == "stack" else (f"{len(item.nodes):,}", "box")
+            )
+            entries.append(Entry(item.key, item, one_line(item.title, 200), detail, icon, has_children=True))
+        else:
+            name = builder.hierarchy(item.scope).captions.get(item) or item.name.rpartition("/")[2]
+            detail = "" if name == item.op_type else one_line(name, 200)
+            entries.append(
+                Entry(
+                    f"n{item.id}",
+                    item,
+                    one_line(item.op_type, 80),
+                    detail,
+                    "",
+                    node_category(item),
+                    bool(item.subgraphs),
+                )
+            )
+    return entries

@@ -1,0 +1,134 @@
+"""Saving and exporting from a face."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from onnxlens.core.document.saving import save_document
+from onnxlens.core.errors import InvalidModelError, SaveError
+from onnxlens.core.files.atomic import write_atomically
+from onnxlens.core.files.model_file import SaveReport
+from onnxlens.core.graph.tensors import Tensor
+from onnxlens.core.progress import Progress
+from onnxlens.core.scene.export import picture_text
+from onnxlens.core.scene.labels import TypeSource
+from onnxlens.core.scene.scene import Scene
+from onnxlens.core.wording import count, one_line
+from onnxlens.core.workbench.forms import Action, Field, Form, Section
+from onnxlens.core.workbench.requests import ChoosePath, Notice, Show
+
+if TYPE_CHECKING:
+    from onnxlens.core.workbench.workbench import Workbench
+
+_REASONS_SHOWN = 6
+
+
+def suggested_path(bench: "Workbench", suffix: str, stem: str = "") -> Path:
+    path = bench.document.file.path or Path("model").absolute()
+    return path.with_name((stem or path.stem) + suffix)
+
+
+def save(bench: "Workbench", ask: bool = False, then: Callable[[], None] | None = None) -> None:
+    """`then` is called only if the model does get saved."""
+    path = bench.document.file.path
+    if (
+        ask
+        or path is None
+        or path.suffix.lower()
+        in (".json", ".onnxjson", ".onnxtxt", ".onnxtext", ".txtpb", ".textproto", ".pbtxt", ".prototxt", ".txt")
+    ):
+        bench.request(
+            ChoosePath(
+                "Save the model",
+                suggested_path(bench, ".onnx"),
+                (".onnx",),
+                lambda chosen: _save_to(bench, chosen, False, then),
+            )
+        )
+    else:
+        _save_to(bench, path, False, then)
+
+
+def _save_to(bench: "Workbench", path: Path, force: bool, then: Callable[[], None] | None) -> None:
+    def saved(report: SaveReport) -> None:
+        bench.settings.remember(report.path)
+        bench.request(Notice(" ".join([f"Saved {one_line(report.path.name)}.", *report.notes])))
+        bench.inspector.refresh()
+        bench.changed.emit("commands")
+        if then:
+            then()
+
+    def failed(error: Exception) -> None:
+        if isinstance(error, InvalidModelError):
+            bench.open_dialog(lambda: _refusal(bench, error, lambda: _save_to(bench, path, True, then)))
+        else:
+            bench.report(error)
+
+    def work(progress: Progress) -> SaveReport:
+        return save_document(bench.document, path, force=force, progress=progress, log_notes=False)
+
+    bench.jobs.start("save", "Saving", work, saved, failed, queue=True)
+
+
+def _refusal(bench: "Workbench", error: InvalidModelError, force: Callable[[], None]) -> Form:
+    reasons = [
+        Field(f"reason:{k}", "", each.message, "error") for k, each in enumerate(error.problems[:_REASONS_SHOWN])
+    ]
+    if len(error.problems) > _REASONS_SHOWN:
+        reasons.append(Field("more", "", f"And {len(error.problems) - _REASONS_SHOWN:,} more.", "note"))
+    actions = [
+        Action("force", "Save anyway", force),
+        Action("problems", "Show problems", lambda: bench.request(Show("problems")), primary=True),
+    ]
+    subtitle = "Other tools may refuse to load it. Nothing has been written."
+    return Form(
+        "refusal",
+        f"The model has {count(len(error.problems), 'error')}",
+        [Section("", reasons)],
+        subtitle,
+        "error",
+        actions,
+    )
+
+
+def export_picture(bench: "Workbench", suffix: str, paint: Callable[[Scene, TypeSource], bytes] | None = None) -> None:
+    """A face gives `paint` for a format that needs its toolkit."""
+
+    def chosen(path: Path) -> None:
+        scene = bench.drawing.scene
+
+        def work(_: Progress) -> None:
+            assert scene is not None
+            type_of = bench.document.checker.type_of
+            write_atomically(path, paint(scene, type_of) if paint else picture_text(scene, type_of, suffix).encode())
+
+        bench.jobs.start("save", "Exporting", work, lambda _: _exported(bench, path), queue=True)
+
+    bench.request(ChoosePath("Export the picture", suggested_path(bench, suffix), (suffix,), chosen))
+
+
+def export_tensor(bench: "Workbench", suffix: str) -> None:
+    if bench.tensor is None:
+        return
+    data, name = bench.tensor.data, bench.tensor.name
+
+    def write(path: Path) -> None:
+        from onnxlens.core.files.arrays import write_array
+
+        if path == bench.document.file.path:
+            raise SaveError("That is the model itself. Choose another name.")
+        write_array(path, data.array() if isinstance(data, Tensor) else np.asarray(data))
+
+    def chosen(path: Path) -> None:
+        bench.jobs.start("save", "Exporting", lambda _: write(path), lambda _: _exported(bench, path), queue=True)
+
+    stem = (
+        "".join(letter if letter.isalnum() or letter in "-." else "_" for letter in name[-100:]).strip("._") or "tensor"
+    )
+    bench.request(ChoosePath("Export the tensor", suggested_path(bench, suffix, stem), (suffix,), chosen))
+
+
+def _exported(bench: "Workbench", path: Path) -> None:
+    bench.request(Notice(f"Exported {one_line(path.name)}."))

@@ -1,0 +1,147 @@
+"""What is selected, how it got there, and ways to grow it."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from psygnal import Signal
+
+from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.graph.traversal import downstream, upstream
+from onnxlens.core.scene.blocks import Block
+from onnxlens.core.scene.builder import SceneBuilder
+from onnxlens.core.scene.scene import Box, Family, Scene, Subject, ValueRef
+from onnxlens.core.scene.shapes import Area
+
+Direction = Literal["up", "down", "left", "right"]
+_REMEMBERED = 200
+
+
+class Selection:
+    changed = Signal()
+
+    def __init__(self, builder: SceneBuilder) -> None:
+        self._builder = builder
+        self.subjects: tuple[Subject, ...] = ()
+        self.past: list[tuple[Subject, ...]] = []
+        self.future: list[tuple[Subject, ...]] = []
+
+    @property
+    def only(self) -> Subject | None:
+        return self.subjects[0] if len(self.subjects) == 1 else None
+
+    def set(self, subjects: Iterable[Subject]) -> None:
+        chosen = tuple(dict.fromkeys(subjects))
+        if chosen != self.subjects:
+            if self.subjects:
+                self.past = [*self.past[-_REMEMBERED:], self.subjects]
+            self.subjects, self.future = chosen, []
+            self.changed.emit()
+
+    def toggle(self, subject: Subject) -> None:
+        others = [each for each in self.subjects if each != subject]
+        self.set(others if len(others) < len(self.subjects) else [*others, subject])
+
+    def travel(self, backwards: bool) -> None:
+        source, destination = (self.past, self.future) if backwards else (self.future, self.past)
+        while source:
+            if subjects := self._surviving(source.pop()):
+                destination += [self.subjects] if self.subjects else []
+                self.subjects = subjects
+                self.changed.emit()
+                return
+
+    def prune(self) -> None:
+        """After an edit, let go of what is no longer in the model."""
+        before, self.subjects = self.subjects, self._surviving(self.subjects)
+        if before != self.subjects:
+            self.changed.emit()
+
+    def _surviving(self, subjects: tuple[Subject, ...]) -> tuple[Subject, ...]:
+        return tuple(found for subject in subjects if (found := self._current(subject)) is not None)
+
+    def _current(self, subject: Subject) -> Subject | None:
+        if isinstance(subject, GraphNode | Scope):
+            return subject if subject.alive else None
+        if isinstance(subject, Block):
+            scope = subject.nodes[0].scope
+            return (
+                next((b for b in self._builder.hierarchy(scope).blocks() if b == subject), None)
+                if scope.alive
+                else None
+            )
+        scope, names = subject.scope, subject.names if isinstance(subject, Family) else (subject.name,)
+        used = all(scope.defines(name) or name in scope.consumers or name in scope.outputs for name in names)
+        return subject if scope.alive and used else None
+
+    @property
+    def nodes(self) -> list[GraphNode]:
+        """The selected nodes and those in the selected blocks."""
+        found: dict[GraphNode, None] = {}
+        for subject in self.subjects:
+            if isinstance(subject, Block):
+                found.update(dict.fromkeys(self._builder.hierarchy(subject.nodes[0].scope).operators(subject)))
+            elif isinstance(subject, GraphNode):
+                found[subject] = None
+        return [node for node in found if node.alive]
+
+    def _seeds(self, producers: bool) -> list[GraphNode]:
+        """The nodes, and for a selected value its producer or its readers."""
+        nodes = self.nodes
+        for subject in self.subjects:
+            if isinstance(subject, ValueRef | Family):
+                table = subject.scope.producers if producers else subject.scope.consumers
+                names = subject.names if isinstance(subject, Family) else (subject.name,)
+                nodes += [node for name in names for node in table.get(name, ())]
+        return nodes
+
+    def grow(self, towards: Literal["upstream", "downstream", "between"]) -> None:
+        if towards == "between":
+            nodes = upstream(self._seeds(True)) & downstream(self._seeds(False))
+        else:
+            nodes = upstream(self._seeds(True)) if towards == "upstream" else downstream(self._seeds(False))
+        drawn = [node for node in nodes if node not in self._builder.hierarchy(node.scope).inlined]
+        if drawn:
+            self.set(sorted(drawn, key=lambda node: (node.scope.id, node.order)))
+
+    def neighbourhood(self, scope: Scope, steps: int = 2) -> frozenset[GraphNode]:
+        hierarchy = self._builder.hierarchy(scope)
+        seeds = [node for node in self._seeds(True) + self._seeds(False) if node.scope is scope]
+        above = below = found = {shown for node in seeds for shown in hierarchy.drawn_as(node)}
+        for _ in range(steps):
+            above = {source for node in above for name in node.reads for source in scope.producers.get(name, ())}
+            below = {reader for node in below for name in node.outputs for reader in scope.consumers.get(name, ())}
+            found = found | above | below
+        return frozenset(found)
+
+
+def boxes_in(scene: Scene, area: Area) -> list[Box]:
+    """What a rubber band takes: the nodes and folded blocks that it touches."""
+    return [
+        box for _, boxes, _ in scene.visible(area) for box in boxes if not box.inside and box.kind in ("node", "block")
+    ]
+
+
+def box_beside(scene: Scene, box: Box, direction: Direction) -> Box | None:
+    """Where an arrow key leads: along an edge with or against the flow, or to the nearest box to one side."""
+    if scene.horizontal:
+        turned: dict[Direction, Direction] = {"left": "up", "right": "down", "up": "left", "down": "right"}
+        direction = turned[direction]
+    across, along = (1, 0) if scene.horizontal else (0, 1)
+    here = box.area.centre
+
+    def offset(other: Box, axis: int) -> float:
+        return other.area.centre[axis] - here[axis]
+
+    if direction in ("left", "right"):
+        sign = -1 if direction == "left" else 1
+        beside = [other for other in box.panel.boxes if sign * offset(other, across) > 20]
+        return min(beside, key=lambda o: abs(offset(o, across)) + 4 * abs(offset(o, along)), default=None)
+    nets = [edge.net for edge in box.panel.edges]
+    inner = [each for each in box.inside.boxes if each.kind != "tag"] if box.inside else []
+    if direction == "down":
+        linked = inner[:1] or [target for net in nets if net.source is box for target in net.targets]
+    else:
+        linked = [net.source for net in nets if box in net.targets] or (
+            [box.panel.frame] if box.inside and box.panel.frame else []
+        )
+    return min(linked, key=lambda o: abs(offset(o, across)) + abs(offset(o, along)), default=box.twin)

@@ -1,0 +1,314 @@
+"""One model as a person has it open. A face calls in with what the person does, and repaints on `changed`."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Literal
+
+import numpy as np
+from psygnal import Signal
+
+from onnxlens.core.analysis.elements import Data
+from onnxlens.core.document.model import Model, document_of
+from onnxlens.core.edit.weights import set_elements
+from onnxlens.core.errors import Error
+from onnxlens.core.graph.change import Change
+from onnxlens.core.graph.constants import constant_tensor, find_constant
+from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.graph.types import ValueType
+from onnxlens.core.operators.attributes import attribute_value
+from onnxlens.core.progress import Progress
+from onnxlens.core.scene.options import Arrangement, Look
+from onnxlens.core.scene.scene import Box, Subject, ValueRef
+from onnxlens.core.wording import one_line
+from onnxlens.core.workbench.drawing import Drawing
+from onnxlens.core.workbench.forms import Form, FormSlot
+from onnxlens.core.workbench.inspector import inspector_form
+from onnxlens.core.workbench.jobs import Jobs, Post
+from onnxlens.core.workbench.marks import Marks, collect_marks
+from onnxlens.core.workbench.problems_form import problems_form
+from onnxlens.core.workbench.requests import Focus, Request, Show, notice_of
+from onnxlens.core.workbench.run_form import run_form
+from onnxlens.core.workbench.runner import Runner
+from onnxlens.core.workbench.search import Results, SearchIndex
+from onnxlens.core.workbench.selection import Selection
+from onnxlens.core.workbench.settings import Settings
+from onnxlens.core.workbench.tensor_view import TensorView
+from onnxlens.core.workbench.validation import Validation
+
+Topic = Literal[
+    "scene",  # drawing.scene is a new one
+    "cards",  # some boxes of the same scene look different or were dragged
+    "labels",  # types changed
+    "marks",
+    "selection",
+    "outline",
+    "search",
+    "inspector",
+    "problems",
+    "run",
+    "dialog",
+    "tensor",
+    "commands",  # what is enabled or checked, the title, the modified marker
+    "jobs",
+]
+TensorPlace = ValueRef | tuple[GraphNode, str]  # a value, or a node's attribute
+
+
+class Workbench:
+    changed = Signal(str)  # a Topic
+    requested = Signal(object)  # a Request
+
+    def __init__(self, model: Model, post: Post | None = None, settings: Settings | None = None) -> None:
+        """All calls come on one thread, and `post` gets a function onto it. Without `post`, nothing runs behind."""
+        self.model, self.document = model, document_of(model)
+        self.settings = chosen = settings or Settings()
+        self.jobs = Jobs(post, self.report)
+        look = Look(chosen.attributes, chosen.weights, chosen.names, chosen.horizontal)
+        self.drawing = Drawing(
+            self.document.index, self.jobs, Arrangement(look, "open" if chosen.open_all else "auto"), self.report
+        )
+        self.selection = Selection(self.drawing.builder)
+        self.validation = Validation(self.document.checker, self.jobs)
+        self.runner = Runner(model, self.jobs, self._watched)
+        self.inspector = self._slot("inspector", inspector_form)
+        self.problems = self._slot("problems", problems_form)
+        self.run_panel = self._slot("run", run_form)
+        self.dialog = self._slot("dialog", lambda _: self._make_dialog() if self._make_dialog else None)
+        self.tensor: TensorView | None = None
+        self.query = ""
+        self.results: Results | str = Results([], 0, [])  # or why the query is not one
+        self.list_limits: dict[str, int] = {}  # rows shown of each long list in the inspector
+        self._make_dialog: Callable[[], Form] | None = None
+        self._tensor_place: TensorPlace | None = None
+        self._search_index: SearchIndex | None = None
+        self._marks: Marks | None = None
+        self._followed: GraphNode | None = None
+        self._picked = ""
+        self._closed = False
+        self._connect()
+
+    def _slot(self, topic: Topic, make: Callable[["Workbench"], Form | None]) -> FormSlot:
+        return FormSlot(partial(make, self), partial(self._tell, topic))
+
+    def _connect(self) -> None:
+        self.document.history.stepped.connect(self.drawing.builder.invalidate)
+        self.document.history.committed.connect(self._committed)
+        self.jobs.changed.connect(partial(self._tell, "jobs"))
+        self.drawing.redrawn.connect(partial(self._tell, "scene", "marks", "commands"))
+        self.drawing.retouched.connect(lambda _: self._tell("cards", "commands"))
+        self.selection.changed.connect(self._selected)
+        self.validation.checked.connect(self._checked)
+        self.runner.changed.connect(self._ran)
+
+    def start(self) -> None:
+        """Draw first and check afterwards, so that the check does not hold up the picture."""
+        self.drawing.redraw()
+        self.drawing.when_drawn(lambda: self.jobs.call_soon(self.validation.update))
+
+    def close(self) -> None:
+        self._closed = True
+        self.document.history.stepped.disconnect(self.drawing.builder.invalidate)
+        self.document.history.committed.disconnect(self._committed)
+        self.runner.stop()
+        self.jobs.close()
+
+    def _tell(self, *topics: Topic) -> None:
+        if "marks" in topics:
+            self._marks = None
+        for topic in topics:
+            self.changed.emit(topic)
+
+    def request(self, request: Request) -> None:
+        self.requested.emit(request)
+
+    def report(self, error: Exception) -> None:
+        self.request(notice_of(error))
+
+    def attempt(self, action: Callable[[], object]) -> None:
+        """Do what a person asked for, and tell them if it cannot be done."""
+        try:
+            action()
+        except Exception as error:
+            self.report(error)
+
+    def type_of(self, scope: Scope, name: str) -> ValueType:
+        return self.document.checker.known_type(scope, name)
+
+    @property
+    def marks(self) -> Marks:
+        if self._marks is None:
+            self._marks = collect_marks(self)
+        return self._marks
+
+    @property
+    def selected_boxes(self) -> set[Box]:
+        if self.selection.only and (cursor := self.cursor) and cursor.subject == self.selection.only:
+            return {cursor}
+        return {box for subject in self.selection.subjects if (box := self._own_box(subject))}
+
+    def _own_box(self, subject: Subject) -> Box | None:
+        if isinstance(subject, ValueRef) and self.drawing.scene and subject in self.drawing.scene.nets:
+            return self.drawing.scene.shown_in.get(subject)  # its edges light up instead
+        return self.drawing.box_of(subject)
+
+    @property
+    def cursor(self) -> Box | None:
+        """The box that keys act on. One value or function can have several, so the one last picked is remembered."""
+        subject, scene = self.selection.subjects[-1] if self.selection.subjects else None, self.drawing.scene
+        picked = scene.boxes.get(self._picked) if scene else None
+        return picked if picked and picked.subject == subject else self.drawing.box_of(subject) if subject else None
+
+    def select_box(self, box: Box, extend: bool = False) -> None:
+        self._picked = box.key
+        self.selection.toggle(box.subject) if extend else self.selection.set([box.subject])
+        self._tell("selection")
+
+    def go_to(self, subject: Subject, centre: bool = True) -> None:
+        """Select something, open what hides it, and bring it into view."""
+        self.selection.set([subject])
+        self.reveal(subject, centre)
+
+    def reveal(self, subject: Subject, centre: bool = True) -> None:
+        self.drawing.reveal(subject, lambda box: self.request(Focus(box, centre)))
+
+    def activate(self, box: Box) -> None:
+        """What a double click or Enter does."""
+        subject = box.subject
+        if box.twin:
+            self.request(Focus(box.twin))
+        elif (
+            isinstance(subject, GraphNode)
+            and not box.inside
+            and (body := subject.function or next(iter(subject.subgraphs), None))
+        ):
+            self.enter(body)
+        elif box.card.toggle:
+            self.drawing.toggle(box)
+        elif isinstance(subject, ValueRef) and subject.scope is not self.drawing.scope:
+            self.go_to(subject.scope.producer(subject.name) or subject)
+        else:
+            self.request(Show("inspector"))
+
+    def enter(self, scope: Scope) -> None:
+        """Show another graph. On the way out, the node that we came in by is selected."""
+        trail = self.drawing.trail
+        door = trail[trail.index(scope) + 1].owner if scope in trail[:-1] else None
+        self.drawing.enter(scope)
+        self.go_to(door) if door else self.selection.set([])
+        self.inspector.refresh()
+
+    def press(self, slot: FormSlot, action_id: str) -> None:
+        """Do one of a form's actions. One of a dialog's own buttons also closes it, unless it fails."""
+        form = slot.form
+        if form is None or (action := form.action(action_id)) is None:
+            return
+        shown = self._make_dialog
+
+        def run() -> None:
+            action.run()
+            if slot is self.dialog and action in form.actions and self._make_dialog is shown:
+                self.open_dialog(None)
+
+        self.attempt(run)
+
+    def open_dialog(self, make: Callable[[], Form] | None) -> None:
+        self._make_dialog = make
+        self.dialog.refresh(forget_refusal=True)
+
+    def search(self, query: str) -> None:
+        self.query, index = query, self._search_index
+
+        def work(progress: Progress) -> tuple[SearchIndex, Results | str]:
+            current = index or SearchIndex(self.document.index, self.type_of, progress)
+            try:
+                return current, current.search(query)
+            except Error as error:
+                return current, str(error)
+
+        def done(answer: tuple[SearchIndex, Results | str]) -> None:
+            self._search_index, self.results = answer
+            self._tell("search")
+
+        self.jobs.start("search", "", work, done)
+
+    def show_tensor(self, place: TensorPlace | None) -> None:
+        if place and not isinstance(place, ValueRef) and constant_tensor(place[0]) and any(place[0].outputs):
+            place = ValueRef(place[0].scope, place[0].outputs[0])  # as a value, a Constant can be edited
+        data = None if place is None else self._tensor_data(place)
+        self._tensor_place, self.tensor = None, None
+        if place is not None and data is not None:
+            stored = isinstance(place, ValueRef) and find_constant(*place) is not None
+            write = (
+                partial(set_elements, self.document.history, *place) if stored and isinstance(place, ValueRef) else None
+            )
+            self._tensor_place, self.tensor = place, TensorView(one_line(place[1], 200), data, self.jobs, write)
+            self.tensor.changed.connect(partial(self._tell, "tensor"))
+            self.request(Show("tensor"))
+        self._tell("tensor", "commands")
+
+    def _tensor_data(self, place: TensorPlace) -> Data | None:
+        if isinstance(place, ValueRef):
+            computed = self.runner.value(place.name) if place.scope is self.document.index.main else None
+            is_array = computed is not None and isinstance(computed.value, np.ndarray | np.generic)
+            return find_constant(*place) or (np.asarray(computed.value) if computed and is_array else None)
+        attribute, store = place[0].attribute(place[1]), self.document.index.store
+        if attribute is None:
+            return None
+        if attribute.HasField("t") or attribute.HasField("sparse_tensor"):
+            return store.tensor(attribute.t if attribute.HasField("t") else attribute.sparse_tensor)
+        value = attribute_value(attribute, store)
+        return np.array(value, np.float32 if attribute.floats else np.int64 if attribute.ints else object)
+
+    def _refresh_tensor(self) -> None:
+        if self.tensor and self._tensor_place:
+            data = self._tensor_data(self._tensor_place)
+            if data is None and not self.runner.stale:
+                self.show_tensor(None)
+            elif data is None:
+                self.tensor.withhold("The model was edited. Computing this value again…")
+            elif data is not self.tensor.data or self.tensor.fault:
+                self.tensor.show(data)
+
+    def _watched(self) -> list[str]:
+        subject, place = self.selection.only, self._tensor_place
+        names = [*subject.inputs[:32], *subject.outputs[:32]] if isinstance(subject, GraphNode) else []
+        return names + [each.name for each in (subject, place) if isinstance(each, ValueRef)]
+
+    def _committed(self, change: Change) -> None:
+        self.jobs.call_soon(lambda: self.attempt(partial(self._edited, change)))  # a script may edit on any thread
+
+    def _edited(self, change: Change) -> None:
+        if self._closed:
+            return
+        self.drawing.follow(change)
+        self.selection.prune()
+        self.runner.follow_edit()
+        self._refresh_tensor()
+        self.inspector.refresh(forget_refusal=True)
+        self.validation.update()
+        self._tell("marks", "outline", "commands")
+
+    def _selected(self) -> None:
+        self.list_limits.clear()
+        self.runner.refresh()
+        self.inspector.refresh()
+        self._tell("selection", "commands")
+
+    def _checked(self) -> None:
+        self._search_index = None
+        if self.query:
+            self.search(self.query)
+        self.inspector.refresh()
+        self.problems.refresh()
+        self._tell("labels", "marks", "commands")
+
+    def _ran(self) -> None:
+        state = self.runner.state
+        here = (state.failed or (state.last if state.next else None)) if state else None
+        if here is not None and here is not self._followed and here.alive:
+            self.reveal(here, centre=False)
+        self._followed = here
+        self._refresh_tensor()
+        self.run_panel.refresh()
+        self.inspector.refresh()
+        self._tell("marks", "commands")

@@ -1,0 +1,53 @@
+"""Joins the core to its faces. Each face is imported only when it is used."""
+
+import importlib
+import sys
+from pathlib import Path
+
+from onnxlens.core.document.model import Model, document_of, load
+from onnxlens.core.errors import Error, SaveError
+from onnxlens.core.files.atomic import write_atomically
+from onnxlens.core.files.model_file import Source, StrPath
+from onnxlens.core.wording import one_line
+
+_PICTURES = (".svg", ".png", ".pdf", ".dot")
+_QT_PACKAGES = "libegl1 libgl1 libglib2.0-0 libxkbcommon0 libdbus-1-3 libfontconfig1"
+
+
+def require_qt() -> None:
+    try:
+        importlib.import_module("PySide6.QtWidgets")
+    except ImportError as error:
+        advice = f" On Debian or Ubuntu: sudo apt-get install {_QT_PACKAGES}" if sys.platform == "linux" else ""
+        raise Error(f"The window, PNG and PDF need Qt, which cannot be loaded ({error}).{advice}") from None
+
+
+def open_window(source: Model | Source) -> None:
+    """Open the desktop window and wait until it is closed. Edits made there are made to the model that was given."""
+    require_qt()
+    from onnxlens.viewer.app import show_window
+
+    show_window([source])
+
+
+def render(model: Model | Source, path: StrPath, *, expand: bool = False) -> None:
+    """Write a picture of the graph, as .svg, .png, .pdf or .dot by the path's ending. `expand` opens every block."""
+    from onnxlens.core.scene.builder import SceneBuilder
+    from onnxlens.core.scene.export import picture_text
+    from onnxlens.core.scene.options import Arrangement
+
+    suffix = Path(path).suffix.lower()
+    if suffix not in _PICTURES:
+        raise SaveError(f"'{one_line(str(path))}' must end in one of {', '.join(_PICTURES)}.")
+    document = document_of(model if isinstance(model, Model) else load(model))
+    scene = SceneBuilder(document.index).build(document.index.main, Arrangement(blocks="open" if expand else "auto"))
+    document.checker.work()
+    if suffix in (".png", ".pdf"):
+        require_qt()
+        from onnxlens.viewer import app, pictures
+
+        app.application(offscreen=True)
+        data = (pictures.to_png if suffix == ".png" else pictures.to_pdf)(scene, document.checker.known_type)
+    else:
+        data = picture_text(scene, document.checker.known_type, suffix).encode()
+    write_atomically(path, data)

@@ -1,0 +1,73 @@
+"""onnxlens info"""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from onnxlens.cli.output import show, show_json, show_table
+from onnxlens.core.wording import byte_size
+
+
+def command(
+    file: Annotated[Path, typer.Argument(help="The model.", readable=False)],
+    json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Describe a model: producer, opsets, inputs, outputs, weights and operators."""
+    facts = _facts(file)
+    if json:
+        show_json(facts)
+        return
+    overview = {
+        "Producer": f"{facts['producer']['name']} {facts['producer']['version']}".strip(),
+        "IR version": str(facts["ir_version"]),
+        "Opsets": ", ".join(f"{domain} {version}" for domain, version in facts["opsets"].items()),
+        "Graph": facts["graph"],
+        "Nodes": f"{facts['nodes']:,}",
+        "Functions": f"{facts['functions']:,}" if facts["functions"] else "",
+        "Weights": f"{facts['weights']:,} in {facts['initializers']:,} tensors, {byte_size(facts['weight_bytes'])}",
+        "Description": facts["doc_string"],
+    }
+    show_table([row for row in overview.items() if row[1]])
+    lists = {
+        "Inputs": [(each["name"], each["type"]) for each in facts["inputs"]],
+        "Outputs": [(each["name"], each["type"]) for each in facts["outputs"]],
+        "Metadata": list(facts["metadata"].items()),
+        "Operators": [(name, f"{times:,}") for name, times in facts["operators"].items()],
+    }
+    for title, rows in lists.items():
+        if rows:
+            show(f"\n{title}")
+            show_table(rows, indent=2)
+
+
+def _facts(file: Path) -> dict[str, Any]:
+    from onnxlens.core.analysis.summary import summarise
+    from onnxlens.core.files.model_file import ModelFile
+    from onnxlens.core.graph.text import text
+
+    index = ModelFile(file).index
+    proto, main, summary = index.proto, index.main, summarise(index)
+
+    def value(name: str) -> dict[str, Any]:
+        declared = main.declared_type(name)
+        return {"name": name, "type": str(declared), "shape": declared.shape}
+
+    operators = Counter(f"{node.domain}/{node.op_type}".lstrip("/") for node in index.nodes.values())
+    return {
+        "producer": {"name": text(proto.producer_name), "version": text(proto.producer_version)},
+        "ir_version": proto.ir_version,
+        "opsets": {domain or "ai.onnx": version for domain, version in index.opsets.items()},
+        "graph": text(proto.graph.name),
+        "doc_string": text(proto.doc_string),
+        "metadata": {text(entry.key): text(entry.value) for entry in proto.metadata_props},
+        "inputs": [value(name) for name in main.inputs if not main.has_initializer(name)],
+        "outputs": [value(name) for name in main.outputs],
+        "nodes": summary.nodes,
+        "functions": len(index.function_scopes),
+        "initializers": summary.initializers,
+        "weights": summary.weights,
+        "weight_bytes": summary.weight_bytes,
+        "operators": dict(operators.most_common()),
+    }

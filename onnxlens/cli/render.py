@@ -1,0 +1,17 @@
+"""onnxlens render"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    file: Annotated[Path, typer.Argument(help="The model.", readable=False)],
+    out: Annotated[Path, typer.Option("--out", "-o", help="The picture: .svg, .png, .pdf or .dot.")],
+    expand: Annotated[bool, typer.Option("--expand", help="Open every block.")] = False,
+) -> None:
+    """Draw the graph into a file. Needs no display."""
+    from onnxlens._faces import render
+
+    render(file, out, expand=expand)

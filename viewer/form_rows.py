@@ -1,0 +1,135 @@
+"""One field of a form, as widgets."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QFontDatabase, QPainter, QPaintEvent
+from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QVBoxLayout, QWidget
+
+from onnxlens.core.workbench.documentation import markdown_to_html
+from onnxlens.core.workbench.forms import Field
+from onnxlens.viewer import style
+from onnxlens.viewer.parts import Choice, Label, LineEdit, Prose, boxed, flag, icon_button, text_button
+
+_MESSAGES = {"error": ("circle-alert", "error"), "warning": ("triangle-alert", "warning"), "note": ("info", "muted")}
+_TOP = Qt.AlignmentFlag.AlignTop
+
+
+class FieldRow(QWidget):
+    """Made for a field's kind, and then kept up to date in place, so that typing is never interrupted."""
+
+    def __init__(
+        self, field: Field, label_width: int, submit: Callable[[str], None], press: Callable[[str], None]
+    ) -> None:
+        super().__init__()
+        self.field, self._press = field, press
+        self._shown: Field | None = None
+        is_message, is_boxed = field.kind in _MESSAGES, field.kind in ("edit", "choice")
+        row = boxed(QHBoxLayout(self), (28, 6, 6, 5) if is_message else (0, 0, 0, 0), 6)
+        self._label = Label(role="muted")
+        if label_width and not is_message and field.kind != "markdown":
+            self._label.setFixedWidth(label_width)
+            beside = boxed(QVBoxLayout(), (0, 4 if is_boxed else 1, 0, 0))
+            beside.addWidget(self._label, 0, _TOP)
+            row.addLayout(beside)
+        self.editor = self._make_editor(submit)
+        self._detail, self._error = Label(role="muted", font=style.font(11)), Label(role="error", font=style.font(11))
+        column = boxed(QVBoxLayout(), (0, 0 if is_boxed else 1, 0, 0), 2)
+        for widget in (self.editor, self._detail, self._error):
+            column.addWidget(widget)
+        self._buttons = boxed(QHBoxLayout(), spacing=6)
+        column.addLayout(self._buttons)
+        column.addStretch()
+        row.addLayout(column, 1)
+        self._icons = boxed(QHBoxLayout(), (0, 1 if is_boxed else 0, 0, 0))
+        row.addLayout(self._icons)
+        self.show_field(field)
+
+    def _make_editor(self, submit: Callable[[str], None]) -> QWidget:
+        match self.field.kind:
+            case "edit":
+                line = LineEdit()
+                line.submitted.connect(submit)
+                return line
+            case "choice":
+                choice = Choice()
+                choice.textActivated.connect(submit)
+                return choice
+            case "check":
+                box = QCheckBox()
+                box.clicked.connect(lambda checked: submit("true" if checked else ""))
+                return box
+            case "text" | "code" | "markdown":
+                prose = Prose()
+                if self.field.kind == "code":
+                    font = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont)
+                    font.setPixelSize(11)
+                    prose.setFont(font)
+                return prose
+        label = Label(role="accent" if self.field.kind == "link" else "text")
+        label.clicked.connect(partial(submit, ""))
+        return label
+
+    def show_field(self, field: Field) -> None:
+        before, self.field, self._shown = self._shown, field, field
+        if field == before and not isinstance(self.editor, LineEdit):
+            return
+        self._label.set_text(field.label)
+        self._label.setToolTip(style.tooltip(field.help))
+        self.editor.setToolTip(style.tooltip(field.help))
+        for label, text in ((self._detail, field.detail), (self._error, field.error)):
+            label.set_text(text)
+            label.setVisible(bool(text))
+        self._show_value(field)
+        if before is None or list(before.actions) != list(field.actions):
+            self._show_actions(field)
+
+    def _show_value(self, field: Field) -> None:
+        editor = self.editor
+        if isinstance(editor, Label):
+            editor.set_text(field.value)
+            editor.set_link(field.submit is not None)
+            return
+        editor.setAccessibleName(field.label)
+        flag(editor, "refused", bool(field.error))
+        if isinstance(editor, LineEdit):
+            editor.show_value(field.value)
+            editor.setPlaceholderText(field.placeholder)
+        elif isinstance(editor, Choice):
+            editor.clear()
+            editor.setPlaceholderText(field.placeholder or " ")
+            editor.addItems(list(dict.fromkeys([*field.choices, *filter(None, [field.value])])))
+            editor.setCurrentIndex(editor.findText(field.value))
+        elif isinstance(editor, QCheckBox):
+            editor.setChecked(bool(field.value))
+        elif isinstance(editor, Prose):
+            editor.setHtml(markdown_to_html(field.value)) if field.kind == "markdown" else editor.setPlainText(
+                field.value
+            )
+
+    def _show_actions(self, field: Field) -> None:
+        for layout in (self._icons, self._buttons):
+            while item := layout.takeAt(0):
+                if widget := item.widget():
+                    widget.hide()
+                    widget.deleteLater()
+        for action in field.actions:
+            if action.icon:
+                self._icons.addWidget(icon_button(action.icon, action.title, partial(self._press, action.id)), 0, _TOP)
+            else:
+                self._buttons.addWidget(text_button(action.title, partial(self._press, action.id), small=True))
+        if self._buttons.count():
+            self._buttons.addStretch()
+        if not self._icons.count() and field.kind in ("edit", "choice"):
+            self._icons.addSpacing(23)  # keeps the boxes of a section one width
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self.field.kind in _MESSAGES:
+            icon, role = _MESSAGES[self.field.kind]
+            with QPainter(self) as painter:
+                painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+                painter.setPen(Qt.PenStyle.NoPen)
+                painter.setBrush(style.colour("field" if role == "muted" else f"{role}_soft"))
+                painter.drawRoundedRect(self.rect(), 6, 6)
+                style.paint_icon(painter, icon, QRectF(8, 8, 14, 14), style.colour(role))

@@ -1,0 +1,143 @@
+"""Renders any form of the workbench."""
+
+from functools import partial
+
+from PySide6.QtCore import QSize, Qt, QTimer
+from PySide6.QtGui import QContextMenuEvent, QPainter, QPaintEvent
+from PySide6.QtWidgets import QApplication, QHBoxLayout, QMenu, QScrollArea, QToolButton, QVBoxLayout, QWidget
+
+from onnxlens.core.workbench.forms import Form, FormSlot, Section
+from onnxlens.core.workbench.workbench import Workbench
+from onnxlens.viewer import style
+from onnxlens.viewer.form_rows import FieldRow
+from onnxlens.viewer.parts import Label, boxed, icon_button, panel, text_button
+
+
+class _Swatch(QWidget):
+    def __init__(self, role: str) -> None:
+        super().__init__()
+        self._role = role
+        self.setFixedWidth(4)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(style.colour(self._role))
+            painter.drawRoundedRect(self.rect(), 2, 2)
+
+
+class FormView(QScrollArea):
+    def __init__(self, bench: Workbench, slot: FormSlot, titled: bool = True, label_width: int = 92) -> None:
+        super().__init__()
+        self._bench, self._slot, self._titled, self._label_width = bench, slot, titled, label_width
+        self.form: Form | None = None
+        self.rows: dict[str, FieldRow] = {}
+        self._outline: object = None
+        self._folded: dict[str, bool] = {}  # by title, so that a section opened once stays open for the next node
+        self._heading = (Label(), Label())
+        self.setWidgetResizable(True)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+
+    def refresh(self) -> None:
+        before, self.form = self.form, self._slot.form
+        form = self.form or Form("", "", [])
+        outline = (form.id, form.tint, list(form.actions), [self._outline_of(section) for section in form.sections])
+        if outline != self._outline:
+            self._outline = outline
+            self._build(form, same=before is not None and before.id == form.id)
+        for label, text in zip(self._heading, (form.title, form.subtitle), strict=True):
+            label.set_text(text)
+        for field in form.fields():
+            if field.id in self.rows:
+                self.rows[field.id].show_field(field)
+
+    def _is_folded(self, section: Section) -> bool:
+        return bool(section.title) and self._folded.get(section.title, section.folded)
+
+    def _outline_of(self, section: Section) -> object:
+        return section.title, self._is_folded(section), list(section.actions), [(f.id, f.kind) for f in section.fields]
+
+    def _build(self, form: Form, same: bool) -> None:
+        """Rows that the same form still has are kept, with what is being typed in them."""
+        kept, self.rows = self.rows if same else {}, {}
+        focused, scrolled = QApplication.focusWidget(), self.verticalScrollBar().value() if same else 0
+        page = panel(self)
+        column = boxed(QVBoxLayout(page), (14, 12, 10, 14), 5)
+        if self._titled:
+            column.addLayout(self._title(form))
+        for section in form.sections:
+            if section.title:
+                column.addSpacing(7)
+                column.addLayout(self._section_heading(section))
+            width = self._label_width if any(field.label for field in section.fields) else 0
+            for field in () if self._is_folded(section) else section.fields:
+                row = kept.get(field.id)
+                if row is None or row.field.kind != field.kind:
+                    row = FieldRow(field, width, partial(self._submit, form.id, field.id), self._press)
+                self.rows[field.id] = row
+                column.addWidget(row)
+        column.addStretch()
+        if old := self.takeWidget():
+            old.setParent(self)
+            old.hide()
+            old.deleteLater()  # one of its widgets may be in the middle of the click that brought us here
+        self.setWidget(page)
+        if focused and page.isAncestorOf(focused):
+            focused.setFocus()
+        QTimer.singleShot(0, self, partial(self.verticalScrollBar().setValue, scrolled))
+
+    def _title(self, form: Form) -> QHBoxLayout:
+        self._heading = (Label(font=style.font(15, bold=True)), Label(role="muted", font=style.font(11)))
+        row, texts = boxed(QHBoxLayout(), (0, 0, 0, 6), 9), boxed(QVBoxLayout())
+        if form.tint:
+            row.addWidget(_Swatch(form.tint))
+        for label in self._heading:
+            texts.addWidget(label)
+        row.addLayout(texts, 1)
+        return row
+
+    def _section_heading(self, section: Section) -> QHBoxLayout:
+        def switch() -> None:
+            self._folded[section.title] = not self._is_folded(section)
+            self.refresh()
+
+        button = QToolButton()
+        button.setObjectName("heading")
+        button.setText(style.caption(section.title))
+        button.setIcon(style.icon("chevron-right" if self._is_folded(section) else "chevron-down", "faint"))
+        button.setIconSize(QSize(12, 12))
+        button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        button.setMinimumWidth(40)
+        button.clicked.connect(switch)
+        row = boxed(QHBoxLayout())
+        row.addWidget(button)
+        row.addStretch()
+        for action in section.actions:
+            press = partial(self._press, action.id)
+            row.addWidget(
+                icon_button(action.icon, action.title, press)
+                if action.icon
+                else text_button(action.title, press, small=True)
+            )
+        return row
+
+    def _submit(self, form_id: str, field_id: str, text: str) -> None:
+        self._bench.attempt(lambda: self._slot.submit(form_id, field_id, text))
+
+    def _press(self, action_id: str) -> None:
+        self._bench.press(self._slot, action_id)
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        if (form := self.form) is None:
+            return
+        menu, clipboard = QMenu(self), QApplication.clipboard()
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        for row in self.rows.values():
+            if row.rect().contains(row.mapFromGlobal(event.globalPos())):
+                menu.addAction("Copy", partial(clipboard.setText, row.field.value))
+                if row.field.detail:
+                    menu.addAction("Copy the details", partial(clipboard.setText, row.field.detail))
+        menu.addAction("Copy all", partial(clipboard.setText, form.as_text()))
+        menu.popup(event.globalPos())

@@ -1,0 +1,168 @@
+"""One open model: the canvas and its panels, kept in step with a workbench."""
+
+from collections.abc import Callable, Mapping
+
+from PySide6.QtCore import QPoint, Qt, QTimer, Signal
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QApplication, QMenu, QSplitter, QVBoxLayout, QWidget
+
+from onnxlens.core.workbench.commands import CANVAS_MENU, COMMANDS
+from onnxlens.core.workbench.requests import ChoosePath, Copy, Focus, Notice, Request, Show
+from onnxlens.core.workbench.workbench import Workbench
+from onnxlens.viewer.bottom_panel import BottomPanel
+from onnxlens.viewer.canvas import Canvas
+from onnxlens.viewer.dialogs import FormDialog, choose_path
+from onnxlens.viewer.form_view import FormView
+from onnxlens.viewer.minimap import Minimap
+from onnxlens.viewer.overlays import Breadcrumb, ZoomButtons
+from onnxlens.viewer.parts import boxed
+from onnxlens.viewer.sidebar import Sidebar
+
+
+def _splitter(orientation: Qt.Orientation, widgets: list[QWidget], sizes: list[int], stretching: int) -> QSplitter:
+    splitter = QSplitter(orientation)
+    splitter.setHandleWidth(1)
+    splitter.setChildrenCollapsible(False)
+    for widget in widgets:
+        splitter.addWidget(widget)
+    splitter.setStretchFactor(stretching, 1)
+    splitter.setSizes(sizes)
+    return splitter
+
+
+class ModelTab(QWidget):
+    state_changed = Signal()  # commands, title or jobs
+    noticed = Signal(object)
+
+    def __init__(
+        self, bench: Workbench, actions: Mapping[str, QAction], run_command: Callable[[str], None], parent: QWidget
+    ) -> None:
+        super().__init__(parent)
+        self.bench, self._actions = bench, actions
+        self.canvas = Canvas(bench, self)
+        self.sidebar = Sidebar(bench, self.canvas)
+        self.inspector = FormView(bench, bench.inspector)
+        self.bottom = BottomPanel(bench, actions, run_command)
+        self.minimap, self.breadcrumb = Minimap(self.canvas), Breadcrumb(self.canvas)
+        self.dialog: FormDialog | None = None
+        self._zoom_buttons = ZoomButtons(self.canvas, run_command)
+        self._topics: set[str] = {"outline", "inspector", "commands"}
+        self._errors: int | None = None
+        self._flush_timer = QTimer(self, singleShot=True, interval=0)
+        self.inspector.setMinimumWidth(250)
+        middle = _splitter(Qt.Orientation.Vertical, [self.canvas, self.bottom], [400, 270], 0)
+        boxed(QVBoxLayout(self)).addWidget(
+            _splitter(Qt.Orientation.Horizontal, [self.sidebar, middle, self.inspector], [236, 400, 340], 1)
+        )
+        self.canvas.addActions([actions[name] for name, command in COMMANDS.items() if command.on_canvas])
+        self.canvas.moved.connect(self._follow_camera)
+        self.canvas.menu_requested.connect(self._show_menu)
+        self._flush_timer.timeout.connect(self.flush)
+        bench.changed.connect(self._changed)
+        bench.requested.connect(self._requested)
+        self._show_chosen_panels()
+
+    def release(self) -> None:
+        self.bench.changed.disconnect(self._changed)
+        self.bench.requested.disconnect(self._requested)
+        self._flush_timer.stop()
+        self.bench.close()
+
+    def _changed(self, topic: str) -> None:
+        self._topics.add(topic)
+        self._flush_timer.start()
+
+    def flush(self) -> None:
+        """Bring the widgets up to date, once for any number of changes."""
+        topics, self._topics = self._topics, set()
+        if "scene" in topics:
+            self.canvas.take_scene()
+        if topics & {"cards", "labels", "marks", "selection"}:
+            self.canvas.restyle()
+        if self.canvas.scene is None:  # the outline would only wait for the blocks that the layout is making
+            self._topics |= topics & {"outline"}
+        elif topics & {"outline", "selection"}:
+            if "outline" in topics:
+                self.sidebar.outline.rebuild()
+            self.sidebar.outline.follow_selection()
+        if "search" in topics:
+            self.sidebar.show_results()
+        if "inspector" in topics:
+            self.inspector.refresh()
+        if "problems" in topics:
+            self._show_new_errors()
+        if topics & {"problems", "run", "tensor"}:
+            self.bottom.refresh(topics)
+        if "dialog" in topics:
+            self._show_dialog()
+        if "commands" in topics:
+            self._show_chosen_panels()
+        if topics & {"commands", "jobs"}:
+            self.state_changed.emit()
+
+    def _show_chosen_panels(self) -> None:
+        self.sidebar.setVisible(self.bench.settings.outline)
+        self.inspector.setVisible(self.bench.settings.inspector)
+        self._follow_camera()
+
+    def _show_new_errors(self) -> None:
+        before, self._errors = self._errors or 0, len(self.bench.validation.errors)
+        if self._errors > before and not (self.bottom.isVisible() and self.bottom.part == "tensor"):
+            self._bring_up("problems")
+
+    def _bring_up(self, part: str) -> None:
+        """The panel takes room from the canvas, and must not cover what the person is working on."""
+        cursor = self.bench.cursor
+        was_seen = cursor is not None and not self.bottom.isVisible() and self.canvas.camera.area.meets(cursor.area)
+        self.bottom.bring_up(part)
+        if cursor and was_seen:
+            QTimer.singleShot(0, self, lambda: self.canvas.focus_on(cursor, centre=False))
+
+    def _show_dialog(self) -> None:
+        form = self.bench.dialog.form
+        if self.dialog and (form is None or form.id != self.dialog.form_id):
+            self.dialog.accept()
+            self.dialog.deleteLater()
+            self.dialog = None
+        if self.dialog:
+            self.dialog.view.refresh()
+        elif form:
+            self.dialog = FormDialog(self.bench, self)
+            self.dialog.open()
+
+    def _follow_camera(self) -> None:
+        for overlay in (self.minimap, self.breadcrumb, self._zoom_buttons):
+            overlay.follow()
+
+    def _show_menu(self, position: QPoint) -> None:
+        self.flush()
+        menu = QMenu(self)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        for name in CANVAS_MENU:
+            if not name:
+                menu.addSeparator()
+            elif self._actions[name].isEnabled():
+                menu.addAction(self._actions[name])
+        menu.popup(position)
+
+    def _requested(self, request: Request) -> None:
+        match request:
+            case Notice():
+                self.noticed.emit(request)
+            case Focus(box, centre):
+                self.canvas.focus_on(box, centre)
+            case Copy(text):
+                QApplication.clipboard().setText(text)
+            case ChoosePath():
+                choose_path(self, request, self.bench.attempt)
+            case Show("search"):
+                self.bench.settings.outline = True
+                self._changed("commands")
+                self._show_chosen_panels()
+                self.sidebar.search.setFocus()
+                self.sidebar.search.selectAll()
+            case Show("inspector"):
+                self.bench.settings.inspector = True
+                self._changed("commands")
+            case Show(part):
+                self._bring_up(part)

@@ -1,0 +1,186 @@
+"""The tensor view: slice controls and a table, beside statistics, a histogram and a heatmap."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QRectF, Qt, Signal
+from PySide6.QtGui import QImage, QMouseEvent, QPainter, QPaintEvent
+from PySide6.QtWidgets import QAbstractSpinBox, QGridLayout, QHBoxLayout, QSpinBox, QVBoxLayout, QWidget
+
+from onnxlens.core.workbench.tensor_view import TensorView
+from onnxlens.core.workbench.workbench import Workbench
+from onnxlens.viewer import style
+from onnxlens.viewer.parts import Choice, Label, boxed, icon_button, text_button
+from onnxlens.viewer.tensor_table import PAGE, TensorTable
+
+_SUMMARY_ROWS = 8
+
+
+class _Histogram(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.counts: list[int] = []
+        self.setMinimumHeight(30)
+        self.setToolTip("Finite values from min to max; heights are square roots of the counts")
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            step, most = self.width() / max(1, len(self.counts)), max(self.counts, default=1) ** 0.5
+            for position, number in enumerate(self.counts):
+                height = max(1, number**0.5 / most * self.height()) if number else 0
+                painter.fillRect(
+                    QRectF(position * step, self.height() - height, step - 1, height), style.colour("accent")
+                )
+
+
+class _Heatmap(QWidget):
+    picked = Signal(float, float)  # shares of the height and the width
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.image = QImage()
+        self.setCursor(Qt.CursorShape.CrossCursor)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.drawImage(self.rect(), self.image)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self.picked.emit(event.position().y() / self.height(), event.position().x() / self.width())
+
+
+def _spin_box(value: int, most: int, changed: Callable[[int], object], step: int = 1) -> QSpinBox:
+    box = QSpinBox()
+    box.setButtonSymbols(QAbstractSpinBox.ButtonSymbols.NoButtons)
+    box.setRange(0, min(most, 2**31 - 1))
+    box.setSingleStep(step)
+    box.setValue(value)
+    box.setKeyboardTracking(False)
+    box.valueChanged.connect(changed)
+    return box
+
+
+class TensorPanel(QWidget):
+    def __init__(self, bench: Workbench, run_command: Callable[[str], None]) -> None:
+        super().__init__()
+        self._bench = bench
+        self._controls_for: object = None
+        self._title, self._type = Label(font=style.font(12, bold=True), wraps=False), Label(role="muted", wraps=False)
+        self._fault = Label(role="muted")
+        self.table, self._histogram, self._heatmap = TensorTable(bench), _Histogram(), _Heatmap()
+        self._heatmap.picked.connect(self._pick)
+        self._nonfinite = text_button("First NaN or inf", self._go_to_nonfinite, small=True)
+        self._axes, self._indices = boxed(QHBoxLayout(), spacing=4), dict[int, QSpinBox]()
+        top = boxed(QHBoxLayout(), (12, 6, 8, 6), 8)
+        for widget in (self._title, self._type):
+            top.addWidget(widget)
+        top.addStretch()
+        top.addWidget(self._nonfinite)
+        for suffix in ("npy", "csv"):
+            top.addWidget(text_button(f"Export .{suffix}", partial(run_command, f"export_{suffix}"), small=True))
+        numbers = QGridLayout()
+        numbers.setSpacing(3)
+        self.summary = [
+            (Label(role="muted", font=style.font(11), wraps=False), Label(font=style.font(11), wraps=False))
+            for _ in range(_SUMMARY_ROWS)
+        ]
+        for position, pair in enumerate(self.summary):
+            for offset, label in enumerate(pair):
+                numbers.addWidget(label, position % 4, position // 4 * 2 + offset)
+        side = QWidget()
+        side.setFixedWidth(250)
+        beside = boxed(QVBoxLayout(side), (0, 0, 0, 8), 6)
+        beside.addLayout(numbers)
+        beside.addWidget(self._histogram, 2)
+        beside.addWidget(self._heatmap, 4)
+        left, body = boxed(QVBoxLayout(), spacing=4), boxed(QHBoxLayout(), (12, 0, 10, 0), 12)
+        left.addLayout(self._axes)
+        left.addWidget(self._fault)
+        left.addWidget(self.table, 1)
+        body.addLayout(left, 1)
+        body.addWidget(side)
+        column = boxed(QVBoxLayout(self))
+        column.addLayout(top)
+        column.addLayout(body, 1)
+
+    def refresh(self) -> None:
+        self.table.cells.reload()
+        if (view := self._bench.tensor) is None:
+            self._controls_for = None
+            return
+        self._title.set_text(view.name)
+        self._type.set_text(view.description)
+        self._fault.set_text(view.fault)
+        self._fault.setVisible(bool(view.fault))
+        rows = view.summary()
+        for pair, texts in zip(self.summary, [*rows, *[("", "")] * _SUMMARY_ROWS], strict=False):
+            for label, text in zip(pair, texts, strict=True):
+                label.set_text(text)
+        self._histogram.counts = view.statistics.histogram if view.statistics else []
+        self._nonfinite.setVisible(view.statistics is not None and view.statistics.first_nonfinite is not None)
+        pixels = view.heatmap(style.is_dark())
+        self._heatmap.image = (
+            QImage()
+            if pixels is None
+            else QImage(pixels.data, pixels.shape[1], pixels.shape[0], QImage.Format.Format_RGBA8888).copy()
+        )
+        self._heatmap.setToolTip("This slice" + ", sampled" * view.heatmap_is_sampled + ". Click to go to a cell.")
+        self._show_axes(view)
+        self.update()
+
+    def _show_axes(self, view: TensorView) -> None:
+        for axis, box in (
+            self._indices.items() if self._controls_for == (view, view.shape, view.row_axis, view.column_axis) else ()
+        ):
+            box.blockSignals(True)
+            box.setValue(view.index[axis])
+            box.blockSignals(False)
+        if self._controls_for == (view, view.shape, view.row_axis, view.column_axis):
+            return
+        self._controls_for, self._indices = (view, view.shape, view.row_axis, view.column_axis), {}
+        while item := self._axes.takeAt(0):
+            if widget := item.widget():
+                widget.hide()
+                widget.deleteLater()
+        shape = view.data.shape
+        for axis, size in enumerate(shape if len(shape) > 2 else ()):
+            if size > 1 or axis in (view.row_axis, view.column_axis):
+                self._add_axis(view, axis)
+        for side, (noun, size) in enumerate((("row", view.rows), ("column", view.columns))):
+            if size > PAGE:
+                self._axes.addWidget(Label(f"go to {noun}", "muted", wraps=False))
+                self._axes.addWidget(_spin_box(0, size - 1, partial(self._go_along, side), PAGE))
+        self._axes.addStretch()
+
+    def _add_axis(self, view: TensorView, axis: int) -> None:
+        roles = {view.row_axis: "rows", view.column_axis: "columns"}
+        choice = Choice()
+        choice.addItems(["rows", "columns"] if axis in roles else ["at", "rows", "columns"])
+        choice.setCurrentText(roles.get(axis, "at"))
+        choice.setMinimumContentsLength(4 if axis in roles else 0)
+        choice.textActivated.connect(lambda role: None if role == "at" else view.set_axis(axis, role))
+        self._axes.addWidget(Label(f"axis {axis}", "muted", wraps=False))
+        self._axes.addWidget(choice)
+        if axis not in roles:
+            box = self._indices[axis] = _spin_box(
+                view.index[axis], view.data.shape[axis] - 1, lambda at: view.set_axis(axis, str(at))
+            )
+            box.setAccessibleName(f"Index on axis {axis}")
+            for widget in (
+                icon_button("chevron-left", "Previous", box.stepDown),
+                box,
+                icon_button("chevron-right", "Next", box.stepUp),
+            ):
+                self._axes.addWidget(widget)
+        self._axes.addSpacing(8)
+
+    def _go_along(self, side: int, position: int) -> None:
+        self.table.go_to(*((position, 0) if side == 0 else (0, position)))
+
+    def _pick(self, down: float, across: float) -> None:
+        if (view := self._bench.tensor) and view.rows:
+            self.table.go_to(int(down * view.rows), int(across * view.columns))
+
+    def _go_to_nonfinite(self) -> None:
+        if (view := self._bench.tensor) and view.statistics and view.statistics.first_nonfinite is not None:
+            self.table.go_to(*view.go_to(view.statistics.first_nonfinite))

@@ -1,0 +1,126 @@
+"""A virtual table over a tensor view: cells are read in tiles, as they come into sight."""
+
+from typing import Any
+
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, QPersistentModelIndex, Qt
+from PySide6.QtGui import QKeyEvent, QKeySequence
+from PySide6.QtWidgets import QAbstractItemView, QApplication, QHeaderView, QTableView
+
+from onnxlens.core.workbench.requests import Notice
+from onnxlens.core.workbench.workbench import Workbench
+from onnxlens.viewer import style
+
+PAGE = 1_000_000  # rows or columns at a time: Qt's headers count pixels in 32 bits
+_TILE = 32
+_MOST_COPIED = 1_000_000
+_Index = QModelIndex | QPersistentModelIndex
+_Role = Qt.ItemDataRole
+_ROOT = QModelIndex()
+
+
+class _Cells(QAbstractTableModel):
+    def __init__(self, bench: Workbench, parent: QObject) -> None:
+        super().__init__(parent)
+        self._bench = bench
+        self._tiles: dict[tuple[int, int], list[list[str]]] = {}
+        self._size = (0, 0)
+        self.first = (0, 0)  # the tensor's row and column in the top left cell
+
+    def reload(self) -> None:
+        view, self._tiles = self._bench.tensor, {}
+        whole = (view.rows, view.columns) if view else (0, 0)
+        self.first = (
+            self.first[0] if self.first[0] < whole[0] else 0,
+            self.first[1] if self.first[1] < whole[1] else 0,
+        )
+        size = (min(PAGE, whole[0] - self.first[0]), min(PAGE, whole[1] - self.first[1]))
+        if size != self._size:
+            self.beginResetModel()
+            self._size = size
+            self.endResetModel()
+        else:
+            self.layoutChanged.emit()
+
+    def rowCount(self, parent: _Index = _ROOT) -> int:
+        return self._size[0]
+
+    def columnCount(self, parent: _Index = _ROOT) -> int:
+        return self._size[1]
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole) -> Any:
+        return (
+            str(section + self.first[orientation == Qt.Orientation.Horizontal]) if role == _Role.DisplayRole else None
+        )
+
+    def _text(self, index: _Index) -> str:
+        view, row, column = self._bench.tensor, index.row() + self.first[0], index.column() + self.first[1]
+        if view is None or row >= view.rows or column >= view.columns:
+            return ""
+        top, left = tile = (row - row % _TILE, column - column % _TILE)
+        if tile not in self._tiles:
+            self._tiles = {} if len(self._tiles) > 200 else self._tiles
+            self._tiles[tile] = view.cells(
+                range(top, min(top + _TILE, view.rows)), range(left, min(left + _TILE, view.columns))
+            )
+        return self._tiles[tile][row - top][column - left]
+
+    def data(self, index: _Index, role: int = _Role.DisplayRole) -> Any:
+        if role in (_Role.DisplayRole, _Role.EditRole):
+            return self._text(index)
+        if role == _Role.TextAlignmentRole:
+            return Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+        if role == _Role.ForegroundRole and self._text(index) in ("nan", "inf", "-inf"):
+            return style.colour("nonfinite")
+        return None
+
+    def flags(self, index: _Index) -> Qt.ItemFlag:
+        view = self._bench.tensor
+        return super().flags(index) | (Qt.ItemFlag.ItemIsEditable if view and view.write else Qt.ItemFlag.NoItemFlags)
+
+    def setData(self, index: _Index, value: Any, role: int = _Role.EditRole) -> bool:
+        if (view := self._bench.tensor) and value != self._text(index):
+            row, column = index.row() + self.first[0], index.column() + self.first[1]
+            self._bench.attempt(lambda: view.fill(range(row, row + 1), range(column, column + 1), value))
+        return True
+
+
+class TensorTable(QTableView):
+    def __init__(self, bench: Workbench) -> None:
+        super().__init__()
+        self._bench, self.cells = bench, _Cells(bench, self)
+        self.setModel(self.cells)
+        self.setSelectionMode(QAbstractItemView.SelectionMode.ContiguousSelection)
+        self.setFont(style.font(11))
+        self.setWordWrap(False)
+        self.setTabKeyNavigation(False)
+        self.setAccessibleName("Elements")
+        for header, size in ((self.verticalHeader(), 21), (self.horizontalHeader(), 96)):
+            header.setMinimumSectionSize(16)
+            header.setDefaultSectionSize(size)
+            header.setHighlightSections(False)
+        self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        self.horizontalHeader().setFixedHeight(21)
+
+    def go_to(self, row: int, column: int) -> None:
+        self.cells.first = (row - row % PAGE, column - column % PAGE)
+        self.cells.reload()
+        self.setCurrentIndex(self.cells.index(row % PAGE, column % PAGE))
+        self.scrollTo(self.currentIndex(), QAbstractItemView.ScrollHint.PositionAtCenter)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        view, selection, (top, left) = self._bench.tensor, self.selectionModel().selection(), self.cells.first
+        copies, pastes = event.matches(QKeySequence.StandardKey.Copy), event.matches(QKeySequence.StandardKey.Paste)
+        if view is None or selection.isEmpty() or not (copies or pastes):
+            super().keyPressEvent(event)
+            return
+        block, clipboard = selection.first(), QApplication.clipboard()
+        rows, columns = (
+            range(top + block.top(), top + block.bottom() + 1),
+            range(left + block.left(), left + block.right() + 1),
+        )
+        if pastes:
+            self._bench.attempt(lambda: view.paste(rows, columns, clipboard.text()))
+        elif len(rows) * len(columns) > _MOST_COPIED:
+            self._bench.request(Notice("That is too many cells for the clipboard. Export the tensor instead."))
+        else:
+            clipboard.setText("\n".join("\t".join(row) for row in view.cells(rows, columns)))
