@@ -32,12 +32,22 @@ def save_document(
     progress: Progress | None = None,
     log_notes: bool = True,
 ) -> SaveReport:
-    """A caller that shows the report's notes itself turns `log_notes` off."""
+    """A caller that shows the report's notes itself turns `log_notes` off.
+
+    The lock is not held while writing, which may take minutes: views need it to stay alive.
+    """
+    history = document.history
     with document.index.lock:
         if not force:
             refuse_if_invalid(document)
-        report = document.file.save(path, external_data, progress)
-        document.history.mark_saved()
+        snapshot, state = document.file.snapshot(), history.latest
+    report = document.file.save(path, external_data, progress, snapshot)
+    with document.index.lock:
+        if history.latest is state:
+            history.mark_saved()
+        else:
+            history._saved = state
+            report = SaveReport(report.path, (*report.notes, "Edits made during the save are not in the file."))
     for note in report.notes if log_notes else ():
         _log.warning("%s", note)  # not warnings.warn, which hides repeats and may raise after the file is written
     return report

@@ -28,6 +28,7 @@ def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
     """Raises SaveError, and then leaves what was at the path."""
     with saving(Path(path)):
         target = destination(Path(path))
+        remove_stale_drafts(target)
         with Draft(target) as draft:
             draft.write([data])
             draft.replace(target)
@@ -73,10 +74,7 @@ class Draft:
     """A hidden file beside `target` that gets its real name only once it is whole and on the disk."""
 
     def __init__(self, target: Path) -> None:
-        prefix = f".onnxlens-{zlib.crc32(os.fsencode(target.name)):08x}-"
-        for stale in files_named(target.parent, rf"{re.escape(prefix)}[0-9a-f]{{12}}\.tmp"):
-            remove_unless_busy(stale)  # a save that was killed
-        self.path = target.with_name(f"{prefix}{secrets.token_hex(6)}.tmp")
+        self.path = target.with_name(f"{_draft_prefix(target)}{secrets.token_hex(6)}.tmp")
         self._old = target.stat() if target.is_file() else None
         mode = 0o600 if self._old else 0o666  # what is private must not be readable meanwhile
         self._file = open(self.path, "xb", opener=lambda name, flags: os.open(name, flags, mode))  # noqa: SIM115
@@ -136,6 +134,16 @@ class Draft:
                 os.fchown(self._file.fileno(), owner, self._old.st_gid)
         with contextlib.suppress(OSError):
             os.fchmod(self._file.fileno(), self._old.st_mode & 0o777 | (stat.S_IWUSR if self._is_link else 0))
+
+
+def _draft_prefix(target: Path) -> str:
+    return f".onnxlens-{zlib.crc32(os.fsencode(target.name)):08x}-"  # the name itself may be too long to add to
+
+
+def remove_stale_drafts(target: Path) -> None:
+    """Clear up after saves to this path that were killed."""
+    for stale in files_named(target.parent, rf"{re.escape(_draft_prefix(target))}[0-9a-f]{{12}}\.tmp"):
+        remove_unless_busy(stale)
 
 
 def files_named(folder: Path, pattern: str) -> list[Path]:

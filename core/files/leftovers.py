@@ -15,8 +15,10 @@ from onnxlens.core.files.disk import DiskFile, open_regular
 from onnxlens.core.files.external import external_tensors, location_of
 from onnxlens.core.files.locations import real_path
 from onnxlens.core.files.reading import read_model
+from onnxlens.core.files.skeleton import take_apart
 from onnxlens.core.files.text_forms import TEXT_SUFFIXES
 from onnxlens.core.graph.tensors import TensorStore
+from onnxlens.core.graph.wire import WireError
 
 MARK = b"\nonnxlens data file, version 1\n"  # ends each; a file without it is never removed
 
@@ -71,8 +73,10 @@ def _is_binary_model(path: Path) -> bool:
 def _locations_in(path: Path) -> set[str]:
     try:
         with contextlib.closing(DiskFile(path)) as file:
+            if diagnosis.has_graph(file) and b"location" not in take_apart(file, TensorStore()).data:
+                return set()  # parsing takes many times the memory
             proto, _ = read_model(file, "It", TensorStore())
-    except (NotAModelError, DamagedModelError):
+    except (NotAModelError, DamagedModelError, WireError):
         return set()
     return set(map(location_of, external_tensors(proto)))
 

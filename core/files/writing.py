@@ -7,7 +7,7 @@ moment at which the save happens: before it the old model has all its data, and 
 import contextlib
 from pathlib import Path
 
-from onnxlens.core.files.atomic import Draft
+from onnxlens.core.files.atomic import Draft, remove_stale_drafts
 from onnxlens.core.files.disk import Stamp
 from onnxlens.core.graph.blobs import Piece, total_size
 from onnxlens.core.progress import Progress
@@ -24,27 +24,28 @@ def write_files(target: Path, model: list[Piece], data: dict[Path, list[Piece]],
         done += count
         progress.report(done, total)
 
+    remove_stale_drafts(target)
     with contextlib.ExitStack() as undo, contextlib.ExitStack() as drafts:
         draft = drafts.enter_context(Draft(target))
         draft.write(model, advance)
         stamp = Stamp.at(draft.path)
 
-        def unless_saved(remove: Path) -> None:
+        def remove_unless_saved(made: Path) -> None:
             if Stamp.at(target) != stamp:  # an interrupt may come just after the rename
                 with contextlib.suppress(OSError):
-                    remove.rmdir() if remove.is_dir() else remove.unlink()
+                    (made.rmdir if made.is_dir() else made.unlink)()
 
         for number, (path, pieces) in enumerate(data.items()):
             for folder in reversed(path.parents):
                 if not folder.exists():
                     folder.mkdir()
-                    undo.callback(unless_saved, folder)
+                    undo.callback(remove_unless_saved, folder)
             with contextlib.ExitStack() as own:
                 # While it is open, another save of the same path does not take it for a leftover.
                 part = (drafts if len(data) - number <= _OPEN_DRAFTS else own).enter_context(Draft(target))
                 part.write(pieces, advance)
                 part.create(path)
-                undo.callback(unless_saved, path)
+                undo.callback(remove_unless_saved, path)
         progress.check()
         draft.replace(target)
         undo.pop_all()

@@ -398,3 +398,12 @@ def test_a_model_past_the_size_limit_goes_external_and_says_so(elsewhere, monkey
 def test_any_model_name_gives_a_data_file_that_can_be_read(name, tmp_path):
     onnxlens.load(chain()).save(tmp_path / name, external_data=True)
     assert_array_equal(onnxlens.load(tmp_path / name).initializers["w1"], weight(1))
+
+
+def test_a_model_that_is_its_own_data_file_can_be_saved_in_place(path):
+    proto = holding(numpy_helper.from_array(weight(1), "inline"), referring("m.onnx", offset=1000))
+    proto.graph.initializer[1].external_data[1].value = f"{proto.SerializeToString().index(weight(1).tobytes()):04}"
+    model = onnxlens.load(write(proto, path))
+    del model.initializers["inline"]
+    model.save(path, force=True)
+    assert_array_equal(weights_by_onnx(path)["w0"], weight(1))

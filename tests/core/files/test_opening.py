@@ -235,7 +235,8 @@ def test_ifs_nested_deeper_than_protobuf_parses(depth, tmp_path):
     model.node("deepest").attributes["value"] = weight(2)
     model.save(tmp_path / "m.onnx", external_data=True)
     np.testing.assert_array_equal(onnxlens.load(tmp_path / "m.onnx").node("deepest").attributes["value"], weight(2))
-    model.undo()
+    del model.node("if0").attributes["then_branch"]
+    assert model.undo() and model.undo()
     assert model.to_bytes() == data
 
 

@@ -22,9 +22,9 @@ def test_a_corpus_file_is_saved_byte_for_byte_also_after_an_undone_edit(corpus_f
     for data in set(tmp_path.iterdir()) - {path}:
         assert data.read_bytes() == (corpus_file.parent / data.name).read_bytes()
 
-    model.initializers["added by a test"] = weight(0)
+    model.metadata["added by a test"] = "yes"
     edited = ModelProto.FromString(model.to_bytes(force=True))
-    np.testing.assert_array_equal(numpy_helper.to_array(edited.graph.initializer.pop()), weight(0))
+    assert edited.metadata_props.pop().value == "yes"
     assert edited.SerializeToString() == ModelProto.FromString(original).SerializeToString()
     model.undo()
     assert model.to_bytes(force=True) == original

@@ -17,6 +17,7 @@ from numpy.testing import assert_array_equal
 
 import onnxlens
 from onnxlens.core.document.model import document_of
+from onnxlens.core.document.saving import save_document
 from onnxlens.core.errors import CancelledError
 from onnxlens.core.files.atomic import Draft, write_atomically
 from onnxlens.core.files.model_file import ModelFile
@@ -145,6 +146,22 @@ def test_threads_read_the_right_bytes_during_saves(path, descriptors):
             model.save(path, external_data=True)
         for k, run in enumerate(runs):
             assert_array_equal(run, expected[k : k + 9])
+
+
+def test_other_threads_may_look_and_edit_during_a_save(path):
+    model = edited(path)
+    document = document_of(model)
+
+    def meanwhile():
+        assert not document.file.changed_on_disk()
+        model.node("act").attributes["alpha"] = 0.75
+
+    with ThreadPoolExecutor(1) as pool:
+        report = save_document(document, path, progress=Progress(lambda *_: pool.submit(meanwhile).result(60)))
+    assert onnxlens.load(path).node("act").attributes["alpha"] == 0.5
+    assert "Edits made during the save" in report.notes[0] and document.history.modified
+    model.undo()
+    assert not document.history.modified
 
 
 def test_a_save_cancelled_at_any_report_leaves_nothing(tmp_path):
