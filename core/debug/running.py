@@ -1,15 +1,17 @@
 """The public `run`."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, Literal
 
 from onnxlens.core.debug.request import given_values, leaving_values, public_errors, scope_of
+from onnxlens.core.debug.second_opinion import model_of, run_on_runtime
 from onnxlens.core.document.document import Document
 from onnxlens.core.document.handles import Node
 from onnxlens.core.document.model import Model, document_of, graph_node
+from onnxlens.core.errors import RunError
 from onnxlens.core.progress import Progress
 from onnxlens.core.run.context import RunContext
-from onnxlens.core.run.interpreter import Interpreter, execute
+from onnxlens.core.run.interpreter import Interpreter, execute, require_inputs
 from onnxlens.core.run.registry import KernelRegistry, default_registry
 
 
@@ -21,13 +23,16 @@ def run(
     nodes: Iterable[Node | str] | None = None,
     seed: int = 0,
     kernels: KernelRegistry | None = None,
+    engine: Literal["numpy", "onnxruntime"] = "numpy",
     progress: Progress | None = None,
 ) -> dict[str, Any]:
     """Compute the model's outputs, or any `outputs`, or the values that leave a selection of `nodes`.
 
     `inputs` may give any value, and what is given is not computed. Only the nodes that are needed run. `seed` decides
-    what random operators draw. Raises RunError.
+    what random operators draw. `engine="onnxruntime"` runs the same nodes there, as a second opinion. Raises RunError.
     """
+    if engine not in ("numpy", "onnxruntime"):
+        raise RunError(f"The engine must be 'numpy' or 'onnxruntime', not {engine!r}.")
     document = document_of(model)
     with public_errors(document):
         with document.index.lock:
@@ -38,8 +43,16 @@ def run(
                 wanted = list(document.index.main.outputs) if nodes is None else leaving_values(selection)
             scope = scope_of(document, selection, wanted)
             given = given_values(document, scope, inputs)
-            plan, kept = interpreter_of(document, kernels).prepare(scope, given, wanted)
-        return execute(plan, given, RunContext(seed, progress or Progress(), kept))
+            interpreter = interpreter_of(document, kernels)
+            if engine == "numpy":
+                plan, kept = interpreter.prepare(scope, given, wanted)
+            else:
+                plan = interpreter.planner.plan(scope, given, wanted)
+                require_inputs(plan, scope, given)
+                encoded = model_of(document, scope, plan, given)
+        if engine == "numpy":
+            return execute(plan, given, RunContext(seed, progress or Progress(), kept))
+        return run_on_runtime(encoded, plan, given)
 
 
 def interpreter_of(document: Document, kernels: KernelRegistry | None = None) -> Interpreter:

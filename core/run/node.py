@@ -40,8 +40,12 @@ class KernelNode(AttributeReader):
         A `seed` stands in for the first two.
         """
         run = current_run.get()
-        own = (run.seed, identity(self.outputs)) if seed is None else (int(np.float32(seed).view(np.uint32)),)
-        return np.random.default_rng([*own, len(run.path), *run.path])
+        if seed is None:
+            return np.random.default_rng([run.seed % 2**64, identity(self.outputs), len(run.path), *run.path])
+        word = int(seed) % 2**32 if float(seed).is_integer() else int(np.float32(seed).view(np.uint32))
+        source = np.random.MT19937()  # seeded in the classic way, as onnx's reference code does
+        source.state = np.random.RandomState([word, *run.path] if run.path else word).get_state(legacy=False)  # type: ignore[assignment]
+        return np.random.Generator(source)
 
 
 def identity(outputs: tuple[str, ...]) -> int:

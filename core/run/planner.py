@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
 
-from onnx import AttributeProto, FunctionProto, ModelProto, NodeProto, defs
+from onnx import AttributeProto, FunctionProto, ModelProto, NodeProto, OperatorSetIdProto, defs
 
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
@@ -90,6 +90,7 @@ class Planner:
             if not isinstance(error, RunError) or error.node is None:
                 error = node_error(node, f"cannot run: {str(error).rstrip('.') or type(error).__name__}.")
             operation.faults, operation.compute, operation.schema = (error,), partial(_refuse, error), None
+            operation.inputs = node.reads
         if reusable:
             self._bound[node] = operation
         return operation
@@ -185,6 +186,7 @@ class _SchemaFunction:
                 raise RunError(f"attribute {quoted(name)} is missing")
         self._opset = opset
         self._store = node.scope.index.store
+        self._imports = [OperatorSetIdProto(domain="", version=node.scope.opset("") or _newest_opsets()[""])]
         self._bodies: dict[Hashable, Body] = {}
 
     def __call__(self, *arguments: Value) -> Calls:
@@ -207,7 +209,9 @@ class _SchemaFunction:
             encoded = schema.get_context_dependent_function_with_opset_version(version, node, input_types)
         if not encoded:
             raise RunError("ONNX defines no result for these attributes and inputs")
-        index = ModelIndex(ModelProto(functions=[FunctionProto.FromString(encoded)]), self._store)
+        index = ModelIndex(
+            ModelProto(opset_import=self._imports, functions=[FunctionProto.FromString(encoded)]), self._store
+        )
         attributes = {attribute.name: attribute for attribute in self._proto.attribute}
         planner, proto = Planner(index, KernelRegistry()), self._proto
         return planner._function_body(index.function_scopes[0], proto.input, proto.output, attributes, _Caller())

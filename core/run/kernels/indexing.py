@@ -11,7 +11,7 @@ from onnxlens.core.run.memory import require_room
 from onnxlens.core.run.node import Compute, KernelNode
 from onnxlens.core.run.registry import builtin
 
-_REDUCTIONS = {"none": None, "add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
+_REDUCTIONS = {"none": None, "add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum, "mean": np.add}
 
 
 def _slice(x: Array, starts: Array, ends: Array, axes: Array | None = None, steps: Array | None = None) -> Array:
@@ -88,6 +88,11 @@ def gather_nd(node: KernelNode) -> Compute:
 
 
 def _scattered(x: Array, subscript: tuple[Any, ...], updates: Array, reduction: str) -> Array:
+    if reduction == "mean":
+        counts = _scattered(np.ones(x.shape, np.int64), subscript, np.ones(updates.shape, np.int64), "add")
+        exact = object if x.dtype.kind in "iu" else np.float64
+        sums = _scattered(x.astype(exact), subscript, updates.astype(exact), "add")
+        return np.asarray(sums // counts if exact is object else sums / counts).astype(x.dtype)
     result = x.copy()
     if (combine := _REDUCTIONS[reduction]) is None:
         result[subscript] = updates

@@ -31,9 +31,10 @@ def general_product(node: KernelNode) -> Compute:
     transpose_a, transpose_b = node.integer("transA", 0), node.integer("transB", 0)
 
     def compute(a: Array, b: Array, c: Array | None = None) -> Array:
-        require_rank(a, "A", 2)
+        if node.opset < 29:
+            require_rank(a, "A", 2)
         require_rank(b, "B", 2)
-        result: Array = matmul(a.T if transpose_a else a, b.T if transpose_b else b)
+        result: Array = matmul(a.mT if transpose_a and a.ndim > 1 else a, b.T if transpose_b else b)
         if alpha != 1:
             result = result * alpha
         if c is not None and beta != 0:

@@ -45,5 +45,8 @@ def softmax(x: Array, axis: int = -1) -> Array:
 
 def log_softmax(x: Array, axis: int = -1) -> Array:
     result = x - x.max(axis, keepdims=True, initial=-np.inf)
-    result -= np.log(np.exp(result).sum(axis, keepdims=True))
+    if result.size:  # the peak's own term is left to log1p, so that the others are not lost beside it
+        terms, peak = np.exp(result), result.argmax(axis, keepdims=True)
+        np.put_along_axis(terms, peak, np.take_along_axis(terms, peak, axis) - 1, axis)
+        result -= np.log1p(terms.sum(axis, keepdims=True))
     return result

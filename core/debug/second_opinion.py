@@ -1,0 +1,61 @@
+"""Running the part of a model that a plan covers on ONNX Runtime."""
+
+from collections.abc import Mapping
+
+from onnx import ModelProto, TensorProto, ValueInfoProto, helper
+
+from onnxlens.core.document.document import Document
+from onnxlens.core.errors import RunError
+from onnxlens.core.graph.index import Scope
+from onnxlens.core.graph.types import ValueType, type_to_proto
+from onnxlens.core.run.plan import Plan
+from onnxlens.core.run.values import Value, detached, type_of_value
+
+_LARGEST_MODEL = 2**31 - 2**24  # bytes: protobuf's limit, less room for the graph
+
+
+def model_of(document: Document, scope: Scope, plan: Plan, given: Mapping[str, Value]) -> bytes:
+    """A model of only the planned nodes, with their weights. Needs the index's lock."""
+    index = document.index
+    if sum(operation.weight_bytes for operation in plan.operations) > _LARGEST_MODEL:
+        raise RunError("These nodes have over 2 GB of weights, too many to hand to ONNX Runtime. Run fewer at a time.")
+    model = ModelProto(ir_version=max(4, index.proto.ir_version), functions=index.proto.functions)
+    model.opset_import.extend(helper.make_opsetid(domain, version) for domain, version in index.opsets.items())
+    graph = model.graph
+    graph.name = "selection"
+    for operation in plan.operations:
+        if operation.node is not None:
+            node = graph.node.add()
+            node.CopyFrom(operation.node.proto)
+            node.output[:] = [f"{name} (replaced)" if name in given else name for name in operation.outputs]
+        elif (home := scope.home(operation.outputs[0])) and (tensor := home.initializer(operation.outputs[0])):
+            kept = graph.initializer if isinstance(tensor.proto, TensorProto) else graph.sparse_initializer
+            kept.add().CopyFrom(tensor.proto)  # type: ignore[arg-type]
+    for name in plan.inputs:
+        known, actual = document.checker.type_of(scope, name), type_of_value(given[name])
+        open_type = known if known.inner else ValueType(actual.kind, actual.element, actual.shape, actual.inner)
+        graph.input.append(helper.make_value_info(name, type_to_proto(open_type)))
+    graph.output.extend(ValueInfoProto(name=name) for name in dict.fromkeys(plan.outputs) if name not in given)
+    index.store.fill(model)
+    return model.SerializeToString()
+
+
+def run_on_runtime(model: bytes, plan: Plan, given: Mapping[str, Value]) -> dict[str, Value]:
+    try:
+        import onnxruntime
+    except ImportError:
+        raise RunError("ONNX Runtime is not installed. Install it with: pip install 'onnxlens[onnxruntime]'") from None
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL  # each node as it is written
+    options.log_severity_level = 4
+    feeds = {name: detached(given[name]) for name in plan.inputs}
+    wanted = [name for name in dict.fromkeys(plan.outputs) if name not in given]
+    try:
+        results = (
+            onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"]).run(wanted, feeds) if wanted else []
+        )
+    except Exception as error:  # its error classes have no base of their own
+        raise RunError(f"ONNX Runtime failed: {error}") from error
+    values = {**feeds, **dict(zip(wanted, results, strict=True))}
+    return {name: values[name] for name in plan.outputs}
