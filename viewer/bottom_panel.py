@@ -1,10 +1,11 @@
 """Problems, the run and the tensor view, under the canvas. It stays out of the way while none has anything to say."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 
 from PySide6.QtCore import QSize
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QHBoxLayout, QStackedWidget, QTabBar, QToolBar, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QStackedWidget, QToolBar, QToolButton, QVBoxLayout, QWidget
 
 from onnxlens.core.workbench.commands import RUN_TOOLBAR
 from onnxlens.core.workbench.workbench import Workbench
@@ -22,62 +23,60 @@ class BottomPanel(QWidget):
         self.problems = FormView(bench, bench.problems, titled=False)
         self.run = FormView(bench, bench.run_panel, titled=False, label_width=280)
         self.tensor = TensorPanel(bench, run_command)
-        self._tabs, self._pages, self._run_tools = QTabBar(), QStackedWidget(), QToolBar()
-        self._status = Label(role="muted", wraps=False)
-        for title, page in zip(_TITLES.values(), (self.problems, self.run, self.tensor), strict=True):
-            self._tabs.addTab(title)
-            self._pages.addWidget(page)
-        self._tabs.setExpanding(False)
-        self._tabs.setUsesScrollButtons(False)
+        self.part = "problems"
+        self._views: dict[str, FormView | TensorPanel] = {
+            "problems": self.problems,
+            "run": self.run,
+            "tensor": self.tensor,
+        }
+        self._tabs = {
+            part: QToolButton(text=title, checkable=True, objectName="tab") for part, title in _TITLES.items()
+        }
+        self._pages, self._run_tools, self._status = QStackedWidget(), QToolBar(), Label(role="muted", wraps=False)
+        self._filled: list[str] = []
         self._run_tools.setIconSize(QSize(15, 15))
         self._run_tools.addActions([actions[name] for name in RUN_TOOLBAR])
         header = panel(name="header")
-        row = boxed(QHBoxLayout(header), (6, 0, 8, 1), 10)
-        for widget in (self._tabs, self._run_tools, self._status):
-            row.addWidget(widget)
+        row = boxed(QHBoxLayout(header), (6, 0, 8, 1), 4)
+        for part, tab in self._tabs.items():
+            tab.clicked.connect(partial(lambda part, *_: self.bring_up(part), part))
+            row.addWidget(tab)
+            self._pages.addWidget(self._views[part])
+        row.addSpacing(10)
+        row.addWidget(self._run_tools)
+        row.addWidget(self._status)
         row.addStretch()
         row.addWidget(icon_button("x", "Hide the panel", self.hide))
         column = boxed(QVBoxLayout(self))
         column.addWidget(header)
         column.addWidget(self._pages, 1)
-        self._tabs.currentChanged.connect(self._turned)
-        self.setMinimumHeight(120)
+        self.setMinimumHeight(100)
         self.hide()
 
-    @property
-    def part(self) -> str:
-        return list(_TITLES)[self._tabs.currentIndex()]
-
     def bring_up(self, part: str) -> None:
+        self.part = part
         self.show()
-        self._tabs.setTabVisible(list(_TITLES).index(part), True)
-        self._tabs.setCurrentIndex(list(_TITLES).index(part))
-        self._turned()
-
-    def _turned(self) -> None:
-        self._pages.setCurrentIndex(self._tabs.currentIndex())
-        self.refresh(set(_TITLES))
+        self._pages.setCurrentWidget(self._views[part])
+        self.refresh({part})
 
     def refresh(self, topics: set[str]) -> None:
-        bench, part = self._bench, self.part
-        filled = {
-            "problems": bool(bench.validation.findings),
-            "run": bench.runner.state is not None,
-            "tensor": bench.tensor is not None,
-        }
-        emptied = part in topics and not filled[part] and (part != "problems" or bool(self.problems.rows))
-        if part in topics and self.isVisible():
-            {"problems": self.problems.refresh, "run": self.run.refresh, "tensor": self.tensor.refresh}[part]()
-        for position, name in enumerate(_TITLES):
-            self._tabs.setTabVisible(position, filled[name] or (name == part and not emptied) or name == "problems")
-        if emptied and not filled[self.part] and not (others := [name for name in _TITLES if filled[name]]):
-            self.hide()
-        elif emptied and not filled[self.part] and self.isVisible():
-            self.bring_up(others[-1])
-        form = (
-            {"problems": bench.problems, "run": bench.run_panel}[self.part].form
-            if self.part != "tensor" and self.isVisible()
-            else None
-        )
+        bench, before = self._bench, self._filled
+        contents = {"problems": bench.validation.findings, "run": bench.runner.state, "tensor": bench.tensor}
+        self._filled = [part for part, content in contents.items() if content]
+        if self.isHidden():
+            return
+        if self.part in before and self.part not in self._filled:
+            self.bring_up(self._filled[-1]) if self._filled else self.hide()
+            return
+        view = self._views[self.part]
+        if self.part in topics:
+            view.refresh()
+        for part, tab in self._tabs.items():
+            tab.setVisible(part in self._filled or part == self.part)
+            tab.setChecked(part == self.part)
+        form = view.form if isinstance(view, FormView) else None
         self._status.set_text("  ·  ".join(filter(None, (form.title, form.subtitle))) if form else "")
         self._run_tools.setVisible(self.part == "run")
+
+    def wanted_height(self) -> int:
+        return min(260, 90 + 48 * len(self.problems.rows)) if self.part == "problems" else 290

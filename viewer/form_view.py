@@ -78,7 +78,7 @@ class FormView(QScrollArea):
                     row = FieldRow(field, width, partial(self._submit, form.id, field.id), self._press)
                 self.rows[field.id] = row
                 column.addWidget(row)
-        column.addStretch()
+        column.addStretch(1)
         if old := self.takeWidget():
             old.setParent(self)
             old.hide()

@@ -50,7 +50,7 @@ class ModelTab(QWidget):
         self._errors: int | None = None
         self._flush_timer = QTimer(self, singleShot=True, interval=0)
         self.inspector.setMinimumWidth(250)
-        middle = _splitter(Qt.Orientation.Vertical, [self.canvas, self.bottom], [400, 270], 0)
+        self._middle = middle = _splitter(Qt.Orientation.Vertical, [self.canvas, self.bottom], [400, 270], 0)
         boxed(QVBoxLayout(self)).addWidget(
             _splitter(Qt.Orientation.Horizontal, [self.sidebar, middle, self.inspector], [236, 400, 340], 1)
         )
@@ -88,7 +88,11 @@ class ModelTab(QWidget):
         if "search" in topics:
             self.sidebar.show_results()
         if "inspector" in topics:
+            focused = QApplication.focusWidget()
+            was_there = focused is not None and self.inspector.isAncestorOf(focused)
             self.inspector.refresh()
+            if was_there and focused and not focused.isVisible():
+                self.canvas.setFocus()
         if "problems" in topics:
             self._show_new_errors()
         if topics & {"problems", "run", "tensor"}:
@@ -114,7 +118,12 @@ class ModelTab(QWidget):
         """The panel takes room from the canvas, and must not cover what the person is working on."""
         cursor = self.bench.cursor
         was_seen = cursor is not None and not self.bottom.isVisible() and self.canvas.camera.area.meets(cursor.area)
+        turned = self.bottom.isHidden() or self.bottom.part != part
+        height = 0 if self.bottom.isHidden() else self.bottom.height()
         self.bottom.bring_up(part)
+        if turned:
+            height = max(height, min(self.bottom.wanted_height(), self._middle.height() // 2))
+            self._middle.setSizes([self._middle.height() - height, height])
         if cursor and was_seen:
             QTimer.singleShot(0, self, lambda: self.canvas.focus_on(cursor, centre=False))
 

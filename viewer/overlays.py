@@ -36,6 +36,7 @@ class _Floating(QFrame):
 def _crumb(title: str, pressed: Callable[[], object]) -> QToolButton:
     button = QToolButton()
     button.setObjectName("crumb")
+    button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     button.setText(style.caption(one_line(title, 28)))
     button.clicked.connect(lambda: pressed())
     return button

@@ -8,6 +8,7 @@ from itertools import pairwise
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen, QPolygonF
 
+from onnxlens.core.scene.cards import sticky_title
 from onnxlens.core.scene.labels import TypeSource, edge_label
 from onnxlens.core.scene.layout import Route
 from onnxlens.core.scene.scene import Box, Edge, Net, Scene
@@ -88,9 +89,11 @@ class ScenePainter:
             if zoom >= _EDGES:
                 self._edges(edges, lit.nets, zoom)
             if panel.frame and zoom >= _TITLES:
-                self._shapes(panel.frame.card.shapes[1:], zoom)
+                self._shapes(sticky_title(panel.frame.card, self._area.left - panel.x), zoom)
             if type_of and zoom >= _ALL_TEXT:
-                self._shapes([label for edge in edges if (label := edge_label(edge, type_of))], zoom)
+                self._shapes(
+                    [label for edge in edges if (label := edge_label(edge, type_of, self._scene.dimension_names))], zoom
+                )
             if zoom < _TITLES:
                 self._patches(boxes)
                 continue

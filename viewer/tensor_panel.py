@@ -79,7 +79,8 @@ class TensorPanel(QWidget):
         for suffix in ("npy", "csv"):
             top.addWidget(text_button(f"Export .{suffix}", partial(run_command, f"export_{suffix}"), small=True))
         numbers = QGridLayout()
-        numbers.setSpacing(3)
+        numbers.setHorizontalSpacing(8)
+        numbers.setVerticalSpacing(3)
         self.summary = [
             (Label(role="muted", font=style.font(11), wraps=False), Label(font=style.font(11), wraps=False))
             for _ in range(_SUMMARY_ROWS)
@@ -88,7 +89,7 @@ class TensorPanel(QWidget):
             for offset, label in enumerate(pair):
                 numbers.addWidget(label, position % 4, position // 4 * 2 + offset)
         side = QWidget()
-        side.setFixedWidth(250)
+        side.setFixedWidth(270)
         beside = boxed(QVBoxLayout(side), (0, 0, 0, 8), 6)
         beside.addLayout(numbers)
         beside.addWidget(self._histogram, 2)

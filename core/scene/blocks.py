@@ -67,7 +67,9 @@ class Hierarchy:
         for node, host in self.hosts.items():
             self.docks.setdefault(host, []).append(node)
         self.nodes = [node for node in ordered + cyclic if node not in self.inlined and node not in self.hosts]
-        self.grouped = len(self.nodes) > SMALL if grouped is None else grouped or len(self.nodes) > 5 * SMALL
+        if grouped is None:  # a branch is drawn among its neighbours, so it is the whole that must be small
+            grouped = len(self.nodes) > (SMALL // 5 if scope.owner and len(scope.index.nodes) > 2 * SMALL else SMALL)
+        self.grouped = grouped or len(self.nodes) > 5 * SMALL
         self.captions: dict[GraphNode, str] = {}  # for a node that is all there is to its module
         self.children: list[Item] = _Builder(self).build() if self.grouped else list(self.nodes)
         self.parents: dict[Item, Block] = {child: block for block in self.blocks() for child in block.children}

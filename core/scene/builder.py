@@ -7,6 +7,7 @@ from onnxlens.core.scene import looks
 from onnxlens.core.scene.blocks import Block, Hierarchy
 from onnxlens.core.scene.compose import compose
 from onnxlens.core.scene.dragging import drag
+from onnxlens.core.scene.labels import dimension_names
 from onnxlens.core.scene.options import Arrangement, Look
 from onnxlens.core.scene.plan import Plan, ScopePlanner
 from onnxlens.core.scene.scene import Box, Panel, Scene
@@ -75,7 +76,9 @@ class SceneBuilder:
         with self.index.lock:
             if arrangement.look != self._look:
                 self._look, self._cards = arrangement.look, {}
-            scene = Scene(scope, self.index.revision, arrangement.look.horizontal, Panel())
+            scene = Scene(
+                scope, self.index.revision, arrangement.look.horizontal, Panel(), dimension_names(self.index.main)
+            )
             plan = Plan(scene, arrangement, self.hierarchy, self.card, progress or Progress())
             ScopePlanner(plan, scope, scene.root).run()
         compose(plan)

@@ -51,7 +51,7 @@ class Camera:
         return min(across / max(1, area.width), down / max(1, area.height))
 
     def fit(self, area: Area) -> None:
-        self.zoom = min(1.25, self._fitting(area))
+        self.zoom = min(1.0, self._fitting(area))
         self.centre_on(area.centre)
 
     def open_on(self, scene: Scene) -> None:
@@ -59,16 +59,15 @@ class Camera:
         if self._fitting(scene.area) >= _READABLE or not scene.root.boxes:
             self.fit(scene.area)
             return
-        self.zoom = 1.0
-        across = self.height / scene.area.height if scene.horizontal else self.width / scene.area.width
-        if _READABLE <= across * 0.92 < 1:
-            self.zoom = across * 0.92
-        first = min(scene.root.boxes, key=lambda box: box.x if scene.horizontal else box.y).area
-        self.centre_on(scene.area.centre if across * 0.92 >= _READABLE else first.centre)
-        if scene.horizontal:
-            self.x = scene.area.left - _MARGIN / self.zoom
-        else:
-            self.y = scene.area.top - _MARGIN / self.zoom
+        along, across = (0, 1) if scene.horizontal else (1, 0)
+        length, breadth = (self.width, self.height) if scene.horizontal else (self.height, self.width)
+        early = [box.area for box in scene.root.boxes if box.area[along] < scene.area[along] + length]
+        low, high = min(area[across] for area in early), max(area[across + 2] for area in early)
+        fitting = (breadth - 2 * _MARGIN) / max(1, high - low)
+        self.zoom = min(1, fitting) if fitting >= _READABLE else 1
+        middle = (low + high) / 2 if fitting >= _READABLE else min(early, key=lambda area: area[along]).centre[across]
+        start = scene.area[along] + (length / 2 - _MARGIN) / self.zoom
+        self.centre_on((start, middle) if scene.horizontal else (middle, start))
 
     def show(self, area: Area, centre: bool) -> None:
         """Bring an area into view, or the top of one that is too large."""
@@ -87,11 +86,7 @@ class Camera:
         """The open blocks around the middle of the view whose titles are out of sight, outermost first."""
         view = self.area
         around = scene.visible(Area(*view.centre, *view.centre).grown(1))
-        return [
-            frame
-            for panel, _, _ in around
-            if (frame := panel.frame) and (frame.area.top < view.top or frame.area.left < view.left)
-        ]
+        return [frame for panel, _, _ in around if (frame := panel.frame) and frame.area.top < view.top]
 
     def follow(self, old: Scene, new: Scene, anchor: str | None, pixel: Point | None) -> None:
         """Keep one box where it was: the anchor, or else the nearest to `pixel` or the middle that both scenes have."""

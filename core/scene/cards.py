@@ -14,6 +14,7 @@ _TITLE = 24
 _ROW = 15
 _RADIUS = 6
 _WIDEST = 230
+_LABELLED = 176  # an open block is wide enough for a label beside an edge down its middle
 
 
 class Row(NamedTuple):
@@ -97,7 +98,7 @@ _PILLS = {
 @lru_cache(maxsize=4096)
 def pill_card(name: str, kind: str, members: int = 1) -> Card:
     fill, line, icon = _PILLS[kind]
-    name, number = fit(name or "(no name)", "pill", _WIDEST), f"×{members:,}" if members > 1 else ""
+    name, number = fit(name or "(no name)", "pill", 170), f"×{members:,}" if members > 1 else ""
     start = 28 if icon else 13
     after = start + text_width(name, "pill")
     width = _even(after + (text_width(number, "title") + 7 if number else 0) + 13)
@@ -141,7 +142,7 @@ def block_card(title: str, detail: str, repeats: int, mix: tuple[tuple[str, floa
 
 
 def frame_title_width(title: str) -> float:
-    return _even(text_width(fit(title, "title", _WIDEST), "title") + 20 + TOGGLE)
+    return max(_LABELLED, _even(text_width(fit(title, "title", _WIDEST), "title") + 20 + TOGGLE))
 
 
 @lru_cache(maxsize=4096)
@@ -159,3 +160,9 @@ def frame_card(title: str, width: float, height: float, depth: int, category: st
         Icon(width - 22, 5 if category else 7, 14, "minus", ink),
     ]
     return Card(width, height, tuple(shapes), fill, toggle=True)
+
+
+def sticky_title(frame: Card, hidden: float) -> list[Shape]:
+    """A frame's shapes but its outline, with the title slid into sight when so much of its left side is `hidden`."""
+    slide = min(max(0, hidden), max(0, frame.width - _WIDEST - 2 * TOGGLE))
+    return [shape._replace(x=shape.x + slide) if 0 < shape.x < 12 else shape for shape in frame.shapes[1:]]

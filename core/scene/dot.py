@@ -2,8 +2,7 @@
 
 import graphviz
 
-from onnxlens.core.scene.labels import TypeSource
-from onnxlens.core.scene.notation import type_label
+from onnxlens.core.scene.labels import TypeSource, net_label
 from onnxlens.core.scene.scene import Box, Panel, Scene
 from onnxlens.core.scene.shapes import Text
 from onnxlens.core.scene.theme import colours
@@ -19,7 +18,7 @@ def to_dot(scene: Scene, type_of: TypeSource) -> str:
     )
     _add_panel(graph, scene.root, names)
     for net in dict.fromkeys(net for nets in scene.nets.values() for net in nets):
-        label = type_label(type_of(net.scope, net.names[0]), 400) if len(net.names) == 1 else f"{len(net.names)} values"
+        label = net_label(net, type_of, scene.dimension_names, 400)
         for target in net.targets:
             graph.edge(names[net.source], names[target], label=_plain(label))
     source: str = graph.source

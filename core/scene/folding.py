@@ -7,22 +7,18 @@ _ONE_SCREEN = 13  # boxes
 
 
 def open_at_first(hierarchy: Hierarchy) -> set[Block]:
-    """Open the largest blocks for as long as the overview still reads on one screen."""
+    """Open the blocks that hold most of the graph, for as long as the overview still reads on one screen."""
     shown: list[Item] = list(hierarchy.children)
     opened: set[Block] = set()
-    while True:
-        closed = [item for item in shown if isinstance(item, Block)]
-        for block in sorted(closed, key=lambda block: -len(block.nodes)):
-            large = len(block.nodes) * 4 >= len(hierarchy.nodes)
-            if (large and block.kind == "module" and len(shown) + len(block.children) - 1 <= _ONE_SCREEN) or (
-                len(shown) == 1 and block.kind != "stack"
-            ):
-                shown.remove(block)
-                shown += block.children
-                opened.add(block)
-                break
-        else:
-            return opened
+    while blocks := [item for item in shown if isinstance(item, Block) and item.kind != "stack"]:
+        block = max(blocks, key=lambda block: len(block.nodes))
+        is_the_bulk = block.kind == "module" and len(block.nodes) >= 0.6 * len(hierarchy.nodes)
+        if len(shown) > 1 and not (is_the_bulk and len(shown) + len(block.children) - 1 <= _ONE_SCREEN):
+            break
+        shown.remove(block)
+        shown += block.children
+        opened.add(block)
+    return opened
 
 
 def bodies_open_at_first(scope: Scope) -> bool:

@@ -1,25 +1,80 @@
 """The text beside an edge. It is made when painted, since types become known, and change, after the layout."""
 
-from collections.abc import Callable
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 
 from onnxlens.core.graph.index import Scope
-from onnxlens.core.graph.types import ValueType
-from onnxlens.core.scene.notation import type_label
-from onnxlens.core.scene.scene import Edge
+from onnxlens.core.graph.types import Dim, ValueType, dim_text
+from onnxlens.core.scene.notation import short_element
+from onnxlens.core.scene.scene import Edge, Net
 from onnxlens.core.scene.shapes import Text
-from onnxlens.core.scene.theme import text_width
+from onnxlens.core.scene.theme import fit, text_width
+from onnxlens.core.wording import one_line
 
 TypeSource = Callable[[Scope, str], ValueType]
+_NAME = re.compile(r"[^\W\d][\w.]*")
+_SHORTENINGS: list[Callable[[str], str]] = [
+    lambda name: name.lstrip("_").partition("_")[0] or name,
+    lambda name: name[0].upper(),
+]
 
 
-def edge_label(edge: Edge, type_of: TypeSource) -> Text | None:
-    spot, net = edge.route.label, edge.net
-    if spot is None:
+def dimension_names(main: Scope) -> frozenset[str]:
+    """The names that the model's shapes are expressed in."""
+    dims = {dim for name in main.inputs.names[:2000] for dim in main.declared_type(name).shape or ()}
+    return frozenset(name for dim in dims if isinstance(dim, str) for name in _NAME.findall(dim))
+
+
+def edge_label(edge: Edge, type_of: TypeSource, names: frozenset[str]) -> Text | None:
+    spot = edge.route.label
+    if spot is None or not (text := net_label(edge.net, type_of, names, spot.room)):
         return None
-    text = (
-        type_label(type_of(net.scope, net.names[0]), spot.room) if len(net.names) == 1 else f"{len(net.names):,} values"
-    )
-    width = text_width(text, "label")
-    if not text or width > spot.room:
-        return None
-    return Text(spot.x - width if spot.leftwards else spot.x, spot.y, text, "label", "muted")
+    return Text(spot.x - text_width(text, "label") if spot.leftwards else spot.x, spot.y, text, "label", "muted")
+
+
+def net_label(net: Net, type_of: TypeSource, names: frozenset[str], room: float) -> str:
+    if len(net.names) == 1:
+        return type_label(type_of(net.scope, net.names[0]), names, room)
+    text = f"{len(net.names):,} values"
+    return text if text_width(text, "label") <= room else ""
+
+
+@lru_cache(maxsize=20_000)
+def type_label(value_type: ValueType, names: frozenset[str], room: float) -> str:
+    """As much of a type as fits."""
+    if value_type.kind == "unknown" or room < 14:
+        return ""
+    if value_type.kind != "tensor":
+        return fit(str(value_type), "label", room)
+    return next((choice for choice in _spellings(value_type, names) if text_width(choice, "label") <= room), "")
+
+
+def _spellings(value_type: ValueType, names: frozenset[str]) -> Iterator[str]:
+    """From long to short. Names give way first, as in f32[batch×384] and f32[B×384], and numbers last."""
+    element = short_element(value_type.element) if value_type.element else ""
+    if value_type.shape is not None:
+        dims = [[_dim(dim, legend) for dim in value_type.shape] for legend in _legends(names)]
+        for shape in dims:
+            yield f"{element}[{'×'.join(shape)}]"
+        clipped = [dim if dim.isdigit() or len(dim) <= 3 else "…" for dim in dims[-1]]
+        yield from (f"[{'×'.join(dims[-1])}]", f"{element}[{'×'.join(clipped)}]", f"[{'×'.join(clipped)}]")
+    yield element
+
+
+@lru_cache(maxsize=64)
+def _legends(names: frozenset[str]) -> list[dict[str, str]]:
+    """Ever shorter names. A name is shortened only as far as it stays apart from all the others."""
+    legends = [{name: name for name in names}]
+    for shorten in _SHORTENINGS:
+        uses = Counter(map(shorten, names))
+        legends.append({name: shorten(name) if uses[shorten(name)] == 1 else legends[-1][name] for name in names})
+    return legends
+
+
+def _dim(dim: Dim, legend: dict[str, str]) -> str:
+    if not isinstance(dim, str):
+        return dim_text(dim)
+    short = _NAME.sub(lambda found: legend.get(found[0], found[0]), one_line(dim, 200)).replace(" ", "")
+    return f"({short})" if re.search(r"[-+*/]", short) and not re.fullmatch(r"\w+\(.*\)", short) else short

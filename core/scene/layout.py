@@ -6,7 +6,7 @@ Edges run straight within a rank and bend only in the gaps between ranks, so non
 All is worked out top-down, x across and y along; a left-to-right layout is the mirror image of that.
 """
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
@@ -245,7 +245,7 @@ class _Layouter:
         for piece, rank in zip(self.pieces, self.ranks, strict=False):
             heights[rank] = max(heights[rank], piece.height)
         for number, (wire, chain) in enumerate(zip(self.wires, self.chains, strict=True)):
-            labelled[self.ranks[chain[0]]] |= wire.source.piece != BORDER and wire.source.port < 0
+            labelled[self.ranks[chain[0]]] |= self._is_labelled(wire)
             steps = [(upper, self.centres[lower]) for upper, lower in pairwise(chain)]
             for upper, x in steps + [(self._upper(number, end), self.ends[number, end]) for end in wire.targets]:
                 rank = self.ranks[upper]
@@ -269,7 +269,7 @@ class _Layouter:
     def _top(self, piece: int) -> float:
         return self.tops[self.ranks[piece]]
 
-    def _route(self, number: int, verticals: dict[int, list[float]]) -> Route:
+    def _route(self, number: int, verticals: dict[int, list[tuple[float, bool]]]) -> Route:
         wire, chain = self.wires[number], self.chains[number]
         source, x, first = wire.source.piece, self.starts[number], self.ranks[chain[0]]
         trunk = [
@@ -290,7 +290,7 @@ class _Layouter:
             points = (*before, (x, y - 6), (x, y))
             starts_at = source if before is not fork else BORDER
             lines.append(Line(self._turned(points), starts_at, end.piece, end.piece != BORDER and end.port < 0))
-        label = self._label(number, verticals[first]) if source != BORDER and wire.source.port < 0 else None
+        label = self._label(number, verticals[first]) if self._is_labelled(wire) else None
         xs, ys = zip(*(point for line in lines for point in line.points), strict=True)
         area = Area(min(xs), min(ys), max(xs), max(ys)).grown(4)
         if label:
@@ -300,27 +300,32 @@ class _Layouter:
             )
         return Route(tuple(lines), label, area)
 
-    def _label(self, number: int, verticals: list[float]) -> LabelSpot:
+    def _label(self, number: int, verticals: list[tuple[float, bool]]) -> LabelSpot:
         """Beside the wire's first stretch, with the room up to the next wire. Types arrive late and move nothing."""
         x, y = self.starts[number], self.bottoms[self.ranks[self.chains[number][0]]]
-        position = bisect_right(verticals, x)
+        position, walled = bisect_left(verticals, (x, True)), bool(self.margins.side)
+        left, taken = verticals[position - 1] if position else (0 if walled else -_LABEL_ROOM, False)
         if self.horizontal:
-            crowded = position > 1 and x - verticals[position - 2] < 12
-            return LabelSpot(y - self.stub + 4, x - 3.5, 0 if crowded else self.stub - 2, False)
-        inside = bool(self.margins.side)
-        right = verticals[position] if position < len(verticals) else self.breadth if inside else x + _LABEL_ROOM
-        if right - x < 90 and bisect_left(verticals, x) == 0 and (room := x if inside else _LABEL_ROOM) > right - x:
-            return LabelSpot(x - 5, y - 2.5, min(room, _LABEL_ROOM) - 9, True)
-        return LabelSpot(x + 5, y - 2.5, round(min(right - x, _LABEL_ROOM)) - 9, False)
+            return LabelSpot(y - self.stub + 4, x - 3.5, self.stub - 2 if x - left >= 12 else 0, False)
+        is_last = position + 1 == len(verticals)
+        right = verticals[position + 1][0] if not is_last else self.breadth if walled else x + _LABEL_ROOM
+        leftwards = not taken and right - x < min(110, x - left)
+        room = round(min(x - left if leftwards else right - x, _LABEL_ROOM)) - 9
+        return LabelSpot(x - 5 if leftwards else x + 5, y - 2, room, leftwards)
+
+    def _is_labelled(self, wire: Wire) -> bool:
+        return wire.source.piece != BORDER and wire.source.port < 0
 
     def _turned(self, points: tuple[Point, ...]) -> tuple[Point, ...]:
         return tuple((y, x) for x, y in points) if self.horizontal else points
 
     def result(self) -> Layout:
-        verticals: dict[int, list[float]] = {}
+        verticals: dict[int, list[tuple[float, bool]]] = {}
         for number, chain in enumerate(self.chains):
             for slot in chain:
-                verticals.setdefault(self.ranks[slot], []).append(self._x(number, slot))
+                verticals.setdefault(self.ranks[slot], []).append(
+                    (self._x(number, slot), slot == chain[0] and self._is_labelled(self.wires[number]))
+                )
         for row in verticals.values():
             row.sort()
         corners = tuple((self.centres[k] - piece.width / 2, self._top(k)) for k, piece in enumerate(self.pieces))

@@ -1,7 +1,6 @@
 """Numbers, shapes and types, written short enough for a picture."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,8 @@ from onnxlens.core.errors import Error
 from onnxlens.core.graph.elements import element_name
 from onnxlens.core.graph.tensors import Tensor, TensorStore
 from onnxlens.core.graph.text import text
-from onnxlens.core.graph.types import Dim, ValueType, dim_text
+from onnxlens.core.graph.types import Dim, dim_text
 from onnxlens.core.operators.attributes import FIELDS, ITEM_KINDS, attribute_kind
-from onnxlens.core.scene.theme import fit, text_width
 from onnxlens.core.wording import count, one_line
 
 _SPELLED_OUT = 6  # elements
@@ -26,7 +24,7 @@ def short_number(value: Any) -> str:
     if isinstance(value, str | bytes):
         return one_line(text(value), 60)
     if isinstance(value, int):
-        return {2**63 - 1: "int64 max", -(2**63): "int64 min"}.get(value, str(value))
+        return {2**63 - 1: "int64 max", 1 - 2**63: "-int64 max", -(2**63): "int64 min"}.get(value, str(value))
     return f"{value:.5g}"
 
 
@@ -79,27 +77,3 @@ def attribute_text(attribute: AttributeProto, store: TensorStore) -> str:
     if kind == AttributeProto.INT and attribute.name in _ELEMENT_ATTRIBUTES:
         return element_name(stored)
     return "type" if kind == AttributeProto.TYPE_PROTO else short_number(stored)
-
-
-@lru_cache(maxsize=20_000)
-def type_label(value_type: ValueType, room: float) -> str:
-    """As much of a type as fits beside an edge. Long dimension names give way first, and numbers last."""
-    if value_type.kind == "unknown":
-        return ""
-    if value_type.kind != "tensor":
-        return fit(str(value_type), "label", room)
-    element = short_element(value_type.element) if value_type.element else ""
-    if not value_type.shape:
-        choices = [element if value_type.shape is None else f"{element} scalar", element]
-    else:
-        shapes = [shape_text([_shortened(dim, limit) for dim in value_type.shape]) for limit in (16, 9, 6, 4, 2)]
-        choices = [*(f"{element} {shape}" for shape in shapes[:3]), *shapes[2:], element]
-    return next((choice.strip() for choice in choices if text_width(choice, "label") <= room), "")
-
-
-def _shortened(dim: Dim, limit: int) -> Dim:
-    if not isinstance(dim, str):
-        return dim
-    name = one_line(dim, 200).replace(" ", "")
-    name = name if len(name) <= limit else f"{name[: limit - 1].rstrip('_')}…"
-    return f"({name})" if any(sign in name for sign in "+-*/") else name

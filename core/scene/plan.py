@@ -202,7 +202,11 @@ class ScopePlanner:
             for name in names:
                 if name not in hidden:
                     self._enter(pill, [name], entering[name])
-        at_top = [pill for pill in dict.fromkeys(self.pills.values()) if pill.panel is self.panel]
+        at_top = [
+            pill
+            for pill in dict.fromkeys(self.pills.values())
+            if pill.panel is self.panel and pill.key.startswith(f"{self.prefix}input")
+        ]
         if len(at_top) <= 8:
             self.plan.pinned.update(at_top)
 

@@ -119,6 +119,7 @@ class Scene:
     revision: int  # of the model, when it was drawn
     horizontal: bool
     root: Panel
+    dimension_names: frozenset[str]
     area: Area = Area(0, 0, 0, 0)  # noqa: RUF009 (a tuple)
     boxes: dict[str, Box] = field(default_factory=dict)
     shown_in: dict[Subject, Box] = field(default_factory=dict)  # its own box, or the folded block that holds it

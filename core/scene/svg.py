@@ -37,7 +37,11 @@ def to_svg(scene: Scene, type_of: TypeSource, dark: bool = False, embed_font: bo
     for panel in scene.panels():
         x, y = panel.x - area.left, panel.y - area.top
         lines = [writer.route(edge.route, x, y, scene.horizontal) for edge in panel.edges]
-        labels = [writer.shape(label, x, y) for edge in panel.edges if (label := edge_label(edge, type_of))]
+        labels = [
+            writer.shape(label, x, y)
+            for edge in panel.edges
+            if (label := edge_label(edge, type_of, scene.dimension_names))
+        ]
         if frame := panel.frame:
             parts.append(writer.box(frame, x, y, "".join(lines)))
         else:

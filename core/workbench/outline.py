@@ -87,7 +87,7 @@ def _items(builder: SceneBuilder, items: list[Item]) -> list[Entry]:
             entries.append(Entry(item.key, item, one_line(item.title, 200), detail, icon, has_children=True))
         else:
             name = builder.hierarchy(item.scope).captions.get(item) or item.name.rpartition("/")[2]
-            detail = "" if name == item.op_type else one_line(name, 200)
+            detail = "" if name.rstrip("0123456789_") == item.op_type.rstrip("0123456789_") else one_line(name, 200)
             entries.append(
                 Entry(
                     f"n{item.id}",

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def problems_form(bench: "Workbench") -> Form:
     def row(position: int, finding: Finding) -> Field:
-        field = problem_field(bench, f"problem:{position}", finding)
+        field = problem_field(bench, f"problem:{position}", finding, in_inspector=False)
         if (place := place_of(finding)) is not None:
             field.submit = lambda _: bench.go_to(place)
         return field

@@ -55,6 +55,11 @@ class Validation:
         return [finding for finding in self.findings if finding.severity == "error"]
 
 
+def at_its_node(finding: Finding) -> str:
+    """The message without the node's name, for where the node is plain to see."""
+    return finding.message.removeprefix(f"{finding.node.describe()}: ") if finding.node else finding.message
+
+
 def place_of(finding: Finding) -> Subject | None:
     if finding.node:
         return finding.node

@@ -14,6 +14,7 @@ from onnxlens.core.scene.notation import attribute_text
 from onnxlens.core.wording import one_line
 from onnxlens.core.workbench.forms import Action, Field
 from onnxlens.core.workbench.inspector.fields import link, listed
+from onnxlens.core.workbench.validation import at_its_node
 
 if TYPE_CHECKING:
     from onnxlens.core.workbench.workbench import Workbench
@@ -68,7 +69,12 @@ def _field(bench: "Workbench", nodes: list[GraphNode], name: str) -> Field:
     field.label = one_line(name, 200)
     field.help = f"{kind_phrase(kind).capitalize()}. {' '.join(spec.description.split()) if spec else ''}".strip()
     field.error = next(
-        (each.message for each in bench.validation.of(node) if each.attribute == name and each.severity == "error"), ""
+        (
+            at_its_node(each)
+            for each in bench.validation.of(node)
+            if each.attribute == name and each.severity == "error"
+        ),
+        "",
     )
     if attribute is not None or mixed:
         field.actions = [*field.actions, Action(f"attribute:{name}:remove", f"Remove {field.label}", remove, "x")]

@@ -15,6 +15,7 @@ from onnxlens.core.scene.notation import tensor_text
 from onnxlens.core.scene.scene import Family, Subject, value_ref
 from onnxlens.core.wording import one_line
 from onnxlens.core.workbench.forms import Action, Field, Section
+from onnxlens.core.workbench.validation import at_its_node
 
 if TYPE_CHECKING:
     from onnxlens.core.workbench.workbench import Workbench
@@ -91,10 +92,17 @@ def value_list(bench: "Workbench", title: str, values: Sequence[tuple[Scope, str
     return Section(title, listed(bench, title, list(rows.items()), row))
 
 
-def problem_field(bench: "Workbench", field_id: str, finding: Finding) -> Field:
+def problem_field(bench: "Workbench", field_id: str, finding: Finding, in_inspector: bool = True) -> Field:
     fix = finding.fix
     actions = [Action(f"{field_id}:fix", fix.title, lambda: fix.apply(bench.document.history))] if fix else []
-    return Field(field_id, "", finding.message, finding.severity, help=finding.code, actions=actions)
+    return Field(
+        field_id,
+        "",
+        at_its_node(finding) if in_inspector and finding.node is bench.selection.only else finding.message,
+        finding.severity,
+        help=finding.code,
+        actions=actions,
+    )
 
 
 def problems(bench: "Workbench", findings: Sequence[Finding]) -> Section:

@@ -13,6 +13,7 @@ from onnxlens.core.wording import count, one_line
 from onnxlens.core.workbench.forms import Field, Form, Section
 from onnxlens.core.workbench.inspector import fields
 from onnxlens.core.workbench.inspector.attributes import attribute_fields
+from onnxlens.core.workbench.validation import at_its_node
 
 if TYPE_CHECKING:
     from onnxlens.core.workbench.workbench import Workbench
@@ -48,7 +49,7 @@ def node_form(bench: "Workbench", node: GraphNode) -> Form:
     beside_a_field = {each.error for each in attributes}
     sections = [
         fields.problems(
-            bench, [each for each in bench.validation.of(node) if each.fix or each.message not in beside_a_field]
+            bench, [each for each in bench.validation.of(node) if each.fix or at_its_node(each) not in beside_a_field]
         ),
         Section("", about),
         Section("Attributes", attributes),
