@@ -1,11 +1,13 @@
 """Makes what a caller gives into a value of the declared type, or says what was expected and what came."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from onnxlens.core.errors import RunError
+from onnxlens.core.files.arrays.fitting import convert_exactly, matches
 from onnxlens.core.graph.elements import ELEMENTS, Array, find_element
 from onnxlens.core.graph.text import text
 from onnxlens.core.graph.types import UNKNOWN, ValueType
@@ -13,22 +15,22 @@ from onnxlens.core.run.values import Value, describe_value
 from onnxlens.core.wording import quoted
 
 
-def conform(name: str, value: Any, expected: ValueType, *, check_shape: bool = True) -> Value:
+def conform(name: str, value: Any, expected: ValueType) -> Value:
     """An array must have the declared element type. Python numbers and lists take it, if it can hold them."""
     try:
-        return _conform(value, expected, check_shape)
+        return _conform(value, expected)
     except ValueError as error:
         raise RunError(f"Input {quoted(name)} must be {expected}, but {error}.") from None
 
 
-def _conform(value: Any, expected: ValueType, check_shape: bool) -> Value:
+def _conform(value: Any, expected: ValueType) -> Value:
     inner = expected.inner or UNKNOWN
     if expected.kind == "optional":
-        return None if value is None else _conform(value, inner, check_shape)
+        return None if value is None else _conform(value, inner)
     if expected.kind == "sequence":
         if not isinstance(value, list | tuple):
             raise ValueError(f"it is {describe_value(value)} and not a list")
-        return [_conform(item, inner, False) for item in value]
+        return [_conform(item, replace(inner, shape=None)) for item in value]
     if expected.kind == "map":
         if not isinstance(value, Mapping):
             raise ValueError(f"it is {describe_value(value)} and not a dict")
@@ -37,11 +39,8 @@ def _conform(value: Any, expected: ValueType, check_shape: bool) -> Value:
     if expected.kind in ("unknown", "opaque") and (value is None or isinstance(value, dict) or _is_sequence(value)):
         return value
     array = _tensor(value, expected.element)
-    shape = expected.shape if check_shape else None
-    if shape is not None:
-        sizes = zip(shape, array.shape, strict=False)
-        if len(shape) != array.ndim or any(isinstance(size, int) and size != actual for size, actual in sizes):
-            raise ValueError(f"it is {describe_value(array)}")
+    if expected.shape is not None and not matches(array.shape, expected.shape):
+        raise ValueError(f"it is {describe_value(array)}")
     return array
 
 
@@ -68,22 +67,3 @@ def _tensor(value: Any, code: int) -> Array:
     if isinstance(value, list | tuple | range | int | float):
         return convert_exactly(array, wanted.dtype)
     raise ValueError(f"it is {describe_value(array)}")
-
-
-def convert_exactly(array: Array, dtype: np.dtype[Any]) -> Array:
-    """`array` as another type. Floats may be rounded; any other change of a value is a ValueError."""
-    if array.size and (array.dtype == object) != (dtype == object):
-        raise ValueError("it holds text" if array.dtype == object else "it holds numbers")
-    if array.dtype.kind == "c" and dtype.kind != "c":
-        raise ValueError("it holds complex numbers")
-    with np.errstate(all="ignore"):
-        converted = array.astype(dtype)
-        if dtype == object or not array.size:
-            return converted
-        if "float" in dtype.name or dtype.kind == "c":
-            changed = np.isfinite(converted) != np.isfinite(array)
-        else:
-            changed = (converted.astype(array.dtype) != array) | ((converted < 0) != (array < 0))
-    if changed.any():
-        raise ValueError(f"it holds {array[changed].flat[0]}, which {dtype.name} cannot")
-    return converted

@@ -3,12 +3,14 @@
 import difflib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from onnxlens.core.debug.conforming import conform
 from onnxlens.core.document.document import Document
 from onnxlens.core.document.handles import Node
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.graph.types import ValueType
 from onnxlens.core.run.values import Value
 from onnxlens.core.wording import quoted
 
@@ -65,18 +67,22 @@ def given_values(document: Document, scope: Scope, inputs: Mapping[str, Value]) 
     """The inputs as run-time values of their declared types."""
     if not isinstance(inputs, Mapping):
         raise RunError(f"The inputs must be a mapping from names to values, not a {type(inputs).__name__}.")
-    given, main = {}, document.index.main
-    for name, value in inputs.items():
-        home = scope.home(name)
-        if home is None and name not in scope.consumers:
-            if name in main.inputs:  # of no use to a function's body
-                continue
-            raise _unknown(scope, str(name))
-        if home is not None and (name in home.inputs or home.has_initializer(name)):
-            given[name] = conform(name, value, home.declared_type(name), check_shape=home is main)
-        else:  # an inner value's declared shape may be stale
-            given[name] = conform(name, value, document.checker.type_of(scope, name), check_shape=False)
-    return given
+    main = document.index.main
+    return {
+        name: conform(name, value, expected_type(document, scope, name))
+        for name, value in inputs.items()
+        if scope.root is main or scope.home(name) or name not in main.inputs  # a function's body sees no graph input
+    }
+
+
+def expected_type(document: Document, scope: Scope, name: str) -> ValueType:
+    """The type that a given value must have. Only a graph input has a binding shape: another's may be stale."""
+    home = scope.home(name)
+    if home is None and name not in scope.consumers:
+        raise _unknown(scope, str(name))
+    if home is document.index.main and name in home.inputs:
+        return home.declared_type(name)
+    return replace(document.checker.type_of(scope, name), shape=None)
 
 
 def _unknown(scope: Scope, name: str) -> RunError:

@@ -1,23 +1,32 @@
 """Inputs that a model runs on without help, derived from how its graph uses them."""
 
+import itertools
 import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from onnxlens.core.debug.sizes import SEQUENCE_LENGTH, Sizes
+from onnxlens.core.debug.sizes import USUAL_SIZES, Sizes
 from onnxlens.core.debug.uses import Use, uses_of
 from onnxlens.core.document.model import Model, document_of
-from onnxlens.core.errors import RunError
+from onnxlens.core.errors import CancelledError, RunError
 from onnxlens.core.graph.constants import find_constant
 from onnxlens.core.graph.elements import ELEMENTS, Array
+from onnxlens.core.graph.index import ModelIndex, Scope
 from onnxlens.core.graph.text import text
 from onnxlens.core.graph.types import UNKNOWN, ValueType
+from onnxlens.core.progress import Progress
+from onnxlens.core.run.context import RunContext
+from onnxlens.core.run.interpreter import execute
 from onnxlens.core.run.memory import require_room
-from onnxlens.core.run.values import Value
+from onnxlens.core.run.planner import Planner
+from onnxlens.core.run.registry import KernelRegistry
+from onnxlens.core.run.values import Value, size_of
 from onnxlens.core.wording import quoted
 
+_TRIAL_NODES = 2000
+_TRIAL_BYTES = 8 << 20
 _WORDS = ["alpha", "beta", "gamma", "delta"]
 _VOCABULARIES = ("keys_", "cats_", "classes_", "pool_", "string_vocabulary", "int64_vocabulary")
 _BY_AXIS = ("Gather", "GatherElements", "Scatter", "ScatterElements")
@@ -31,20 +40,76 @@ def sample_inputs(model: Model, dims: Mapping[str, int] | None = None, seed: int
 
     Indices are in range, masks are ones, and lengths agree with each other. The same `seed` gives the same values.
     """
+    return complete_inputs(model, {}, dims or {}, seed)
+
+
+def complete_inputs(
+    model: Model, given: Mapping[str, Value], dims: Mapping[str, int], seed: int = 0
+) -> dict[str, Value]:
+    """The given values, and samples for the other inputs whose named dimensions agree with theirs."""
     document = document_of(model)
-    with document.index.lock:
-        main = document.index.main
-        uses = {name: uses_of(main, name) for name in main.inputs if not main.has_initializer(name)}
-        sizes, random, samples = Sizes(document, uses, dims or {}), np.random.default_rng(seed % 2**64), {}
-        shapes = {name: sizes.of_input(name) for name in uses}
-        longest = next((shape[1] for shape in shapes.values() if len(shape) > 1), SEQUENCE_LENGTH)
-        for name, shape in shapes.items():
-            try:
-                require_room(shape, 16)
-                samples[name] = _Sampler(uses[name], shape, sizes, longest, random).value(main.declared_type(name))
-            except (MemoryError, ValueError) as error:
-                raise RunError(f"No sample of shape {shape} can be made for {quoted(name)}: {error}.") from None
-        return samples
+    main = document.index.main
+    attempts = []
+    for usual in USUAL_SIZES:
+        with document.index.lock:
+            uses = {name: uses_of(main, name) for name in main.inputs if not main.has_initializer(name)}
+            sizes = Sizes(document, uses, {**_dims_of(main, given), **dims}, usual)
+            attempts.append(_samples(main, uses, sizes, np.random.default_rng(seed % 2**64)) | dict(given))
+        if not (sizes.guessed and uses.keys() - given.keys() and _fails(document.index, attempts[-1])):
+            return attempts[-1]
+    return attempts[0]
+
+
+def _dims_of(main: Scope, given: Mapping[str, Value]) -> dict[str, int]:
+    dims = {}
+    for name, value in given.items():
+        if name in main.inputs and not main.has_initializer(name) and isinstance(value, np.ndarray):
+            pairs = zip(main.declared_type(name).shape or (), value.shape, strict=False)
+            dims |= {dim: size for dim, size in pairs if isinstance(dim, str)}
+    return dims
+
+
+def _samples(main: Scope, uses: dict[str, list[Use]], sizes: Sizes, random: np.random.Generator) -> dict[str, Value]:
+    shapes = {name: sizes.of_input(name) for name in uses}
+    length = next((shape[1] for shape in shapes.values() if len(shape) > 1), sizes.length)
+    samples = {}
+    for name, shape in shapes.items():
+        try:
+            require_room(shape, 16)
+            samples[name] = _Sampler(uses[name], shape, sizes, length, random).value(main.declared_type(name))
+        except (MemoryError, ValueError) as error:
+            raise RunError(f"No sample of shape {shape} can be made for {quoted(name)}: {error}.") from None
+    return samples
+
+
+class _Trial(Progress):
+    """Gives up after a fixed amount of work, so that a loop cannot hold it up."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._checks = itertools.count()
+
+    def check(self) -> None:
+        if next(self._checks) > 4 * _TRIAL_NODES:
+            raise CancelledError
+
+
+def _fails(index: ModelIndex, samples: dict[str, Value]) -> bool:
+    """Whether a trial run shows that a node refuses these samples. Only a small model is tried."""
+    if len(index.nodes) > _TRIAL_NODES or sum(map(size_of, samples.values())) > _TRIAL_BYTES:
+        return False
+    try:
+        plan = Planner(index, KernelRegistry()).plan(index.main, samples, index.main.outputs.names)
+    except RunError:
+        return False
+    weights = sum(operation.weight_bytes for operation in plan.operations)
+    if plan.faults or weights > _TRIAL_BYTES or not samples.keys() >= set(plan.inputs):
+        return False
+    try:
+        execute(plan, samples, RunContext(progress=_Trial()))
+    except (RunError, CancelledError) as error:
+        return isinstance(error, RunError) and error.node is not None
+    return False
 
 
 class _Sampler:
@@ -84,7 +149,10 @@ class _Sampler:
             return np.ones(self._shape)  # a few loose numbers are settings, such as a speed or a scale
         if any(use.at(0, *_NEED_POSITIVE) or use.at(1, "Div") or use.at(4, "BatchNormalization") for use in self._uses):
             return self._random.uniform(1, 2, self._shape)
-        return self._random.standard_normal(self._shape, np.float32)
+        numbers = self._random.standard_normal(self._shape, np.float32)
+        if len(self._shape) > 1 and any(use.at(1, "MatMul", "Gemm", "Conv") for use in self._uses):
+            numbers /= math.sqrt(max(1, *self._shape))  # weights, which would otherwise blow up layer by layer
+        return numbers
 
     def _vocabulary(self, dtype: np.dtype[Any]) -> list[Any]:
         for use in self._uses:

@@ -10,7 +10,8 @@ from onnxlens.core.graph.dims import names_in, substitute
 from onnxlens.core.graph.types import Dim, Shape, ValueType
 from onnxlens.core.wording import quoted
 
-SEQUENCE_LENGTH = 8
+# Sizes for a first axis and for the others, in the order to try them.
+USUAL_SIZES = ((1, 8), (1, 2), (1, 1), (8, 8), (1, 64), (64, 64))
 _WINDOWED_SIZES = {4: 224, 5: 32}  # by rank: large enough for the usual stack of strides
 _SIGNAL_LENGTH = 512
 _WINDOWED = ("Conv", "FusedConv", "ConvInteger", "QLinearConv", "MaxPool", "AveragePool", "STFT")
@@ -24,7 +25,11 @@ def tensor_type(declared: ValueType) -> ValueType:
 
 
 class Sizes:
-    def __init__(self, document: Document, uses: Mapping[str, list[Use]], given: Mapping[str, int]) -> None:
+    def __init__(
+        self, document: Document, uses: Mapping[str, list[Use]], given: Mapping[str, int], usual: tuple[int, int]
+    ) -> None:
+        self._first, self.length = usual
+        self.guessed = False  # whether any size is only a usual one
         self._document = document
         self._uses = uses
         main = document.index.main
@@ -33,7 +38,11 @@ class Sizes:
         for name, shape in self._declared.items():
             for axis, dim in enumerate(shape or ()):
                 if isinstance(dim, str):
-                    self.named[dim] = self._required(name, axis) or self.named.get(dim) or self._usual(name, axis)
+                    self.named[dim] = (
+                        given[dim]
+                        if dim in given
+                        else self._required(name, axis) or self.named.get(dim) or self._usual(name, axis)
+                    )
         for dim, size in given.items():
             if dim not in self.named:
                 known = ", ".join(map(quoted, self.named)) or "none"
@@ -82,6 +91,8 @@ class Sizes:
         for use in self._uses[name]:
             size: Dim = None
             weights = self._shape(use, 1) if use.direct and use.position == 0 and use.input(1) else ()
+            if last and use.at(0, "ZipMap"):
+                return sum(len(labels.ints) + len(labels.strings) for labels in use.node.proto.attribute)
             if len(weights) < 2:
                 continue
             if use.at(0, "Conv", "FusedConv") and axis == 1 and isinstance(weights[1], int):
@@ -98,11 +109,12 @@ class Sizes:
 
     def _usual(self, name: str, axis: int) -> int:
         rank = len(self._declared[name] or ())
+        self.guessed = True
         if axis == 0:
-            return 1
+            return self._first
         if (axis > 1 or rank == 2) and any(use.at(0, *_WINDOWED) for use in self._uses[name]):
             return _WINDOWED_SIZES.get(rank, _SIGNAL_LENGTH)
-        return SEQUENCE_LENGTH
+        return self.length
 
     def _honour_outputs(self, fixed: set[str]) -> None:
         """An output declared as `total` long, and inferred as `past + seq`, ties those three together."""

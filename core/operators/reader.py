@@ -117,8 +117,9 @@ class AttributeReader:
         return attribute
 
 
-def lazy_tensor(reader: AttributeReader, name: str, *, sparse: bool = False) -> Tensor:
-    """A tensor attribute that the node sets, without reading its data."""
+def lazy_tensor(reader: AttributeReader, name: str) -> Tensor:
+    """A dense or sparse tensor attribute that the node sets, without reading its data."""
+    sparse = reader._attributes[name].HasField("sparse_tensor")
     attribute = reader._take(name, AttributeProto.SPARSE_TENSOR if sparse else AttributeProto.TENSOR)
     return reader._store.tensor(attribute.sparse_tensor if sparse else attribute.t)
 

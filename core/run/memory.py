@@ -4,7 +4,10 @@ import math
 import os
 import sys
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
+
+import numpy as np
 
 from onnxlens.core.wording import byte_size
 
@@ -22,6 +25,12 @@ def require_room(shape: Iterable[int], itemsize: int = 1) -> None:
         raise MemoryError(f"{byte_size(size)} more is needed, and {byte_size(free)} is free")
 
 
+@cache
+def keep_freed_memory() -> None:
+    """Once glibc has seen a large block freed, it reuses smaller ones instead of faulting in fresh pages for each."""
+    np.empty(31 << 20, np.uint8)
+
+
 def free_memory() -> int | None:
     """Bytes, or None on Windows, which refuses an allocation that it cannot back."""
     if sys.platform == "win32":
@@ -30,10 +39,10 @@ def free_memory() -> int | None:
         free = _field(Path("/proc/meminfo"), "MemAvailable:") * 1024
     except (OSError, ValueError):
         return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    for folder, limit, used, cache in _CONTROL_GROUPS:
+    for folder, limit, used, reclaimable in _CONTROL_GROUPS:
         try:
             room = int(Path(folder, limit).read_text()) - int(Path(folder, used).read_text())
-            free = min(free, room + _field(Path(folder, "memory.stat"), cache))
+            free = min(free, room + _field(Path(folder, "memory.stat"), reclaimable))
         except (OSError, ValueError):  # not in a container, or one with no limit
             continue
     return free

@@ -62,7 +62,8 @@ class Operation:
             reason = f"{type(error).__name__}: {error}"
         reason = reason.strip().rstrip(".")
         if self.node is None:
-            return RunError(f"Weight {quoted(self.outputs[0])} cannot be read: {reason}.")
+            own = isinstance(error, LoadError)
+            return RunError(str(error) if own else f"Weight {quoted(self.outputs[0])} cannot be read: {reason}.")
         given = [f"{quoted(n)} {describe_value(v)}" for n, v in zip(self.inputs, arguments, strict=False) if n]
         listing = ", ".join(given[:12]) + (", …" if given[12:] else "")
         return node_error(self.node, f"failed: {reason}." + (f" Its inputs: {listing}." if given else ""))

@@ -7,7 +7,7 @@ import numpy as np
 
 from onnxlens.core.errors import RunError
 from onnxlens.core.run.context import RunContext, current_run
-from onnxlens.core.run.memory import WORTH_CHECKING, require_room
+from onnxlens.core.run.memory import WORTH_CHECKING, keep_freed_memory, require_room
 from onnxlens.core.run.operation import Operation
 from onnxlens.core.run.values import Value, frozen
 
@@ -18,9 +18,11 @@ _Step = tuple[Operation, tuple[str, ...], tuple[str, ...]]
 @contextmanager
 def running(context: RunContext) -> Iterator[None]:
     """Make `context` the current run. Overflow and NaN are results here, and no cause for a warning."""
+    keep_freed_memory()
     token = current_run.set(context)
     try:
         with np.errstate(all="ignore"):
+            np.setbufsize(1024)  # until the block ends; a larger buffer makes NumPy copy what it broadcasts
             yield
     finally:
         current_run.reset(token)

@@ -134,11 +134,14 @@ class Planner:
         if kernel.built_in:
             operation.schema = schema
         unread = unread_attributes(view)
-        if kernel.built_in and schema is not None and node.domain in _newest_opsets():
+        standard = kernel.built_in and (
+            node.domain not in _newest_opsets() or defs.has(node.op_type, opset, node.domain)
+        )
+        if standard and schema is not None and node.domain in _newest_opsets():
             unread += [name for name in attributes if name not in schema.attributes and name[:1] != "_"]
         if unread:
             names = ", ".join(map(quoted, dict.fromkeys(unread)))
-            if kernel.built_in:
+            if standard:  # it may be one that would change the result
                 raise RunError(f"{operator_name(node.domain, node.op_type)} at opset {opset} has no attribute {names}")
             operation.warning = f"The kernel of {node.describe()} never reads its attribute {names}."
 

@@ -13,7 +13,7 @@ from onnxlens.core.run.registry import MICROSOFT, builtin
 
 
 def relu(x: Array) -> Array:
-    return np.maximum(x, 0)
+    return x.clip(0, np.inf) if x.size > 4096 and x.dtype.kind == "f" else np.maximum(x, 0)  # clip has the faster loop
 
 
 def leaky_relu(x: Array, alpha: float) -> Array:

@@ -19,7 +19,7 @@ from onnxlens.core.run.values import frozen
 def constant(node: KernelNode) -> Compute:
     for name in ("value", "sparse_value"):
         if node.has(name):
-            return lazy_tensor(node, name, sparse=name != "value").array
+            return lazy_tensor(node, name).array
     forms: dict[str, tuple[Any, Any]] = {
         "value_float": (node.number, np.float32),
         "value_floats": (node.numbers, np.float32),
