@@ -99,10 +99,11 @@ class Checker:
             flow = self._inference.flows.get(scope)
             return flow.inferred.get(name) if flow else None
 
-    def cyclic_scopes(self) -> set[Scope]:
+    def unsorted_scopes(self) -> set[Scope]:
+        """Those whose nodes could be put in an order that runs, and are not in one."""
         with self.index.lock:
             self.work()
-            return {each.node.scope for each in self._inference.ledger if each.code == "cycle" and each.node}
+            return {each.node.scope for each in self._inference.ledger if each.code == "node-order" and each.node}
 
     def take_replaced(self) -> dict[tuple[Scope, str], Fact | None]:
         """The values whose facts have changed since the last call, each with what `inferred` gave then."""
@@ -155,13 +156,16 @@ class Checker:
     def _catch_up(self) -> Work:
         inference = self._inference
         yield from inference.flow(self.index.main).run()
-        for function in self._functions if inference.recalled or self._stale_roots - {self.index.main} else ():
-            if function in inference.recalled or function in self._stale_roots:
-                yield from inference.run_function(
-                    _common_call(function, list(inference.calls.get(function, {}).values()))
-                )
-        inference.recalled.clear()
-        self._stale_roots.clear()
+        self._stale_roots.discard(self.index.main)
+        while inference.recalled or self._stale_roots:  # more than once only if a caller has stopped calling
+            for function in self._functions:
+                if function in inference.recalled or function in self._stale_roots:
+                    calls = list(inference.calls.get(function, {}).values())
+                    yield from inference.run_function(_common_call(function, calls))
+                    inference.recalled.discard(function)
+                    self._stale_roots.discard(function)
+            inference.recalled.intersection_update(self._functions)
+            self._stale_roots.intersection_update(self._functions)
         if inference.replaced:
             self._publish()
         yield from self._structure.run()

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
-from onnx import AttributeProto, NodeProto, TensorProto, checker, helper, shape_inference
+from onnx import AttributeProto, NodeProto, TensorProto, TypeProto, checker, helper, shape_inference
 
 from onnxlens.core.check.facts import BROKEN, FLOATS, INTEGERS, NOTHING, Fact, completed, constant_fact
 from onnxlens.core.check.shapes.site import RULES, ConflictError, Site, UndecidedError, show
@@ -147,37 +148,51 @@ def _ask_onnx(
 ) -> dict[int, ValueType]:
     schema = use.schema
     given = {f"in{position}": fact for position, fact in enumerate(use.inputs) if fact}
-    standard = (
-        sources.onnx_schema(schema.name, schema.domain, schema.since_version) if schema.source == "onnx" else None
-    )
-    if standard is None or any(usage.without_shape(fact.type) is UNKNOWN for fact in given.values()):
+    standard = sources.onnx_schema(schema.name, schema.domain, schema.since_version)
+    if (
+        standard is None
+        or schema.source != "onnx"
+        or any(usage.without_shape(fact.type) is UNKNOWN for fact in given.values())
+        # onnx sees neither data that is in the store nor the subgraphs, which are left out of these attributes
+        or any(each.HasField("g") or any(map(store.blob, tensors_in(each))) for each in attributes)
+    ):
         return _named_element(schema, attributes)
     node = NodeProto(op_type=schema.name, domain=schema.domain)
     node.input.extend(f"in{position}" if fact else "" for position, fact in enumerate(use.inputs))
     node.output.extend(f"out{position}" if present else "" for position, present in enumerate(use.outputs))
-    for attribute in attributes:
-        if attribute.name in schema.attributes:
-            if any(map(store.blob, tensors_in(attribute))):  # onnx cannot see data that is in the store
-                return {}
-            node.attribute.append(attribute)
-            node.attribute[-1].type = attribute_kind(attribute)  # type: ignore[assignment]
+    node.attribute.extend(attribute for attribute in attributes if attribute.name in schema.attributes)
+    for attribute in node.attribute:
+        attribute.type = attribute_kind(attribute)  # type: ignore[assignment]
     data = {name: constant for name, fact in given.items() if (constant := _as_tensor(fact))}
-    imports = [helper.make_opsetid(schema.domain, schema.since_version)]
-    try:
-        types = {name: type_to_proto(fact.type) for name, fact in given.items()}
-        results = shape_inference.infer_node_outputs(standard, node, types, data, opset_imports=imports)
-    except _ONNX_FAILURES as failure:
-        reason = one_line(re.sub(r"\[\w+Error\] ?", "", str(failure)).strip().rstrip("."), 300)
-        sentence = (
-            f"onnx refuses it with {', '.join(str(fact.type) for fact in given.values()) or 'no inputs'}: {reason}."
-        )
-        if any(fact.type.kind == "tensor" and fact.type.shape is None for fact in given.values()):
-            if not _is_doubtful(use):  # the gap in what we know may be all that it objects to
-                warnings.append(Objection("shape-conflict", sentence, None, "warning"))
-            return {}
-        raise ConflictError(sentence) from None
-    known = {size: size for fact in given.values() for size in _all_dims(fact.type)}
-    return {int(name[3:]): _restore(type_from_proto(proto), known) for name, proto in results.items() if name}
+
+    def ask(types: dict[str, ValueType]) -> dict[str, TypeProto] | str:
+        protos = {name: type_to_proto(each) for name, each in types.items()}
+        imports = [helper.make_opsetid(schema.domain, schema.since_version)]
+        try:
+            return shape_inference.infer_node_outputs(standard, node, protos, data, opset_imports=imports)
+        except _ONNX_FAILURES as failure:
+            return one_line(re.sub(r"\[\w+Error\] ?", "", str(failure)).strip().rstrip("."), 300)
+
+    types = {name: fact.type for name, fact in given.items()}
+    answer = ask(types)
+    if isinstance(answer, dict):
+        known = {size: size for each in types.values() for size in _all_dims(each)}
+        return {int(name[3:]): _restore(type_from_proto(proto), known) for name, proto in answer.items() if name}
+    sentence = f"onnx refuses it with {', '.join(map(str, types.values())) or 'no inputs'}: {answer}."
+    # It is no fault of the node if onnx only minds an open rank or size, or cannot read a valid constant.
+    if not (
+        any(each.kind == "tensor" and each.shape is None for each in types.values())
+        or "ParseData" in answer
+        or isinstance(ask({name: _with_ones(each) for name, each in types.items()}), dict)
+    ):
+        raise ConflictError(sentence)
+    if not _is_doubtful(use):
+        warnings.append(Objection("nonstandard-shape", sentence, None, "warning"))
+    return _named_element(schema, attributes)
+
+
+def _with_ones(found: ValueType) -> ValueType:
+    return replace(found, shape=found.shape and tuple(size if isinstance(size, int) else 1 for size in found.shape))
 
 
 def _named_element(schema: Schema, attributes: list[AttributeProto]) -> dict[int, ValueType]:

@@ -1,4 +1,4 @@
-"""Ends every undo step by bringing up to date the declared types that it made stale."""
+"""Ends every undo step by sorting what it left unsorted, and refreshing the declared types that it made stale."""
 
 from onnx import ValueInfoProto
 
@@ -8,7 +8,7 @@ from onnxlens.core.check.facts import Fact, completed
 from onnxlens.core.edit.declarations import DECLARING, declare, entries_of
 from onnxlens.core.edit.history import History, Transaction, Upkeep
 from onnxlens.core.edit.ordering import sort_nodes
-from onnxlens.core.edit.steps import Splice
+from onnxlens.core.edit.steps import ReorderNodes, Splice
 from onnxlens.core.graph.index import Scope
 from onnxlens.core.graph.text import text
 from onnxlens.core.graph.types import ValueType, type_from_proto
@@ -20,19 +20,19 @@ class ShapeUpkeep(Upkeep):
     def __init__(self, history: History, checker: Checker) -> None:
         self._history = history
         self._checker = checker
-        self._cyclic: set[Scope] = set()
+        self._unsorted: set[Scope] = set()
 
     def type_of(self, scope: Scope, name: str) -> ValueType:
         return self._checker.type_of(scope, name)
 
     def begin(self) -> None:
         self._checker.take_replaced()
-        self._cyclic = self._checker.cyclic_scopes()
+        self._unsorted = self._checker.unsorted_scopes()
 
     def finish(self, transaction: Transaction) -> None:
-        for scope in sorted(self._cyclic and self._cyclic - self._checker.cyclic_scopes(), key=lambda each: each.id):
-            if scope.alive:
-                sort_nodes(self._history, scope)
+        reordered = {step.scope for step in transaction.steps if isinstance(step, ReorderNodes)}
+        for scope in self._checker.unsorted_scopes() - self._unsorted - reordered:
+            sort_nodes(self._history, scope)
         written = _written(transaction)
         for scope, name in list(transaction.change.values):
             entry = scope.outputs.get(name)

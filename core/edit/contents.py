@@ -51,7 +51,7 @@ def fit(values: Array, element: Element, rounding: bool = False) -> Array:
                 else values.astype(np.uint64 if limits.min == 0 else np.int64)
             )
         else:
-            values = values if values.dtype.kind == "c" else values.astype(np.float64)
+            values = values.astype(np.complex128 if element.dtype.kind == "c" else np.float64)
             stored = values.astype(element.dtype).astype(values.dtype)
             largest = float(ml_dtypes.finfo(element.dtype).max)  # type: ignore[no-untyped-call]
             saturated = np.abs(values) > 1.25 * largest  # the narrowest have no inf

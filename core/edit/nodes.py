@@ -1,6 +1,8 @@
 """Adding, removing, rewiring and changing nodes. Every edit leaves them sorted, unless it makes a cycle."""
 
+import operator
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from onnx import NodeProto
@@ -116,7 +118,7 @@ def insert_on_edge(
             if each is not node:
                 for position in [k for k, name in enumerate(each.inputs) if name == value]:
                     connect(history, each, position, result)
-                replace_reads(history, scope, value, result, among=each.__eq__)  # its subgraphs
+                replace_reads(history, scope, value, result, among=partial(operator.is_, each))  # its subgraphs
         keep_sorted(history, node)
         return node
 

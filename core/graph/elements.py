@@ -38,6 +38,11 @@ def element_name(code: int) -> str:
     return element.name if element else f"type {code}" if code else "?"
 
 
+def element_named(name: str) -> Element | None:
+    """By its name in ONNX or NumPy alone, without NumPy's one-letter codes."""
+    return _BY_NAME.get(name.lower())
+
+
 def find_element(kind: DTypeLike | int) -> Element | None:
     """The element type with this code, name or dtype. As in ONNX, the name 'float' means float32."""
     if isinstance(kind, int):

@@ -65,7 +65,7 @@ class GraphNode:
         self.inputs = texts(proto.input)
         self.outputs = texts(proto.output)
         graphs = [found for attribute in proto.attribute for found in _graphs(attribute)]
-        if graphs or self.subgraphs:
+        if graphs or self.subgraphs or self.captures:
             known = {scope.label: scope for scope in self.subgraphs}
             self.subgraphs = tuple(
                 known.pop(label).bind(graph) if label in known else Scope(self.scope.index, graph, self, label)

@@ -3,7 +3,7 @@
 from onnxlens.core.operators.schema import Schema
 
 _COORDINATES = "half_pixel half_pixel_symmetric:19- pytorch_half_pixel align_corners asymmetric"
-_SCATTER = "none add mul max:18- min:18-"
+_SCATTER = "none add mul max:18- min:18- mean:29-"
 _WORDS = {  # 'word:first-last' holds only in those versions of the operator
     "auto_pad": "NOTSET SAME_UPPER SAME_LOWER VALID",
     "direction": "forward reverse bidirectional",
@@ -15,11 +15,15 @@ _WORDS = {  # 'word:first-last' holds only in those versions of the operator
     "CastLike.round_mode": "up down nearest",
     "CastMap.cast_to": "TO_FLOAT TO_STRING TO_INT64",
     "CastMap.map_form": "DENSE SPARSE",
+    "CausalConvWithState.activation": "none silu swish",
     "DepthToSpace.mode": "DCR CRD",
+    "GeGLU.approximate": "none tanh",
     "Gelu.approximate": "none tanh",
     "GridSample.mode": "linear:20- bilinear:-19 nearest cubic:20- bicubic:-19",
     "GridSample.padding_mode": "zeros border reflection",
     "ImageDecoder.pixel_format": "RGB BGR Grayscale",
+    "LinearAttention.update_rule": "linear gated delta gated_delta",
+    "Momentum.mode": "standard nesterov",
     "NegativeLogLikelihoodLoss.reduction": "none sum mean",
     "Normalizer.norm": "MAX L1 L2",
     "Pad.mode": "constant reflect edge wrap:19-",
@@ -32,11 +36,13 @@ _WORDS = {  # 'word:first-last' holds only in those versions of the operator
     "ScatterElements.reduction": _SCATTER,
     "ScatterND.reduction": _SCATTER,
     "SoftmaxCrossEntropyLoss.reduction": "none sum mean",
+    "SpaceToDepth.mode": "DCR CRD",
     "StringNormalizer.case_change_action": "NONE LOWER UPPER",
     "TensorScatter.mode": "linear circular",
     "TfIdfVectorizer.mode": "TF IDF TFIDF",
     "Upsample.mode": "nearest linear:7- bilinear:-6",
 }
+NEWEST_KNOWN = 29  # operators that changed in a later opset may have words that are not listed here
 ELEMENT_ATTRIBUTES = frozenset(
     ["to", "dtype", "output_dtype", "output_datatype", "stash_type", "softmax_precision", "precision"]
 )

@@ -9,7 +9,7 @@ import numpy as np
 from onnx import AttributeProto, GraphProto, SparseTensorProto, TypeProto
 
 from onnxlens.core.errors import EditError
-from onnxlens.core.graph.elements import ELEMENTS, element_name, find_element
+from onnxlens.core.graph.elements import ELEMENTS, element_name, element_named, find_element
 from onnxlens.core.graph.text import text as decoded
 from onnxlens.core.graph.types import Dim, Shape, ValueType, dim_text, type_from_proto, type_to_proto
 from onnxlens.core.operators import choices
@@ -180,7 +180,7 @@ def parse_value_type(text: str) -> ValueType:
     if found := re.fullmatch(r"map<(\w+),(.*)>", text):
         return ValueType("map", parse_value_type(found[1]).element, inner=parse_value_type(found[2]))
     found = re.fullmatch(r"(sparse )?(\w+)\s*(\[.*\])?", text)
-    element = find_element(found[2]) if found else None
+    element = element_named(found[2]) if found else None
     if found is None or element is None:
         raise EditError(f"{quoted(text)} is not a type. Write one such as float32[batch, 3].")
     return ValueType("sparse_tensor" if found[1] else "tensor", element.code, parse_shape(found[3] or ""))

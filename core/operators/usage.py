@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from onnx import AttributeProto
 
-from onnxlens.core.graph.elements import ELEMENTS, find_element
+from onnxlens.core.graph.elements import ELEMENTS, element_named
 from onnxlens.core.graph.text import text
 from onnxlens.core.graph.types import UNKNOWN, Kind, ValueType
 from onnxlens.core.operators import choices
@@ -34,8 +34,8 @@ def check_counts(schema: Schema, inputs: Sequence[bool], outputs: Sequence[bool]
 def _check_side(side: str, parameters: Sequence[Parameter], present: Sequence[bool]) -> Iterable[Objection]:
     code, variadic = f"{side}-count", bool(parameters) and parameters[-1].option == "variadic"
     least = max((k + 1 for k, each in enumerate(parameters) if each.option == "single"), default=0)
-    if variadic and parameters[-1].homogeneous and len(parameters) == 1:
-        least = 1
+    if variadic:
+        least = len(parameters) - (side == "input" and len(parameters) > 1)
     if len(present) < least or (len(present) > len(parameters) and not variadic):
         span = (
             f"at least {least}" if variadic else f"{least} to {len(parameters)}" if least < len(parameters) else least
@@ -99,6 +99,7 @@ def _check_attribute(schema: Schema, attribute: AttributeProto, name: str) -> Ob
         return None
     if kind == A.STRING and (allowed := choices.words(schema, name)) and (word := text(attribute.s)) not in allowed:
         tolerated = word in choices.words(schema, name, any_version=True) or (name == "auto_pad" and not word)
+        tolerated = tolerated or schema.since_version > choices.NEWEST_KNOWN
         sentence = f"{name} is {quoted(word)}, and must be one of {', '.join(allowed)}."
         return Objection("attribute-value", sentence, name, "warning" if tolerated else "error")
     if kind == A.INT and name in ("to", "dtype") and schema.source == "onnx" and attribute.i not in ELEMENTS:
@@ -120,7 +121,7 @@ def parse_type(spelling: str) -> ValueType:
     if head == "map":
         key, _, value = inner.partition(",")
         return ValueType("map", parse_type(key).element, inner=parse_type(value))
-    element = find_element(inner or head) if head else None
+    element = element_named(inner or head)
     return ValueType("sparse_tensor" if head == "sparse_tensor" else "tensor", element.code) if element else UNKNOWN
 
 

@@ -154,6 +154,8 @@ def unary(site: Site) -> Fact:
 @rule("Range")
 @rule("Range", domain="com.microsoft")
 def range_of(site: Site) -> Fact:
+    for position in [k for k, fact in enumerate(site.inputs) if fact and fact.type.shape == (1,)][:1]:
+        site.tolerate(position, 0)
     start, limit, step = (as_dim(site.items(k)[0]) if site.has(k) else 1 for k in range(3))
     if step == 0:
         raise ConflictError("its step is 0.")

@@ -44,6 +44,9 @@ def slice_of(site: Site) -> Fact:
     for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
         size = shape[axis]
         shape[axis] = _slice_length(size, start, end, step) if isinstance(step, int) else None
+        if isinstance(step, int) and isinstance(end, int) and step < 0 and end >= _FAR:
+            site.depart(f"going backwards to {end} gives nothing by the standard, and all in ONNX Runtime.")
+            shape[axis] = None
         if isinstance(start, int) and isinstance(size, int):
             start = max(start, -size)  # backwards too, a start before the front means the first element
         cuts[axis] = slice(start, end, step)
@@ -55,8 +58,6 @@ def slice_of(site: Site) -> Fact:
 def _slice_length(size: Dim, start: Dim, end: Dim, step: int) -> Dim:
     if step > 0:
         distance = dims.subtract(_position(end, size, 0, size), _position(start, size, 0, size))
-    elif isinstance(end, int) and end >= _FAR:
-        return None  # ONNX Runtime reads this as "to the front", and the standard as "nothing"
     else:
         last = dims.subtract(size, 1)
         first = dims.minimum(_position(start, size, 0, last), last)

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from onnx import TensorProto
+
 from onnxlens.core.check.facts import Fact, tensor
 from onnxlens.core.check.shapes.site import ConflictError, Site, UndecidedError, rule, show
 from onnxlens.core.graph import dims
@@ -27,16 +29,17 @@ def matmul(site: Site) -> Fact:
 @rule("FusedGemm QGemm", domain="com.microsoft")
 def gemm(site: Site) -> Fact:
     second, bias = (3, 6) if site.schema.name == "QGemm" else (1, 2)
-    a, b = site.shape(0, rank=2), site.shape(second, rank=2)
-    shape = matrix_product(
-        site, a[:: -1 if site.attribute("transA") else 1], b[:: -1 if site.attribute("transB") else 1], second
-    )
+    a, b = site.shape(0, rank=None if site.version >= 29 else 2), site.shape(second, rank=2)
+    a = (*a[:-2], *a[-2:][::-1]) if site.attribute("transA") else a
+    shape = matrix_product(site, a, b[::-1] if site.attribute("transB") else b, second)
     added = site.fact(bias).type.shape or () if site.has(bias) else ()
-    if len(added) > 2 or any(
+    if len(added) > len(shape) or any(
         isinstance(x, int) and isinstance(y, int) and x not in (1, y)
         for x, y in zip(added[::-1], shape[::-1], strict=False)
     ):
         raise ConflictError(f"its input {site.label(bias)} cannot be added to the product {show(shape)}.")
+    if site.schema.name == "QGemm":
+        return tensor(shape, None, site.fact(8).type.element if site.has(8) else TensorProto.FLOAT)
     return tensor(shape)
 
 
@@ -68,12 +71,12 @@ def windows(site: Site, sizes: Shape, kernel: Sequence[Dim]) -> list[Dim]:
         span = dims.add(1, dims.subtract(kernel[axis], 1), dilations[axis])
         room = dims.subtract(dims.add(size, before + after), span)
         if isinstance(room, int) and room < 0:
-            if "Conv" in site.schema.name or room <= -stride:
-                raise ConflictError(
-                    f"its window of {span} is wider than axis {axis + 2} of {site.label(0)} with its padding."
-                )
-            raise UndecidedError  # runtimes round this either way
-        if site.attribute("ceil_mode"):  # a last window that holds only padding is dropped
+            fault = f"its window of {span} is wider than axis {axis + 2} of {site.label(0)} with its padding."
+            if "Conv" in site.schema.name or room <= -2 * stride:
+                raise ConflictError(fault)
+            site.depart(fault)  # runtimes round this to one window or to none
+            result.append(None)
+        elif site.attribute("ceil_mode"):  # a last window that holds only padding is dropped
             reach = dims.minimum(dims.add(room, stride - 1), dims.add(size, before - 1))
             result.append(dims.add(dims.floor_divide(reach, stride), 1))
         else:
@@ -242,8 +245,7 @@ def recurrent(site: Site) -> list[Fact]:
 def stft(site: Site) -> Fact:
     shape = site.shape(0)
     if len(shape) == 2:
-        sentence = f"its input {site.label(0)} has rank 2, which ONNX Runtime takes, while the standard asks for 3."
-        site.warnings.append(Objection("nonstandard-shape", sentence, None, "warning"))
+        site.tolerate(0, 3)
     (step,), (frame,) = site.sizes(1) or [], site.sizes(3) or site.shape(2, rank=1)
     bins = dims.add(dims.floor_divide(frame, 2), 1) if site.attribute("onesided") else frame
     return tensor([shape[0], dims.add(dims.floor_divide(dims.subtract(shape[1], frame), step), 1), bins, 2])
@@ -266,3 +268,8 @@ def attention(site: Site) -> list[Fact]:
         tensor([*value[:2], length, value[3]]),
         tensor([*query[:3], length]),
     ]
+
+
+@rule("FlexAttention", domain="ai.onnx.preview")
+def flex_attention(site: Site) -> Fact:
+    return tensor([*site.shape(0, rank=4)[:3], site.shape(2, rank=4)[3]])

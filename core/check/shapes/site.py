@@ -103,6 +103,13 @@ class Site:
         """An error about something that may be an attribute or an input, depending on the opset."""
         return ConflictError(text, name, "attribute-value") if name in self.schema.attributes else ConflictError(text)
 
+    def depart(self, text: str) -> None:
+        """Warn that runtimes do what the standard does not say. onnx's inference is then not asked."""
+        self.warnings.append(Objection("nonstandard-shape", text, None, "warning"))
+
+    def tolerate(self, position: int, rank: int) -> None:
+        self.depart(f"its input {self.label(position)} runs in ONNX Runtime, but the standard asks for rank {rank}.")
+
     def same(self, a: Dim, b: Dim, *positions: int) -> Dim:
         """The more telling of two dimensions that must be equal."""
         if isinstance(a, int) and isinstance(b, int) and a != b:

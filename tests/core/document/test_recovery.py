@@ -1,0 +1,93 @@
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import pytest
+
+import onnxlens
+from onnxlens.core.document.model import Model, document_of
+from onnxlens.core.document.recovery import Journal, find_recoverable
+from support import editing
+
+CRASH = """
+import os, pathlib, sys, onnxlens
+from onnxlens.core.document.model import document_of
+from onnxlens.core.document.recovery import Journal
+model = onnxlens.load(sys.argv[1])
+journal = Journal(document_of(model), pathlib.Path(sys.argv[2]))
+model.set_elements("w", 7, 5)
+model.rename("w", "weight")
+os._exit(1)
+"""
+
+
+@pytest.fixture(params=[False, True], ids=["inline", "external"])
+def path(request, tmp_path):
+    proto = editing.proto("g (float[1] x) => (float[100000] y) { y = Add(x, w) }")
+    proto.graph.initializer.append(onnx.numpy_helper.from_array(np.ones(100_000, np.float32), "w"))
+    onnx.save(proto, tmp_path / "model.onnx", save_as_external_data=request.param)
+    return tmp_path / "model.onnx"
+
+
+def abandon(journal, cut=0):
+    """Leave the file behind as a crash would, less its last bytes."""
+    written = journal._path.read_bytes()
+    journal.close()
+    journal._path.write_bytes(written[: len(written) - cut])
+    (found,) = find_recoverable(journal._path.parent)
+    return found
+
+
+def test_edits_outlive_the_process_at_the_cost_of_what_changed(path, tmp_path):
+    assert subprocess.run([sys.executable, "-c", CRASH, path, tmp_path / "journals"]).returncode == 1
+    (found,) = find_recoverable(tmp_path / "journals")
+    assert (found.title, found.model_path, found.edits) == ("model.onnx", path, 2)
+    assert found.path.stat().st_size < 2000
+    journal = found.restore()
+    model = Model(journal.document)
+    assert model.initializers["weight"][6:8].tolist() == [1, 5]
+    assert [each.label for each in journal.document.history.done] == ["Edit w", "Rename w"]
+    assert find_recoverable(tmp_path / "journals") == []  # the new journal is in use
+    assert editing.data(editing.replayed(model.script(), path)) == editing.data(model)
+    model.save(path)
+    assert list((tmp_path / "journals").iterdir()) == []
+
+
+def test_undoing_past_a_save_is_recovered(path, tmp_path):
+    model = onnxlens.load(path)
+    journal = Journal(document_of(model), tmp_path)
+    model.initializers["w"] = np.zeros(100_000, np.float32)
+    model.save(tmp_path / "other.onnx")
+    model.undo()
+    assert Model(abandon(journal).restore().document).initializers["w"].all()
+
+
+def test_a_torn_last_edit_is_left_out_of_a_model_without_a_file(tmp_path):
+    model = editing.model("g (float[1] x) => (float[1] y) { y = Relu(x) }")
+    journal = Journal(document_of(model), tmp_path)
+    model.metadata["kept"] = "1"
+    model.metadata["torn"] = "2"
+    assert list(Model(abandon(journal, cut=3).restore().document).metadata) == ["kept"]
+
+
+def test_edits_are_not_replayed_on_a_file_that_has_changed(path, tmp_path):
+    model = onnxlens.load(path)
+    journal = Journal(document_of(model), tmp_path)
+    model.rename("x", "z")
+    found = abandon(journal)
+    onnx.save(editing.proto("g (float[1] x) => (float[1] y) { y = Relu(x) }"), path)
+    with pytest.raises(onnxlens.LoadError, match="has changed"):
+        found.restore()
+    assert find_recoverable(tmp_path) == [found]
+    found.discard()
+    (tmp_path / "newer.journal").write_bytes(b"onnxlens journal 2\n")
+    assert find_recoverable(tmp_path) == []
+
+
+def test_a_journal_that_cannot_be_written_does_not_fail_the_edit(path):
+    model = onnxlens.load(path)
+    journal = Journal(document_of(model), path / "not a folder")
+    model.rename("x", "z")
+    assert model.inputs[0].name == "z"
+    assert "could not be recovered" in journal.failure
