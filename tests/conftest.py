@@ -1,3 +1,6 @@
+import itertools
+import os
+
 import pytest
 from hypothesis import settings
 
@@ -6,7 +9,16 @@ from support import named
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+_homes = itertools.count()
 _NO_CORPUS = "set ONNXLENS_CORPUS to a folder of ONNX files"
+
+
+@pytest.fixture(autouse=True)
+def _private_home(tmp_path_factory, monkeypatch):
+    """No test reads or writes the settings and recovery files of whoever runs it."""
+    monkeypatch.setenv("ONNXLENS_HOME", str(tmp_path_factory.getbasetemp() / f"home-{next(_homes)}"))
 
 
 @pytest.fixture(scope="session")

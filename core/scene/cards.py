@@ -1,6 +1,7 @@
 """How each kind of box looks."""
 
 import math
+import re
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -100,7 +101,7 @@ def pill_card(name: str, kind: str, members: int = 1) -> Card:
     fill, line, icon = _PILLS[kind]
     name, number = fit(name or "(no name)", "pill", 170), f"×{members:,}" if members > 1 else ""
     start = 28 if icon else 13
-    after = start + text_width(name, "pill")
+    after = start + text_width(re.sub(r"[0-9]", "4", name), "pill")  # the widest digit: equal layers stay equal
     width = _even(after + (text_width(number, "title") + 7 if number else 0) + 13)
     shapes: list[Shape] = [Rect(0, 0, width, 26, 13, fill, line, dashed=kind in ("outer", "missing", "tag"))]
     if icon:

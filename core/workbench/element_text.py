@@ -66,7 +66,7 @@ def parse_elements(texts: list[str], code: int) -> Array:
                 "true or false" if name == "bool" else "a whole number" if "int" in name else "a number such as -1.5"
             )
             raise EditError(f"{quoted(typed)} is not {name}: type {wanted}.") from None
-        if not _holds(dtype, name, number):
+        if not _holds(dtype, name, number) or (abs(number) == np.inf and "inf" not in word):
             raise EditError(f"{quoted(typed)} is outside the range of {name}.")
         values.append(number)
     return np.array(values, dtype)

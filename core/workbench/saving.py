@@ -10,6 +10,7 @@ from onnxlens.core.document.saving import save_document
 from onnxlens.core.errors import InvalidModelError, SaveError
 from onnxlens.core.files.atomic import write_atomically
 from onnxlens.core.files.model_file import SaveReport
+from onnxlens.core.files.text_forms import TEXT_SUFFIXES
 from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.progress import Progress
 from onnxlens.core.scene.export import picture_text
@@ -33,12 +34,7 @@ def suggested_path(bench: "Workbench", suffix: str, stem: str = "") -> Path:
 def save(bench: "Workbench", ask: bool = False, then: Callable[[], None] | None = None) -> None:
     """`then` is called only if the model does get saved."""
     path = bench.document.file.path
-    if (
-        ask
-        or path is None
-        or path.suffix.lower()
-        in (".json", ".onnxjson", ".onnxtxt", ".onnxtext", ".txtpb", ".textproto", ".pbtxt", ".prototxt", ".txt")
-    ):
+    if ask or path is None or path.suffix.lower() in TEXT_SUFFIXES:
         bench.request(
             ChoosePath(
                 "Save the model",
@@ -57,7 +53,7 @@ def _save_to(bench: "Workbench", path: Path, force: bool, then: Callable[[], Non
         bench.request(Notice(" ".join([f"Saved {one_line(report.path.name)}.", *report.notes])))
         bench.inspector.refresh()
         bench.changed.emit("commands")
-        if then:
+        if then and not bench.document.history.modified:
             then()
 
     def failed(error: Exception) -> None:

@@ -1,0 +1,98 @@
+import pytest
+from onnx import helper
+
+import onnxlens
+from onnxlens.core.scene.blocks import Block, Hierarchy
+from onnxlens.core.scene.camera import Camera
+from onnxlens.core.scene.scene import Family
+from support import scene_models
+from support.scene_checks import scene_of
+
+
+def stacks(scene):
+    blocks = [box.subject for box in scene.boxes.values() if isinstance(box.subject, Block)]
+    return [len(block.children) for block in blocks if block.kind == "stack"]
+
+
+def tree(items):
+    return [(item.title, tree(item.children)) if isinstance(item, Block) else item.name for item in items]
+
+
+def grouped(proto):
+    return Hierarchy(onnxlens.load(proto)._document.index.main, grouped=True)
+
+
+@pytest.mark.parametrize(("name", "layers"), [("decoder-32", 32), ("nameless", 32), ("decoder-12-dynamo", 12)])
+def test_a_decoder_opens_on_one_screen_with_its_layers_as_one_stack(named_model, name, layers):
+    scene = scene_of(onnxlens.load(named_model(name)))
+    assert stacks(scene) == [layers]
+    families = [box.subject for box in scene.boxes.values() if isinstance(box.subject, Family)]
+    assert [len(family.names) for family in families] == [2 * layers, 2 * layers]
+    camera = Camera(820, 800)
+    camera.open_on(scene)
+    assert camera.area.holds(scene.area)
+    assert camera.zoom > 0.7
+
+
+def test_blocks_are_found_in_bert_with_its_names_and_without(corpus):
+    proto = onnxlens.load(corpus / "onnxruntime/TFBertForQuestionAnswering.onnx").to_proto()
+    assert stacks(scene_of(onnxlens.load(proto))) == [24]
+    for node in proto.graph.node:
+        node.ClearField("name")
+    assert max(stacks(scene_of(onnxlens.load(proto)))) >= 23
+
+
+def test_a_small_model_opens_flat():
+    scene = scene_of(onnxlens.load(scene_models.chain(["/a/one", "/a/two", "/b/three", "/b/four"])))
+    assert [box.kind for box in scene.root.boxes] == ["value", "node", "node", "node", "node", "value"]
+
+
+def test_scopes_nest_and_a_module_of_one_node_becomes_its_caption():
+    hierarchy = grouped(scene_models.chain(["/a/b/one", "/a/b/two", "/a/three", "/head/four"]))
+    assert tree(hierarchy.children) == [("a", [("b", ["/a/b/one", "/a/b/two"]), "/a/three"]), "/head/four"]
+    assert list(hierarchy.captions.values()) == ["head"]
+
+
+def test_a_module_that_is_called_twice_is_two_blocks():
+    names = ["/a/1", "/a/2", "/b/3", "/b/4", "/a/5", "/a/6"]
+    assert tree(grouped(scene_models.chain(names)).children) == [("a", names[:2]), ("b", names[2:4]), ("a", names[4:])]
+
+
+def test_a_node_added_in_the_middle_of_a_block_joins_it():
+    names = ["/a/1", "added", "/a/2", "/b/3", "/b/4"]
+    assert tree(grouped(scene_models.chain(names)).children) == [("a", names[:3]), ("b", names[3:])]
+
+
+def test_pytorch_metadata_wins_over_names():
+    proto = scene_models.chain(["/x/1", "/y/2", "3"])
+    for node, scopes in zip(proto.graph.node, (["m", "m.0"], ["m", "m.0"], ["m"]), strict=True):
+        node.metadata_props.add(key="pkg.torch.onnx.name_scopes", value=repr(["", *scopes, "relu"]))
+    assert tree(grouped(proto).children) == [("0", ["/x/1", "/y/2"]), "3"]
+
+
+def test_a_long_chain_without_any_pattern_is_cut_into_readable_sections():
+    import random
+
+    draw = random.Random(0)
+    proto = scene_models.chain([""] * 5000)
+    for node in proto.graph.node:
+        node.op_type = draw.choice(["Relu", "Neg", "Abs", "Exp", "Sin", "Cos"])
+    hierarchy = grouped(proto)
+    assert max(len(children) for children in (hierarchy.children, *(b.children for b in hierarchy.blocks()))) <= 160
+
+
+def test_a_recursive_function_does_not_open_forever():
+    proto = scene_models.parsed(
+        "g (float[2] x) => (float[2] y) { y = local.Again(x) }",
+        '<domain: "local", opset_import: ["": 18, "local": 1]> Again (i) => (o) { o = local.Again(i) }',
+    )
+    scene = scene_of(onnxlens.load(proto), "open")
+    assert [bool(box.inside) for box in scene.boxes.values() if box.kind == "node"] == [True, False]
+
+
+def test_an_operator_that_only_prepares_a_weight_is_docked_to_its_reader():
+    weight = helper.make_tensor("w", 1, [2], [1, 2])
+    nodes = [helper.make_node("Neg", ["w"], ["n"], "prepare"), helper.make_node("Add", ["x", "n"], ["y"], "add")]
+    model = onnxlens.load(scene_models.of_nodes(nodes, initializers=[weight]))
+    scene = scene_of(model)
+    assert [dock.name for dock in scene.shown_in[model.node("add")._node].docks] == ["prepare"]

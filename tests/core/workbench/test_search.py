@@ -1,0 +1,62 @@
+import pytest
+
+import onnxlens
+from onnxlens.core.workbench.workbench import Workbench
+from support import scene_models
+
+MODEL = """g (float[batch, 3, 8, 8] image) => (int64[batch, 4, 8, 8] out)
+<float[4, 3, 1, 1] kernel = {1,1,1,1,1,1,1,1,1,1,1,1}> {
+  ["/stem/Conv"] a = Conv<group = 1>(image, kernel)
+  ["/stem/Relu"] b = Relu(a)
+  ["/head/Softmax"] c = Softmax<axis = 1>(b)
+  ["/head/Cast"] out = Cast<to = 7>(c)
+  ["/up/ConvTranspose"] d = ConvTranspose(b, kernel)
+}"""
+
+
+def found(query, proto=None):
+    bench = Workbench(onnxlens.load(proto or scene_models.parsed(MODEL)))
+    bench.start()
+    bench.search(query)
+    return bench.results if isinstance(bench.results, str) else [subject.name for subject in bench.results.subjects]
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("conv", ["/stem/Conv", "/up/ConvTranspose"]),
+        ("op:Conv", ["/stem/Conv"]),
+        ("op:trans", ["/up/ConvTranspose"]),
+        ("head op:soft", ["/head/Softmax"]),
+        ("/stem/", ["/stem/Conv", "/stem/Relu"]),
+        ("op:/^(relu|cast)$/", ["/stem/Relu", "/head/Cast"]),
+        ("attr:axis=1", ["/head/Softmax"]),
+        ("attr:to=int64", ["/head/Cast"]),
+        ("weight:ker", ["kernel"]),
+        ("value:image", ["image"]),
+        ("type:int64", ["/head/Cast", "out"]),
+        ("shape:4x3x1x1", ["kernel"]),
+        ("shape:batch,3 value:/./", ["image", "d"]),
+        ("shape:33", []),
+        ("op:", []),
+    ],
+)
+def test_queries(query, expected):
+    assert found(query) == expected
+
+
+def test_a_bad_pattern_says_why():
+    assert "not a regular expression" in found("/(/")
+
+
+def test_subgraphs_and_functions_are_searched():
+    assert found("op:Add", scene_models.branching()) == ["add", "double"]
+
+
+def test_results_follow_edits():
+    bench = Workbench(onnxlens.load(scene_models.parsed(MODEL)))
+    bench.start()
+    bench.search("attr:axis=2")
+    assert bench.results.total == 0
+    bench.model.node("/head/Softmax").attributes["axis"] = 2
+    assert bench.results.total == 1
