@@ -5,9 +5,18 @@ from onnxlens.core.workbench.commands.edit import EDIT
 from onnxlens.core.workbench.commands.file import FILE, HELP
 from onnxlens.core.workbench.commands.run import RUN
 from onnxlens.core.workbench.commands.select import SELECT
+from onnxlens.core.workbench.commands.transform import TRANSFORM
 from onnxlens.core.workbench.commands.view import VIEW
 
-MENUS: dict[str, Menu] = {"File": FILE, "Edit": EDIT, "Select": SELECT, "View": VIEW, "Run": RUN, "Help": HELP}
+MENUS: dict[str, Menu] = {
+    "File": FILE,
+    "Edit": EDIT,
+    "Select": SELECT,
+    "View": VIEW,
+    "Run": RUN,
+    "Transform": TRANSFORM,
+    "Help": HELP,
+}
 COMMANDS: dict[str, Command] = {command.id: command for menu in MENUS.values() for group in menu for command in group}
 
 # By id; '' is a line between groups.
