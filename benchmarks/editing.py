@@ -88,9 +88,8 @@ def main():
         del models, plans
         for name, path in paths.items():
             nodes, (total, median, longest) = len(onnxlens.load(path).nodes), first_validation(path)
-            print(
-                f"{name:32}{nodes:8,}{total:8.2f} s{total / nodes * 1e6:6.0f} µs{median * 1e3:11.1f} ms{longest * 1e3:7.0f} ms"
-            )
+            pauses = f"{median * 1e3:11.1f} ms{longest * 1e3:7.0f} ms"
+            print(f"{name:32}{nodes:8,}{total:8.2f} s{total / nodes * 1e6:6.0f} µs{pauses}")
     return 0 if met else 1
 
 

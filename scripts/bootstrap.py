@@ -76,9 +76,7 @@ def install_system_packages(packages):
         subprocess.run([*prefix, "apt-get", "update"], stdout=subprocess.DEVNULL, check=False)
         if subprocess.run([*prefix, *command], stdout=subprocess.DEVNULL, check=False).returncode == 0:
             return
-    say(
-        f"Some system packages are missing. Install them with:\n  sudo apt-get update && sudo {' '.join(command)}"
-    )
+    say(f"Some system packages are missing. Install them with:\n  sudo apt-get update && sudo {' '.join(command)}")
     sys.exit(2)
 
 

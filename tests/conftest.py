@@ -1,6 +1,8 @@
 import itertools
 import os
 
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before NumPy loads: spinning threads starve parallel tests
+
 import pytest
 from hypothesis import settings
 

@@ -19,6 +19,7 @@ from onnxlens.core.files.model_file import Source
 from onnxlens.core.workbench.requests import Notice, notice_of
 from onnxlens.core.workbench.settings import Settings
 from onnxlens.viewer.model_tab import ModelTab
+from onnxlens.viewer.recovery import offer_recovery
 from onnxlens.viewer.window import Window
 
 _open_windows: list[Window] = []  # those left running in a host's event loop
@@ -67,6 +68,7 @@ def show_window(sources: Sequence[Source | Model], block: bool = True) -> None:
     for source in sources:
         window.open(source)
     window.show()
+    offer_recovery(window, window.recover)
     if not block:
         _open_windows.append(window)
         window.destroyed.connect(lambda: _open_windows.remove(window))

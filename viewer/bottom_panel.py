@@ -1,4 +1,4 @@
-"""Problems, the run and the tensor view, under the canvas. It stays out of the way while none has anything to say."""
+"""Problems, the run, the tensor view and reports, under the canvas. It hides while none has anything to say."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -8,12 +8,14 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QHBoxLayout, QStackedWidget, QToolBar, QToolButton, QVBoxLayout, QWidget
 
 from onnxlens.core.workbench.commands import RUN_TOOLBAR
+from onnxlens.core.workbench.forms import Action
 from onnxlens.core.workbench.workbench import Workbench
+from onnxlens.viewer import style
 from onnxlens.viewer.form_view import FormView
-from onnxlens.viewer.parts import Label, boxed, icon_button, panel
+from onnxlens.viewer.parts import Label, boxed, empty, icon_button, panel, text_button
 from onnxlens.viewer.tensor_panel import TensorPanel
 
-_TITLES = {"problems": "Problems", "run": "Run", "tensor": "Tensor"}
+_TITLES = {"problems": "Problems", "run": "Run", "tensor": "Tensor", "sheet": ""}
 
 
 class BottomPanel(QWidget):
@@ -23,15 +25,15 @@ class BottomPanel(QWidget):
         self.problems = FormView(bench, bench.problems, titled=False)
         self.run = FormView(bench, bench.run_panel, titled=False, label_width=280)
         self.tensor = TensorPanel(bench, run_command)
+        self.sheet = FormView(bench, bench.sheet, titled=False, label_width=160, buttons=False)
         self.part = "problems"
         self._views: dict[str, FormView | TensorPanel] = {
             "problems": self.problems,
             "run": self.run,
             "tensor": self.tensor,
+            "sheet": self.sheet,
         }
-        self._tabs = {
-            part: QToolButton(text=title, checkable=True, objectName="tab") for part, title in _TITLES.items()
-        }
+        self._tabs = {part: QToolButton() for part in _TITLES}
         self._pages, self._run_tools, self._status = QStackedWidget(), QToolBar(), Label(role="muted", wraps=False)
         self._filled: list[str] = []
         self._run_tools.setIconSize(QSize(15, 15))
@@ -39,6 +41,9 @@ class BottomPanel(QWidget):
         header = panel(name="header")
         row = boxed(QHBoxLayout(header), (6, 0, 8, 1), 4)
         for part, tab in self._tabs.items():
+            tab.setText(_TITLES[part])
+            tab.setCheckable(True)
+            tab.setObjectName("tab")
             tab.clicked.connect(partial(lambda part, *_: self.bring_up(part), part))
             row.addWidget(tab)
             self._pages.addWidget(self._views[part])
@@ -46,6 +51,9 @@ class BottomPanel(QWidget):
         row.addWidget(self._run_tools)
         row.addWidget(self._status)
         row.addStretch()
+        self._sheet_buttons = boxed(QHBoxLayout(), spacing=6)
+        self._offered: object = None
+        row.addLayout(self._sheet_buttons)
         row.addWidget(icon_button("x", "Hide the panel", self.hide))
         column = boxed(QVBoxLayout(self))
         column.addWidget(header)
@@ -61,7 +69,12 @@ class BottomPanel(QWidget):
 
     def refresh(self, topics: set[str]) -> None:
         bench, before = self._bench, self._filled
-        contents = {"problems": bench.validation.findings, "run": bench.runner.state, "tensor": bench.tensor}
+        contents = {
+            "problems": bench.validation.findings,
+            "run": bench.runner.state,
+            "tensor": bench.tensor,
+            "sheet": bench.sheet.form,
+        }
         self._filled = [part for part, content in contents.items() if content]
         if self.isHidden():
             return
@@ -75,8 +88,23 @@ class BottomPanel(QWidget):
             tab.setVisible(part in self._filled or part == self.part)
             tab.setChecked(part == self.part)
         form = view.form if isinstance(view, FormView) else None
-        self._status.set_text("  ·  ".join(filter(None, (form.title, form.subtitle))) if form else "")
+        told = () if form is None else (form.subtitle,) if view is self.sheet else (form.title, form.subtitle)
+        self._status.set_text("  ·  ".join(filter(None, told)))
+        self._tabs["sheet"].setText(style.caption(bench.sheet.form.title) if bench.sheet.form else "")
+        self._offer(list(form.actions) if form and view is self.sheet else [])
         self._run_tools.setVisible(self.part == "run")
+
+    def _offer(self, actions: list[Action]) -> None:
+        if actions != self._offered:
+            self._offered = actions
+            empty(self._sheet_buttons)
+            for action in actions:
+                press = partial(self._bench.press, self._bench.sheet, action.id)
+                self._sheet_buttons.addWidget(
+                    icon_button(action.icon, action.title, press)
+                    if action.icon
+                    else text_button(action.title, press, action.primary, small=True)
+                )
 
     def wanted_height(self) -> int:
         return min(260, 90 + 48 * len(self.problems.rows)) if self.part == "problems" else 290

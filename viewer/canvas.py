@@ -1,5 +1,8 @@
 """The picture: paints the workbench's scene and turns pointer input into its calls."""
 
+import math
+from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 from PySide6.QtCore import QEvent, QPoint, QPointF, QRectF, Qt, Signal
@@ -10,7 +13,9 @@ from PySide6.QtGui import (
     QMouseEvent,
     QNativeGestureEvent,
     QPainter,
+    QPainterPath,
     QPaintEvent,
+    QPen,
     QResizeEvent,
     QWheelEvent,
 )
@@ -19,9 +24,10 @@ from PySide6.QtWidgets import QApplication, QToolTip, QWidget
 from onnxlens.core.scene.camera import Camera
 from onnxlens.core.scene.hits import far_end, hit, net_subject, nets_at, nets_of, on_toggle
 from onnxlens.core.scene.scene import Box, Net, Scene
-from onnxlens.core.scene.shapes import Area, Point
+from onnxlens.core.scene.shapes import Area, Point, controls
 from onnxlens.core.workbench.hover import hover_text
 from onnxlens.core.workbench.selection import boxes_in
+from onnxlens.core.workbench.wiring import HANDLE_RADIUS, HANDLE_ZOOM, drop_wire, handle_of
 from onnxlens.core.workbench.workbench import Workbench
 from onnxlens.viewer import style
 from onnxlens.viewer.painter import Highlights, ScenePainter, finest
@@ -47,7 +53,8 @@ class Canvas(QWidget):
         self._hovered: Box | Net | None = None
         self._pointer: Point | None = None
         self._press: tuple[QPointF, Box | Net | None] | None = None
-        self._gesture: Literal["pan", "band", "drag"] | None = None
+        self._gesture: Literal["pan", "band", "drag", "wire"] | None = None
+        self._wired: Box | None = None  # whose handle was pressed
         self._untouched = True  # the camera is as it opened, and opens anew if the view is resized
         self.setMouseTracking(True)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
@@ -104,12 +111,14 @@ class Canvas(QWidget):
             selected = self.bench.selected_boxes
             nets = nets_of(scene, self.bench.selection.subjects)
             nets |= nets_at(next(iter(selected))) if len(selected) == 1 else set()
-            self._highlights = Highlights(self.bench.marks, selected, None, nets)
+            self._highlights = Highlights(
+                self.bench.marks, selected, None, nets, self.bench.tints.cards if self.bench.tints else {}
+            )
         base, hovered = self._highlights, self._hovered
         if hovered is None:
             return base
         nets = {hovered} | nets_of(scene, [net_subject(hovered)]) if isinstance(hovered, Net) else nets_at(hovered)
-        return Highlights(base.marks, base.selected, hovered if isinstance(hovered, Box) else None, {*base.nets, *nets})
+        return replace(base, hovered=hovered if isinstance(hovered, Box) else None, nets={*base.nets, *nets})
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
@@ -128,7 +137,32 @@ class Canvas(QWidget):
                 wash.setAlphaF(0.1)
                 painter.setBrush(wash)
                 painter.drawRect(QRectF(self._press[0], QPointF(*self._pointer)).normalized())
+            self._paint_wire(painter)
         self.painted.emit()
+
+    def _handles(self) -> dict[Box, Point]:
+        """The dots that a wire can be dragged from, in pixels."""
+        if (scene := self.scene) is None or self.camera.zoom < HANDLE_ZOOM:
+            return {}
+        boxes = [self._wired] if self._wired else [self.bench.cursor, self._hovered]
+        spots = {box: handle_of(scene, box) for box in boxes if isinstance(box, Box)}
+        return {box: self.camera.to_view(spot) for box, spot in spots.items() if spot}
+
+    def _handle_at(self, position: QPointF) -> Box | None:
+        near = (box for box, spot in self._handles().items() if math.dist(spot, _point(position)) <= 2 * HANDLE_RADIUS)
+        return next(near, None)
+
+    def _paint_wire(self, painter: QPainter) -> None:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(QPen(style.colour("accent"), 1.6))
+        for spot in self._handles().values():
+            if self._gesture == "wire" and self._pointer and self.scene:
+                wire = QPainterPath(QPointF(*spot))
+                first, second = controls(spot, self._pointer, self.scene.horizontal)
+                wire.cubicTo(*first, *second, *self._pointer)
+                painter.strokePath(wire, QPen(style.colour("accent"), 2))
+            painter.setBrush(style.colour("panel"))
+            painter.drawEllipse(QPointF(*spot), HANDLE_RADIUS, HANDLE_RADIUS)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.camera.width, self.camera.height = self.width(), self.height()
@@ -144,13 +178,15 @@ class Canvas(QWidget):
         self._untouched = False
         if event.button() in (Qt.MouseButton.LeftButton, Qt.MouseButton.MiddleButton):
             target = self._under(event.position()) if event.button() == Qt.MouseButton.LeftButton else None
+            self._wired = self._handle_at(event.position()) if event.button() == Qt.MouseButton.LeftButton else None
+            target = self._wired or target
             self._press, self._pointer, self._gesture = (event.position(), target), _point(event.position()), None
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         x, y = _point(event.position())
         if self._press is None:
             self._pointer = (x, y)
-            self._hover(self._under(event.position()))
+            self._hover(self._handle_at(event.position()) or self._under(event.position()))
             return
         start, target = self._press
         if self._gesture is None:
@@ -158,10 +194,13 @@ class Canvas(QWidget):
                 return
             draggable = isinstance(target, Box) and self.camera.zoom >= 0.3
             self._gesture = "band" if event.modifiers() & _EXTEND else "drag" if draggable else "pan"
+            self._gesture = "wire" if self._wired else self._gesture
             self.setCursor(Qt.CursorShape.CrossCursor if self._gesture == "band" else Qt.CursorShape.ClosedHandCursor)
         (before_x, before_y), self._pointer = self._pointer or (x, y), (x, y)
         if self._gesture == "pan":
             self.pan(x - before_x, y - before_y)
+        elif self._gesture == "wire":
+            self._hovered = under if isinstance(under := self._under(event.position()), Box) else None
         elif self._gesture == "drag" and isinstance(target, Box):
             self.bench.drawing.drag(target, (x - before_x) / self.camera.zoom, (y - before_y) / self.camera.zoom)
         self.update()
@@ -170,8 +209,13 @@ class Canvas(QWidget):
         if self._press is None:
             return
         (start, target), gesture, self._press, self._gesture = self._press, self._gesture, None, None
+        wired, self._wired = self._wired, None
         self.unsetCursor()
-        if gesture == "band" and self.scene:
+        if gesture == "wire" and wired:
+            under = self._under(event.position())
+            if self.rect().contains(event.position().toPoint()):
+                self.bench.attempt(partial(drop_wire, self.bench, wired, under if isinstance(under, Box) else None))
+        elif gesture == "band" and self.scene:
             band = QRectF(start, event.position()).normalized()
             area = Area(
                 *self.camera.to_scene(_point(band.topLeft())), *self.camera.to_scene(_point(band.bottomRight()))

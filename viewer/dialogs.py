@@ -5,18 +5,13 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QApplication, QDialog, QFileDialog, QHBoxLayout, QMessageBox, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QDialog, QFileDialog, QHBoxLayout, QMessageBox, QVBoxLayout, QWidget
 
 from onnxlens.core.workbench.requests import ChoosePath
 from onnxlens.core.workbench.workbench import Workbench
+from onnxlens.viewer.editors import commit_typing
 from onnxlens.viewer.form_view import FormView
-from onnxlens.viewer.parts import LineEdit, boxed, text_button
-
-
-def commit_typing() -> None:
-    """Take what is being typed as entered, before a command that would otherwise miss it."""
-    if isinstance(line := QApplication.focusWidget(), LineEdit):
-        line.commit()
+from onnxlens.viewer.parts import boxed, text_button
 
 
 class FormDialog(QDialog):
@@ -25,7 +20,7 @@ class FormDialog(QDialog):
         self._bench, form = bench, bench.dialog.form
         assert form is not None
         self.form_id = form.id
-        self.view = FormView(bench, bench.dialog)
+        self.view = FormView(bench, bench.dialog, buttons=False)
         self.setWindowTitle("onnxlens")
         column, buttons = boxed(QVBoxLayout(self), (4, 4, 4, 0)), boxed(QHBoxLayout(), (14, 0, 10, 14), 8)
         column.addWidget(self.view)
@@ -36,14 +31,20 @@ class FormDialog(QDialog):
             button = text_button(action.title, partial(self._press, action.id), action.primary)
             buttons.addWidget(button)
             button.setDefault(action.primary)
-        self.view.refresh()
-        if page := self.view.widget():
-            self.resize(520, min(600, page.heightForWidth(500) + 60))
-        if editor := next(
-            (row.editor for row in self.view.rows.values() if row.field.kind in ("edit", "choice")), None
-        ):
-            editor.setFocus()
+        self.resize(640 if any(field.table for field in form.fields()) else 520, 100)
+        self.refresh()
+        typed = ("search", "table", "edit", "lines", "choice")
+        if editor := next((row.editor for row in self.view.rows.values() if row.field.kind in typed), None):
+            editor.setFocus(Qt.FocusReason.TabFocusReason)
         self.rejected.connect(lambda: bench.open_dialog(None))
+
+    def refresh(self) -> None:
+        """It grows with its form, and does not shrink under the pointer."""
+        self.view.refresh()
+        if (page := self.view.widget()) and (layout := page.layout()):
+            layout.activate()
+            wanted = layout.totalHeightForWidth(self.width() - 20) if layout.hasHeightForWidth() else 0
+            self.resize(self.width(), max(self.height(), min(640, max(wanted, layout.minimumSize().height()) + 60)))
 
     def _press(self, action_id: str) -> None:
         commit_typing()
@@ -66,7 +67,7 @@ def choose_path(parent: QWidget, request: ChoosePath, attempt: Callable[[Callabl
 
 def ask(
     parent: QWidget, question: str, detail: str, answers: dict[str, Callable[[], object]], closing: str = "Cancel"
-) -> None:
+) -> QMessageBox:
     """The first answer is the default."""
     box = QMessageBox(QMessageBox.Icon.NoIcon, "onnxlens", f"{question}\n\n{detail}", parent=parent)
     box.setTextFormat(Qt.TextFormat.PlainText)
@@ -75,7 +76,9 @@ def ask(
     for position, (title, action) in enumerate(answers.items()):
         role = QMessageBox.ButtonRole.DestructiveRole if position else QMessageBox.ButtonRole.AcceptRole
         button = text_button(title, action, primary=not position)
+        button.setParent(box)  # addButton leaves it to Python, which would free it
         box.addButton(button, role)
         if not position:
             box.setDefaultButton(button)
     box.open()
+    return box

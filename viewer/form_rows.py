@@ -10,9 +10,19 @@ from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QVBoxLayout, QWidget
 from onnxlens.core.workbench.documentation import markdown_to_html
 from onnxlens.core.workbench.forms import Field
 from onnxlens.viewer import style
-from onnxlens.viewer.parts import Choice, Label, LineEdit, Prose, boxed, flag, icon_button, text_button
+from onnxlens.viewer.editors import Choice, LineEdit, LinesEdit, SearchLine, Slider
+from onnxlens.viewer.form_table import Bars, FormTable
+from onnxlens.viewer.parts import Label, Prose, boxed, empty, flag, icon_button, text_button
 
 _MESSAGES = {"error": ("circle-alert", "error"), "warning": ("triangle-alert", "warning"), "note": ("info", "muted")}
+_BOXED = ("edit", "lines", "choice")
+_BUTTONS_IN_A_ROW = 3
+_SUBMITTING: dict[str, type[LineEdit | LinesEdit | FormTable | Bars]] = {
+    "edit": LineEdit,
+    "lines": LinesEdit,
+    "table": FormTable,
+    "bars": Bars,
+}
 _TOP = Qt.AlignmentFlag.AlignTop
 
 
@@ -25,10 +35,10 @@ class FieldRow(QWidget):
         super().__init__()
         self.field, self._press = field, press
         self._shown: Field | None = None
-        is_message, is_boxed = field.kind in _MESSAGES, field.kind in ("edit", "choice")
+        is_message, is_boxed = field.kind in _MESSAGES, field.kind in (*_BOXED, "buttons")
         row = boxed(QHBoxLayout(self), (28, 6, 6, 5) if is_message else (0, 0, 0, 0), 6)
         self._label = Label(role="muted")
-        if label_width and not is_message and field.kind != "markdown":
+        if label_width and not is_message and field.kind not in ("markdown", "table", "search"):
             self._label.setFixedWidth(label_width)
             beside = boxed(QVBoxLayout(), (0, 4 if is_boxed else 1, 0, 0))
             beside.addWidget(self._label, 0, _TOP)
@@ -38,9 +48,10 @@ class FieldRow(QWidget):
         column = boxed(QVBoxLayout(), (0, 0 if is_boxed else 1, 0, 0), 2)
         for widget in (self.editor, self._detail, self._error):
             column.addWidget(widget)
-        self._buttons = boxed(QHBoxLayout(), spacing=6)
+        self._buttons = boxed(QVBoxLayout(), spacing=4)
         column.addLayout(self._buttons)
         column.addStretch()
+        self.editor.setVisible(field.kind != "buttons")
         row.addLayout(column, 1)
         self._icons = boxed(QHBoxLayout(), (0, 1 if is_boxed else 0, 0, 0))
         row.addLayout(self._icons)
@@ -48,10 +59,18 @@ class FieldRow(QWidget):
 
     def _make_editor(self, submit: Callable[[str], None]) -> QWidget:
         match self.field.kind:
-            case "edit":
-                line = LineEdit()
-                line.submitted.connect(submit)
-                return line
+            case "edit" | "lines" | "table" | "bars":
+                editor = _SUBMITTING[self.field.kind]()
+                editor.submitted.connect(submit)
+                return editor
+            case "search":
+                search = SearchLine()
+                search.textEdited.connect(submit)
+                return search
+            case "slider":
+                slider = Slider()
+                slider.valueChanged.connect(lambda value: submit(str(value)))
+                return slider
             case "choice":
                 choice = Choice()
                 choice.textActivated.connect(submit)
@@ -73,7 +92,7 @@ class FieldRow(QWidget):
 
     def show_field(self, field: Field) -> None:
         before, self.field, self._shown = self._shown, field, field
-        if field == before and not isinstance(self.editor, LineEdit):
+        if field == before and not isinstance(self.editor, LineEdit | LinesEdit):
             return
         self._label.set_text(field.label)
         self._label.setToolTip(style.tooltip(field.help))
@@ -93,9 +112,19 @@ class FieldRow(QWidget):
             return
         editor.setAccessibleName(field.label)
         flag(editor, "refused", bool(field.error))
-        if isinstance(editor, LineEdit):
+        if isinstance(editor, LineEdit | LinesEdit):
             editor.show_value(field.value)
             editor.setPlaceholderText(field.placeholder)
+        elif isinstance(editor, SearchLine):
+            editor.setPlaceholderText(field.placeholder)
+            if editor.text() != field.value:
+                editor.setText(field.value)
+        elif isinstance(editor, FormTable) and field.table:
+            editor.show_table(field.table, field.placeholder)
+        elif isinstance(editor, Bars):
+            editor.show_series(field.series, field.choices, int(field.value or -1))
+        elif isinstance(editor, Slider):
+            editor.show_value(int(field.value or 0), field.limit)
         elif isinstance(editor, Choice):
             editor.clear()
             editor.setPlaceholderText(field.placeholder or " ")
@@ -109,19 +138,17 @@ class FieldRow(QWidget):
             )
 
     def _show_actions(self, field: Field) -> None:
-        for layout in (self._icons, self._buttons):
-            while item := layout.takeAt(0):
-                if widget := item.widget():
-                    widget.hide()
-                    widget.deleteLater()
-        for action in field.actions:
-            if action.icon:
-                self._icons.addWidget(icon_button(action.icon, action.title, partial(self._press, action.id)), 0, _TOP)
-            else:
-                self._buttons.addWidget(text_button(action.title, partial(self._press, action.id), small=True))
-        if self._buttons.count():
-            self._buttons.addStretch()
-        if not self._icons.count() and field.kind in ("edit", "choice"):
+        empty(self._icons)
+        empty(self._buttons)
+        for action in [action for action in field.actions if action.icon]:
+            self._icons.addWidget(icon_button(action.icon, action.title, partial(self._press, action.id)), 0, _TOP)
+        worded = [action for action in field.actions if not action.icon]
+        for start in range(0, len(worded), _BUTTONS_IN_A_ROW):
+            self._buttons.addLayout(row := boxed(QHBoxLayout(), spacing=4))
+            for action in worded[start : start + _BUTTONS_IN_A_ROW]:
+                row.addWidget(text_button(action.title, partial(self._press, action.id), small=True))
+            row.addStretch()
+        if not self._icons.count() and field.kind in _BOXED:
             self._icons.addSpacing(23)  # keeps the boxes of a section one width
 
     def paintEvent(self, event: QPaintEvent) -> None:

@@ -1,15 +1,18 @@
 """Renders any form of the workbench."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from PySide6.QtCore import QSize, Qt, QTimer
 from PySide6.QtGui import QContextMenuEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QApplication, QHBoxLayout, QMenu, QScrollArea, QToolButton, QVBoxLayout, QWidget
 
-from onnxlens.core.workbench.forms import Form, FormSlot, Section
+from onnxlens.core.workbench.forms import Action, Form, FormSlot, Section
 from onnxlens.core.workbench.workbench import Workbench
 from onnxlens.viewer import style
+from onnxlens.viewer.editors import SearchLine
 from onnxlens.viewer.form_rows import FieldRow
+from onnxlens.viewer.form_table import FormTable
 from onnxlens.viewer.parts import Label, boxed, icon_button, panel, text_button
 
 
@@ -28,9 +31,12 @@ class _Swatch(QWidget):
 
 
 class FormView(QScrollArea):
-    def __init__(self, bench: Workbench, slot: FormSlot, titled: bool = True, label_width: int = 92) -> None:
+    def __init__(
+        self, bench: Workbench, slot: FormSlot, titled: bool = True, label_width: int = 92, buttons: bool = True
+    ) -> None:
         super().__init__()
         self._bench, self._slot, self._titled, self._label_width = bench, slot, titled, label_width
+        self._buttons = buttons
         self.form: Form | None = None
         self.rows: dict[str, FieldRow] = {}
         self._outline: object = None
@@ -67,6 +73,8 @@ class FormView(QScrollArea):
         column = boxed(QVBoxLayout(page), (14, 12, 10, 14), 5)
         if self._titled:
             column.addLayout(self._title(form))
+        elif form.actions and self._buttons:
+            column.addLayout(self._with_actions(boxed(QHBoxLayout(), spacing=6), form.actions))
         for section in form.sections:
             if section.title:
                 column.addSpacing(7)
@@ -76,6 +84,9 @@ class FormView(QScrollArea):
                 row = kept.get(field.id)
                 if row is None or row.field.kind != field.kind:
                     row = FieldRow(field, width, partial(self._submit, form.id, field.id), self._press)
+                    if isinstance(row.editor, SearchLine):
+                        row.editor.stepped.connect(self._step_in_table)
+                        row.editor.entered.connect(self._step_in_table)
                 self.rows[field.id] = row
                 column.addWidget(row)
         column.addStretch(1)
@@ -96,7 +107,13 @@ class FormView(QScrollArea):
         for label in self._heading:
             texts.addWidget(label)
         row.addLayout(texts, 1)
+        row.addLayout(self._with_actions(boxed(QHBoxLayout()), form.actions if self._buttons else ()))
         return row
+
+    def _step_in_table(self, rows: int = 0) -> None:
+        """With no step, take the current row."""
+        if table := next((row.editor for row in self.rows.values() if isinstance(row.editor, FormTable)), None):
+            table.move_by(rows) if rows else table.take_current()
 
     def _section_heading(self, section: Section) -> QHBoxLayout:
         def switch() -> None:
@@ -113,8 +130,11 @@ class FormView(QScrollArea):
         button.clicked.connect(switch)
         row = boxed(QHBoxLayout())
         row.addWidget(button)
+        return self._with_actions(row, section.actions)
+
+    def _with_actions(self, row: QHBoxLayout, actions: Sequence[Action]) -> QHBoxLayout:
         row.addStretch()
-        for action in section.actions:
+        for action in actions:
             press = partial(self._press, action.id)
             row.addWidget(
                 icon_button(action.icon, action.title, press)

@@ -7,14 +7,14 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QApplication, QMenu, QSplitter, QVBoxLayout, QWidget
 
 from onnxlens.core.workbench.commands import CANVAS_MENU, COMMANDS
-from onnxlens.core.workbench.requests import ChoosePath, Copy, Focus, Notice, Request, Show
+from onnxlens.core.workbench.requests import ChoosePath, Copy, Focus, Notice, OpenModel, Paste, Request, Show
 from onnxlens.core.workbench.workbench import Workbench
 from onnxlens.viewer.bottom_panel import BottomPanel
 from onnxlens.viewer.canvas import Canvas
 from onnxlens.viewer.dialogs import FormDialog, choose_path
 from onnxlens.viewer.form_view import FormView
 from onnxlens.viewer.minimap import Minimap
-from onnxlens.viewer.overlays import Breadcrumb, ZoomButtons
+from onnxlens.viewer.overlays import Breadcrumb, Legend, ZoomButtons
 from onnxlens.viewer.parts import boxed
 from onnxlens.viewer.sidebar import Sidebar
 
@@ -33,6 +33,7 @@ def _splitter(orientation: Qt.Orientation, widgets: list[QWidget], sizes: list[i
 class ModelTab(QWidget):
     state_changed = Signal()  # commands, title or jobs
     noticed = Signal(object)
+    model_offered = Signal(object)
 
     def __init__(
         self, bench: Workbench, actions: Mapping[str, QAction], run_command: Callable[[str], None], parent: QWidget
@@ -44,6 +45,7 @@ class ModelTab(QWidget):
         self.inspector = FormView(bench, bench.inspector)
         self.bottom = BottomPanel(bench, actions, run_command)
         self.minimap, self.breadcrumb = Minimap(self.canvas), Breadcrumb(self.canvas)
+        self.legend = Legend(self.canvas)
         self.dialog: FormDialog | None = None
         self._zoom_buttons = ZoomButtons(self.canvas, run_command)
         self._topics: set[str] = {"outline", "inspector", "commands"}
@@ -77,8 +79,10 @@ class ModelTab(QWidget):
         topics, self._topics = self._topics, set()
         if "scene" in topics:
             self.canvas.take_scene()
-        if topics & {"cards", "labels", "marks", "selection"}:
+        if topics & {"cards", "labels", "marks", "selection", "tints"}:
             self.canvas.restyle()
+        if "tints" in topics:
+            self.legend.follow()
         if self.canvas.scene is None:  # the outline would only wait for the blocks that the layout is making
             self._topics |= topics & {"outline"}
         elif topics & {"outline", "selection"}:
@@ -95,7 +99,7 @@ class ModelTab(QWidget):
                 self.canvas.setFocus()
         if "problems" in topics:
             self._show_new_errors()
-        if topics & {"problems", "run", "tensor"}:
+        if topics & {"problems", "run", "tensor", "sheet"}:
             self.bottom.refresh(topics)
         if "dialog" in topics:
             self._show_dialog()
@@ -111,7 +115,7 @@ class ModelTab(QWidget):
 
     def _show_new_errors(self) -> None:
         before, self._errors = self._errors or 0, len(self.bench.validation.errors)
-        if self._errors > before and not (self.bottom.isVisible() and self.bottom.part == "tensor"):
+        if self._errors > before and not (self.bottom.isVisible() and self.bottom.part in ("tensor", "sheet")):
             self._bring_up("problems")
 
     def _bring_up(self, part: str) -> None:
@@ -134,13 +138,13 @@ class ModelTab(QWidget):
             self.dialog.deleteLater()
             self.dialog = None
         if self.dialog:
-            self.dialog.view.refresh()
+            self.dialog.refresh()
         elif form:
             self.dialog = FormDialog(self.bench, self)
             self.dialog.open()
 
     def _follow_camera(self) -> None:
-        for overlay in (self.minimap, self.breadcrumb, self._zoom_buttons):
+        for overlay in (self.minimap, self.breadcrumb, self.legend, self._zoom_buttons):
             overlay.follow()
 
     def _show_menu(self, position: QPoint) -> None:
@@ -162,6 +166,10 @@ class ModelTab(QWidget):
                 self.canvas.focus_on(box, centre)
             case Copy(text):
                 QApplication.clipboard().setText(text)
+            case Paste(then):
+                self.bench.attempt(lambda: then(QApplication.clipboard().text()))
+            case OpenModel(model):
+                self.model_offered.emit(model)
             case ChoosePath():
                 choose_path(self, request, self.bench.attempt)
             case Show("search"):

@@ -3,15 +3,17 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from PySide6.QtCore import QEvent, QObject, QSize, Qt, QTimer
+from PySide6.QtCore import QEvent, QObject, QSize, Qt, QTimer, Signal
+from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QApplication, QFrame, QHBoxLayout, QToolButton, QWidget
 
 from onnxlens.core.wording import one_line
+from onnxlens.core.workbench.colouring import Tint
 from onnxlens.core.workbench.drawing import scope_title
 from onnxlens.core.workbench.requests import Notice
 from onnxlens.viewer import style
 from onnxlens.viewer.canvas import Canvas
-from onnxlens.viewer.parts import Label, boxed, icon_button, text_button
+from onnxlens.viewer.parts import Label, boxed, empty, icon_button, text_button
 
 
 class _Floating(QFrame):
@@ -23,10 +25,7 @@ class _Floating(QFrame):
         self.row = boxed(QHBoxLayout(self), margins, spacing)
 
     def clear(self) -> None:
-        while item := self.row.takeAt(0):
-            if widget := item.widget():
-                widget.hide()
-                widget.deleteLater()
+        empty(self.row)
 
     def add(self, widget: QWidget, stretch: int = 0) -> None:
         self.row.addWidget(widget, stretch)
@@ -95,8 +94,56 @@ class ZoomButtons(_Floating):
         self.move(12, self._canvas.height() - self.height() - 12)
 
 
+class _Patch(QWidget):
+    def __init__(self, role: str) -> None:
+        super().__init__()
+        self._role = role
+        self.setFixedSize(14, 10)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.fillRect(self.rect(), style.colour(self._role))
+
+
+class Legend(_Floating):
+    """What the colours mean, while they are not the operators'."""
+
+    def __init__(self, canvas: Canvas) -> None:
+        super().__init__(canvas, (10, 3, 3, 3))
+        self._canvas = canvas
+        self._shown: object = None
+        self.hide()
+
+    def follow(self) -> None:
+        bench = self._canvas.bench
+        tints = bench.tints
+        if (shown := tints and (tints.title, tints.legend)) != self._shown:
+            self._shown = shown
+            self.clear()
+            if tints:
+                self.add(Label(one_line(tints.title, 60), font=style.font(11, bold=True), wraps=False))
+                self._add_scale(tints.legend)
+                self.add(icon_button("x", "Colour by operator", partial(bench.colour_by, None)))
+        self.setVisible(tints is not None)
+        self.adjustSize()
+        self.move(self._canvas.width() - self.width() - 12, 10)
+
+    def _add_scale(self, legend: list[Tint]) -> None:
+        is_ramp = not all(tint.label for tint in legend)
+        for position, tint in enumerate(legend):
+            parts: list[QWidget] = [_Patch(tint.colour)]
+            if tint.label:
+                label = Label(f"  {tint.label}  ", "muted", style.font(11), wraps=False)
+                parts.insert(0 if is_ramp and not position else 1, label)
+            self.row.addSpacing(0 if is_ramp and position else 8)
+            for part in parts:
+                self.add(part)
+
+
 class Toast(_Floating):
     """One message at a time. News goes by itself; an error, or an offer, stays until it is dismissed."""
+
+    said = Signal(object)  # a Notice
 
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent, (12, 9, 8, 9), 9)
@@ -132,6 +179,7 @@ class Toast(_Floating):
         self._place()
         self.show()
         self.raise_()
+        self.said.emit(notice)
 
     def _place(self) -> None:
         if parent := self.parentWidget():

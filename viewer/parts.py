@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from PySide6.QtCore import QEvent, QRectF, QSize, Qt, Signal
+from PySide6.QtCore import QRectF, QSize, Qt, Signal
 from PySide6.QtGui import (
     QFont,
     QKeyEvent,
-    QKeySequence,
     QMouseEvent,
     QPainter,
     QPaintEvent,
@@ -18,8 +17,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import (
     QBoxLayout,
-    QComboBox,
-    QLineEdit,
+    QLayout,
     QPushButton,
     QSizePolicy,
     QTextBrowser,
@@ -36,6 +34,17 @@ def boxed(layout: Layout, margins: tuple[int, int, int, int] = (0, 0, 0, 0), spa
     layout.setContentsMargins(*margins)
     layout.setSpacing(spacing)
     return layout
+
+
+def empty(layout: QLayout) -> None:
+    """The widgets go later, since one of them may be in the middle of the click that brought us here."""
+    while item := layout.takeAt(0):
+        if widget := item.widget():
+            widget.hide()
+            widget.deleteLater()
+        elif inner := item.layout():
+            empty(inner)
+            inner.deleteLater()
 
 
 def panel(parent: QWidget | None = None, name: str = "panel") -> QWidget:
@@ -184,55 +193,3 @@ class Prose(QTextBrowser):
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         event.ignore()
-
-
-class LineEdit(QLineEdit):
-    """Submits on Enter or on leaving. Until something is typed, undo is the model's and not the line's."""
-
-    submitted = Signal(str)
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._shown = ""
-        self.editingFinished.connect(self.commit)
-
-    def show_value(self, text: str) -> None:
-        self._shown = text
-        if not self.isModified() and text != self.text():
-            self.setText(text)
-            self.setCursorPosition(len(text) if self.hasFocus() else 0)
-
-    def commit(self) -> None:
-        if self.isModified():
-            self.setModified(False)
-            self.submitted.emit(self.text())
-
-    def event(self, event: QEvent) -> bool:
-        if isinstance(event, QKeyEvent):
-            travels = event.matches(QKeySequence.StandardKey.Undo) or event.matches(QKeySequence.StandardKey.Redo)
-            if event.type() == QEvent.Type.ShortcutOverride and travels and not self.isModified():
-                return False
-            if event.type() == QEvent.Type.KeyPress and event.key() == Qt.Key.Key_Escape and self.isModified():
-                self.setText(self._shown)
-                return True
-        return super().event(event)
-
-
-class Choice(QComboBox):
-    """Scrolling past it must not edit the model."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.setMaxVisibleItems(20)
-
-    def wheelEvent(self, event: QWheelEvent) -> None:
-        event.ignore()
-
-    def paintEvent(self, event: QPaintEvent) -> None:
-        super().paintEvent(event)
-        with QPainter(self) as painter:
-            style.paint_icon(
-                painter, "chevron-down", QRectF(self.width() - 18, self.height() / 2 - 6, 12, 12), style.colour("muted")
-            )

@@ -10,7 +10,8 @@ from PySide6.QtWidgets import QAbstractSpinBox, QGridLayout, QHBoxLayout, QSpinB
 from onnxlens.core.workbench.tensor_view import TensorView
 from onnxlens.core.workbench.workbench import Workbench
 from onnxlens.viewer import style
-from onnxlens.viewer.parts import Choice, Label, boxed, icon_button, text_button
+from onnxlens.viewer.editors import Choice
+from onnxlens.viewer.parts import Label, boxed, icon_button, text_button
 from onnxlens.viewer.tensor_table import PAGE, TensorTable
 
 _SUMMARY_ROWS = 8

@@ -11,7 +11,8 @@ from PySide6.QtWidgets import QApplication, QHBoxLayout, QMainWindow, QMenu, QSt
 
 from onnxlens.assets import EXAMPLE_MODEL
 from onnxlens.core.document.document import Document
-from onnxlens.core.document.model import Model
+from onnxlens.core.document.model import Model, document_of
+from onnxlens.core.document.recovery import Journal, Recoverable
 from onnxlens.core.files.model_file import ModelFile, Source
 from onnxlens.core.wording import one_line
 from onnxlens.core.workbench.commands import COMMANDS
@@ -22,7 +23,8 @@ from onnxlens.core.workbench.settings import Settings
 from onnxlens.core.workbench.workbench import Workbench
 from onnxlens.viewer import pictures, style
 from onnxlens.viewer.actions import make_actions, make_menus, make_toolbar, update_actions
-from onnxlens.viewer.dialogs import ask, choose_path, commit_typing
+from onnxlens.viewer.dialogs import ask, choose_path
+from onnxlens.viewer.editors import commit_typing
 from onnxlens.viewer.model_tab import ModelTab
 from onnxlens.viewer.overlays import Toast
 from onnxlens.viewer.palette import Palette
@@ -42,7 +44,7 @@ class Window(QMainWindow):
         super().__init__()
         self.settings = settings
         self.tabs: list[ModelTab] = []
-        self._own: set[ModelTab] = set()  # those whose model no script holds
+        self._own: dict[ModelTab, Journal] = {}  # those whose model no script holds
         self._told_of_change: set[ModelTab] = set()
         self._loading: set[Path] = set()
         self._apply_theme()
@@ -124,7 +126,7 @@ class Window(QMainWindow):
             self._loading -= {path}
             if path and path != EXAMPLE_MODEL:
                 self.settings.remember(path)
-            self._own.add(self._add_tab(Model(document), replacing))
+            self._adopt(Journal(document), replacing)
 
         def failed(error: Exception) -> None:
             self._loading -= {path}
@@ -135,6 +137,18 @@ class Window(QMainWindow):
         self.jobs.start(
             "load", title, lambda progress: Document(ModelFile(source, None, progress)), loaded, failed, queue=True
         )
+
+    def recover(self, found: Recoverable) -> None:
+        """The tab takes the place of one that has the same file open, unedited."""
+
+        def restored(journal: Journal) -> None:
+            same = [tab for tab in self._own if found.model_path and tab.bench.document.file.path == found.model_path]
+            self._adopt(journal, next((tab for tab in same if not tab.bench.document.history.modified), None))
+
+        self.jobs.start("load", "Recovering", lambda _: found.restore(), restored, queue=True)
+
+    def _adopt(self, journal: Journal, replacing: ModelTab | None = None) -> None:
+        self._own[self._add_tab(Model(journal.document), replacing)] = journal
 
     def _add_tab(self, model: Model, replacing: ModelTab | None) -> ModelTab:
         bench = Workbench(model, self._posted.emit, self.settings)
@@ -152,6 +166,7 @@ class Window(QMainWindow):
         self.tab_bar.setCurrentIndex(position)
         tab.state_changed.connect(self._show_state)
         tab.noticed.connect(self.toast.say)
+        tab.model_offered.connect(lambda offered: self._adopt(Journal(document_of(offered))))
         if replacing in self.tabs:
             tab.canvas.resume_from(replacing.canvas)
             self._remove_tab(replacing)
@@ -190,9 +205,9 @@ class Window(QMainWindow):
 
     def _remove_tab(self, tab: ModelTab) -> None:
         tab.release()
-        if tab in self._own:
-            tab.bench.document.file.close()
-        self._own.discard(tab)
+        if journal := self._own.pop(tab, None):
+            journal.close()
+            journal.document.file.close()
         self._told_of_change.discard(tab)
         position = self.tabs.index(tab)
         del self.tabs[position]
@@ -209,6 +224,8 @@ class Window(QMainWindow):
         tab = self.tab
         if tab is None or tab.bench.jobs.busy("save"):
             return
+        if (journal := self._own.get(tab)) and (failure := journal.take_failure()):
+            self.toast.say(Notice(failure, "error"))
         if not tab.bench.document.file.changed_on_disk():
             self._told_of_change.discard(tab)
         elif tab not in self._told_of_change:

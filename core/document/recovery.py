@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import os
 import sys
 import uuid
 from dataclasses import dataclass
@@ -26,7 +27,7 @@ _log = logging.getLogger("onnxlens")
 def default_folder() -> Path:
     import platformdirs
 
-    return platformdirs.user_state_path("onnxlens", appauthor=False) / "recovery"
+    return Path(os.environ.get("ONNXLENS_HOME") or platformdirs.user_state_path("onnxlens", False)) / "recovery"
 
 
 class Journal:
@@ -38,6 +39,7 @@ class Journal:
     def __init__(self, document: Document, folder: Path | None = None) -> None:
         self.document = document
         self.failure: str | None = None
+        self._told: str | None = None
         self._path = (folder or default_folder()) / f"{uuid.uuid4().hex}.journal"
         self._file: BinaryIO | None = None
         self._start()
@@ -49,6 +51,11 @@ class Journal:
         self.document.history.performed.disconnect(self._record)
         self.document.history.saved.disconnect(self._start)
         self._remove()
+
+    def take_failure(self) -> str | None:
+        """`failure`, the first time that it is asked for."""
+        told, self._told = self._told, self.failure
+        return None if told == self.failure else self.failure
 
     def _start(self) -> None:
         """Take the model as it is now for the base that edits are replayed on."""

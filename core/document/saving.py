@@ -43,10 +43,8 @@ def save_document(
         snapshot, state = document.file.snapshot(), history.latest
     report = document.file.save(path, external_data, progress, snapshot)
     with document.index.lock:
-        if history.latest is state:
-            history.mark_saved()
-        else:
-            history._saved = state
+        history.mark_saved(state)
+        if history.modified:
             report = SaveReport(report.path, (*report.notes, "Edits made during the save are not in the file."))
     for note in report.notes if log_notes else ():
         _log.warning("%s", note)  # not warnings.warn, which hides repeats and may raise after the file is written

@@ -40,7 +40,7 @@ def fit(values: Array, element: Element, rounding: bool = False) -> Array:
         if element.code == TensorProto.BOOL:
             lost = np.zeros(values.shape, bool) if rounding else (values != 0) & (values != 1)
         elif "int" in element.name:
-            limits = ml_dtypes.iinfo(element.dtype)  # type: ignore[no-untyped-call]
+            limits = ml_dtypes.iinfo(element.dtype)
             values = np.rint(values) if rounding and values.dtype.kind == "f" else values
             values = values.astype(np.int8) if values.dtype.kind == "b" else values
             lost = ~((values >= int(limits.min)) & (values < int(limits.max) + 1))
@@ -53,7 +53,7 @@ def fit(values: Array, element: Element, rounding: bool = False) -> Array:
         else:
             values = values.astype(np.complex128 if element.dtype.kind == "c" else np.float64)
             stored = values.astype(element.dtype).astype(values.dtype)
-            largest = float(ml_dtypes.finfo(element.dtype).max)  # type: ignore[no-untyped-call]
+            largest = float(ml_dtypes.finfo(element.dtype).max)
             saturated = np.abs(values) > 1.25 * largest  # the narrowest have no inf
             lost = np.where(np.isfinite(values), ~np.isfinite(stored) | saturated, np.isfinite(stored))
         if np.any(lost):

@@ -1,7 +1,7 @@
 """Transactions, undo and redo: the one stream that every change to a model goes through."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -53,6 +53,10 @@ class Upkeep:
         """Called after its last. It may apply further steps, which scripts leave out since they happen again."""
 
 
+class _RehearsedError(Exception):
+    pass
+
+
 class History:
     stepped = Signal(Change)  # after every step, for caches, which must be right in the middle of a transaction
     committed = Signal(Change)  # after a whole transaction, undo or redo, for views
@@ -65,7 +69,7 @@ class History:
         self.undone: list[Transaction] = []
         self.upkeep = Upkeep()
         self._open: Transaction | None = None
-        self._saved: Transaction | None = None
+        self.on_disk: Transaction | None = None  # the last edit that the file has
         self._operations: list[Operation] = []
         self._scripted = False  # whether a statement stands for the steps that are being applied
 
@@ -75,10 +79,11 @@ class History:
 
     @property
     def modified(self) -> bool:
-        return self.latest is not self._saved
+        return self.latest is not self.on_disk
 
-    def mark_saved(self) -> None:
-        self._saved = self.latest
+    def mark_saved(self, state: Transaction | None) -> None:
+        """`state` was `latest` when the save began."""
+        self.on_disk = state
         self.saved.emit()
 
     def type_of(self, scope: Scope, name: str) -> ValueType:
@@ -115,6 +120,13 @@ class History:
             self.undone.clear()
             self.performed.emit(current, self._operations)
         self.committed.emit(current.change)
+
+    @contextmanager
+    def rehearsal(self) -> Iterator[None]:
+        """Take back all steps applied inside, leaving no trace: to learn whether an edit would be refused."""
+        with suppress(_RehearsedError), self.transaction(""):
+            yield
+            raise _RehearsedError
 
     def script_as(self, template: str, *arguments: Any) -> None:
         """Say which line of the public API does exactly what the rest of the innermost transaction will."""

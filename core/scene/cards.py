@@ -14,6 +14,7 @@ _PAD = 9
 _TITLE = 24
 _ROW = 15
 _RADIUS = 6
+_MIX_HEIGHT = 4
 _WIDEST = 230
 _LABELLED = 176  # an open block is wide enough for a label beside an edge down its middle
 
@@ -137,7 +138,7 @@ def block_card(title: str, detail: str, repeats: int, mix: tuple[tuple[str, floa
         shapes += [Rect(after, 8, chip, 17, 8.5, "accent_soft"), Text(after + 6, 20.3, number, "key", "accent")]
     x, room = 12.0, width - 24 - 1.5 * (len(mix) - 1)
     for category, share in mix:
-        shapes.append(Rect(round(x, 1), 45, round(share * room, 1), 4, 1.5, category))
+        shapes.append(Rect(round(x, 1), 45, round(share * room, 1), _MIX_HEIGHT, 1.5, category))
         x += share * room + 1.5
     return Card(width, height, tuple(shapes), "faint", toggle=True)
 
@@ -167,3 +168,23 @@ def sticky_title(frame: Card, hidden: float) -> list[Shape]:
     """A frame's shapes but its outline, with the title slid into sight when so much of its left side is `hidden`."""
     slide = min(max(0, hidden), max(0, frame.width - _WIDEST - 2 * TOGGLE))
     return [shape._replace(x=shape.x + slide) if 0 < shape.x < 12 else shape for shape in frame.shapes[1:]]
+
+
+@lru_cache(maxsize=8192)
+def tinted(card: Card, colour: str, label: str) -> Card:
+    """A node's or a folded block's card in another colour, with a label on its top edge."""
+    is_block = card.tint == "faint"
+
+    def repaint(shape: Shape) -> Shape:
+        if not isinstance(shape, Rect):
+            return shape
+        if is_block:
+            return shape._replace(fill=colour) if shape.height == _MIX_HEIGHT else shape
+        return shape._replace(fill=colour, stroke=colour) if shape.fill == card.tint else shape
+
+    shapes = [repaint(shape) for shape in card.shapes]
+    if label:
+        width = text_width(label, "label") + 10
+        left = max(card.width - width - 4, card.width / 2 + 6)  # clear of the edge that arrives in the middle
+        shapes += [Rect(left, -10, width, 15, 7.5, colour, "canvas"), Text(left + 5, 1, label, "label", "on_category")]
+    return Card(card.width, card.height, tuple(shapes), colour, card.toggle)

@@ -1,30 +1,57 @@
 """Panels and dialogs as data. A face renders these and reports back by id; it knows nothing of what they say."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from onnxlens.core.errors import Error
 
-FieldKind = Literal["text", "code", "edit", "choice", "check", "link", "markdown", "error", "warning", "note"]
+FieldKind = Literal[
+    "text",  # to read and copy
+    "code",
+    "markdown",  # never from a model
+    "edit",  # a line to type in, submitted on Enter or on leaving
+    "lines",  # the same, but it wraps and grows, and Shift+Enter breaks a line
+    "search",  # submitted at each keystroke; Up, Down and Enter in it work the form's first table
+    "choice",  # one of `choices`
+    "check",  # 'true' or ''
+    "slider",  # a whole number from 0 to `limit`
+    "link",  # a click submits it
+    "buttons",  # only its actions
+    "table",  # a click or Enter on a row submits 'row:N', and one on a sortable table's heading 'sort:N'
+    "bars",  # a bar for each of `series`, with `choices` as tooltips; `value` is the marked one, which a click sets
+    "error",  # a message as wide as the form, which a click submits if it can
+    "warning",
+    "note",
+]
 
 
 @dataclass(frozen=True, slots=True)
 class Action:
     id: str
     title: str
-    run: Callable[[], None] = field(compare=False)
+    run: Callable[[], object] = field(compare=False)
     icon: str = ""  # beside a field, an action with an icon shows only that
     primary: bool = False
+    closes: bool = True  # its dialog, unless it fails
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    current: int = -1  # the marked row
+    height: int = 10  # rows in sight; the rest scroll
+    numeric: Collection[int] = ()  # columns that are set flush right
+    sorted_by: int | None = None  # None: it cannot be sorted
+    descending: bool = False
+    shares: Sequence[float] = ()  # for each row, from 0 to 1: a bar behind its first cell
+    tints: Sequence[str] = ()  # for each row, a theme colour for a dot before it
 
 
 @dataclass(slots=True)
 class Field:
-    """All text is plain, but for the value of a markdown field, which never comes from a model.
-
-    text, code: to read and copy. edit: a line to type in. choice: one of `choices`. check: 'true' or ''.
-    link: a click submits it. error, warning, note: a message as wide as the form, which a click submits if it can.
-    """
+    """All text is plain, but for the value of a markdown field."""
 
     id: str
     label: str
@@ -36,7 +63,25 @@ class Field:
     error: str = ""
     choices: Sequence[str] = ()
     actions: Sequence[Action] = ()
-    submit: Callable[[str], None] | None = field(default=None, compare=False)
+    submit: Callable[[str], object] | None = field(default=None, compare=False)
+    table: Table | None = None
+    limit: int = 0
+    series: Sequence[float] = ()  # from 0 to 1, or NaN for a bar that stands for a non-finite number
+
+
+def table_field(
+    field_id: str,
+    table: Table,
+    chosen: Callable[[int], object] | None = None,
+    sort: Callable[[int], object] | None = None,
+) -> Field:
+    def submit(text: str) -> None:
+        what, _, number = text.partition(":")
+        action, size = (chosen, len(table.rows)) if what == "row" else (sort, len(table.columns))
+        if action and number.isdecimal() and int(number) < size:
+            action(int(number))
+
+    return Field(field_id, "", "", "table", submit=submit, table=table)
 
 
 @dataclass(slots=True)
@@ -54,7 +99,7 @@ class Form:
     sections: list[Section]
     subtitle: str = ""
     tint: str = ""  # a theme colour to mark the title with
-    actions: Sequence[Action] = ()  # buttons; in a dialog, Enter presses the primary one and Escape none
+    actions: Sequence[Action] = ()  # buttons: of a dialog at its foot, where Enter presses the primary one; else on top
 
     def __post_init__(self) -> None:
         self.sections = [section for section in self.sections if section.fields or section.actions]
@@ -66,7 +111,9 @@ class Form:
         lines = [self.title, self.subtitle]
         for section in self.sections:
             lines += ["", section.title] if section.title else []
-            lines += ["\t".join(filter(None, (each.label, each.value, each.detail))) for each in section.fields]
+            for each in section.fields:
+                rows = [each.table.columns, *each.table.rows] if each.table else []
+                lines += map("\t".join, rows or [[*filter(None, (each.label, each.value, each.detail))]])
         return "\n".join(lines)
 
     def find(self, field_id: str) -> Field | None:
@@ -93,7 +140,7 @@ class FormSlot:
             if self._refused and self._form:
                 form_id, field_id, text, reason = self._refused
                 if form_id == self._form.id and (refused := self._form.find(field_id)):
-                    refused.error, refused.value = reason, text if refused.kind == "edit" else refused.value
+                    refused.error, refused.value = reason, text if refused.kind in ("edit", "lines") else refused.value
                 else:
                     self._refused = None
         return self._form

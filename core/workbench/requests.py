@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from onnxlens.core.document.model import Model
 from onnxlens.core.errors import CancelledError, Error
 from onnxlens.core.scene.scene import Box
 
@@ -38,6 +39,18 @@ class Copy:
 
 
 @dataclass(frozen=True)
+class Paste:
+    then: Callable[[str], None]  # gets the clipboard's text
+
+
+@dataclass(frozen=True)
+class OpenModel:
+    """Show another model beside this one."""
+
+    model: Model
+
+
+@dataclass(frozen=True)
 class ChoosePath:
     title: str
     suggestion: Path
@@ -50,7 +63,7 @@ class ChoosePath:
 class Show:
     """Bring up a part of the face."""
 
-    part: Literal["inspector", "problems", "run", "tensor", "search"]
+    part: Literal["inspector", "problems", "run", "tensor", "sheet", "search"]
 
 
-Request = Notice | Focus | Copy | ChoosePath | Show
+Request = Notice | Focus | Copy | Paste | OpenModel | ChoosePath | Show

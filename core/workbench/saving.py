@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from onnxlens.core.document.saving import save_document
+from onnxlens.core.document.script import export_script
 from onnxlens.core.errors import InvalidModelError, SaveError
 from onnxlens.core.files.atomic import write_atomically
 from onnxlens.core.files.model_file import SaveReport
@@ -31,7 +32,9 @@ def suggested_path(bench: "Workbench", suffix: str, stem: str = "") -> Path:
     return path.with_name((stem or path.stem) + suffix)
 
 
-def save(bench: "Workbench", ask: bool = False, then: Callable[[], None] | None = None) -> None:
+def save(
+    bench: "Workbench", ask: bool = False, then: Callable[[], None] | None = None, external: bool | None = None
+) -> None:
     """`then` is called only if the model does get saved."""
     path = bench.document.file.path
     if ask or path is None or path.suffix.lower() in TEXT_SUFFIXES:
@@ -40,30 +43,35 @@ def save(bench: "Workbench", ask: bool = False, then: Callable[[], None] | None 
                 "Save the model",
                 suggested_path(bench, ".onnx"),
                 (".onnx",),
-                lambda chosen: _save_to(bench, chosen, False, then),
+                lambda chosen: _save_to(bench, chosen, False, then, external),
             )
         )
     else:
-        _save_to(bench, path, False, then)
+        _save_to(bench, path, False, then, external)
 
 
-def _save_to(bench: "Workbench", path: Path, force: bool, then: Callable[[], None] | None) -> None:
+def _save_to(
+    bench: "Workbench", path: Path, force: bool, then: Callable[[], None] | None, external: bool | None
+) -> None:
     def saved(report: SaveReport) -> None:
         bench.settings.remember(report.path)
         bench.request(Notice(" ".join([f"Saved {one_line(report.path.name)}.", *report.notes])))
         bench.inspector.refresh()
+        bench.sheet.refresh()
         bench.changed.emit("commands")
         if then and not bench.document.history.modified:
             then()
 
     def failed(error: Exception) -> None:
         if isinstance(error, InvalidModelError):
-            bench.open_dialog(lambda: _refusal(bench, error, lambda: _save_to(bench, path, True, then)))
+            bench.open_dialog(lambda: _refusal(bench, error, lambda: _save_to(bench, path, True, then, external)))
         else:
             bench.report(error)
 
     def work(progress: Progress) -> SaveReport:
-        return save_document(bench.document, path, force=force, progress=progress, log_notes=False)
+        return save_document(
+            bench.document, path, external_data=external, force=force, progress=progress, log_notes=False
+        )
 
     bench.jobs.start("save", "Saving", work, saved, failed, queue=True)
 
@@ -98,7 +106,10 @@ def export_picture(bench: "Workbench", suffix: str, paint: Callable[[Scene, Type
         def work(_: Progress) -> None:
             assert scene is not None
             type_of = bench.document.checker.type_of
-            write_atomically(path, paint(scene, type_of) if paint else picture_text(scene, type_of, suffix).encode())
+            write_atomically(
+                _not_the_model(bench, path),
+                paint(scene, type_of) if paint else picture_text(scene, type_of, suffix).encode(),
+            )
 
         bench.jobs.start("save", "Exporting", work, lambda _: _exported(bench, path), queue=True)
 
@@ -113,9 +124,7 @@ def export_tensor(bench: "Workbench", suffix: str) -> None:
     def write(path: Path) -> None:
         from onnxlens.core.files.arrays import write_array
 
-        if path == bench.document.file.path:
-            raise SaveError("That is the model itself. Choose another name.")
-        write_array(path, data.array() if isinstance(data, Tensor) else np.asarray(data))
+        write_array(_not_the_model(bench, path), data.array() if isinstance(data, Tensor) else np.asarray(data))
 
     def chosen(path: Path) -> None:
         bench.jobs.start("save", "Exporting", lambda _: write(path), lambda _: _exported(bench, path), queue=True)
@@ -124,6 +133,26 @@ def export_tensor(bench: "Workbench", suffix: str) -> None:
         "".join(letter if letter.isalnum() or letter in "-." else "_" for letter in name[-100:]).strip("._") or "tensor"
     )
     bench.request(ChoosePath("Export the tensor", suggested_path(bench, suffix, stem), (suffix,), chosen))
+
+
+def export_edits(bench: "Workbench") -> None:
+    def chosen(path: Path) -> None:
+        bench.jobs.start(
+            "save",
+            "Exporting",
+            lambda _: export_script(bench.document.history, _not_the_model(bench, path)),
+            lambda _: _exported(bench, path),
+            queue=True,
+        )
+
+    bench.request(ChoosePath("Export the edits", suggested_path(bench, "_edits.py"), (".py",), chosen))
+
+
+def _not_the_model(bench: "Workbench", path: Path) -> Path:
+    own = bench.document.file.path
+    if own and own.exists() and path.exists() and path.samefile(own):
+        raise SaveError("That is the model itself. Choose another name.")
+    return path
 
 
 def _exported(bench: "Workbench", path: Path) -> None:

@@ -9,7 +9,6 @@ from psygnal import Signal
 
 from onnxlens.core.analysis.elements import Data
 from onnxlens.core.document.model import Model, document_of
-from onnxlens.core.edit.weights import set_elements
 from onnxlens.core.errors import Error
 from onnxlens.core.graph.change import Change
 from onnxlens.core.graph.constants import constant_tensor, find_constant
@@ -20,7 +19,9 @@ from onnxlens.core.progress import Progress
 from onnxlens.core.scene.options import Arrangement, Look
 from onnxlens.core.scene.scene import Box, Subject, ValueRef
 from onnxlens.core.wording import one_line
+from onnxlens.core.workbench.colouring import Colouring, Tints, tints_of
 from onnxlens.core.workbench.drawing import Drawing
+from onnxlens.core.workbench.editing.constants import write_elements
 from onnxlens.core.workbench.forms import Form, FormSlot
 from onnxlens.core.workbench.inspector import inspector_form
 from onnxlens.core.workbench.jobs import Jobs, Post
@@ -40,6 +41,7 @@ Topic = Literal[
     "cards",  # some boxes of the same scene look different or were dragged
     "labels",  # types changed
     "marks",
+    "tints",
     "selection",
     "outline",
     "search",
@@ -47,6 +49,7 @@ Topic = Literal[
     "problems",
     "run",
     "dialog",
+    "sheet",
     "tensor",
     "commands",  # what is enabled or checked, the title, the modified marker
     "jobs",
@@ -74,12 +77,17 @@ class Workbench:
         self.problems = self._slot("problems", problems_form)
         self.run_panel = self._slot("run", run_form)
         self.dialog = self._slot("dialog", lambda _: self._make_dialog() if self._make_dialog else None)
+        self.sheet = self._slot("sheet", lambda _: self._make_sheet() if self._make_sheet else None)
+        self.colouring: Colouring | None = None
+        self.changed_for_all: set[ValueRef] = set()  # shared constants that need not be asked about again
         self.tensor: TensorView | None = None
         self.query = ""
         self.results: Results | str = Results([], 0, [])  # or why the query is not one
         self.list_limits: dict[str, int] = {}  # rows shown of each long list in the inspector
         self._make_dialog: Callable[[], Form] | None = None
-        self._tensor_place: TensorPlace | None = None
+        self._make_sheet: Callable[[], Form] | None = None
+        self._tints: Tints | None = None
+        self.tensor_place: TensorPlace | None = None
         self._search_index: SearchIndex | None = None
         self._marks: Marks | None = None
         self._followed: GraphNode | None = None
@@ -115,6 +123,10 @@ class Workbench:
     def _tell(self, *topics: Topic) -> None:
         if "marks" in topics:
             self._marks = None
+        if self.colouring and {"scene", "cards"} & {*topics}:
+            topics = (*topics, "tints")
+        if "tints" in topics:
+            self._tints = None
         for topic in topics:
             self.changed.emit(topic)
 
@@ -139,6 +151,16 @@ class Workbench:
         if self._marks is None:
             self._marks = collect_marks(self)
         return self._marks
+
+    @property
+    def tints(self) -> Tints | None:
+        if self._tints is None and self.colouring and self.drawing.scene:
+            self._tints = tints_of(self.colouring, self.drawing.scene)
+        return self._tints
+
+    def colour_by(self, colouring: Colouring | None) -> None:
+        self.colouring = colouring
+        self._tell("tints", "commands")
 
     @property
     def selected_boxes(self) -> set[Box]:
@@ -167,6 +189,17 @@ class Workbench:
         """Select something, open what hides it, and bring it into view."""
         self.selection.set([subject])
         self.reveal(subject, centre)
+
+    def go_to_new(self, *subjects: Subject) -> None:
+        """Select what an edit has just made, once the picture has heard of the edit."""
+
+        def go() -> None:
+            self.selection.set(subjects)
+            self.selection.prune()
+            if self.selection.subjects and not self._closed:
+                self.reveal(self.selection.subjects[0], centre=False)
+
+        self.jobs.call_soon(go)
 
     def reveal(self, subject: Subject, centre: bool = True) -> None:
         self.drawing.reveal(subject, lambda box: self.request(Focus(box, centre)))
@@ -206,14 +239,26 @@ class Workbench:
 
         def run() -> None:
             action.run()
-            if slot is self.dialog and action in form.actions and self._make_dialog is shown:
-                self.open_dialog(None)
+            if slot is self.dialog and action in form.actions and action.closes:
+                self.close_dialog(shown)
 
         self.attempt(run)
 
     def open_dialog(self, make: Callable[[], Form] | None) -> None:
         self._make_dialog = make
         self.dialog.refresh(forget_refusal=True)
+
+    def close_dialog(self, make: Callable[[], Form] | None) -> None:
+        """Unless another has taken its place."""
+        if self._make_dialog is make:
+            self.open_dialog(None)
+
+    def open_sheet(self, make: Callable[[], Form] | None) -> None:
+        """Show a report under the canvas. It is made again after each edit."""
+        self._make_sheet = make
+        self.sheet.refresh(forget_refusal=True)
+        if make:
+            self.request(Show("sheet"))
 
     def search(self, query: str) -> None:
         self.query, index = query, self._search_index
@@ -235,13 +280,11 @@ class Workbench:
         if place and not isinstance(place, ValueRef) and constant_tensor(place[0]) and any(place[0].outputs):
             place = ValueRef(place[0].scope, place[0].outputs[0])  # as a value, a Constant can be edited
         data = None if place is None else self._tensor_data(place)
-        self._tensor_place, self.tensor = None, None
+        self.tensor_place, self.tensor = None, None
         if place is not None and data is not None:
-            stored = isinstance(place, ValueRef) and find_constant(*place) is not None
-            write = (
-                partial(set_elements, self.document.history, *place) if stored and isinstance(place, ValueRef) else None
-            )
-            self._tensor_place, self.tensor = place, TensorView(one_line(place[1], 200), data, self.jobs, write)
+            stored = place if isinstance(place, ValueRef) and find_constant(*place) else None
+            write = partial(write_elements, self, stored) if stored else None
+            self.tensor_place, self.tensor = place, TensorView(one_line(place[1], 200), data, self.jobs, write)
             self.tensor.changed.connect(partial(self._tell, "tensor"))
             self.request(Show("tensor"))
         self._tell("tensor", "commands")
@@ -260,8 +303,8 @@ class Workbench:
         return np.array(value, np.float32 if attribute.floats else np.int64 if attribute.ints else object)
 
     def _refresh_tensor(self) -> None:
-        if self.tensor and self._tensor_place:
-            data = self._tensor_data(self._tensor_place)
+        if self.tensor and self.tensor_place:
+            data = self._tensor_data(self.tensor_place)
             if data is None and not self.runner.stale:
                 self.show_tensor(None)
             elif data is None:
@@ -270,7 +313,7 @@ class Workbench:
                 self.tensor.show(data)
 
     def _watched(self) -> list[str]:
-        subject, place = self.selection.only, self._tensor_place
+        subject, place = self.selection.only, self.tensor_place
         names = [*subject.inputs[:32], *subject.outputs[:32]] if isinstance(subject, GraphNode) else []
         return names + [each.name for each in (subject, place) if isinstance(each, ValueRef)]
 
@@ -285,6 +328,10 @@ class Workbench:
         self.runner.follow_edit()
         self._refresh_tensor()
         self.inspector.refresh(forget_refusal=True)
+        if self.colouring and not self.colouring.lasting:
+            self.colour_by(None)
+        if self._make_sheet:
+            self.sheet.refresh()
         self.validation.update()
         self._tell("marks", "outline", "commands")
 

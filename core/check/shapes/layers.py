@@ -8,7 +8,6 @@ from onnxlens.core.check.facts import Fact, tensor
 from onnxlens.core.check.shapes.site import ConflictError, Site, UndecidedError, rule, show
 from onnxlens.core.graph import dims
 from onnxlens.core.graph.types import Dim, Shape
-from onnxlens.core.operators.usage import Objection
 from onnxlens.core.wording import count
 
 

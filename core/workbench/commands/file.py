@@ -3,7 +3,7 @@
 from functools import partial
 
 from onnxlens.core.workbench.commands.command import Command, Menu
-from onnxlens.core.workbench.saving import export_picture, export_tensor, save
+from onnxlens.core.workbench.saving import export_edits, export_picture, export_tensor, save
 from onnxlens.core.workbench.workbench import Workbench
 
 
@@ -20,6 +20,9 @@ FILE: Menu = [
     [
         Command("save", "Save", ("Ctrl+S",), "save", save),
         Command("save_as", "Save as…", ("Ctrl+Shift+S",), run=partial(save, ask=True)),
+        Command("save_external", "Save with the weights beside it…", run=partial(save, ask=True, external=True)),
+        Command("save_inline", "Save as one file…", run=partial(save, ask=True, external=False)),
+        Command("export_edits", "Export edits as Python…", run=export_edits, enabled=lambda b: b.document.history.done),
     ],
     [
         Command(

@@ -116,6 +116,7 @@ VIEW: Menu = [
         _look("weights", "Weights", "Ctrl+I"),
         _look("names", "Names", "Ctrl+U"),
         _look("horizontal", "Left to right", "Ctrl+K"),
+        Command("plain_colours", "Colour by operator", run=lambda b: b.colour_by(None), enabled=lambda b: b.colouring),
     ],
     [
         Command("properties", "Model properties", ("Ctrl+Return",), "info", _properties),

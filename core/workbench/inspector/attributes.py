@@ -1,17 +1,31 @@
 """Editors for a node's attributes, chosen by its schema."""
 
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING
 
-from onnx import AttributeProto
+import numpy as np
+from onnx import AttributeProto, GraphProto
 
 from onnxlens.core.edit.attributes import expected_kind, remove_attribute, set_attribute
+from onnxlens.core.errors import EditError
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.graph.text import text
-from onnxlens.core.operators.attributes import FIELDS, ITEM_KINDS, attribute_kind, attribute_value, kind_phrase
+from onnxlens.core.operators.attributes import (
+    FIELDS,
+    ITEM_KINDS,
+    attribute_kind,
+    attribute_value,
+    kind_phrase,
+    make_attribute,
+)
 from onnxlens.core.operators.registry import schema_of
 from onnxlens.core.operators.text import TEXT_KINDS, attribute_choices, format_attribute, parse_attribute
 from onnxlens.core.scene.notation import attribute_text
-from onnxlens.core.wording import one_line
+from onnxlens.core.wording import one_line, quoted
+from onnxlens.core.workbench.editing.constants import ask_for_tensor
+from onnxlens.core.workbench.editing.pickers import ask
+from onnxlens.core.workbench.editing.typed import LONGEST_LINE
 from onnxlens.core.workbench.forms import Action, Field
 from onnxlens.core.workbench.inspector.fields import link, listed
 from onnxlens.core.workbench.validation import at_its_node
@@ -20,6 +34,27 @@ if TYPE_CHECKING:
     from onnxlens.core.workbench.workbench import Workbench
 
 _LONGEST_LIST = 256  # items, or characters times 16, that a line can be expected to hold
+_OFFERED = (*TEXT_KINDS, AttributeProto.TENSOR, AttributeProto.GRAPH)  # have a row even while they are not set
+_KINDS = {kind_phrase(kind): kind for kind in TEXT_KINDS}
+
+
+def attribute_actions(bench: "Workbench", node: GraphNode) -> list[Action]:
+    """An operator without a schema may have any attribute."""
+
+    def add(typed: Mapping[str, str]) -> None:
+        name, kind, store = typed["name"].strip(), _KINDS[typed["kind"]], node.scope.index.store
+        if node.attribute(name) is not None:
+            raise EditError(f"It has an attribute {quoted(name)} already.")
+        attribute = make_attribute(name, parse_attribute(typed["value"], kind), kind, store)
+        set_attribute(bench.document.history, node, name, attribute)
+
+    asked = [
+        Field("name", "name", "", "edit"),
+        Field("kind", "kind", kind_phrase(AttributeProto.INT), "choice", choices=[*_KINDS]),
+        Field("value", "value", "", "edit"),
+    ]
+    open_dialog = partial(ask, bench, "Add an attribute", asked, "Add", add)
+    return [] if schema_of(node) else [Action("attribute:add", "Add an attribute", open_dialog, "plus")]
 
 
 def attribute_fields(bench: "Workbench", nodes: list[GraphNode]) -> list[Field]:
@@ -27,7 +62,7 @@ def attribute_fields(bench: "Workbench", nodes: list[GraphNode]) -> list[Field]:
     schema = schema_of(nodes[0])
     present = [text(attribute.name) for node in nodes for attribute in node.proto.attribute]
     names = list(dict.fromkeys([*present, *(schema.attributes if schema else ())]))
-    names = [name for name in names if name in present or expected_kind(nodes[0], name) in TEXT_KINDS]
+    names = [name for name in names if name in present or expected_kind(nodes[0], name) in _OFFERED]
     return listed(bench, "attribute", names, lambda _, name: _field(bench, nodes, name))
 
 
@@ -52,6 +87,12 @@ def _field(bench: "Workbench", nodes: list[GraphNode], name: str) -> Field:
 
     if attribute is not None and not mixed and not _fits_a_line(attribute):
         field = _summary(bench, node, attribute)
+        if kind == AttributeProto.TENSOR or kind in TEXT_KINDS:
+            replace = partial(_ask_for_value, bench, node, name, kind, assign)
+            field.actions = [Action(f"{field.id}:replace", "Replace…", replace, "pencil")]
+    elif kind not in TEXT_KINDS:
+        field = Field(f"attribute:{name}", "", "mixed" if mixed else "set…", "link")
+        field.submit = lambda _: _ask_for_value(bench, node, name, kind, assign)
     else:
         value = None if attribute is None or mixed else attribute_value(attribute, node.scope.index.store)
         default = None if spec is None else spec.default
@@ -79,6 +120,22 @@ def _field(bench: "Workbench", nodes: list[GraphNode], name: str) -> Field:
     if attribute is not None or mixed:
         field.actions = [*field.actions, Action(f"attribute:{name}:remove", f"Remove {field.label}", remove, "x")]
     return field
+
+
+def _ask_for_value(bench: "Workbench", node: GraphNode, name: str, kind: int, assign: Callable[[object], None]) -> None:
+    """For an attribute that has no line of its own to type in. A subgraph starts empty, to be entered and filled."""
+    title = f"Set {one_line(name, 60)} of {one_line(node.op_type, 60)}"
+    if kind == AttributeProto.GRAPH:
+        assign(GraphProto(name=name))
+    elif kind == AttributeProto.TENSOR:
+        attribute = node.attribute(name)
+        now = node.scope.index.store.tensor(attribute.t) if attribute and attribute.HasField("t") else None
+        small = now is not None and now.size <= LONGEST_LINE and not now.fault()
+        start = now.array() if now and small else np.zeros(1 if node.op_type == "ConstantOfShape" else (), np.float32)
+        ask_for_tensor(bench, title, start, lambda array, _: assign(array), verb="Set")
+    elif kind in TEXT_KINDS:
+        asked = [Field("value", "value", "", "lines", help=kind_phrase(kind))]
+        ask(bench, title, asked, "Set", lambda typed: assign(parse_attribute(typed["value"], kind)))
 
 
 def _fits_a_line(attribute: AttributeProto) -> bool:

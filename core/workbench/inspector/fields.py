@@ -36,6 +36,15 @@ def facts(rows: dict[str, str | bytes]) -> list[Field]:
     return [Field(label, label, prose(value)) for label, value in rows.items() if value]
 
 
+def editable(field_id: str, label: str, value: str | bytes, assign: Callable[[str], object]) -> Field:
+    """Text that an editor would hand back changed, such as bytes or control characters, can only be read."""
+    whole = text(value)
+    plain = whole.replace("\t", " ").split("\n")
+    if isinstance(value, bytes) or len(whole) > _LONGEST_TEXT or any(one_line(line) != line for line in plain):
+        return Field(field_id, label, prose(value))
+    return Field(field_id, label, whole, "lines", submit=assign)
+
+
 def listed(bench: "Workbench", key: str, items: Sequence[Item], make: Callable[[int, Item], Field]) -> list[Field]:
     """The first of many, and a link for more: a form must stay quick with ten thousand readers of a value."""
     limit = bench.list_limits.get(key, _FIRST_ROWS)
@@ -109,11 +118,13 @@ def problems(bench: "Workbench", findings: Sequence[Finding]) -> Section:
     return Section("", listed(bench, "problem", findings, lambda k, each: problem_field(bench, f"problem:{k}", each)))
 
 
-def metadata(bench: "Workbench", entries: Sequence[StringStringEntryProto], folded: bool = False) -> Section:
+def metadata(
+    bench: "Workbench", entries: Sequence[StringStringEntryProto], folded: bool = False, title: str = "Metadata"
+) -> Section:
     def row(position: int, entry: StringStringEntryProto) -> Field:
-        return Field(f"metadata:{position}", one_line(text(entry.key), 200), prose(entry.value))
+        return Field(f"{title}:{position}", one_line(text(entry.key), 200), prose(entry.value))
 
-    return Section("Metadata", listed(bench, "metadata", entries, row), folded)
+    return Section(title, listed(bench, title, entries, row), folded)
 
 
 def operator_counts(bench: "Workbench", nodes: Iterable[GraphNode], folded: bool = False) -> Section:

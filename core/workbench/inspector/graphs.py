@@ -1,5 +1,6 @@
 """The inspector for the model, a subgraph or a function."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from onnx import FunctionProto
@@ -9,8 +10,9 @@ from onnxlens.core.graph.index import Scope
 from onnxlens.core.graph.text import text
 from onnxlens.core.wording import byte_size, count, one_line
 from onnxlens.core.workbench.drawing import scope_title
-from onnxlens.core.workbench.forms import Field, Form, Section
-from onnxlens.core.workbench.inspector import fields
+from onnxlens.core.workbench.editing.values import interface_names, open_add_input, open_add_output
+from onnxlens.core.workbench.forms import Action, Field, Form, Section
+from onnxlens.core.workbench.inspector import fields, header
 
 if TYPE_CHECKING:
     from onnxlens.core.workbench.workbench import Workbench
@@ -21,18 +23,16 @@ def model_form(bench: "Workbench") -> Form:
     proto = index.proto
     about = fields.facts(
         {
-            "producer": f"{text(proto.producer_name)} {text(proto.producer_version)}".strip(),
+            "made by": f"{text(proto.producer_name)} {text(proto.producer_version)}".strip(),
             "opsets": "\n".join(f"{domain or 'ai.onnx'} {version}" for domain, version in index.opsets.items()),
-            "IR version": str(proto.ir_version),
-            "graph": proto.graph.name,
-            "domain": proto.domain,
-            "version": str(proto.model_version or ""),
             "nodes": f"{summary.nodes:,}",
             "weights": f"{summary.weights:,} ({byte_size(summary.weight_bytes)})" if summary.weights else "",
-            "description": proto.doc_string,
-            "graph notes": proto.graph.doc_string,
+            "about": proto.doc_string,
         }
     )
+    properties = [*header.model_fields(bench), *header.graph_fields(bench, index.main, ("graph name", "graph notes"))]
+    imports = header.opsets(bench, index.main)
+    imports.folded = True
 
     def function_field(position: int, body: Scope) -> Field:
         return fields.link(
@@ -42,7 +42,10 @@ def model_form(bench: "Workbench") -> Form:
     sections = [
         Section("", about),
         *_interface(bench, index.main),
-        fields.metadata(bench, [*proto.metadata_props, *proto.graph.metadata_props]),
+        header.model_metadata(bench),
+        fields.metadata(bench, proto.graph.metadata_props, title="Graph metadata"),
+        Section("Properties", properties, folded=True),
+        imports,
         Section("Functions", fields.listed(bench, "function", index.function_scopes, function_field)),
         fields.operator_counts(bench, index.nodes.values(), folded=True),
     ]
@@ -51,19 +54,17 @@ def model_form(bench: "Workbench") -> Form:
 
 def graph_form(bench: "Workbench", scope: Scope) -> Form:
     proto = scope.proto
-    about = fields.facts({"name": proto.name, "nodes": f"{len(scope.nodes):,}", "description": proto.doc_string})
+    about = header.graph_fields(bench, scope) + fields.facts({"nodes": f"{len(scope.nodes):,}"})
     if isinstance(proto, FunctionProto):
         attributes = [*proto.attribute, *(attribute.name for attribute in proto.attribute_proto)]
-        opsets = [f"{text(entry.domain) or 'ai.onnx'} {entry.version}" for entry in proto.opset_import]
-        about += fields.facts(
-            {"domain": proto.domain, "opsets": "\n".join(opsets), "attributes": ", ".join(map(text, attributes))}
-        )
+        about += fields.facts({"domain": proto.domain, "attributes": ", ".join(map(text, attributes))})
     if scope.owner:
         about.append(fields.node_link(bench, "owner", scope.owner))
     sections = [
         Section("", about),
         *_interface(bench, scope),
         fields.value_list(bench, "Outer values", [(scope, name) for name in scope.outer_names()]),
+        *([header.opsets(bench, scope)] if scope.is_function else []),
         fields.metadata(bench, proto.metadata_props),
         fields.operator_counts(bench, scope.nodes, folded=True),
     ]
@@ -77,7 +78,9 @@ def graph_form(bench: "Workbench", scope: Scope) -> Form:
 
 
 def _interface(bench: "Workbench", scope: Scope) -> list[Section]:
-    return [
-        fields.value_list(bench, "Inputs", [(scope, name) for name in scope.inputs if not scope.has_initializer(name)]),
-        fields.value_list(bench, "Outputs", [(scope, name) for name in scope.outputs]),
-    ]
+    sections = []
+    for side, add in (("input", open_add_input), ("output", open_add_output)):
+        section = fields.value_list(bench, f"{side.title()}s", [(scope, name) for name in interface_names(scope, side)])
+        section.actions = [Action(f"{side}:add", f"Add an {side}", partial(add, bench, scope), "plus")]
+        sections.append(section)
+    return sections

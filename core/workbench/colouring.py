@@ -1,0 +1,89 @@
+"""The graph coloured by something other than its operators: time, error, cost or differences."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.scene.blocks import Block
+from onnxlens.core.scene.cards import tinted
+from onnxlens.core.scene.notation import short_number
+from onnxlens.core.scene.scene import Box, Scene
+from onnxlens.core.scene.shapes import Card
+
+_HEAT = [f"heat{step}" for step in range(7)]
+_DECADES = 6  # of a logarithmic scale: smaller numbers share its first colour
+
+
+class Tint(NamedTuple):
+    colour: str  # in the theme
+    label: str
+
+
+Legend = list[Tint]
+Groups = Sequence[Sequence[GraphNode]]  # the nodes that each box stands for
+
+
+@dataclass(frozen=True)
+class Colouring:
+    title: str
+    choose: Callable[[Groups], tuple[Sequence[Tint | None], Legend]]  # a box without a tint is greyed
+    lasting: bool = False  # otherwise an edit makes it out of date, and it goes
+
+
+@dataclass(frozen=True)
+class Tints:
+    """What a face shows: a legend, and by box key the cards to paint in place of the boxes' own."""
+
+    title: str
+    legend: Legend
+    cards: dict[str, Card]
+
+
+def by_numbers(
+    title: str,
+    numbers: Mapping[GraphNode, float],
+    spell: Callable[[float], str] = short_number,
+    combine: Callable[[list[float]], float] = max,
+    logarithmic: bool = False,
+    lasting: bool = False,
+) -> Colouring:
+    """A folded block gets its nodes' numbers combined, and the scale spans what is drawn."""
+
+    def total(nodes: Sequence[GraphNode]) -> float | None:
+        known = [numbers[node] for node in nodes if node in numbers]
+        return (math.nan if any(map(math.isnan, known)) else combine(known)) if known else None
+
+    def choose(groups: Groups) -> tuple[list[Tint | None], Legend]:
+        totals = [total(nodes) for nodes in groups]
+        finite = [each for each in totals if each is not None and math.isfinite(each)]
+        low, high = min(finite, default=0), max(finite, default=0)
+        floor = max(min((each for each in finite if each > 0), default=1), high / 10**_DECADES)
+
+        def colour(number: float) -> str:
+            if not math.isfinite(number):
+                return "nonfinite"
+            if logarithmic and high > floor:
+                share = math.log(max(number, floor) / floor) / math.log(high / floor)
+            else:
+                share = (number / 2 - low / 2) / (high / 2 - low / 2 or 1)
+            return _HEAT[round(share * (len(_HEAT) - 1))]
+
+        ends = {_HEAT[0]: spell(low), _HEAT[-1]: spell(high)}
+        tints = [None if each is None else Tint(colour(each), spell(each)) for each in totals]
+        return tints, [Tint(step, ends.get(step, "")) for step in _HEAT] if finite else []
+
+    return Colouring(title, choose, lasting)
+
+
+def tints_of(colouring: Colouring, scene: Scene) -> Tints:
+    boxes = [box for box in scene.boxes.values() if not box.inside and isinstance(box.subject, GraphNode | Block)]
+    chosen, legend = colouring.choose([_nodes(box) for box in boxes])
+    cards = {box.key: tinted(box.card, *(tint or ("dimmed", ""))) for box, tint in zip(boxes, chosen, strict=True)}
+    return Tints(colouring.title, legend, cards)
+
+
+def _nodes(box: Box) -> Sequence[GraphNode]:
+    subject = box.subject
+    return subject.nodes if isinstance(subject, Block) else [subject] if isinstance(subject, GraphNode) else []

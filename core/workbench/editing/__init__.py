@@ -1,0 +1,1 @@
+"""The questions that an edit may have to ask, and the edits that follow from the answers."""
