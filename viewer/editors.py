@@ -81,6 +81,7 @@ class LinesEdit(QTextEdit):
         self.setWordWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.setFixedHeight(23)
+        self.document().setModified(False)
         self.textChanged.connect(self._fit)
 
     def _fit(self) -> None:

@@ -23,7 +23,8 @@ class Desktop:
         self.window = Window(settings or Settings())
         self.notices = []
         self.window.toast.said.connect(self.notices.append)
-        self.window.resize(*size)
+        if size:
+            self.window.resize(*size)
         self.window.show()
         self.settle()
 

@@ -142,6 +142,7 @@ def test_one_attribute_is_set_on_several_nodes_in_one_step(example):
 def test_a_graph_input_is_renamed_and_given_a_fixed_batch(example):
     example.click(example.value("image"))
     example.shot("input")
+    assert example.row("name").editor.text() == "image"
     example.enter("name", "features")
     assert "in use" in example.row("name").field.error
     example.enter("name", "pixels")

@@ -17,7 +17,6 @@ from onnxlens.core.operators.attributes import (
     attribute_kind,
     attribute_value,
     kind_phrase,
-    make_attribute,
 )
 from onnxlens.core.operators.registry import schema_of
 from onnxlens.core.operators.text import TEXT_KINDS, attribute_choices, format_attribute, parse_attribute
@@ -42,11 +41,10 @@ def attribute_actions(bench: "Workbench", node: GraphNode) -> list[Action]:
     """An operator without a schema may have any attribute."""
 
     def add(typed: Mapping[str, str]) -> None:
-        name, kind, store = typed["name"].strip(), _KINDS[typed["kind"]], node.scope.index.store
+        name, kind = typed["name"].strip(), _KINDS[typed["kind"]]
         if node.attribute(name) is not None:
             raise EditError(f"It has an attribute {quoted(name)} already.")
-        attribute = make_attribute(name, parse_attribute(typed["value"], kind), kind, store)
-        set_attribute(bench.document.history, node, name, attribute)
+        set_attribute(bench.document.history, node, name, parse_attribute(typed["value"], kind))
 
     asked = [
         Field("name", "name", "", "edit"),
