@@ -8,7 +8,6 @@ from psygnal import Signal
 
 from onnxlens.core.debug.nonfinite import makes_nonfinite
 from onnxlens.core.debug.request import given_values, public_errors, scope_of
-from onnxlens.core.debug.running import interpreter_of
 from onnxlens.core.debug.trace import Trace
 from onnxlens.core.document.handles import Node
 from onnxlens.core.document.model import Model, document_of, graph_node
@@ -43,7 +42,7 @@ class Debugger:
         self.model = model
         self.break_on_nonfinite = False
         self._document = document_of(model)
-        self._planner = interpreter_of(self._document, kernels).planner
+        self._planner = self._document.interpreter(kernels).planner
         self._selection = None if nodes is None else [graph_node(model, node) for node in nodes]
         self._seed = seed
         self._breakpoints: set[GraphNode] = set()

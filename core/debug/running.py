@@ -1,18 +1,17 @@
 """The public `run`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from onnxlens.core.debug.request import given_values, leaving_values, public_errors, scope_of
 from onnxlens.core.debug.second_opinion import model_of, run_on_runtime
-from onnxlens.core.document.document import Document
 from onnxlens.core.document.handles import Node
 from onnxlens.core.document.model import Model, document_of, graph_node
 from onnxlens.core.errors import RunError
 from onnxlens.core.progress import Progress
 from onnxlens.core.run.context import RunContext
-from onnxlens.core.run.interpreter import Interpreter, execute, require_inputs
-from onnxlens.core.run.registry import KernelRegistry, default_registry
+from onnxlens.core.run.interpreter import execute, require_inputs
+from onnxlens.core.run.registry import KernelRegistry
 
 
 def run(
@@ -43,7 +42,7 @@ def run(
                 wanted = list(document.index.main.outputs) if nodes is None else leaving_values(selection)
             scope = scope_of(document, selection, wanted)
             given = given_values(document, scope, inputs)
-            interpreter = interpreter_of(document, kernels)
+            interpreter = document.interpreter(kernels)
             if engine == "numpy":
                 plan, kept = interpreter.prepare(scope, given, wanted)
             else:
@@ -55,9 +54,10 @@ def run(
         return run_on_runtime(encoded, plan, given)
 
 
-def interpreter_of(document: Document, kernels: KernelRegistry | None = None) -> Interpreter:
-    """The document's interpreter. It is stored there so that the two are freed together."""
-    found: Interpreter | None = vars(document).get("_interpreter")
-    if found is None or found.planner.registry is not (kernels or default_registry):
-        found = vars(document)["_interpreter"] = Interpreter(document.index, kernels)
-    return found
+def missing_inputs(model: Model, given: Collection[str], outputs: Sequence[str] | None = None) -> list[str]:
+    """The values that a run needs besides the given ones."""
+    document = document_of(model)
+    with public_errors(document), document.index.lock:
+        wanted = document.index.main.outputs.names if outputs is None else outputs
+        plan = document.interpreter().planner.plan(scope_of(document, [], wanted), given, wanted)
+    return [name for name in plan.inputs if name not in given]

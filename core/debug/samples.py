@@ -53,19 +53,24 @@ def complete_inputs(
     for usual in USUAL_SIZES:
         with document.index.lock:
             uses = {name: uses_of(main, name) for name in main.inputs if not main.has_initializer(name)}
-            sizes = Sizes(document, uses, {**_dims_of(main, given), **dims}, usual)
+            sizes = Sizes(document, uses, _dims_of(main, given, dims), usual)
             attempts.append(_samples(main, uses, sizes, np.random.default_rng(seed % 2**64)) | dict(given))
         if not (sizes.guessed and uses.keys() - given.keys() and _fails(document.index, attempts[-1])):
             return attempts[-1]
     return attempts[0]
 
 
-def _dims_of(main: Scope, given: Mapping[str, Value]) -> dict[str, int]:
-    dims = {}
+def _dims_of(main: Scope, given: Mapping[str, Value], chosen: Mapping[str, int]) -> dict[str, int]:
+    dims = dict(chosen)
     for name, value in given.items():
         if name in main.inputs and not main.has_initializer(name) and isinstance(value, np.ndarray):
-            pairs = zip(main.declared_type(name).shape or (), value.shape, strict=False)
-            dims |= {dim: size for dim, size in pairs if isinstance(dim, str)}
+            for dim, size in zip(main.declared_type(name).shape or (), value.shape, strict=False):
+                if not isinstance(dim, str):
+                    continue
+                if chosen.get(dim, size) != size:
+                    found = f"{quoted(dim)} is {size} in the given {quoted(name)}"
+                    raise RunError(f"Dimension {found}, and cannot also be {chosen[dim]}.")
+                dims[dim] = size
     return dims
 
 
@@ -130,14 +135,14 @@ class _Sampler:
             return [self.value(inner) for _ in range(3)]
         dtype = ELEMENTS[declared.element].dtype if declared.element in ELEMENTS else np.dtype(np.float32)
         if declared.kind == "map":
-            keys = self._vocabulary(dtype) or (_WORDS if dtype == object else range(4))
+            keys = self._vocabulary(dtype) or (_WORDS if dtype.kind == "O" else range(4))
             return {key: self.value(inner).flat[0] for key in keys}
         return np.asarray(self._numbers(dtype)).astype(dtype)
 
     def _numbers(self, dtype: np.dtype[Any]) -> Any:
         if known := self._vocabulary(dtype):
             return self._random.choice(np.array(known, dtype), self._shape)
-        if dtype == object:
+        if dtype.kind == "O":
             parsed = any(use.at(0, "Cast") for use in self._uses)
             return self._random.choice(np.array(["1", "2"] if parsed else _WORDS, object), self._shape)
         if bounds := [bound for use in self._uses if (bound := self._index_bound(use)) is not None]:
@@ -147,6 +152,8 @@ class _Sampler:
             return self._integers(dtype)
         if dtype.kind == "b" or (len(self._shape) <= 1 and math.prod(self._shape) <= 4) or self._is_mask():
             return np.ones(self._shape)  # a few loose numbers are settings, such as a speed or a scale
+        if any(use.at(0, "ImageScaler") for use in self._uses):
+            return self._random.integers(0, 256, self._shape)  # pixels
         if any(use.at(0, *_NEED_POSITIVE) or use.at(1, "Div") or use.at(4, "BatchNormalization") for use in self._uses):
             return self._random.uniform(1, 2, self._shape)
         numbers = self._random.standard_normal(self._shape, np.float32)
@@ -159,7 +166,9 @@ class _Sampler:
             for attribute in use.node.proto.attribute:
                 if text(attribute.name).startswith(_VOCABULARIES):
                     known = (
-                        list(map(text, attribute.strings)) if dtype == object else [*attribute.ints, *attribute.floats]
+                        list(map(text, attribute.strings))
+                        if dtype.kind == "O"
+                        else [*attribute.ints, *attribute.floats]
                     )
                     if known:
                         return known

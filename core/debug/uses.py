@@ -7,8 +7,27 @@ from onnxlens.core.graph.index import GraphNode, Scope
 _MOST_USES = 400
 # Operators whose results hold the numbers of their first input, or of all their inputs.
 _REARRANGING = frozenset(
-    "Cast CastLike Identity Reshape Squeeze Unsqueeze Transpose Flatten Expand Tile Slice Gather GatherND "
-    "GatherElements Split Pad ArrayFeatureExtractor OptionalGetElement SequenceAt".split()
+    [
+        "Cast",
+        "CastLike",
+        "Identity",
+        "Reshape",
+        "Squeeze",
+        "Unsqueeze",
+        "Transpose",
+        "Flatten",
+        "Expand",
+        "Tile",
+        "Slice",
+        "Gather",
+        "GatherND",
+        "GatherElements",
+        "Split",
+        "Pad",
+        "ArrayFeatureExtractor",
+        "OptionalGetElement",
+        "SequenceAt",
+    ]
 )
 _JOINING = frozenset(["Concat", "SequenceConstruct"])
 

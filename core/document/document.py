@@ -1,9 +1,15 @@
-"""One open model: its file, index, history and checker, wired together."""
+"""One open model: its file, index, history, checker and interpreter, wired together."""
+
+from typing import TYPE_CHECKING
 
 from onnxlens.core.check.checker import Checker
 from onnxlens.core.check.upkeep import ShapeUpkeep
 from onnxlens.core.edit.history import History
 from onnxlens.core.files.model_file import ModelFile
+
+if TYPE_CHECKING:
+    from onnxlens.core.run.interpreter import Interpreter
+    from onnxlens.core.run.registry import KernelRegistry
 
 
 class Document:
@@ -16,7 +22,18 @@ class Document:
         self.checker = Checker(self.index)
         self.history.upkeep = ShapeUpkeep(self.history, self.checker)
         self.history.stepped.connect(self.checker.invalidate)
+        self._interpreter: Interpreter | None = None
 
     @property
     def title(self) -> str:
         return self.file.path.name if self.file.path else "Untitled"
+
+    def interpreter(self, kernels: "KernelRegistry | None" = None) -> "Interpreter":
+        """The interpreter for these kernels. Only the latest is kept, so one budget bounds what a model holds."""
+        from onnxlens.core.run.interpreter import Interpreter  # a model that is only looked at starts without it
+
+        with self.index.lock:
+            if self._interpreter is None or not self._interpreter.uses(kernels):
+                self._interpreter = Interpreter(self.index, kernels)
+                self.history.stepped.connect(self._interpreter.forget)
+            return self._interpreter

@@ -21,6 +21,13 @@ class Interpreter:
         self.planner = Planner(index, registry or default_registry)
         self._latest: tuple[Hashable, Plan, KeptConstants] | None = None
 
+    def uses(self, registry: KernelRegistry | None) -> bool:
+        return self.planner.registry is (registry or default_registry)
+
+    def forget(self) -> None:
+        """Free the plan and its constants, which an edit has made stale."""
+        self._latest = None
+
     def prepare(self, scope: Scope, given: Mapping[str, Value], outputs: Sequence[str]) -> tuple[Plan, KeptConstants]:
         """Raises RunError for whatever is known to stand in the way."""
         index = self.planner.index

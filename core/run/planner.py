@@ -15,12 +15,12 @@ from onnxlens.core.graph.types import type_to_proto
 from onnxlens.core.operators.reader import unread_attributes
 from onnxlens.core.operators.registry import operators
 from onnxlens.core.run.bodies import Body, Call, Calls, Nested, NestedNode
-from onnxlens.core.run.node import KernelNode
+from onnxlens.core.run.node import Compute, KernelNode
 from onnxlens.core.run.operation import Operation, node_error
 from onnxlens.core.run.ordering import needed_operations
 from onnxlens.core.run.plan import Plan
 from onnxlens.core.run.registry import Kernel, KernelRegistry, admits, find_kernel, operator_name, revision_of
-from onnxlens.core.run.values import Value, type_of_value
+from onnxlens.core.run.values import Value, frozen, type_of_value
 from onnxlens.core.wording import count, quoted
 
 Attributes = Mapping[str, AttributeProto]
@@ -133,12 +133,14 @@ class Planner:
             raise RunError("its kernel must return a function of the inputs")
         if kernel.built_in:
             operation.schema = schema
+        else:
+            operation.compute = partial(_call_user_kernel, operation.compute)
         unread = unread_attributes(view)
         standard = kernel.built_in and (
             node.domain not in _newest_opsets() or defs.has(node.op_type, opset, node.domain)
         )
         if standard and schema is not None and node.domain in _newest_opsets():
-            unread += [name for name in attributes if name not in schema.attributes and name[:1] != "_"]
+            unread += [name for name in attributes if name not in schema.attributes and not _is_annotation(name)]
         if unread:
             names = ", ".join(map(quoted, dict.fromkeys(unread)))
             if standard:  # it may be one that would change the result
@@ -175,7 +177,7 @@ class _SchemaFunction:
 
     def __init__(self, node: GraphNode, opset: int, attributes: Attributes) -> None:
         self._schema = defs.get_schema(node.op_type, opset, node.domain)
-        if unknown := [name for name in attributes if name not in self._schema.attributes and name[:1] != "_"]:
+        if unknown := [name for name in attributes if name not in self._schema.attributes and not _is_annotation(name)]:
             raise RunError(f"it has no attribute {quoted(unknown[0])} at opset {opset}")
         self._proto = NodeProto(op_type=node.op_type, domain=node.domain, input=node.inputs, output=node.outputs)
         for name, spec in self._schema.attributes.items():
@@ -254,6 +256,14 @@ def _call_function(body: Body, *arguments: Value) -> Calls:
     return tuple((yield Call(body, [*arguments, *[None] * (len(body.parameters) - len(arguments))])))
 
 
+def _call_user_kernel(compute: Compute, *arguments: Value) -> Any:
+    """Its inputs are read-only, since other nodes read them too."""
+    result = compute(*map(frozen, arguments))
+    if result is None:  # far more likely a forgotten `return` than an empty optional, which is (None,)
+        raise RunError("its kernel returned nothing")
+    return result
+
+
 def _reading(name: str, tensor: Tensor) -> Operation:
     fingerprint = hash(tensor.proto.SerializeToString())  # short: large data is a token
     return Operation(None, (), (name,), tensor.array, fingerprint, weight_bytes=tensor.byte_size)
@@ -261,6 +271,11 @@ def _reading(name: str, tensor: Tensor) -> Operation:
 
 def _refuse(error: RunError, *arguments: Value) -> None:
     raise RunError(str(error), error.node)
+
+
+def _is_annotation(name: str) -> bool:
+    """Whether an attribute is a tool's own note, or the hint on reusing memory that early exporters wrote."""
+    return name.startswith("_") or name == "consumed_inputs"
 
 
 def _resolved_attributes(node: GraphNode, callers: Attributes) -> Attributes:

@@ -55,7 +55,9 @@ def frozen(value: Value) -> Value:
     if isinstance(value, np.ndarray) and value.flags.writeable:
         value = value.view()
         value.flags.writeable = False
-    return [frozen(item) for item in value] if isinstance(value, list) else value
+    if isinstance(value, list):
+        return [frozen(item) for item in value]
+    return dict(value) if isinstance(value, dict) else value
 
 
 def detached(value: Value) -> Value:

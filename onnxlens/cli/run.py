@@ -34,7 +34,7 @@ def command(
     bgr: Annotated[bool, typer.Option("--bgr", help="Put an image's blue channel first.")] = False,
 ) -> None:
     """Run a model, and summarise or save its outputs."""
-    from onnxlens.core.debug.running import run
+    from onnxlens.core.debug.running import missing_inputs, run
     from onnxlens.core.debug.samples import complete_inputs
     from onnxlens.core.document.model import load
     from onnxlens.core.files.arrays import ImageOptions, write_named
@@ -45,8 +45,12 @@ def command(
     model = load(file)
     given: dict[str, Any] = {}
     for option in inputs or ():
-        given |= _read_inputs(model, option, ImageOptions(layout, normalize, bgr))
-    values = complete_inputs(model, given, sizes, seed)
+        found = _read_inputs(model, option, ImageOptions(layout, normalize, bgr))
+        if repeated := given.keys() & found.keys():
+            raise RunError(f"Input {quoted(min(repeated))} is given twice.")
+        given |= found
+    wanted = {*given, *missing_inputs(model, given, outputs or None)}
+    values = {name: value for name, value in complete_inputs(model, given, sizes, seed).items() if name in wanted}
     if sampled := [quoted(name) for name in values if name not in given]:
         say(f"Sampled {', '.join(sampled[:6])}{f' and {len(sampled) - 6} more' if sampled[6:] else ''}.")
     with progress_bar("Running") as progress:

@@ -25,7 +25,7 @@ def parse(graph, opset=17, functions=""):
     return onnxlens.load(onnx.parser.parse_model(f"{header}\ng {graph}\n{functions}"))
 
 
-def one_node(op_type, inputs, opset, outputs=1, domain="", **attributes):
+def one_node(op_type, inputs, opset, /, outputs=1, domain="", **attributes):
     """A model of one node, and its inputs by name. None omits an input or an attribute."""
     names = ["" if value is None else f"x{position}" for position, value in enumerate(inputs)]
     feeds = {name: np.asarray(value) for name, value in zip(names, inputs, strict=True) if name}
@@ -66,3 +66,12 @@ def assert_close(actual, expected, tolerance=1e-3, name="", steps=0):
             np.testing.assert_allclose(actual.astype(int), expected.astype(int), rtol=0, atol=steps, err_msg=name)
         else:
             np.testing.assert_array_equal(actual, expected, err_msg=name)
+
+
+def speech_inputs(name, tokens):
+    """Inputs on which Piper or Kokoro draws no random numbers and speaks for a usual time."""
+    random = np.random.default_rng(0)
+    ids = random.integers(1, 100, (1, tokens))
+    if name == "Piper":
+        return {"input": ids, "input_lengths": np.int64([tokens]), "scales": np.float32([0, 1, 0])}
+    return {"input_ids": ids, "style": random.standard_normal((1, 256), np.float32) / 10, "speed": np.float32([1])}

@@ -9,6 +9,7 @@ from onnxlens.core.graph.elements import Array
 from onnxlens.core.wording import quoted
 
 _TIDY = str.maketrans({"−": "-", "–": "-", "\xa0": " ", "\u202f": " ", "\u2009": " ", "’": "'"})
+_TIDY |= {0xFEE0 + code: chr(code) for code in b"+,-.0123456789"}  # the full-width forms
 _WORDS = {"true": "1", "false": "0"}
 _SPECIAL = re.compile(r"[+-]?(nan|inf|infinity)")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # or three decimals

@@ -90,7 +90,7 @@ def read_named(path: StrPath, expected: Mapping[str, ValueType]) -> dict[str, An
         else:
             found = None
         if not isinstance(found, dict):
-            raise ValueError("it does not name its values")
+            raise ValueError("it does not name its values, so give it as NAME=FILE")
     values = {}
     for name, value in found.items():
         with _reading(path / name, expected.get(name, UNKNOWN)):
@@ -104,7 +104,7 @@ def _listing(found: Mapping[str, Any]) -> str:
 
 def _read_numpy(path: Path) -> Any:
     with path.open("rb") as file:
-        if file.read(2) not in (b"\x93N", b"PK"):  # NumPy would take anything else for a pickle
+        if file.read(4) not in (b"\x93NUM", b"PK\3\4", b"PK\5\6"):  # NumPy would take anything else for a pickle
             raise ValueError("it is no NumPy file")
         file.seek(0)
         found = np.load(file, allow_pickle=False)

@@ -16,6 +16,7 @@ from onnxlens.core.wording import count, quoted
 Row = tuple[int, list[str]]  # with its line number
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")  # what a spreadsheet would run, and what looks like such a cell defused
+_MISSING = re.compile(r"(?i)n/?a|null|none|[-?]|#(n/a|nv|[a-z0/]+[!?])")  # a gap in the data, and no title or comment
 _COMMA_DECIMAL = re.compile(r"\s*[+-]?\d+(,\d+)?\s*")
 
 
@@ -77,7 +78,7 @@ def _delimiter(lines: list[str], shape: Shape | None, whole: bool) -> str:
 def _rows(text: str, delimiter: str) -> list[Row]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
-    rows = [(line, row) for line, row in rows if any(row) and not row[0].startswith("#")]
+    rows = [(line, row) for line, row in rows if any(row) and (row[0][:1] != "#" or _MISSING.fullmatch(row[0]))]
     used = [
         column
         for column in range(max((len(row) for _, row in rows), default=0))
@@ -90,9 +91,13 @@ def _numeric_rows(rows: list[Row]) -> list[Row]:
     """Without the title and header above the numbers, and without an unnamed index column."""
 
     def is_heading(row: list[str]) -> bool:
-        labels = [cell for cell in row if cell and not is_number(cell)]
-        numbered = row[1:] and row == ["", *map(str, range(len(row) - 1))]
-        return bool(numbered or not any(map(is_number, row)) or (labels and sum(map(bool, row)) < len(rows[-1][1])))
+        if row[1:] and row == ["", *map(str, range(len(row) - 1))]:
+            return True
+        filled = list(filter(None, row))
+        labels = [not (is_number(cell) or _MISSING.fullmatch(cell)) for cell in filled]
+        if not any(map(is_number, filled)):
+            return any(labels)
+        return labels[0] and len(filled) < len(rows[-1][1])  # a title such as "Run, 3"
 
     first = next((place for place, (_, row) in enumerate(rows) if not is_heading(row)), len(rows))
     header, rows = rows[first - 1][1] if first else [], rows[first:]

@@ -30,5 +30,6 @@ FAMILIES = (
     "features",
     "classical",
     "trees",
+    "retired",
     "borrowed",
 )

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from onnxlens.core.graph.elements import Array
-from onnxlens.core.run.kernels.common import require_rank, require_shape, scalar, widened
+from onnxlens.core.run.kernels.common import require_rank, require_shape, rows_at, scalar, widened
 from onnxlens.core.run.kernels.matrices import matmul
 from onnxlens.core.run.kernels.normalization import standardize
 from onnxlens.core.run.kernels.quantized import matmul_to_float
@@ -61,7 +61,7 @@ def _rotary(node: KernelNode) -> Compute:
         if positions is not None:
             if positions.shape in ((), (1,)):  # where the sequence starts
                 positions = positions + np.arange(split.shape[2])[None]
-            cos, sin = cos[positions], sin[positions]
+            cos, sin = rows_at(cos, positions), rows_at(sin, positions)
         result = _rotate(split, cos[..., :pairs], sin[..., :pairs], interleaved)
         return result if x.ndim == 4 else _join_heads(result)
 
@@ -232,7 +232,7 @@ def group_query_attention(node: KernelNode) -> Compute:
         positions = starts[:, None] + np.arange(length)
         if rotary:
             angles = positions if position_ids is None else position_ids
-            query, key = (_rotate(x, cos[angles], sin[angles], interleaved) for x in (query, key))
+            query, key = (_rotate(x, rows_at(cos, angles), rows_at(sin, angles), interleaved) for x in (query, key))
         key, value = _cache(past_key, key, starts, total), _cache(past_value, value, starts, total)
         scores = _scores(query, key[:, :, :total], scale)
         if cap:

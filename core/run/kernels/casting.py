@@ -20,9 +20,9 @@ def cast(x: Array, dtype: np.dtype[Any], saturate: bool = True, round_mode: str 
         return x
     if dtype.itemsize > x.itemsize:
         require_room(x.shape, dtype.itemsize)
-    if x.dtype == object:
+    if x.dtype.kind == "O":
         return cast(_parse(x, dtype), dtype, saturate, round_mode)
-    if dtype == object:
+    if dtype.kind == "O":
         return _spell(x)
     if x.dtype.isbuiltin == 2 or x.dtype in NARROW_FLOATS:  # ml_dtypes has no casts between most of its own types
         x = x.astype(np.float32 if is_float(x.dtype) else np.int8)

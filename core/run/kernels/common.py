@@ -76,6 +76,13 @@ def vector(array: Array, name: str) -> list[Any]:
     return values
 
 
+def rows_at(table: Array, indices: Array) -> Array:
+    """Entries of a table, where an index may not count from the end."""
+    if indices.min(initial=0) < 0:
+        raise IndexError(f"index {indices.min()} is negative")
+    return table.take(indices, 0)
+
+
 def require_rank(array: Array, name: str, *ranks: int) -> None:
     if array.ndim not in ranks:
         raise ValueError(f"{name} must have rank {' or '.join(map(str, ranks))}")

@@ -41,7 +41,7 @@ def _mapping(keys: Array, values: Array, default: Any) -> Compute:
     choices = np.append(values, np.array([default], values.dtype))
 
     def compute(x: Array) -> Array:
-        if (x.dtype == object) != (keys.dtype == object):
+        if (x.dtype.kind == "O") != (keys.dtype.kind == "O"):
             raise ValueError("the input and the keys differ in type")
         return choices[[places.get(key if key == key else None, -1) for key in x.ravel().tolist()]].reshape(x.shape)
 
@@ -53,7 +53,7 @@ def _two_way(node: KernelNode, words: Array, numbers: Array) -> Compute:
         _mapping(words, numbers, node.integer("default_int64")),
         _mapping(numbers, words, node.string("default_string")),
     )
-    return lambda x: encode(x) if x.dtype == object else decode(x)
+    return lambda x: encode(x) if x.dtype.kind == "O" else decode(x)
 
 
 @builtin("CategoryMapper", domain=ML)
@@ -84,7 +84,7 @@ def one_hot_encoder(node: KernelNode) -> Compute:
 
     def compute(x: Array) -> Any:
         require_room((x.size, len(categories)), 5)
-        places = place_of(x if x.dtype == object else x.astype(np.int64))
+        places = place_of(x if x.dtype.kind == "O" else x.astype(np.int64))
         if not lenient and (places < 0).any():
             raise ValueError(f"{x[places < 0].tolist()[0]!r} is no known category")
         return (places[..., None] == np.arange(len(categories))).astype(FLOAT32)
@@ -165,7 +165,7 @@ def cast_map(node: KernelNode) -> Compute:
         if dense:
             return values
         require_room((length,), 8)
-        result = np.full((1, length), "0" if dtype == object else 0, dtype)
+        result = np.full((1, length), "0" if dtype.kind == "O" else 0, dtype)
         result[:, keys] = values
         return result
 

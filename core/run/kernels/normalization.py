@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from onnxlens.core.graph.elements import Array
-from onnxlens.core.run.kernels.common import FLOAT32, axes_in, axis_in, require_shape, wide, widened
+from onnxlens.core.run.kernels.common import FLOAT32, axes_in, axis_in, require_shape, rows_at, wide, widened
 from onnxlens.core.run.kernels.pooling import spatial_axes
 from onnxlens.core.run.kernels.reductions import Axes, mean, total
 from onnxlens.core.run.node import Compute, KernelNode
@@ -145,9 +145,10 @@ def embed_layer_normalization(node: KernelNode) -> Compute:
         mask: Array | None = None,
         position_ids: Array | None = None,
     ) -> tuple[Array, ...]:
-        x = wide(words[ids]) + wide(positions[np.arange(ids.shape[1]) if position_ids is None else position_ids])
+        places = np.arange(ids.shape[1]) if position_ids is None else position_ids
+        x = wide(rows_at(words, ids)) + wide(rows_at(positions, places))
         if segment_ids is not None and segments is not None:
-            x += wide(segments[segment_ids])
+            x += wide(rows_at(segments, segment_ids))
         result = _affine(standardize(x, (2,), epsilon)[0], wide(scale), wide(bias))
         lengths = np.zeros(len(ids), np.int32) if mask is None else (mask == 1).sum(1, np.int32)
         return result.astype(words.dtype, copy=False), lengths, x.astype(words.dtype, copy=False)

@@ -12,6 +12,15 @@ from onnxlens.core.run.kernels.common import plain, require_rank
 from onnxlens.core.run.node import Compute, KernelNode
 from onnxlens.core.run.registry import builtin
 
+_RE2_CLASSES = {
+    r"\d": "0-9",
+    r"\D": r"\x00-/:-\U0010ffff",
+    r"\s": r"\t\n\f\r ",
+    r"\S": r"\x00-\x08\x0b\x0e-\x1f!-\U0010ffff",
+    r"\w": "0-9A-Z_a-z",
+    r"\W": r"\x00-/:-@\[-\^`{-\U0010ffff",
+}
+
 plain("StringConcat", lambda a, b: np.array(np.add(a, b), object))
 
 
@@ -28,13 +37,28 @@ def string_split(node: KernelNode) -> Compute:
     return compute
 
 
+def _in_python_syntax(source: str) -> str:
+    """In RE2, the classes such as \\w are ASCII though case folding is not, and $ matches only at the very end."""
+    multiline = re.search(r"\(\?[a-zA-Z]*m", source)
+
+    def translate(match: re.Match[str]) -> str:
+        token = match[0]
+        if token.startswith("["):
+            return re.sub(r"\\.", lambda inner: _RE2_CLASSES.get(inner[0], inner[0]), token)
+        if token in _RE2_CLASSES:
+            return f"[{_RE2_CLASSES[token]}]"
+        return {r"\b": r"(?a:\b)", r"\B": r"(?a:\B)", r"\z": r"\Z", "$": "$" if multiline else r"\Z"}.get(token, token)
+
+    return re.sub(r"\\.|\$|\[\^?\]?(?:\\.|[^\\\]])*\]", translate, source)
+
+
 @builtin("RegexFullMatch")
 def regex_full_match(node: KernelNode) -> Compute:
     source: str = node.string("pattern")
     if re.search(r"\[:\^?\w+:\]", source):  # Python would read it as a plain set, and refuses RE2's other extras
         raise ValueError("attribute 'pattern' has a POSIX character class, which is not supported")
     try:
-        pattern = re.compile(source, re.ASCII)  # as in RE2, \w and \d are ASCII
+        pattern = re.compile(_in_python_syntax(source))
     except re.error as error:
         raise ValueError(f"attribute 'pattern' is not supported: {error}") from None
     return lambda x: np.array([pattern.fullmatch(word) is not None for word in x.flat], bool).reshape(x.shape)
@@ -77,7 +101,9 @@ def count_ngrams(node: KernelNode) -> Compute:
     column_of = dict(zip(grams, columns, strict=True))
     factors = np.ones(max(columns) + 1, np.float32)
     if weights and mode != "TF":
-        factors[: len(weights)] = weights
+        if len(weights) != len(columns):
+            raise ValueError(f"attribute 'weights' must have one value for each of the {len(grams)} n-grams")
+        factors[columns] = weights
 
     def compute(x: Array) -> Any:
         require_rank(x, "the input", 1, 2)

@@ -1,0 +1,83 @@
+"""onnx's node conformance cases, through `onnxlens.backend`."""
+
+import warnings
+
+import numpy as np
+import onnx
+import pytest
+from onnx.backend.test.case.node import collect_testcases
+
+import onnxlens
+from onnxlens import backend
+
+_RANDOM = "It expects the numbers of one random generator."
+_ROUNDED = "It expects Log(1 + tiny) to keep the tiny part, which the sum before it has rounded away."
+_HALF = "It expects a float16 Softmax that rounds after every step. Ours is nearer the exact result."
+MISSES = {
+    **{f"test_bernoulli{kind}{form}": _RANDOM for kind in ("", "_double", "_seed") for form in ("", "_expanded")},
+    **{
+        f"test_logsoftmax_small_log_probability_float{bits}_axis_{axis}_expanded{version}": _ROUNDED
+        for bits in (16, 32, 64)
+        for axis in (0, 1, -1)
+        for version in ("", "_ver18")
+    },
+    "test_attention_4d_causal_fp16": _HALF,
+    "test_attention_4d_causal_fp16_expanded": _HALF,
+    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
+        "It counts as padding what ceil_mode reaches beyond the pads. We do not, nor does ONNX Runtime."
+    ),
+}
+
+
+def decoded(value):
+    return onnx.numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
+
+
+def assert_conforms(actual, expected, case):
+    if expected is None:
+        assert actual is None
+    elif isinstance(expected, list):
+        assert isinstance(actual, list)
+        for pair in zip(actual, expected, strict=True):
+            assert_conforms(*pair, case)
+    elif (expected := np.asarray(decoded(expected))).dtype.kind in "OU":
+        assert (actual.dtype, actual.tolist()) == (object, expected.tolist())
+    else:
+        assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+        if "float" in expected.dtype.name:
+            relative = max(case.rtol, 2**-6) if expected.dtype.name == "bfloat16" else case.rtol  # as in onnx's runner
+            np.testing.assert_allclose(actual.astype(float), expected.astype(float), relative, case.atol)
+        else:
+            assert actual.tolist() == expected.tolist()
+
+
+def fault_of(case):
+    try:
+        prepared = backend.prepare(case.model)
+        for inputs, outputs in case.data_sets:
+            assert_conforms(list(prepared.run(inputs)), list(outputs), case)
+    except (AssertionError, onnxlens.Error) as error:
+        return " ".join(str(error).split())[:400] or "It differs."
+    return None
+
+
+def test_all_cases_pass_save_the_listed_misses():
+    with warnings.catch_warnings(action="ignore"):
+        cases = collect_testcases(None)
+    faults = {case.name: fault for case in cases if (fault := fault_of(case))}
+    print(f"{len(cases) - len(faults)} of {len(cases)} pass")
+    unexpected = [f"{name}: {fault}" for name, fault in faults.items() if name not in MISSES]
+    assert not unexpected, "\n".join(unexpected)
+    assert len(cases) > 2000
+    assert all(name in faults for name, reason in MISSES.items() if reason is not _RANDOM), "a listed miss now passes"
+
+
+def test_the_backend_runs_one_node_at_any_opset():
+    x = np.arange(4, dtype=np.float32).reshape(1, 2, 2)
+    node = onnx.helper.make_node("Softmax", ["x"], ["y"])
+    assert backend.run_node(node, [x])["y"].sum() == pytest.approx(2)
+    assert backend.run_node(node, {"x": x}, opset_version=11)[0].sum() == pytest.approx(1)
+    with pytest.raises(onnxlens.RunError, match="takes 1 input, and 2 came"):
+        backend.run_node(node, [x, x])
+    with pytest.raises(onnxlens.RunError, match="not on CUDA"):
+        backend.run_node(node, [x], "CUDA")
