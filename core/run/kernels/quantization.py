@@ -94,9 +94,13 @@ def dequantize_linear(node: KernelNode) -> Compute:
 
 def dynamic_quantize(x: Array) -> tuple[Array, Array, Array]:
     low, high = x.min(initial=0), x.max(initial=0)
-    scale = np.asarray((high - low) / 255 if high != low else 1, FLOAT32)
-    zero = rounded(np.asarray(-low / scale), None, _UINT8)
-    return quantize(x, scale, zero, _UINT8), scale, zero
+    scale = (high - low) / 255 if high != low else np.float32(1)
+    zero, result = np.rint(-low / scale), np.asarray(x / scale)
+    np.rint(result, out=result)
+    result += zero
+    if not (scale > 1e-30 and np.rint(high / scale) + zero <= 255):  # else nothing is out of range
+        result.clip(0, 255, out=result)
+    return result.astype(_UINT8), np.asarray(scale), np.asarray(min(zero, 255)).astype(_UINT8)
 
 
 plain("DynamicQuantizeLinear", dynamic_quantize)

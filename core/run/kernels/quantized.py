@@ -42,14 +42,16 @@ def _longest(x: Array, axis: int) -> float:
 
 
 @prepared
-def _right_operand(b: Array, zero: Array | None) -> tuple[Array, float]:
-    values = centred(b, _single(zero))
-    return values, _longest(values, -min(b.ndim, 2))
+def _right_operand(b: Array, zero: Array | None) -> tuple[Array, float, bool]:
+    """The values, the longest column's length, and whether sums are exact in float32 with any left operand."""
+    values, axis = centred(b, _single(zero)), -min(b.ndim, 2)
+    heaviest = np.abs(values).sum(axis, np.float64).max(initial=0)
+    return values, _longest(values, axis), bool(255 * heaviest < _EXACT_IN_FLOAT32)
 
 
 def integer_matmul(a: Array, b: Array, a_zero: Array | None = None, b_zero: Array | None = None) -> Array:
-    left, (right, longest) = centred(a, _per_row(a_zero)), _right_operand(b, b_zero)
-    if _longest(left, -1) * longest < _EXACT_IN_FLOAT32:  # by Cauchy-Schwarz, this bounds every partial sum
+    left, (right, longest, exact) = centred(a, _per_row(a_zero)), _right_operand(b, b_zero)
+    if exact or _longest(left, -1) * longest < _EXACT_IN_FLOAT32:  # by Cauchy-Schwarz, a bound on each partial sum
         return np.asarray(matmul(left, right)).astype(np.int32)
     return np.asarray(matmul(left.astype(np.float64), right.astype(np.float64))).astype(np.int64).astype(np.int32)
 

@@ -7,11 +7,11 @@ import numpy as np
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.run.kernels.reductions import total
 
-# erf(x) is x * P(x²) / Q(x²) to within 4e-7 of its value, by a minimax fit. Q's leading coefficient is 1.
-_ERF_P = (0.0538193433, 7.47893176, 98.8592578, 1384.80629, 4998.74503, 29623.1426)
-_ERF_Q = (30.5199971, 392.986584, 2995.70054, 13180.9492, 26252.8271)
-_ERF_LIMIT = 4.1  # where the fit has passed 1
-_BLOCK = 32768  # elements at a time, so that all passes over them stay in the cache
+# erf(x) is tanh(x * P(x²)) to within 1e-7 of its value, by a minimax fit. P only rises beyond the fitted range.
+_ERF = (1.41893203e-07, -5.66901923e-06, 8.76398164e-05, -0.000619789442, -0.000191827066, 0.102769055, 1.12837927)
+_ERF_IN_FLOAT32 = [np.array(coefficient, np.float32) for coefficient in _ERF]  # spares a conversion in each call
+_BLOCK = 65536  # elements at a time, so that all passes over them stay in the cache
+_SAFE_SUMS = (1e-6, 1e30)  # of exponentials: none has overflowed, and what has underflowed is a share below 1e-32
 _exact_erf = np.frompyfunc(math.erf, 1, 1)
 
 
@@ -19,20 +19,18 @@ def erf(x: Array) -> Array:
     if x.dtype != np.float32:
         return np.asarray(_exact_erf(x.astype(np.float64)), np.float64).astype(x.dtype)
     flat, result = np.ravel(x), np.empty(x.size, np.float32)
+    highest, *middle, lowest = _ERF_IN_FLOAT32
     for start in range(0, x.size, _BLOCK):
-        block = flat[start : start + _BLOCK].clip(-_ERF_LIMIT, _ERF_LIMIT, out=result[start : start + _BLOCK])
+        block, terms = flat[start : start + _BLOCK], result[start : start + _BLOCK]
         square = np.square(block)
-        block *= _horner(square * _ERF_P[0] + _ERF_P[1], square, _ERF_P[2:])
-        block /= _horner(square + _ERF_Q[0], square, _ERF_Q[1:])
-        block.clip(-1, 1, out=block)
+        np.multiply(square, highest, out=terms)
+        for coefficient in middle:
+            terms += coefficient
+            terms *= square
+        terms += lowest
+        terms *= block
+        np.tanh(terms, out=terms)
     return result.reshape(x.shape)
-
-
-def _horner(total: Array, x: Array, coefficients: tuple[float, ...]) -> Array:
-    for coefficient in coefficients:
-        total *= x
-        total += coefficient
-    return total
 
 
 def sigmoid(x: Array) -> Array:
@@ -58,9 +56,13 @@ def gelu(x: Array, approximate: bool = False) -> Array:
 
 
 def softmax(x: Array, axis: int = -1) -> Array:
-    result = x - x.max(axis, keepdims=True, initial=-np.inf)
-    np.exp(result, out=result)
-    result /= total(result, (axis % x.ndim,))
+    """Finding each row's peak and subtracting it is half of the work, so it is done only when a row needs it."""
+    axes, result = (axis % x.ndim,), np.exp(x)
+    sums = total(result, axes)
+    if not (sums.size and sums.min() > _SAFE_SUMS[0] and sums.max() < _SAFE_SUMS[1]):
+        np.subtract(x, x.max(axis, keepdims=True, initial=-np.inf), out=result)
+        sums = total(np.exp(result, out=result), axes)
+    result /= sums
     return result
 
 

@@ -146,3 +146,10 @@ def test_maps_go_in_and_come_out_as_dicts():
         }}""")
     )
     assert onnxlens.run(model, {"m": {"b": 2.0, "c": 1.0}}) == {"y": [{4: 0.0, 5: 2.0}]}
+
+
+@pytest.mark.parametrize("offset", [0, -13, -17, -100, 60, 88, 1e4])
+def test_softmax_is_accurate_however_large_the_scores_are(offset):
+    x = np.float32([[0, 1, -2, -60, -np.inf], [1, 1, 0, 3, -3e38]]) + np.float32(offset)
+    terms = np.exp(x.astype(float) - x.max(1, keepdims=True))
+    np.testing.assert_allclose(run_node("Softmax", [x]), terms / terms.sum(1, keepdims=True), rtol=1e-6)
