@@ -1,0 +1,38 @@
+import shutil
+
+import pytest
+
+from onnxlens.assets import EXAMPLE_MODEL
+from support.notebook import Lab, chromium, chromium_path, jupyter_server
+
+
+@pytest.fixture(scope="package")
+def browser():
+    if chromium_path() is None:
+        pytest.skip("put Chromium on PATH, or name it in ONNXLENS_CHROMIUM")
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture(scope="package")
+def _lab(browser, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("lab")
+    with jupyter_server(folder) as server:
+        lab = Lab(browser, server, folder)
+        yield lab
+        lab.context.close()
+
+
+@pytest.fixture
+def lab(_lab, request):
+    """An empty notebook beside model.onnx. The test fails on any console error, or request off the local server."""
+    _lab.page.set_viewport_size({"width": 1400, "height": 900})
+    shutil.copy(EXAMPLE_MODEL, _lab.folder / "model.onnx")
+    _lab.do("import ipywidgets, numpy as np, onnxlens")
+    _lab.faults.clear()
+    yield _lab
+    _lab.shot(request.node.name.removeprefix("test_")[:40])
+    faults = list(_lab.faults)
+    _lab.clear()
+    _lab.do("ipywidgets.Widget.close_all()")
+    assert not faults

@@ -1,0 +1,55 @@
+"""What a browser needs before any model: the script, and the look and the commands that it shares with the desktop."""
+
+import base64
+from functools import cache
+from pathlib import Path
+
+from onnxlens.assets import FOLDER
+from onnxlens.core.scene.theme import THEME, icons
+from onnxlens.core.workbench.commands import CANVAS_MENU, COMMANDS, MENUS, RUN_TOOLBAR, TOOLBAR
+from onnxlens.core.workbench.search import HINT
+from onnxlens.widgets.channel import packed_text
+from onnxlens.widgets.commands import IN_BROWSER, LACKING
+
+STATIC = Path(__file__).parent / "static"
+
+
+def script(name: str) -> str:
+    return (STATIC / f"{name}.js").read_text("utf-8")
+
+
+@cache
+def assets() -> str:
+    commands = {
+        name: {
+            "title": each.title,
+            "keys": each.keys,
+            "icon": each.icon,
+            "onCanvas": each.on_canvas,
+            "local": name in IN_BROWSER,
+        }
+        for name, each in COMMANDS.items()
+        if name not in LACKING
+    }
+    menus = {
+        title: [shown for group in menu if (shown := [each.id for each in group if each.id in commands])]
+        for title, menu in MENUS.items()
+    }
+    fonts = {
+        weight: base64.b64encode((FOLDER / "fonts" / f"Inter-{name}.woff2").read_bytes()).decode()
+        for name, weight in (("Regular", 400), ("SemiBold", 600))
+    }
+    return packed_text(
+        {
+            "theme": THEME,
+            "icons": icons(),
+            "fonts": fonts,
+            "logo": base64.b64encode((FOLDER / "logo.svg").read_bytes()).decode(),
+            "commands": commands,
+            "menus": {title: groups for title, groups in menus.items() if groups},
+            "toolbar": TOOLBAR,
+            "runToolbar": RUN_TOOLBAR,
+            "canvasMenu": CANVAS_MENU,
+            "searchHint": HINT,
+        }
+    )

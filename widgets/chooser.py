@@ -1,0 +1,86 @@
+"""A file chooser for the kernel's disk, which may be on another machine than the browser."""
+
+import os
+from functools import partial
+from pathlib import Path
+
+from onnxlens.core.errors import Error
+from onnxlens.core.wording import byte_size, one_line, quoted
+from onnxlens.core.workbench.forms import Action, Field, Form, Section
+from onnxlens.core.workbench.requests import ChoosePath
+from onnxlens.core.workbench.workbench import Workbench
+from onnxlens.widgets.transfers import Transfers
+
+_MOST_LISTED = 200
+_SAVING_THE_MODEL = "Save the model"  # its download is a copy: the model must not move into our scratch folder
+
+
+class Chooser:
+    def __init__(self, bench: Workbench, request: ChoosePath, transfers: Transfers) -> None:
+        self._bench, self._request, self._transfers = bench, request, transfers
+        start = request.suggestion
+        self._folder, self._name = (start, "") if start.is_dir() else (start.parent, start.name)
+
+    def form(self) -> Form:
+        request = self._request
+        folder = Field("folder", "folder", str(self._folder), "edit", submit=self._set_folder)
+        name = Field("name", "name", self._name, "edit", submit=self._set_name)
+        if request.existing:
+            upload = Action("upload", "Upload…", partial(self._transfers.expect, request), closes=False)
+            actions = [upload, Action("choose", "Open", self._choose, primary=True)]
+        else:
+            verb = "Replace" if self._name and os.path.isfile(self._path) else "Save"  # noqa: PTH113 (never raises)
+            name.detail = "A file of this name exists." if verb == "Replace" else ""
+            save = Action(verb.lower(), verb, self._choose, primary=True)
+            actions = [Action("download", "Download", self._download), save]
+        sections = [Section("", [name, folder]), Section("In this folder", self._listing())]
+        return Form("chooser", request.title, sections, "On the machine where the kernel runs", actions=actions)
+
+    @property
+    def _path(self) -> Path:
+        path = self._folder / os.path.expanduser(self._name)  # noqa: PTH111 (never raises)
+        if self._request.existing or path.suffix or not path.name or not self._request.suffixes:
+            return path
+        return path.with_suffix(self._request.suffixes[0])
+
+    def _listing(self) -> list[Field]:
+        rows = [Field("up", "", "..", "link", submit=lambda _: self._set_folder(".."))]
+        try:
+            paths = sorted((not path.is_dir(), path) for path in self._folder.iterdir() if path.name[0] != ".")
+            wanted = [each for each in paths if not each[0] or each[1].suffix.lower() in self._request.suffixes]
+            rows += [self._row(path, is_file) for is_file, path in wanted[:_MOST_LISTED]]
+        except OSError as error:
+            return [*rows, Field("unreadable", "", f"This folder cannot be read: {error.strerror}.", "warning")]
+        if len(wanted) > _MOST_LISTED:
+            rows.append(Field("more", "", f"And {len(wanted) - _MOST_LISTED:,} more. Type a name above.", "note"))
+        return rows
+
+    def _row(self, path: Path, is_file: bool) -> Field:
+        choose = self._set_name if is_file else self._set_folder
+        size = byte_size(path.stat().st_size) if is_file and path.exists() else ""
+        title = one_line(path.name, 200) + "/" * (not is_file)
+        return Field(f"entry:{path.name}", "", title, "link", help=size, submit=lambda _: choose(path.name))
+
+    def _set_folder(self, text: str) -> None:
+        folder = self._folder / os.path.expanduser(text)  # noqa: PTH111
+        if not os.path.isdir(folder):  # noqa: PTH112
+            raise Error(f"There is no folder {quoted(text)}.")
+        self._folder = folder.resolve()
+
+    def _set_name(self, text: str) -> None:
+        self._name = text.strip()
+
+    def _require_name(self) -> None:
+        if not self._name or os.path.isdir(self._path):  # noqa: PTH112
+            raise Error("Choose a file, or type its name.")
+
+    def _choose(self) -> None:
+        self._require_name()
+        self._request.chosen(self._path)
+
+    def _download(self) -> None:
+        self._require_name()
+        if self._request.title == _SAVING_THE_MODEL:
+            self._transfers.send_model(self._path.name)
+        else:
+            self._transfers.send(self._path.name, self._request.chosen)

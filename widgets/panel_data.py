@@ -1,0 +1,97 @@
+"""The workbench's forms, commands, lists and tensor view as JSON, as web/state.ts declares them."""
+
+from collections.abc import Collection
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+from onnxlens.core.scene.hits import nets_at, nets_of
+from onnxlens.core.workbench.commands import COMMANDS
+from onnxlens.core.workbench.documentation import markdown_to_html
+from onnxlens.core.workbench.drawing import scope_title
+from onnxlens.core.workbench.forms import Field, FormSlot
+from onnxlens.core.workbench.problems_form import problems_title
+from onnxlens.core.workbench.workbench import Workbench
+from onnxlens.widgets.channel import Json
+from onnxlens.widgets.scene_data import SceneEncoder, keys_of
+
+
+def plain(item: Any) -> Any:
+    """A form, or any part of one. What is empty is left out, and a function only says that it is there."""
+    if is_dataclass(item):
+        values = {each.name: plain(getattr(item, each.name)) for each in fields(item)}
+        data = {name: value for name, value in values.items() if value or type(value) is int}
+        if isinstance(item, Field) and item.kind == "markdown":
+            data["value"] = markdown_to_html(item.value)
+        return data
+    if isinstance(item, Collection) and not isinstance(item, str):
+        return [plain(each) for each in item]
+    if isinstance(item, float):
+        return round(item, 3) if abs(item) < float("inf") else None
+    return True if callable(item) else item
+
+
+def slots_of(bench: Workbench) -> dict[str, FormSlot]:
+    """By the topic that tells of their change."""
+    return {name.removesuffix("_panel"): slot for name, slot in vars(bench).items() if isinstance(slot, FormSlot)}
+
+
+def commands_data(bench: Workbench) -> Json:
+    """By id: the label, whether it is enabled, and whether it is checked."""
+    return {
+        name: [each.label(bench), each.is_enabled(bench), bool(each.checked and each.checked(bench))]
+        for name, each in COMMANDS.items()
+    }
+
+
+def selection_data(bench: Workbench, encoder: SceneEncoder) -> Json:
+    scene, boxes, cursor = bench.drawing.scene, bench.selected_boxes, bench.cursor
+    nets = nets_of(scene, bench.selection.subjects) if scene else set()
+    nets |= nets_at(next(iter(boxes))) if len(boxes) == 1 else set()
+    return {
+        "boxes": keys_of(boxes),
+        "nets": sorted(encoder.nets[net] for net in nets if net in encoder.nets),
+        "cursor": cursor.key if cursor else "",
+        "any": bool(bench.selection.subjects),
+    }
+
+
+def search_data(bench: Workbench) -> Json:
+    found = bench.results
+    if isinstance(found, str):
+        return {"query": bench.query, "summary": found, "failed": True, "hits": []}
+    return {"query": bench.query, "summary": found.summary, "hits": [list(hit[1:]) for hit in found.hits]}
+
+
+def status_data(bench: Workbench) -> Json:
+    validation, drawing = bench.validation, bench.drawing
+    return {
+        "problems": problems_title(bench),
+        "errors": len(validation.errors),
+        "findings": len(validation.findings),
+        "checked": validation.current,
+        "trail": [scope_title(scope) for scope in drawing.trail],
+        "narrowed": drawing.arrangement.only is not None,
+    }
+
+
+def tensor_data(bench: Workbench, version: int) -> Json | None:
+    """Without the elements: the browser asks for those that it shows."""
+    if (view := bench.tensor) is None:
+        return None
+    found = view.statistics
+    return {
+        "version": version,
+        "name": view.name,
+        "description": view.description,
+        "fault": view.fault,
+        "shape": list(view.data.shape),
+        "index": list(view.index),
+        "axes": [view.row_axis, view.column_axis],
+        "rows": view.rows,
+        "columns": view.columns,
+        "editable": view.write is not None,
+        "summary": [list(pair) for pair in view.summary()],
+        "histogram": [int(each) for each in found.histogram] if found else [],
+        "nonfinite": found is not None and found.first_nonfinite is not None,
+        "sampled": view.heatmap_is_sampled,
+    }

@@ -1,0 +1,31 @@
+"""The picture that a saved notebook keeps of a view."""
+
+from onnxlens.core.scene.builder import SceneBuilder
+from onnxlens.core.scene.options import Arrangement
+from onnxlens.core.scene.scene import Scene
+from onnxlens.core.scene.svg import to_svg
+from onnxlens.widgets.session import Session
+
+_MOST_BOXES = 400
+_LONGEST = 2400  # pixels; a longer picture is folded, if that helps
+_FOR_LAYOUT, _FOR_TYPES = 10, 0.3  # seconds for which a cell waits
+
+
+def _fits(scene: Scene) -> bool:
+    return len(scene.boxes) <= _MOST_BOXES and max(scene.area.width, scene.area.height) <= _LONGEST
+
+
+def picture_of(session: Session) -> str | None:
+    bench = session.bench
+    if bench.document.history._open is None:  # inside `model.edit`, the layout waits for this very cell
+        session.wait(lambda: not bench.jobs.busy("layout"), _FOR_LAYOUT)
+        session.wait(lambda: bench.validation.current, _FOR_TYPES)
+    with session.turns.turn():
+        if (scene := bench.drawing.scene) is None:
+            return None
+        if not _fits(scene):
+            builder = SceneBuilder(bench.document.index)
+            builder.group(scene.scope)
+            folded = builder.build(scene.scope, Arrangement(bench.drawing.arrangement.look, "folded"))
+            scene = min(scene, folded, key=lambda each: len(each.boxes))
+        return to_svg(scene, bench.type_of, embed_font=False) if len(scene.boxes) <= _MOST_BOXES else None

@@ -1,0 +1,221 @@
+"""The public widget."""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import anywidget
+import numpy as np
+import traitlets
+
+from onnxlens.core.debug.debugger import Debugger
+from onnxlens.core.document.handles import Node, Value
+from onnxlens.core.document.model import Model, graph_node, load
+from onnxlens.core.errors import Error
+from onnxlens.core.files.model_file import Source
+from onnxlens.core.graph.elements import Array
+from onnxlens.core.graph.tensors import Tensor
+from onnxlens.core.wording import quoted
+from onnxlens.core.workbench.colouring import by_numbers
+from onnxlens.core.workbench.workbench import Workbench
+from onnxlens.widgets import bundle
+from onnxlens.widgets.channel import Channel, Json, packed_text
+from onnxlens.widgets.inputs import Inputs
+from onnxlens.widgets.picture import picture_of
+from onnxlens.widgets.session import Session
+from onnxlens.widgets.subjects import Item, find_block, handles_of, subject_of
+from onnxlens.widgets.tabs import Tabs
+
+_MOST_SNAPSHOT_BOXES = 3000
+_SNAPSHOT_PAUSE = 1.0  # seconds
+
+
+class View(anywidget.AnyWidget):
+    """A model in a notebook. Get one from `onnxlens.show`. Its traits work with `observe` and `link`, both ways."""
+
+    _esm = bundle.script("widget")
+    _assets = traitlets.Unicode().tag(sync=True)
+    _snapshot = traitlets.Unicode().tag(sync=True)  # all that a saved notebook keeps, and what a browser paints first
+
+    model = traitlets.Instance(Model, help="The model on show.")
+    debugger = traitlets.Instance(Debugger, allow_none=True, help="The run on show, or None.")
+    selection = traitlets.Any((), help="A tuple of nodes and values. A selected block gives its nodes.")
+    height = traitlets.Int(560, min=200, help="In pixels.").tag(sync=True)
+    theme = traitlets.Enum(("auto", "light", "dark"), "auto", help="'auto' follows the notebook.").tag(sync=True)
+
+    def __init__(self, source: Model | Debugger | Source, **traits: Any) -> None:
+        debugger = source if isinstance(source, Debugger) else None
+        given = source.model if isinstance(source, Debugger) else source
+        model = given if isinstance(given, Model) else load(given)
+        self._tabs: Tabs | None = None
+        self._channel = Channel(self._transmit)
+        self._greeted = False  # whether a browser has been heard from
+        self._snapshot_of: object = None
+        self._snapshot_time = 0.0
+        super().__init__(model=model, _assets=bundle.assets(), **traits)
+        self.on_msg(self._receive)
+        self._tabs = Tabs(model, model is not given, self._flush)
+        with self._turn():
+            self._session.come_forward()
+            self.debugger = debugger
+
+    @property
+    def _session(self) -> Session:
+        if self._tabs is None:
+            raise Error("This view is closed.")
+        return self._tabs.current
+
+    @contextmanager
+    def _turn(self) -> Iterator[Workbench]:
+        session = self._session
+        with session.turns.turn():
+            yield session.bench
+
+    def select(self, *items: Item) -> None:
+        """Select nodes and values, given as handles or by name. With none, select nothing."""
+        self.selection = items
+
+    def focus(self, item: Item) -> None:
+        """Select a node or a value, open the blocks that hide it, and bring it into the middle."""
+        with self._turn() as bench:
+            bench.go_to(subject_of(bench.model, item))
+
+    def fold(self, block: Node | str | None = None) -> None:
+        """Fold a block, given by its path or a node in it. Without one, fold all."""
+        with self._turn() as bench:
+            if block is None:
+                bench.drawing.set_blocks("folded")
+            else:
+                bench.drawing.set_open(find_block(bench, block)[0].key, False)
+
+    def unfold(self, block: Node | str | None = None) -> None:
+        """Open a block, given by its path or a node in it, and those around it. Without one, open all."""
+        with self._turn() as bench:
+            if block is None:
+                bench.drawing.set_blocks("open")
+            for each in () if block is None else reversed(find_block(bench, block)):
+                bench.drawing.set_open(each.key, True)
+
+    def colour(
+        self, numbers: Mapping[Node | str, float] | None, title: str = "Colours", *, logarithmic: bool = False
+    ) -> None:
+        """Colour nodes by a number each. A folded block takes the largest of its nodes'. None takes the colours off."""
+        with self._turn() as bench:
+            if numbers is None:
+                bench.colour_by(None)
+            else:
+                by_node = {graph_node(bench.model, node): float(number) for node, number in numbers.items()}
+                bench.colour_by(by_numbers(str(title), by_node, logarithmic=logarithmic, lasting=True))
+
+    @property
+    def array(self) -> Array | None:
+        """The tensor that is open in the tensor panel, read-only."""
+        with self._turn() as bench:
+            data = bench.tensor.data if bench.tensor and not bench.tensor.fault else None
+        if data is None:
+            return None
+        array = (data.array() if isinstance(data, Tensor) else np.asarray(data)).view()
+        array.flags.writeable = False
+        return array
+
+    def close(self) -> None:
+        """Take the view off the page and free what it holds. The model stays as it is."""
+        tabs, self._tabs = getattr(self, "_tabs", None), None
+        if tabs:
+            tabs.close()
+            self._channel.state = {}
+        super().close()  # type: ignore[no-untyped-call,unused-ignore]
+
+    @traitlets.validate("selection")
+    def _as_handles(self, proposal: Mapping[str, Any]) -> tuple[Node | Value, ...]:
+        given = proposal["value"]
+        items: Iterable[Item] = [given] if isinstance(given, Node | Value | str) else given or ()
+        return handles_of(self.model, [subject_of(self.model, item) for item in items])
+
+    @traitlets.observe("model", "debugger", "selection")
+    def _assigned(self, change: Mapping[str, Any]) -> None:
+        if self._tabs is None:
+            return
+        name, value = change["name"], change["new"]
+        model = value if name == "model" else value.model if isinstance(value, Debugger) else None
+        if model is not None and model is not self._session.bench.model:
+            self._tabs.open(model, False, None if self._session.holds_the_only_edits else self._session)
+        with self._turn() as bench:
+            if name == "debugger" and value is not bench.runner.debugger:
+                self._session.adopt(value)
+            if name == "selection" and value != self._selected():
+                bench.selection.set(subject_of(bench.model, item) for item in value)
+
+    def _selected(self) -> tuple[Node | Value, ...]:
+        bench = self._session.bench
+        return handles_of(bench.model, bench.selection.subjects, bench.drawing.builder)
+
+    def _flush(self, session: Session) -> None:
+        tabs = self._tabs
+        if tabs is None or session is not tabs.current:
+            return
+        parts, events, session.events = session.changed_parts(), session.events, []
+        self._channel.publish(parts | {"tabs": tabs.data()}, events)
+        self._refresh_snapshot(session)
+        self.model, self.debugger = session.bench.model, session.bench.runner.debugger
+        if "selection" in parts:
+            self.selection = self._selected()
+        while session.opened:
+            tabs.open(session.opened.pop(0), own=True)
+
+    def _refresh_snapshot(self, session: Session) -> None:
+        """It travels whole, so once a browser listens to the patches, only a change of structure is worth it."""
+        scene, now = session.bench.drawing.scene, time.monotonic()
+        if scene is None or len(scene.boxes) > _MOST_SNAPSHOT_BOXES:
+            return
+        structure = (scene.scope, scene.horizontal, hash(tuple(scene.boxes)), session.was_checked)
+        if structure != self._snapshot_of or (not self._greeted and now - self._snapshot_time > _SNAPSHOT_PAUSE):
+            self._snapshot_of, self._snapshot_time = structure, now
+            self._snapshot = packed_text(self._channel.whole())
+
+    def _transmit(self, header: Json, buffers: list[bytes]) -> None:
+        self.send(header, buffers)
+
+    def _receive(self, _: object, message: Json, buffers: list[memoryview]) -> None:
+        tabs, kind = self._tabs, message.get("type")
+        if tabs is None:
+            return
+        session, self._greeted = tabs.current, True
+        if kind == "cancel" and (job := session.bench.jobs.shown):
+            job.progress.cancel()
+        if kind in ("hello", "ping", "cancel"):  # these take no turn: a long job may be holding the model
+            self._channel.publish({"job": session.job_data()}, [])
+            self._channel.answer(message, self._channel.whole() if kind == "hello" else None)
+        else:
+            session.turns.handle(partial(self._do, tabs, session, message, [bytes(each) for each in buffers]))
+
+    def _do(self, tabs: Tabs, session: Session, message: Json, buffers: list[bytes]) -> None:
+        kind, details, result = message["type"], message.get("details", {}), None
+        session.actor = message["id"].partition(":")[0]
+        try:
+            if session is not tabs.current:
+                return
+            if kind == "command":
+                tabs.run(details["name"])
+            elif kind == "tab":
+                tabs.turn_to(tabs.sessions[details["position"]])
+            elif not kind.startswith("_"):
+                result = getattr(Inputs(session), kind)(**details, **({"data": buffers[0]} if buffers else {}))
+        except Exception as error:
+            session.bench.report(error)
+        finally:
+            session.turns.afterwards(partial(self._channel.answer, message, result))
+
+    def __repr__(self) -> str:
+        return f"<View of {quoted(self.model._document.title)}{'' if self._tabs else ', closed'}>"
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any]] | None:
+        """With a picture, for where no widget runs: GitHub, nbviewer and nbconvert."""
+        if self._tabs is None:
+            return {"text/plain": repr(self)}, {}
+        found = super()._repr_mimebundle_(**kwargs)
+        if found and (picture := picture_of(self._session)):
+            found[0]["image/svg+xml"] = picture
+        return found

@@ -1,0 +1,180 @@
+// The canvas: keeps a camera on the current scene, and paints it when anything changed.
+import type { Ui } from "../ui";
+import { Camera } from "./camera";
+import { hit, isBox, type Target } from "./hits";
+import { finest, type Highlights, Painter } from "./painter";
+import { type Box, grown, height, meets, type Point, Scene, width } from "./scene";
+
+export const HANDLE_RADIUS = 4.5;
+const HANDLE_ZOOM = 0.5;
+
+export class Viewport {
+  readonly canvas = document.createElement("canvas");
+  readonly camera = new Camera();
+  /** For what floats over the canvas; called with each frame. */
+  readonly followers = new Set<() => void>();
+  scene?: Scene;
+  hovered: Target;
+  pointer?: Point;
+  /** What a click chose, shown until the kernel has answered. */
+  picked?: Box;
+  /** A rubber band or a wire, from this pixel to the pointer. */
+  stretch?: { kind: "band" | "wire"; from: Point };
+  private untouched = true; // the camera is as it opened, and opens anew if the view is resized
+  private wanted?: [key: string, centred: boolean]; // to bring into view as soon as there is one
+  private frame = 0;
+  private hoveredNets: number[] = [];
+
+  constructor(private ui: Ui) {
+    Object.assign(this.canvas, { className: "graph", tabIndex: 0, ariaLabel: "Graph" });
+    const observer = new ResizeObserver(() => this.resized());
+    observer.observe(this.canvas);
+    ui.signal.addEventListener("abort", () => observer.disconnect());
+  }
+
+  takeScene(): void {
+    const [old, data] = [this.scene, this.ui.state.scene];
+    if (old?.data !== (data ?? undefined)) {
+      const now = (this.scene = data ? new Scene(data) : undefined);
+      this.hover(undefined);
+      if (now && (!old || !this.camera.width)) this.untouched = true;
+      else if (now && old && (old.data.version !== now.data.version || old.data.graph !== now.data.graph)) {
+        this.camera.follow(old, now, this.pointer);
+        this.untouched = old.data.graph !== now.data.graph;
+      }
+      if (now && this.untouched) this.camera.openOn(now);
+    }
+    this.repaint();
+  }
+
+  private resized(): void {
+    const { canvas, camera, scene } = this;
+    if (!canvas.clientWidth || !canvas.clientHeight) return; // scrolled away, in a notebook that hides such cells
+    const cursor = scene?.boxes.get(this.ui.state.selection?.cursor ?? "");
+    const wasSeen = cursor && meets(camera.area, cursor.area);
+    const shrinks = canvas.clientWidth < camera.width || canvas.clientHeight < camera.height;
+    if (!shrinks && canvas.clientWidth - camera.width > 400) camera.x -= (canvas.clientWidth - camera.width) / 2 / camera.zoom;
+    [camera.width, camera.height] = [canvas.clientWidth, canvas.clientHeight];
+    if (scene && this.untouched) camera.openOn(scene);
+    if (this.wanted) this.focusOn(...this.wanted);
+    else if (wasSeen && shrinks && !cursor.inside) camera.show(cursor.area, false); // a panel must not cover it
+    this.ui.followTheme();
+    this.paint();
+  }
+
+  moved(): void {
+    this.untouched = false;
+    this.repaint();
+  }
+
+  focusOn(key: string, centred = true): void {
+    const box = this.scene?.boxes.get(key);
+    this.wanted = this.camera.width ? undefined : [key, centred];
+    if (!box || this.wanted) return;
+    this.camera.show(box.area, centred);
+    this.moved();
+  }
+
+  zoomTo(zoom: number, pixel = this.camera.middle): void {
+    if (this.scene) this.camera.zoomAt(pixel, zoom, this.scene);
+    this.moved();
+  }
+
+  pan(dx: number, dy: number): void {
+    if (this.scene) this.camera.pan(dx, dy, this.scene);
+    this.moved();
+  }
+
+  fit(): void {
+    if (this.scene) this.camera.fit(this.scene.area);
+    this.moved();
+  }
+
+  under(pixel: Point): Target {
+    const { zoom } = this.camera;
+    return this.scene && hit(this.scene, this.camera.toScene(pixel), 5 / zoom, finest(zoom));
+  }
+
+  hover(target: Target): void {
+    if (target === this.hovered) return;
+    this.hovered = target;
+    this.hoveredNets = target === undefined ? [] : isBox(target) ? this.scene!.netsAt(target) : this.scene!.netsLike(target);
+    this.repaint();
+  }
+
+  /** The boxes that show a dot to drag a wire from. */
+  get wireable(): Box[] {
+    if (this.camera.zoom < HANDLE_ZOOM || this.ui.link.readOnly) return [];
+    const selected = this.ui.state.selection?.boxes ?? [];
+    const boxes = [this.hovered, selected.length === 1 ? this.scene?.boxes.get(selected[0]) : undefined];
+    return boxes.filter(isBox).filter((box) => box.handle);
+  }
+
+  repaint(): void {
+    this.frame ||= requestAnimationFrame(() => this.paint());
+  }
+
+  private paint(): void {
+    cancelAnimationFrame(this.frame);
+    this.frame = 0;
+    const { canvas, camera, scene, ui } = this;
+    const ratio = devicePixelRatio;
+    const size = [Math.round(camera.width * ratio), Math.round(camera.height * ratio)];
+    if (!camera.width) return;
+    if (!scene || canvas.width !== size[0] || canvas.height !== size[1]) [canvas.width, canvas.height] = size;
+    if (scene) {
+      const pen = canvas.getContext("2d")!;
+      new Painter(pen, ui.look, scene, ui.state, camera.area, camera.zoom, ratio).paint(this.highlights());
+      pen.setTransform(ratio, 0, 0, ratio, 0, 0);
+      this.paintGesture(pen);
+      canvas.dataset.camera = `${camera.x} ${camera.y} ${camera.zoom}`;
+      canvas.dataset.boxes = `${scene.boxes.size}`;
+    }
+    for (const follow of this.followers) follow();
+  }
+
+  private highlights(): Highlights {
+    const { marks = {}, selection } = this.ui.state;
+    return {
+      marks,
+      selected: new Set(this.picked ? [this.picked.key] : selection?.boxes),
+      nets: new Set([...(this.picked ? [] : (selection?.nets ?? [])), ...this.hoveredNets]),
+      hovered: isBox(this.hovered) ? this.hovered : undefined,
+    };
+  }
+
+  private paintGesture(pen: CanvasRenderingContext2D): void {
+    const { accent, panel } = this.ui.look.colours;
+    Object.assign(pen, { strokeStyle: accent, fillStyle: panel, lineWidth: 1.5 });
+    if (this.stretch && this.pointer) {
+      const [[x, y], [toX, toY]] = [this.stretch.from, this.pointer];
+      if (this.stretch.kind === "band") {
+        Object.assign(pen, { fillStyle: `${accent}1a`, lineWidth: 1 });
+        pen.fillRect(x, y, toX - x, toY - y);
+        pen.strokeRect(x + 0.5, y + 0.5, toX - x, toY - y);
+      } else {
+        const bend = this.scene!.horizontal ? `${x + 50} ${y} ${toX - 50} ${toY}` : `${x} ${y + 50} ${toX} ${toY - 50}`;
+        pen.lineWidth = 2;
+        pen.stroke(new Path2D(`M${x} ${y}C${bend} ${toX} ${toY}`));
+      }
+      return;
+    }
+    for (const box of this.wireable) {
+      pen.beginPath();
+      pen.arc(...this.camera.toView(box.handle!), HANDLE_RADIUS, 0, 2 * Math.PI);
+      pen.fill();
+      pen.stroke();
+    }
+  }
+
+  /** The whole scene at twice its size, or as large as a canvas can be. */
+  picture(): Promise<Blob | null> {
+    const area = grown(this.scene!.area, 24);
+    area[2] += 160; // labels reach past the boxes
+    const zoom = Math.min(2, 16000 / Math.max(width(area), height(area)), Math.sqrt(8e7 / (width(area) * height(area))));
+    const canvas = Object.assign(document.createElement("canvas"), { width: width(area) * zoom, height: height(area) * zoom });
+    const painter = new Painter(canvas.getContext("2d")!, this.ui.look, this.scene!, this.ui.state, area, zoom, 1);
+    painter.paint({ marks: {}, selected: new Set(), nets: new Set() });
+    return new Promise((resolve) => canvas.toBlob(resolve));
+  }
+}

@@ -1,0 +1,15 @@
+// Deflated JSON, as channel.py packs it.
+
+export type Bytes = Uint8Array<ArrayBuffer>;
+
+export function fromBase64(text: string): Bytes {
+  const letters = atob(text);
+  const bytes = new Uint8Array(letters.length);
+  for (let k = 0; k < letters.length; k++) bytes[k] = letters.charCodeAt(k);
+  return bytes;
+}
+
+export function unpack<T>(packed: string | Bytes): Promise<T> {
+  const bytes = new Blob([typeof packed === "string" ? fromBase64(packed) : packed]);
+  return new Response(bytes.stream().pipeThrough(new DecompressionStream("deflate"))).json();
+}

@@ -1,0 +1,72 @@
+// Puts a view into an element, in a shadow root, so that neither our styles nor the page's reach the other.
+import { render } from "preact";
+import { runCommand, takeKey } from "./commands";
+import type { Link } from "./link/link";
+import type { Assets } from "./link/state";
+import { watchPageTheme } from "./look";
+import { App } from "./panels/app";
+import { UiContext } from "./panels/parts";
+import forms from "./styles/forms.css";
+import frame from "./styles/frame.css";
+import lists from "./styles/lists.css";
+import { type Host, Ui } from "./ui";
+
+export function mount(parent: HTMLElement, link: Link, assets: Assets, host: Host, signal: AbortSignal): Ui {
+  const element = parent.appendChild(document.createElement("div"));
+  element.className = "onnxlens";
+  element.tabIndex = 0;
+  element.dataset.lmSuppressShortcuts = element.dataset.jpSuppressContextMenu = "true";
+  const shadow = element.attachShadow({ mode: "open", delegatesFocus: false });
+  shadow.appendChild(document.createElement("style")).textContent = frame + forms + lists;
+  const root = shadow.appendChild(Object.assign(document.createElement("div"), { className: "root", tabIndex: -1 }));
+  const ui = new Ui(element, link, assets, host, signal);
+
+  let scheduled = false;
+  function draw() {
+    scheduled = false;
+    if (signal.aborted) return;
+    const hadFocus = !!shadow.activeElement;
+    const height = ui.local.sizes.whole ?? host.height;
+    element.style.height = height ? `${height}px` : "100%";
+    root.style.cssText = ui.look.variables;
+    root.classList.toggle("page", !height);
+    showMaximised(root, ui.local.maximised);
+    render(<UiContext.Provider value={ui}><App /></UiContext.Provider>, root);
+    // When what had the focus goes, the next key must not fall to the notebook.
+    if (hadFocus && !shadow.activeElement) ui.focusCanvas();
+  }
+  ui.onChange = () => {
+    if (!scheduled) queueMicrotask(draw);
+    scheduled = true;
+  };
+
+  root.addEventListener("keydown", (event) => takeKey(ui, event));
+  element.addEventListener("keydown", (event) => event.key === "Tab" || (event.stopPropagation(), ui.focusCanvas()));
+  root.addEventListener("paste", (event) => {
+    if (shadow.activeElement !== ui.view.canvas || !assets.commands.paste) return;
+    ui.pasted = event.clipboardData?.getData("text/plain");
+    runCommand(ui, "paste");
+  });
+  for (const type of ["keyup", "keypress", "mousedown", "dblclick", "contextmenu", "copy", "cut", "paste"]) {
+    element.addEventListener(type, (event) => event.stopPropagation());
+  }
+
+  const observer = new ResizeObserver(() => root.clientWidth && ui.set({ width: root.clientWidth }));
+  observer.observe(root);
+  watchPageTheme(() => ui.followTheme(), signal);
+  signal.addEventListener("abort", () => {
+    observer.disconnect();
+    render(null, root);
+    element.remove();
+  });
+  ui.set({ width: root.clientWidth });
+  link.greet();
+  return ui;
+}
+
+/** As a popover: notebooks contain their cells, so that a fixed position would not get out of one. */
+function showMaximised(root: HTMLElement, maximised: boolean): void {
+  if (maximised === !!root.popover) return;
+  root.popover = maximised ? "manual" : null;
+  if (maximised) root.showPopover();
+}

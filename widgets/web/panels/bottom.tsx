@@ -1,0 +1,29 @@
+// Problems, the run, the tensor view and reports, under the canvas.
+import { BOTTOM_PARTS, type Part } from "../ui";
+import { ActionButton, Desk, FormView } from "./forms";
+import { CommandButton, IconButton, useUi } from "./parts";
+import { TensorPanel } from "./tensor";
+
+const TITLES = { problems: "Problems", run: "Run", tensor: "Tensor", sheet: "Report" };
+
+export function BottomPanel({ part }: { part: Part }) {
+  const ui = useUi();
+  const form = part === "tensor" ? undefined : ui.state[part];
+  const about = [part !== "sheet" && form?.title, form?.subtitle].filter(Boolean).join("  ·  ");
+  return (
+    <>
+      <div class="tabs" role="tablist">
+        {BOTTOM_PARTS.filter((each) => each === part || ui.hasContent(each)).map((each) => (
+          <button key={each} role="tab" aria-selected={each === part} onClick={() => ui.show(each)}>
+            {(each === "sheet" && ui.state.sheet?.title) || TITLES[each]}
+          </button>
+        ))}
+        <div class="tools">{part === "run" && ui.assets.runToolbar.map((name) => <CommandButton name={name} />)}</div>
+        <span class="about" title={about}>{about}</span>
+        {part !== "tensor" && form?.actions?.map((action) => <ActionButton action={action} desk={new Desk(ui, part, form)} />)}
+        <IconButton icon="x" title="Hide the panel" onClick={() => ui.set({ bottom: undefined })} />
+      </div>
+      {part === "tensor" ? ui.state.tensor && <TensorPanel tensor={ui.state.tensor} /> : <FormView slot={part} />}
+    </>
+  );
+}

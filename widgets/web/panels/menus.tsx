@@ -1,0 +1,104 @@
+// Menus and the command palette.
+import { useLayoutEffect, useState } from "preact/hooks";
+import { clamp } from "../canvas/scene";
+import { type Command, commandOf, runCommand } from "../commands";
+import type { Local, Ui } from "../ui";
+import { classes, Rows, Sign, stepped, useFocus, useUi } from "./parts";
+
+function choose(ui: Ui, command?: Command): void {
+  if (!command?.enabled) return;
+  ui.focusCanvas();
+  ui.set({ menu: undefined, palette: false });
+  runCommand(ui, command.name);
+}
+
+function Item({ command, current, role, onHover }: { command: Command; current: boolean; role: "menuitem" | "option"; onHover?: () => void }) {
+  const ui = useUi();
+  return (
+    <div
+      class={classes("row", current && "current")}
+      role={role}
+      data-command={command.name}
+      aria-disabled={!command.enabled}
+      onPointerMove={onHover}
+      onMouseDown={(event) => event.preventDefault()}
+      onClick={() => choose(ui, command)}
+    >
+      <Sign icon={command.checked ? "check" : command.icon} />
+      <span class="name">{command.label}</span>
+      <span class="detail">{command.keys}</span>
+    </div>
+  );
+}
+
+/** A popover, so that a long menu may reach out of a short cell. */
+export function Menu({ at, names, title, onlyEnabled }: NonNullable<Local["menu"]>) {
+  const ui = useUi();
+  const [current, setCurrent] = useState(-1);
+  const all = names.map((name) => name && commandOf(ui, name)).filter((each) => each === "" || (each && (each.enabled || !onlyEnabled)));
+  const items = all.filter((each, k) => each || (all[k - 1] && all.slice(k).some(Boolean)));
+  const enabled = items.filter((each): each is Command => !!each && each.enabled);
+  const element = useFocus<HTMLDivElement>();
+  useLayoutEffect(() => {
+    const menu = element.current!;
+    menu.showPopover();
+    menu.style.maxHeight = `${title && innerHeight - at[1] > 260 ? innerHeight - at[1] - 8 : innerHeight - 16}px`;
+    menu.style.left = `${clamp(at[0], 0, innerWidth - menu.offsetWidth - 8)}px`;
+    menu.style.top = `${clamp(at[1], 0, innerHeight - menu.offsetHeight - 8)}px`;
+    menu.focus({ preventScroll: true });
+  }, [at]);
+  const onKeyDown = (event: KeyboardEvent) => {
+    setCurrent(stepped(event, current, enabled.length) ?? current);
+    if (event.key === "Enter") choose(ui, enabled[current]);
+    if (event.key === "Escape" || event.key === "Tab") ui.focusCanvas();
+    event.preventDefault();
+  };
+  const onBlur = () => ui.local.menu?.at === at && ui.set({ menu: undefined });
+  return (
+    <div ref={element} class="menu popup" popover="manual" role="menu" tabIndex={-1} onKeyDown={onKeyDown} onBlur={onBlur}>
+      {items.map((item) =>
+        item ? <Item role="menuitem" command={item} current={item === enabled[current]} onHover={() => setCurrent(enabled.indexOf(item))} /> : <hr />,
+      )}
+    </div>
+  );
+}
+
+/** Those whose menu and title have all the words; enabled ones first, and then those that start with the query. */
+function matching(ui: Ui, query: string): Command[] {
+  const wanted = query.toLowerCase().trim();
+  const rank = (command: Command) => 2 * +!command.enabled + +!command.title.toLowerCase().startsWith(wanted);
+  return Object.entries(ui.assets.menus)
+    .flatMap(([menu, groups]) =>
+      groups
+        .flat()
+        .map((name) => commandOf(ui, name)!)
+        .filter(({ title }) => wanted.split(/\s+/).every((word) => `${menu} ${title}`.toLowerCase().includes(word))),
+    )
+    .sort((a, b) => rank(a) - rank(b));
+}
+
+export function Palette() {
+  const ui = useUi();
+  const [query, setQuery] = useState("");
+  const [current, setCurrent] = useState(0);
+  const found = matching(ui, query);
+  const onKeyDown = (event: KeyboardEvent) => {
+    setCurrent(stepped(event, current, found.length) ?? current);
+    if (event.key !== "Enter" && event.key !== "Escape") return;
+    event.preventDefault();
+    event.key === "Enter" ? choose(ui, found[current]) : ui.focusCanvas();
+  };
+  return (
+    <div class="palette popup" onMouseDown={(event) => event.target instanceof HTMLInputElement || event.preventDefault()}>
+      <input
+        ref={useFocus<HTMLInputElement>()}
+        placeholder="Type a command"
+        spellcheck={false}
+        onInput={(event) => (setQuery(event.currentTarget.value), setCurrent(0))}
+        onKeyDown={onKeyDown}
+        onBlur={() => ui.set({ palette: false })}
+      />
+      <Rows label="Commands" count={found.length} rowHeight={24} current={current} row={(k) => <Item role="option" command={found[k]} current={k === current} />} />
+    </div>
+  );
+}

@@ -1,0 +1,123 @@
+// The small things that every panel is made of.
+import { type ComponentChildren, createContext } from "preact";
+import { useContext, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { commandOf, runCommand } from "../commands";
+import type { Ui } from "../ui";
+
+export const UiContext = createContext<Ui>(undefined as never);
+export const useUi = () => useContext(UiContext);
+export const classes = (...names: unknown[]) => names.filter((name) => name && typeof name === "string").join(" ");
+export const colour = (role: string) => `var(--${role})`;
+
+export function Icon({ name, size = 14, role }: { name: string; size?: number; role?: string }) {
+  const elements = useUi().assets.icons[name] ?? ""; // ours, and never a model's
+  const style = role && `color:${colour(role)}`;
+  return <svg class="icon" width={size} height={size} viewBox="0 0 24 24" style={style} dangerouslySetInnerHTML={{ __html: elements }} />;
+}
+
+export function IconButton(props: { icon: string; title: string; onClick: () => unknown; size?: number }) {
+  return (
+    <button class="tool small" title={props.title} aria-label={props.title} onClick={props.onClick}>
+      <Icon name={props.icon} size={props.size} />
+    </button>
+  );
+}
+
+/** Like a toolbar's, it leaves the focus where it is, or brings it to the canvas from outside. */
+export function CommandButton({ name, titled, extra }: { name: string; titled?: boolean; extra?: string }) {
+  const ui = useUi();
+  const command = commandOf(ui, name);
+  if (!command) return null;
+  return (
+    <button
+      class={classes("tool", extra)}
+      title={command.label + (command.keys && `  (${command.keys})`)}
+      aria-label={command.title}
+      aria-disabled={!command.enabled}
+      onMouseDown={(event) => keepFocus(ui, event)}
+      onClick={() => command.enabled && runCommand(ui, name)}
+    >
+      <Icon name={command.icon} size={15} />
+      {titled && <span>{command.title}</span>}
+    </button>
+  );
+}
+
+export function keepFocus(ui: Ui, event: Event): void {
+  event.preventDefault();
+  if (!ui.element.matches(":focus-within")) ui.focusCanvas();
+}
+
+/** Tells how far it has been dragged, with the size that its parent had at the start. */
+export function Splitter(props: { side: "left" | "right" | "top" | "bottom"; moved: (size: number) => void; done?: () => void }) {
+  const start = useRef({ at: 0, size: 0 });
+  const sideways = props.side === "left" || props.side === "right";
+  const sign = props.side === "left" || props.side === "top" ? -1 : 1;
+  const position = (event: PointerEvent) => (sideways ? event.clientX : event.clientY);
+  return (
+    <div
+      class={`splitter ${props.side}`}
+      onPointerDown={(event) => {
+        const { offsetWidth, offsetHeight } = event.currentTarget.parentElement!;
+        start.current = { at: position(event), size: sideways ? offsetWidth : offsetHeight };
+        event.currentTarget.setPointerCapture(event.pointerId);
+      }}
+      onPointerMove={(event) => {
+        if (!event.currentTarget.hasPointerCapture(event.pointerId)) return;
+        props.moved(Math.round(start.current.size + sign * (position(event) - start.current.at)));
+      }}
+      onPointerUp={props.done}
+    />
+  );
+}
+
+/** Takes the focus when it appears, without the page scrolling to it. */
+export function useFocus<T extends HTMLElement>(again?: unknown) {
+  const element = useRef<T>(null);
+  useLayoutEffect(() => element.current?.focus({ preventScroll: true }), [again]);
+  return element;
+}
+
+interface RowsProps {
+  count: number;
+  rowHeight: number;
+  /** The row to keep in sight. */
+  current: number;
+  row: (position: number) => ComponentChildren;
+  label: string;
+  heading?: ComponentChildren;
+  style?: string;
+  onKeyDown?: (event: KeyboardEvent) => void;
+}
+
+/** A list of any length, of which only the rows in sight exist. */
+export function Rows({ count, rowHeight, current, row, label, heading, style, onKeyDown }: RowsProps) {
+  const element = useRef<HTMLDivElement>(null);
+  const [top, setTop] = useState(0);
+  useLayoutEffect(() => {
+    const list = element.current!;
+    const room = list.clientHeight - (heading ? rowHeight : 0);
+    if (current >= 0) list.scrollTop = Math.min(current * rowHeight, Math.max(list.scrollTop, (current + 1) * rowHeight - room));
+  }, [current]);
+  const reach = Math.ceil(innerHeight / rowHeight) + 8;
+  const first = Math.max(0, Math.min(Math.floor(top / rowHeight) - 4, count - reach));
+  const shown = Array.from({ length: Math.min(count - first, reach) }, (_, k) => row(first + k));
+  return (
+    <div ref={element} class="rows scrolls" role="listbox" aria-label={label} tabIndex={0} style={style} onKeyDown={onKeyDown} onScroll={(event) => setTop(event.currentTarget.scrollTop)}>
+      {heading}
+      <div style={`height:${count * rowHeight}px;padding-top:${first * rowHeight}px;--row:${rowHeight}px`}>{shown}</div>
+    </div>
+  );
+}
+
+/** Where Up or Down leads in a list that goes round, or undefined for any other key. */
+export function stepped(event: KeyboardEvent, current: number, count: number): number | undefined {
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  if (!step || !count) return undefined;
+  event.preventDefault();
+  return (Math.max(current, step > 0 ? -1 : 0) + step + count) % count;
+}
+
+export function Sign({ icon, tint }: { icon?: string; tint?: string }) {
+  return <span class="sign">{icon ? <Icon name={icon} /> : tint && <i style={`background:${colour(tint)}`} />}</span>;
+}

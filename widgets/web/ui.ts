@@ -1,0 +1,153 @@
+// One view on the page: what it alone knows, such as which panels are up, and how it reacts to the kernel's events.
+import { Gestures } from "./canvas/gestures";
+import type { Point } from "./canvas/scene";
+import { Viewport } from "./canvas/viewport";
+import { copyText, download, pastedText, upload } from "./desk";
+import { randomName } from "./link/kernel";
+import type { Details, Link } from "./link/link";
+import type { Bytes } from "./link/packing";
+import type { Assets, Event, State } from "./link/state";
+import { isDarkAround, Look } from "./look";
+
+export type Theme = "auto" | "light" | "dark";
+export const BOTTOM_PARTS = ["problems", "run", "tensor", "sheet"] as const;
+export type Part = (typeof BOTTOM_PARTS)[number];
+
+/** What the page around the view decides, or keeps. */
+export interface Host {
+  theme: Theme;
+  /** In pixels. Without one, the view fills its element. */
+  height?: number;
+}
+
+export interface Local {
+  width: number;
+  outline?: boolean; // undefined: as the width allows
+  inspector?: boolean;
+  minimap: boolean;
+  wheelZooms: boolean;
+  maximised: boolean;
+  palette: boolean;
+  bottom?: Part;
+  sizes: { left?: number; right?: number; bottom?: number; whole?: number }; // as dragged
+  finding: number; // counts the requests to go to the search box
+  menu?: { at: Point; names: string[]; title?: string; onlyEnabled?: boolean };
+  tooltip?: { at: Point; text: string };
+  notice?: { text: string; error?: boolean; details?: string };
+}
+
+export class Ui {
+  readonly name = randomName();
+  readonly view: Viewport;
+  look: Look;
+  local: Local = { width: 0, minimap: true, wheelZooms: false, maximised: false, palette: false, sizes: {}, finding: 0 };
+  /** By title, so that a section opened once stays open for the next node. */
+  readonly folded = new Map<string, boolean>();
+  /** Submits what is being typed, if anything is. */
+  commitTyping?: () => void;
+  /** The last entry on its way to the kernel: false if it is refused. */
+  entry?: Promise<boolean | undefined>;
+  pasted?: string;
+  onChange = () => {};
+  private seen: State = {};
+
+  constructor(
+    readonly element: HTMLElement,
+    readonly link: Link,
+    readonly assets: Assets,
+    readonly host: Host,
+    readonly signal: AbortSignal,
+  ) {
+    this.look = new Look(assets, false);
+    this.view = new Viewport(this);
+    new Gestures(this, this.view);
+    signal.addEventListener("abort", link.listen((events) => this.update(events)));
+    this.followTheme();
+    this.update([]);
+  }
+
+  get state(): State {
+    return this.link.state;
+  }
+
+  get narrow(): boolean {
+    return this.local.width < 960;
+  }
+
+  get showsOutline(): boolean {
+    return this.local.outline ?? !this.narrow;
+  }
+
+  /** In a narrow cell it comes with the first selection, and then stays, so that the picture does not jump about. */
+  get showsInspector(): boolean {
+    return this.local.inspector ?? !this.narrow;
+  }
+
+  get ownsWheel(): boolean {
+    return this.local.maximised || !this.host.height || this.element.matches(":focus-within");
+  }
+
+  ask<T = void>(type: string, details?: Details, data?: Bytes): Promise<T | undefined> {
+    return this.link.ask<T>(this.name, type, details, data);
+  }
+
+  set(changes: Partial<Local>): void {
+    this.local = { ...this.local, ...changes };
+    this.view.repaint();
+    this.onChange();
+  }
+
+  focusCanvas(): void {
+    this.view.canvas.focus({ preventScroll: true });
+  }
+
+  followTheme(): void {
+    const dark = this.host.theme === "auto" ? isDarkAround(this.element) : this.host.theme === "dark";
+    if (dark === this.look.dark) return;
+    this.look = new Look(this.assets, dark);
+    this.set({});
+  }
+
+  hasContent(part: Part, state = this.state): boolean {
+    return !!(part === "problems" ? state.status?.findings : state[part]);
+  }
+
+  show(part: string): void {
+    if (part === "search") this.set({ outline: true, finding: this.local.finding + 1 });
+    else if (part === "inspector") this.set({ inspector: true });
+    else this.set({ bottom: part as Part });
+  }
+
+  private update(events: Event[]): void {
+    const [before, now, { bottom }] = [this.seen, this.state, this.local];
+    this.seen = now;
+    this.view.takeScene();
+    if (now.selection?.any && this.local.inspector === undefined && this.narrow && this.local.width) this.show("inspector");
+    if (bottom && this.hasContent(bottom, before) && !this.hasContent(bottom)) {
+      this.local.bottom = BOTTOM_PARTS.findLast((part) => this.hasContent(part));
+    }
+    if ((now.status?.errors ?? 0) > (before.status?.errors ?? 0) && bottom !== "tensor") this.show("problems");
+    if (now.run && !before.run) this.show("run");
+    for (const event of events) if (!event.to || event.to === this.name) void this.react(event);
+    this.onChange();
+  }
+
+  private async react(event: Event): Promise<void> {
+    switch (event.kind) {
+      case "notice":
+        return this.set({ notice: event });
+      case "focus":
+        return this.view.focusOn(event.key, event.centre);
+      case "show":
+        return this.show(event.part);
+      case "copy":
+        return copyText(this, event.text);
+      case "paste":
+        return this.ask("pasted", { text: await pastedText(this) });
+      case "download":
+        return download(this, event.ticket, event.name, event.size);
+      case "upload":
+        return upload(this, event.suffixes);
+    }
+  }
+}
