@@ -51,7 +51,7 @@ def run(
                 encoded = model_of(document, scope, plan, given)
         if engine == "numpy":
             return execute(plan, given, RunContext(seed, progress or Progress(), kept))
-        return run_on_runtime(encoded, plan, given)
+        return run_on_runtime(encoded, plan, given, progress or Progress())
 
 
 def missing_inputs(model: Model, given: Collection[str], outputs: Sequence[str] | None = None) -> list[str]:

@@ -1,6 +1,8 @@
 """Running the part of a model that a plan covers on ONNX Runtime."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any
 
 from onnx import ModelProto, TensorProto, ValueInfoProto, helper
 
@@ -8,6 +10,7 @@ from onnxlens.core.document.document import Document
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.index import Scope
 from onnxlens.core.graph.types import ValueType, type_to_proto
+from onnxlens.core.progress import Progress
 from onnxlens.core.run.plan import Plan
 from onnxlens.core.run.values import Value, detached, type_of_value
 
@@ -40,7 +43,7 @@ def model_of(document: Document, scope: Scope, plan: Plan, given: Mapping[str, V
     return model.SerializeToString()
 
 
-def run_on_runtime(model: bytes, plan: Plan, given: Mapping[str, Value]) -> dict[str, Value]:
+def run_on_runtime(model: bytes, plan: Plan, given: Mapping[str, Value], progress: Progress) -> dict[str, Value]:
     try:
         import onnxruntime
     except ImportError:
@@ -51,11 +54,24 @@ def run_on_runtime(model: bytes, plan: Plan, given: Mapping[str, Value]) -> dict
     options.log_severity_level = 4
     feeds = {name: detached(given[name]) for name in plan.inputs}
     wanted = [name for name in dict.fromkeys(plan.outputs) if name not in given]
-    try:
-        results = (
-            onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"]).run(wanted, feeds) if wanted else []
-        )
-    except Exception as error:  # its error classes have no base of their own
-        raise RunError(f"ONNX Runtime failed: {error}") from error
+    stopper = onnxruntime.RunOptions()
+
+    def work() -> Any:
+        return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"]).run(wanted, feeds, stopper)
+
+    results = []
+    progress.report(0, 1)
+    if wanted:
+        with ThreadPoolExecutor(1) as pool:  # so that this thread can answer a request to stop, or Ctrl+C
+            job = pool.submit(work)
+            try:
+                while not wait([job], 0.05).done:
+                    progress.check()
+            finally:
+                stopper.terminate = True
+        if error := job.exception():
+            raise RunError(f"ONNX Runtime failed: {error}") from error
+        results = job.result()
+    progress.report(1, 1)
     values = {**feeds, **dict(zip(wanted, results, strict=True))}
     return {name: values[name] for name in plan.outputs}

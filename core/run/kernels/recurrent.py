@@ -10,9 +10,10 @@ from onnxlens.core.run.context import current_run
 from onnxlens.core.run.kernels.activations import elu, hard_sigmoid, leaky_relu, relu
 from onnxlens.core.run.kernels.common import require_rank, require_shape, widened
 from onnxlens.core.run.kernels.matrices import matmul
+from onnxlens.core.run.kernels.quantization import centred, dynamic_quantize
 from onnxlens.core.run.kernels.special import sigmoid, softplus
 from onnxlens.core.run.node import Compute, KernelNode
-from onnxlens.core.run.registry import builtin
+from onnxlens.core.run.registry import MICROSOFT, builtin
 
 Activation = Callable[[Array], Array]
 State = tuple[Array, ...]  # the hidden state, and an LSTM's cell state
@@ -36,8 +37,8 @@ _GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 _DEFAULT_ACTIVATIONS = {"RNN": ["Tanh"], "GRU": ["Sigmoid", "Tanh"], "LSTM": ["Sigmoid", "Tanh", "Tanh"]}
 
 
-def _activations(node: KernelNode, directions: int) -> list[list[Activation]]:
-    defaults = _DEFAULT_ACTIVATIONS[node.op_type]
+def _activations(node: KernelNode, kind: str, directions: int) -> list[list[Activation]]:
+    defaults = _DEFAULT_ACTIVATIONS[kind]
     names = node.strings("activations", None) or defaults * directions
     if len(names) < len(defaults) * directions:
         raise ValueError(f"attribute 'activations' must have {len(defaults) * directions} values")
@@ -56,6 +57,19 @@ def _activations(node: KernelNode, directions: int) -> list[list[Activation]]:
 
 def _clipped(function: Activation, limit: float | None) -> Activation:
     return function if limit is None else lambda x: function(np.clip(x, -limit, limit))
+
+
+def _product(matrix: Array, scale: Array | None = None, zero: Array | None = None) -> Activation:
+    """Multiplies by the transpose of `matrix`. If that is quantised, what it multiplies is quantised on the fly."""
+    if scale is None:
+        return lambda x: x @ matrix.T if x.ndim == 2 else matmul(x, matrix.T)
+    values = centred(matrix.T, zero)
+
+    def multiply(x: Array) -> Any:
+        quantized, x_scale, x_zero = dynamic_quantize(x)
+        return matmul(centred(quantized, x_zero), values) * (x_scale * scale)
+
+    return multiply
 
 
 def _rnn_cell(recurrence: Array, f: Activation) -> Cell:
@@ -80,14 +94,13 @@ def _gru_cell(recurrence: Array, candidate_bias: Any, linear_first: bool, f: Act
 
 
 def _lstm_cell(
-    recurrence: Array, peepholes: Array | None, coupled: bool, f: Activation, g: Activation, h: Activation
+    recall: Activation, size: int, peepholes: Array | None, coupled: bool, f: Activation, g: Activation, h: Activation
 ) -> Cell:
-    size = recurrence.shape[1]
     admit, emit, forget, propose = (np.s_[:, gate * size : (gate + 1) * size] for gate in range(4))
 
     def cell(projected: Array, state: State) -> State:
         hidden, memory = state
-        sums = hidden @ recurrence.T
+        sums = recall(hidden)
         sums += projected
         if peepholes is not None:
             sums[admit] += peepholes[:size] * memory
@@ -114,26 +127,29 @@ def _unroll(cell: Cell, projected: Array, state: State, lengths: Array | None, b
     return state if lengths is None else tuple(np.where(lengths[:, None] > 0, each, 0) for each in state)
 
 
+@builtin("DynamicQuantizeLSTM", domain=MICROSOFT)
 @builtin(*_GATES)
 def recurrent(node: KernelNode) -> Compute:
-    kind, gates = node.op_type, _GATES[node.op_type]
+    kind = node.op_type.removeprefix("DynamicQuantize")
+    gates = _GATES[kind]
     direction = node.choice("direction", ("forward", "reverse", "bidirectional"))
     directions = 2 if direction == "bidirectional" else 1
-    activations, limit = _activations(node, directions), node.number("clip", None)
+    activations, limit = _activations(node, kind, directions), node.number("clip", None)
     declared_size, batch_first = node.integer("hidden_size", None, minimum=1), node.flag("layout", False)
     linear_first, coupled = bool(node.integer("linear_before_reset", 0)), node.flag("input_forget", False)
     node.ignore("output_sequence")
 
-    def make_cell(way: int, recurrence: Array, bias: Array, peepholes: Array | None) -> tuple[Cell, Array]:
+    def make_cell(
+        way: int, recurrence: Array, bias: Array, peepholes: Array | None, *scaling: Array
+    ) -> tuple[Cell, Array]:
         """The cell, and the part of the bias that can be added to all steps beforehand."""
         functions = [_clipped(each, limit) for each in activations[way][:2]] + activations[way][2:]
         own, recurring = bias.reshape(2, -1).copy()
         if kind == "RNN":
             return _rnn_cell(recurrence, *functions), own + recurring
         if kind == "LSTM":
-            return _lstm_cell(
-                recurrence, None if peepholes is None else peepholes[way], coupled, *functions
-            ), own + recurring
+            recall, peeping = _product(recurrence, *scaling), None if peepholes is None else peepholes[way]
+            return _lstm_cell(recall, recurrence.shape[1], peeping, coupled, *functions), own + recurring
         gated = 2 * recurrence.shape[1]
         own[:gated] += recurring[:gated]
         return _gru_cell(recurrence, recurring[gated:], linear_first, *functions), own
@@ -147,8 +163,11 @@ def recurrent(node: KernelNode) -> Compute:
         hidden: Array | None = None,
         memory: Array | None = None,
         peepholes: Array | None = None,
+        *quantization: Array,  # the scale and zero point of W, and those of R
     ) -> tuple[Array, ...]:
         require_rank(x, "X", 3)
+        if quantization:
+            weights, recurrence = weights.mT, recurrence.mT
         initial = [hidden, memory] if kind == "LSTM" else [hidden]
         if batch_first:
             x, initial = x.swapaxes(0, 1), [None if each is None else each.swapaxes(0, 1) for each in initial]
@@ -167,9 +186,10 @@ def recurrent(node: KernelNode) -> Compute:
         bias = np.zeros((directions, 2 * gates * size), x.dtype) if bias is None else bias
         result, finals = np.empty((steps, directions, batch, size), x.dtype), []
         for way in range(directions):
-            cell, offset = make_cell(way, recurrence[way], bias[way], peepholes)
+            scaling = [each[way] for each in quantization]
+            cell, offset = make_cell(way, recurrence[way], bias[way], peepholes, *scaling[2:])
             state = tuple(np.zeros((batch, size), x.dtype) if each is None else each[way] for each in initial)
-            projected = matmul(x, weights[way].T) + offset
+            projected = _product(weights[way], *scaling[:2])(x) + offset
             finals.append(_unroll(cell, projected, state, lengths, way == 1 or direction == "reverse", result[:, way]))
         states = [np.stack(each, int(batch_first)) for each in zip(*finals, strict=True)]
         return result.transpose(2, 0, 1, 3) if batch_first else result, *states

@@ -25,7 +25,10 @@ NESTED = """(int64 n, float[2] x) => (float[2] y, float[?, 2] all) <float[2] w =
     }>
 }"""
 ENDLESS = """(float x) => (float y) {
-    y = Loop("", "", x) <body = b (int64 i, bool go, float s) => (bool go, float s) {}>
+    y = Loop("", "", x) <body = b (int64 i, bool go, float s) => (bool on, float t) {
+        on = Identity(go)
+        t = Neg(s)
+    }>
 }"""
 ONE = {"x": np.ones(2, np.float32)}
 
@@ -86,10 +89,11 @@ def test_a_failure_in_a_body_names_the_node_and_the_iteration():
     assert caught.value.node == model.node("pick")
 
 
-def test_an_endless_loop_can_be_cancelled_from_another_thread():
+@pytest.mark.parametrize("engine", ["numpy", "onnxruntime"])
+def test_an_endless_loop_can_be_cancelled_from_another_thread(engine):
     progress = Progress(lambda done, total: threading.Timer(0.05, progress.cancel).start())
     with pytest.raises(CancelledError):
-        onnxlens.run(parse(ENDLESS), {"x": 1.0}, progress=progress)
+        onnxlens.run(parse(ENDLESS), {"x": 1.0}, engine=engine, progress=progress)
 
 
 def test_progress_rises_to_the_total():

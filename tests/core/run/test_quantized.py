@@ -144,3 +144,14 @@ def test_quantized_attention(d):
     x, weights = quantized(d, [2, 3, 8], "u1"), quantized(d, [8, 24], d.pick("u1", "i1"))
     mask = d.maybe(np.int32(d.ints(1, 3, 2)))
     return node(x[0], weights[0], d.floats(24), x[1] / 4, weights[1] / 4, mask, x[2], weights[2], num_heads=2)
+
+
+@differential("DynamicQuantizeLSTM", MICROSOFT)
+def test_dynamic_lstm(d):
+    ways, batch, dtype, by_column = d.int(1, 2), d.int(1, 2), d.pick("u1", "i1"), d.int(0, 1)
+    each = [ways, 12] if by_column else [ways]
+    inputs = [d.floats(2, batch, 5), d.array([ways, 5, 12], dtype), d.array([ways, 3, 12], dtype)]
+    inputs += [d.maybe(d.floats(ways, 24)), None, d.maybe(d.floats(ways, batch, 3)), None, None]
+    for _ in "WR":
+        inputs += [scale(d, *each) / 4, np.full(each, 0 if dtype == "i1" else 120, dtype)]
+    return node(*inputs, hidden_size=3, direction="bidirectional" if ways == 2 else None, outputs=3)

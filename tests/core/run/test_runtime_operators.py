@@ -86,8 +86,10 @@ def test_group_query_attention(d):
     parts = [d.floats(batch, length, heads * 16) for heads in (4, groups, groups)]
     inputs = d.pick(parts, [np.concatenate(parts, 2), None, None])
     inputs += [d.floats(batch, groups, past, 16) for _ in "kv"]
-    inputs += [np.full(batch, total - 1, np.int32), np.array(total, np.int32)]
-    inputs += [d.floats(12, 8) / 2, d.floats(12, 8) / 2] if rotary else []
+    inputs += [np.int32([total - 1, total - d.int(1, 3) if past else total - 1][:batch]), np.array(total, np.int32)]
+    inputs += [d.floats(12, 8) / 2 if rotary else None for _ in "ab"]
+    inputs += [d.maybe(d.random.integers(0, 12, (batch, length))) if past else None]
+    inputs += [d.maybe(d.floats(batch, d.pick(1, 4), length, total)), d.maybe(d.floats(4))]
     options = {"softcap": d.maybe(3.0), "local_window_size": d.maybe(d.int(1, 4)), "smooth_softmax": d.flag()}
     options |= {"do_rotary": rotary, "rotary_interleaved": d.flag(), "scale": d.maybe(0.2)}
     return node(*inputs, num_heads=4, kv_num_heads=groups, outputs=3, **options)
