@@ -6,6 +6,7 @@ Ours is the best of three fresh processes, from their start; Netron's is one loa
 It exits with 1 if a target is missed. Linux only, since it reads peak memory from the system.
 """
 
+import compileall
 import os
 import shutil
 import statistics
@@ -20,40 +21,45 @@ import onnx
 from support import named
 
 RUNS = 3
-AT_FIRST_PAINT = """
+LEAVE = """
 import os, sys
 from onnxlens.cli import main
+def leave():
+    print(next(line for line in open("/proc/self/status") if "VmHWM" in line).split()[1], flush=True)
+    os._exit(0)
+"""
+AT_FIRST_PAINT = """
 from onnxlens.viewer.canvas import Canvas
 paint = Canvas.paintEvent
 def paint_and_leave(canvas, event):
     paint(canvas, event)
     if canvas.scene:
-        os._exit(0)
+        leave()
 Canvas.paintEvent = paint_and_leave
 main(sys.argv[1:])
 sys.exit(1)
 """
+AT_THE_END = "sys.exit(1) if main(sys.argv[1:]) else leave()"
 FIRST_PAINT_TARGETS = {"Piper": 8, "decoder-32": 20}
 EXPANDED_TARGETS = {"decoder-32": 10, "nameless": 10}
 
 
-def timed(*arguments, runs=RUNS):
-    """Seconds and peak megabytes of a Python process."""
+def timed(program, *arguments, runs):
+    """Seconds and peak megabytes."""
     found = []
     for _ in range(runs):
         start = time.perf_counter()
-        _, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.executable, [sys.executable, *map(str, arguments)]), 0)
-        assert status == 0, arguments
-        found.append((time.perf_counter() - start, usage.ru_maxrss / 1000))
+        kilobytes = int(subprocess.check_output([sys.executable, "-c", LEAVE + program, *arguments]))
+        found.append((time.perf_counter() - start, kilobytes / 1000))
     return min(found)
 
 
 def first_paint(path, runs=RUNS):
-    return timed("-c", AT_FIRST_PAINT, path, runs=runs)
+    return timed(AT_FIRST_PAINT, path, runs=runs)
 
 
 def expanded(path, scratch, runs=RUNS):
-    return timed("-m", "onnxlens", "render", path, "--expand", "-o", scratch / "graph.svg", runs=runs)
+    return timed(AT_THE_END, "render", path, "--expand", "-o", scratch / "graph.svg", runs=runs)
 
 
 def netron(path, scratch):
@@ -120,7 +126,7 @@ def frames(scratch):
 
     met = True
     print(f"{'zoom':>6}{'MiniLM':>12}{'decoder-126':>14}{'times':>7}   (median frame, all open)")
-    for zoom in (2, 1, 0.55, 0.32, 0.2, 0.1, 0.05, 0.02, 0.005, None):
+    for zoom in (2, 1, 0.55, 0.32, 0.2, 0.1, 0.05, 0.04, 0.02, 0.01, 0.005, None):
         small, large = (statistics.median(frame_times(desktop, zoom)) for desktop in windows.values())
         met &= large <= 2 * small
         print(f"{zoom or 'fit':>6}{small * 1e3:9.1f} ms{large * 1e3:11.1f} ms{large / small:7.2f}")
@@ -140,6 +146,8 @@ def frames(scratch):
 
 
 def main():
+    for folder in ("onnxlens", "core", "viewer"):  # as an installation does
+        compileall.compile_dir(Path(__file__).parent.parent / folder, quiet=1)
     parts = {"open": opening, "scale": scale, "frames": frames}
     with tempfile.TemporaryDirectory() as folder:
         os.environ["ONNXLENS_HOME"] = folder

@@ -20,6 +20,7 @@ from onnxlens.viewer import style
 _ALL_TEXT = 0.5  # the zoom from which everything is painted
 _TITLES = 0.3  # below it, boxes are plain patches of colour
 _EDGES = 0.07
+_NODES = 0.045  # below it a node is under a pixel high, and only blocks are painted
 _SMALLEST_OPEN = 28  # pixels
 
 
@@ -85,7 +86,12 @@ class ScenePainter:
         painter.save()
         painter.setRenderHint(QPainter.RenderHint.Antialiasing, zoom >= _EDGES)
         shown = list(self._scene.visible(self._area.grown(12), 0 if detailed else finest(zoom)))
+        visible = [box for _, boxes, _ in shown for box in boxes]
+        if zoom < _NODES:
+            shown = [(panel, [box for box in boxes if box.inside or not panel.frame], []) for panel, boxes, _ in shown]
         for panel, boxes, edges in shown:
+            if not (boxes or edges or zoom >= _TITLES):
+                continue
             self._move_to(panel.x, panel.y)
             if zoom >= _EDGES:
                 self._edges(edges, lit.nets, zoom)
@@ -103,9 +109,8 @@ class ScenePainter:
                 entered = box.inside and (detailed or min(box.card.width, box.card.height) >= finest(zoom))
                 self._shapes(box.card.shapes[:1] if entered else lit.cards.get(box.key, box.card).shapes, zoom)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        visible = [box for _, boxes, _ in shown for box in boxes]
         if zoom < _ALL_TEXT and type_of:
-            self._far_titles(visible)
+            self._far_titles([box for _, boxes, _ in shown for box in boxes])
         self._highlights(visible, lit)
         painter.restore()
 
@@ -183,7 +188,7 @@ class ScenePainter:
 
     def _highlights(self, boxes: list[Box], lit: Highlights) -> None:
         painter, zoom = self._painter, self._zoom
-        for box in boxes:
+        for box in boxes if lit.marks or lit.selected or lit.hovered else ():
             marks, selected = lit.marks.get(box.key, ()), box in lit.selected
             if not (marks or selected or box is lit.hovered):
                 continue

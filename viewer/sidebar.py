@@ -125,6 +125,8 @@ class Sidebar(QWidget):
             self._bench.go_to(found.hits[row].subject)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.FocusIn:
+            self._bench.prepare_search()
         if not (isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress):
             return False
         if event.key() == Qt.Key.Key_Escape:

@@ -1,5 +1,6 @@
 """The main window: tabs of models, and the commands that need a screen."""
 
+import gc
 from collections.abc import Callable
 from functools import partial
 from importlib import metadata
@@ -207,13 +208,14 @@ class Window(QMainWindow):
         tab.release()
         if journal := self._own.pop(tab, None):
             journal.close()
-            journal.document.file.close()
         self._told_of_change.discard(tab)
         position = self.tabs.index(tab)
         del self.tabs[position]
         self.tab_bar.removeTab(position)
         self._pages.removeWidget(tab)
         tab.deleteLater()
+        # Its files close when nothing reads them any more, which a model that was cut from this one still may.
+        QTimer.singleShot(200, self, gc.collect)
         self._show_state()
 
     def _reload(self, tab: ModelTab) -> None:

@@ -93,6 +93,8 @@ class Flow:
                         self._set(name, facts[position] if position < len(facts) else NOTHING)
             self._dirty.discard(node)
             yield
+        # A drained set keeps its table, and the next edit would pay for the size of the first check.
+        self._names, self._dirty, self._unplaced = set(self._names), set(self._dirty), set(self._unplaced)
 
     def _entry(self, node: GraphNode) -> tuple[float, int, GraphNode]:
         return self._ranks.get(node, node.order), node.id, node

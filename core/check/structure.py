@@ -74,6 +74,7 @@ class Structure:
             if alive and node.name and len(self._index.named(node.name)) > 1:
                 self._namesakes.add((node.scope, node.name))
             yield
+        self._nodes.clear()  # gives back its table, which each later pop would have to scan
         while self._namesakes:
             scope, name = key = self._namesakes.pop()
             found = check_node_name(scope, name)

@@ -94,6 +94,8 @@ class _Writer(Formatter):
 
     def line(self, entry: Statement | Operation) -> str:
         if isinstance(entry, Statement):
+            if entry.template.startswith("onnxlens."):
+                self.imports.add("import onnxlens")
             return self.format(entry.template, *entry.arguments)
         span = f", {entry.start}, {entry.stop}" * (entry.kind == "splice")
         items = f", items=[{', '.join(map(self._literal, entry.items))}]" * bool(entry.items)

@@ -242,9 +242,16 @@ def _note_wiring(node: GraphNode, change: Change) -> None:
 def _refresh_owners(scope: Scope, change: Change) -> None:
     """A change inside a subgraph is a change to every node around it, and to what those capture."""
     while owner := scope.owner:
-        with _relinking(owner, change):
-            owner.captures = owner.find_captures()
+        change.nodes.add(owner)
+        touched = [name for place, name in change.values if place is scope]
+        if any(_reads_from_outside(owner, name) != (name in owner.captures) for name in touched):
+            with _relinking(owner, change):
+                owner.captures = owner.find_captures()
         scope = owner.scope
+
+
+def _reads_from_outside(owner: GraphNode, name: str) -> bool:
+    return any((name in body.consumers or name in body.outputs) and not body.defines(name) for body in owner.subgraphs)
 
 
 def _exchange(index: ModelIndex, gone: Sequence[Scope], come: Sequence[Scope], change: Change) -> None:

@@ -80,6 +80,11 @@ class ModelFile:
         self._watched[self.path] = file.stamp
         return proto, skeleton, folders_of(self.path)
 
+    @property
+    def data_folder(self) -> Path | None:
+        """Where external data is looked for."""
+        return self._data.folder
+
     def changed_on_disk(self) -> bool:
         """Whether the model or its data was changed, replaced or removed since it was opened or last saved."""
         if not self._saving.acquire(blocking=False):

@@ -262,19 +262,31 @@ class Workbench:
 
     def search(self, query: str) -> None:
         self.query, index = query, self._search_index
+        if index is None:
+            self.prepare_search()
+            return
 
-        def work(progress: Progress) -> tuple[SearchIndex, Results | str]:
-            current = index or SearchIndex(self.document.index, self.type_of, progress)
+        def work(_: Progress) -> Results | str:
             try:
-                return current, current.search(query)
+                return index.search(query)
             except Error as error:
-                return current, str(error)
+                return str(error)
 
-        def done(answer: tuple[SearchIndex, Results | str]) -> None:
-            self._search_index, self.results = answer
+        def done(results: Results | str) -> None:
+            self.results = results
             self._tell("search")
 
         self.jobs.start("search", "", work, done)
+
+    def prepare_search(self) -> None:
+        """Index the model, so that the first keystroke need not wait. A face calls it when search gets the focus."""
+
+        def done(index: SearchIndex) -> None:
+            self._search_index = index
+            self.search(self.query)
+
+        if self._search_index is None and not self.jobs.busy("index"):
+            self.jobs.start("index", "", partial(SearchIndex, self.document.index, self.type_of), done)
 
     def show_tensor(self, place: TensorPlace | None) -> None:
         if place and not isinstance(place, ValueRef) and constant_tensor(place[0]) and any(place[0].outputs):
@@ -343,8 +355,9 @@ class Workbench:
 
     def _checked(self) -> None:
         self._search_index = None
-        if self.query:
-            self.search(self.query)
+        self.jobs.drop("index")
+        if self.query or not self.document.index.revision:  # not after every edit: that would follow the model's size
+            self.prepare_search()
         self.inspector.refresh()
         self.problems.refresh()
         self._tell("labels", "marks", "commands")
