@@ -10,22 +10,32 @@ from onnxlens.core.errors import EditError, Error, InvalidModelError, LoadError,
 
 if TYPE_CHECKING:
     from onnxlens._faces import open_window, render
+    from onnxlens._notebook import show
     from onnxlens.core.debug.debugger import Debugger
     from onnxlens.core.debug.running import run
     from onnxlens.core.debug.samples import sample_inputs
+    from onnxlens.core.document.graphs import Graph
     from onnxlens.core.document.handles import Node, Problem, Value
     from onnxlens.core.document.model import Model, load
     from onnxlens.core.operators.registry import operators
     from onnxlens.core.run.registry import KernelRegistry, kernel
+    from onnxlens.core.transform.extract import cut, extract
+    from onnxlens.core.transform.report import Report, TransformError
+    from onnxlens.core.transform.simplify import simplify
 
 # Imported on first use, so that the command line starts before onnx has loaded and a notebook never loads Qt.
 _HOMES = {
     "Debugger": "core.debug.debugger",
+    "Graph": "core.document.graphs",
     "KernelRegistry": "core.run.registry",
     "Model": "core.document.model",
     "Node": "core.document.handles",
     "Problem": "core.document.handles",
+    "Report": "core.transform.report",
+    "TransformError": "core.transform.report",
     "Value": "core.document.handles",
+    "cut": "core.transform.extract",
+    "extract": "core.transform.extract",
     "kernel": "core.run.registry",
     "load": "core.document.model",
     "open_window": "_faces",
@@ -34,21 +44,27 @@ _HOMES = {
     "run": "core.debug.running",
     "sample_inputs": "core.debug.samples",
     "show": "_notebook",
+    "simplify": "core.transform.simplify",
 }
 
 __all__ = [
     "Debugger",
     "EditError",
     "Error",
+    "Graph",
     "InvalidModelError",
     "KernelRegistry",
     "LoadError",
     "Model",
     "Node",
     "Problem",
+    "Report",
     "RunError",
     "SaveError",
+    "TransformError",
     "Value",
+    "cut",
+    "extract",
     "kernel",
     "load",
     "open_window",
@@ -56,6 +72,8 @@ __all__ = [
     "render",
     "run",
     "sample_inputs",
+    "show",
+    "simplify",
 ]
 
 if not TYPE_CHECKING:  # type checkers would take any misspelt name for a valid one

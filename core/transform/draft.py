@@ -1,0 +1,185 @@
+"""A private copy of a model's graph for a transform to work on. The open model stays usable and untouched meanwhile."""
+
+from collections import ChainMap, Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, cast
+
+from onnx import ModelProto, NodeProto, TensorProto, helper
+
+from onnxlens.core.check.checker import Checker
+from onnxlens.core.check.facts import NOTHING, Fact
+from onnxlens.core.check.findings import Finding
+from onnxlens.core.edit.history import History
+from onnxlens.core.edit.operands import takes_initializers
+from onnxlens.core.edit.operations import copy_of
+from onnxlens.core.edit.steps import InsertNode, RemoveNode, Splice, Step
+from onnxlens.core.edit.weights import put_initializer
+from onnxlens.core.graph.change import Change
+from onnxlens.core.graph.constants import find_constant
+from onnxlens.core.graph.elements import Array
+from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
+from onnxlens.core.graph.tensor_fields import tensors_in
+from onnxlens.core.graph.tensors import Tensor, TensorStore
+from onnxlens.core.graph.text import text
+from onnxlens.core.graph.types import UNKNOWN, ValueType
+from onnxlens.core.operators.attributes import attribute_value, make_attribute
+from onnxlens.core.operators.registry import schema_of
+from onnxlens.core.progress import Progress
+from onnxlens.core.transform.protos import Names
+
+
+class DraftStore(TensorStore):
+    """Reads a model's tensors, and keeps new ones apart, so that a draft that is dropped leaves nothing behind."""
+
+    def __init__(self, base: TensorStore) -> None:
+        vars(self).update(vars(base))
+        self._base = base
+        self._blobs = cast(Any, ChainMap({}, base._blobs))
+        self._typed = cast(Any, ChainMap({}, base._typed))
+
+    def hand_over(self, proto: ModelProto) -> None:
+        """Give the model's own store the new tensors that this proto holds."""
+        new = cast(Any, self._blobs).maps[0]
+        for tensor in tensors_in(proto) if new else ():
+            if (token := tensor.raw_data) in new:
+                self._base._blobs[token] = new[token]
+
+
+class Draft(History):
+    """Takes the same steps and edit functions as a history, and keeps no way back.
+
+    Facts are those of the last `infer`. They stay true through changes that keep what each named value holds.
+    """
+
+    def __init__(self, proto: ModelProto, store: TensorStore, progress: Progress) -> None:
+        self.store = DraftStore(store)
+        super().__init__(ModelIndex(proto, self.store))
+        self.progress = progress
+        self.checker = Checker(self.index)
+        self.changes: Counter[str] = Counter()
+        self.notes: list[str] = []
+        self.twins: dict[GraphNode, GraphNode] = {}  # from the nodes of the open model
+        self._unchecked = Change()
+        self.collect_names()
+
+    def collect_names(self) -> None:
+        scopes = self.index.scopes.values()
+        lists = ((each.producers, each.consumers, each.inputs, each.initializers, each.value_info) for each in scopes)
+        self.values = Names(name for group in lists for names in group for name in names)
+        self.values.taken.update(name for scope in scopes for name in scope.sparse_initializers)
+        self.node_names = Names(node.name for node in self.index.nodes.values())
+
+    @contextmanager
+    def transaction(self, label: str) -> Iterator[None]:
+        yield
+
+    def apply(self, step: Step) -> None:
+        self.progress.check()
+        step.apply(self._unchecked)
+        self.index.revision += 1
+
+    def note(self, sentence: str) -> None:
+        if sentence not in self.notes:
+            self.notes.append(sentence)
+
+    def scopes(self) -> Iterator[Scope]:
+        """Every graph and function body, outer ones first. Those that go meanwhile are left out."""
+        return (scope for scope in [each for root in self.index.roots for each in root.walk()] if scope.alive)
+
+    def nodes(self) -> Iterator[GraphNode]:
+        return (node for scope in self.scopes() for node in list(scope.nodes) if node.alive)
+
+    def infer(self) -> None:
+        """Bring the facts up to date."""
+        self.checker.invalidate(self._unchecked)
+        self._unchecked = Change()
+        while not self.checker.work(0.05):
+            self.progress.check()
+
+    def errors(self) -> list[Finding]:
+        self.infer()
+        return [finding for finding in self.checker.findings() if finding.severity == "error"]
+
+    def type_of(self, scope: Scope, name: str) -> ValueType:
+        """In a function's body, what its present calls have in common."""
+        return self.checker.known_type(scope, name) if name else UNKNOWN
+
+    def fact(self, scope: Scope, name: str) -> Fact:
+        """What a rewrite may rely on: nothing that follows an error, nor what holds only for a function's callers."""
+        home = scope.home(name) if name else None
+        if home is None:
+            return NOTHING
+        found = None if self.index.function_scopes and home.root.is_function else self.checker.inferred(home, name)
+        if found is None:
+            tensor = self.constant(home, name)
+            return Fact(tensor.type) if tensor else NOTHING
+        return NOTHING if found.doubtful else found
+
+    def constant(self, scope: Scope, name: str) -> Tensor | None:
+        """A value that is stored, readable, and cannot be fed instead."""
+        home = scope.home(name) if name else None
+        if home is None or (name in home.inputs and (home.owner or self.index.proto.ir_version >= 4)):
+            return None
+        tensor = find_constant(home, name)
+        return None if tensor is None or tensor.fault() else tensor
+
+    def attribute(self, node: GraphNode, name: str, default: Any = None) -> Any:
+        """The node's value, or else the schema's default, or else `default`."""
+        if (found := node.attribute(name)) is not None:
+            return attribute_value(found, self.store)
+        spec = schema.attributes.get(name) if (schema := schema_of(node)) else None
+        return default if spec is None or spec.default is None else spec.default
+
+    def add_constant(self, scope: Scope, stem: str, data: Array | TensorProto) -> str:
+        name = self.values.fresh(stem)
+        self.put_constant(scope, name, data)
+        return name
+
+    def put_constant(self, scope: Scope, name: str, data: Array | TensorProto) -> None:
+        """As an initializer where one will do. Some runtimes need a node behind each graph output."""
+        tensor = copy_of(data) if isinstance(data, TensorProto) else self.store.encode(name, data)
+        if takes_initializers(scope) and name not in scope.outputs:
+            tensor.name = name
+            put_initializer(self, scope, tensor, name)
+        else:
+            self.insert(scope, 0, helper.make_node("Constant", [], [name], value=tensor))
+
+    def make_node(self, op_type: str, inputs: Sequence[str], outputs: Sequence[str], **attributes: Any) -> NodeProto:
+        proto = NodeProto(op_type=op_type, input=inputs, output=outputs)
+        proto.attribute.extend(
+            make_attribute(key, value, None, self.store) for key, value in attributes.items() if value is not None
+        )
+        return proto
+
+    def insert(self, scope: Scope, position: int, proto: NodeProto) -> GraphNode:
+        node = GraphNode(scope, proto)
+        self.apply(InsertNode(node, position))
+        return node
+
+    def before(self, node: GraphNode, op_type: str, *inputs: str | Array, **attributes: Any) -> str:
+        """Put a helper node in front of a node, named after it, and give its output. Arrays become constants."""
+        stem = f"{node.name or next(filter(None, node.outputs), node.op_type)}_{op_type}"
+        reads = [
+            each if isinstance(each, str) else self.add_constant(node.scope, f"{stem}_in", each) for each in inputs
+        ]
+        proto = self.make_node(op_type, reads, [self.values.fresh(f"{stem}_output")], **attributes)
+        if node.name:
+            proto.name = self.node_names.fresh(stem)
+        self.insert(node.scope, node.scope.position(node), proto)
+        return text(proto.output[0])
+
+    def remove(self, node: GraphNode) -> None:
+        self.apply(RemoveNode(node))
+
+    def set_inputs(self, node: GraphNode, names: Sequence[str]) -> None:
+        if tuple(names) != node.inputs:
+            self.apply(Splice(node, "input", 0, len(node.inputs), names))
+
+    def set_input(self, node: GraphNode, position: int, value: str | Array, role: str = "") -> None:
+        """An array becomes a new constant, named for the node and the input's `role`."""
+        if not isinstance(value, str):
+            value = self.add_constant(node.scope, f"{node.name or node.outputs[0]}_{role or position}", value)
+        names = [*node.inputs, *[""] * (position + 1 - len(node.inputs))]
+        names[position] = value
+        self.set_inputs(node, names)

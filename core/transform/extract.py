@@ -1,0 +1,224 @@
+"""Part of a model: as a model of its own, or with the rest cut away."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from onnx import FunctionProto, GraphProto, ModelProto, ValueInfoProto
+
+from onnxlens.core.check.facts import completed
+from onnxlens.core.debug.request import leaving_values, scope_of
+from onnxlens.core.document.document import Document
+from onnxlens.core.document.graphs import name_of
+from onnxlens.core.document.handles import Node, Value
+from onnxlens.core.document.model import Model, document_of, graph_node
+from onnxlens.core.edit.operations import copy_of
+from onnxlens.core.edit.steps import ENTRY_LISTS, Splice
+from onnxlens.core.errors import RunError
+from onnxlens.core.graph.constants import is_constant
+from onnxlens.core.graph.index import GraphNode, Scope, by_order
+from onnxlens.core.graph.text import canonical_domain, text
+from onnxlens.core.graph.traversal import topological_order
+from onnxlens.core.graph.types import UNKNOWN, ValueType, type_from_proto, type_to_proto
+from onnxlens.core.operators.usage import without_shape
+from onnxlens.core.run.values import type_of_value
+from onnxlens.core.transform.copying import data_folder, model_from
+from onnxlens.core.transform.draft import Draft
+from onnxlens.core.transform.proposal import Proposal, Recipe
+from onnxlens.core.transform.protos import Names, defined_in, nodes_in
+from onnxlens.core.transform.report import Report, TransformError
+from onnxlens.core.transform.sweeping import called_functions, remove_unused_functions
+from onnxlens.core.wording import quoted
+
+Values = Iterable[Value | str] | str | None
+
+
+def extract(
+    model: Model,
+    inputs: Values = None,
+    outputs: Values = None,
+    *,
+    nodes: Iterable[Node | str] | None = None,
+    examples: Mapping[str, Any] | None = None,
+) -> Model:
+    """A new model that computes `outputs` from `inputs`, or that holds these `nodes`. Weights are not read.
+
+    The outputs default to the model's own, or to what leaves the nodes. Whatever else is needed comes along: weights,
+    functions, and graph inputs. `examples` are values from a run, for types and ranks that cannot be inferred.
+    """
+    document = document_of(model)
+    with document.index.lock:
+        selection = None if nodes is None else [graph_node(model, node) for node in nodes]
+        part = _Part(document, _names(inputs), _names(outputs), selection, examples or {})
+        return model_from(part.model(), document.index.store, data_folder(document))
+
+
+def cut(model: Model, inputs: Values = None, outputs: Values = None) -> Report:
+    """Make these values the model's inputs and outputs, and remove all that is no longer needed, as one undo step."""
+    return Proposal(model, [cutting(model, _names(inputs), _names(outputs))]).commit()
+
+
+def cutting(model: Model, inputs: list[str], outputs: list[str]) -> Recipe:
+    document = document_of(model)
+
+    def work(draft: Draft) -> None:
+        main = draft.index.main
+        with document.index.lock:
+            part = _Part(document, inputs, outputs, None, {})
+            if part.scope is not document.index.main:
+                raise TransformError("Only the main graph can be cut. Extract a part of a subgraph instead.")
+            graph = part.graph()
+        kept = {draft.twins[node]: proto for node, proto in zip(part.nodes, graph.node, strict=True)}
+        for node in reversed(list(main.nodes)):
+            if node not in kept:
+                draft.remove(node)
+                draft.changes["Nodes removed"] += 1
+            elif list(node.proto.output) != list(kept[node].output):
+                draft.apply(Splice(node, "output", 0, len(node.outputs), list(kept[node].output)))
+        draft.changes["Initializers removed"] += len(main.initializers) - len(graph.initializer)
+        for field in (*ENTRY_LISTS, "quantization_annotation"):
+            draft.apply(Splice(main, field, 0, len(getattr(main.proto, field)), list(getattr(graph, field))))
+        remove_unused_functions(draft)
+
+    options = {key: names for key, names in (("inputs", inputs), ("outputs", outputs)) if names}
+    return Recipe("Cut", work, "onnxlens.cut(model{:keywords})", (options,))
+
+
+def _names(given: Values) -> list[str]:
+    return list(dict.fromkeys(map(name_of, [given] if isinstance(given, str | Value) else given or ())))
+
+
+class _Part:
+    """What lies between some inputs and some outputs. Needs the index's lock."""
+
+    def __init__(
+        self,
+        document: Document,
+        inputs: list[str],
+        outputs: list[str],
+        selection: Sequence[GraphNode] | None,
+        examples: Mapping[str, Any],
+    ) -> None:
+        if not (inputs or outputs or selection):
+            raise TransformError("Nothing is chosen: give inputs, outputs or nodes.")
+        self._document, self._examples = document, examples
+        try:
+            self.scope = scope_of(document, selection or (), [*inputs, *outputs])
+        except RunError as error:
+            raise TransformError(str(error)) from None
+        if selection and len({node.scope for node in selection}) > 1:
+            raise TransformError("The nodes are in different graphs. Choose them from one.")
+        self.outputs = outputs or (leaving_values(selection) if selection else list(self.scope.outputs))
+        if not self.outputs:
+            raise TransformError("This part has no outputs.")
+        self.inputs, self._weights = dict.fromkeys(inputs), set[str]()
+        self.nodes = self._in_order(self._gather(None if selection is None else set(selection)))
+
+    def _gather(self, selection: set[GraphNode] | None) -> set[GraphNode]:
+        """Walks up from the outputs, and notes the weights and the further inputs that it meets."""
+        found: set[GraphNode] = set()
+        further: list[str] = []
+        pending, seen = self.outputs[::-1], {"", *self.inputs}
+        while pending:
+            if (name := pending.pop()) in seen:
+                continue
+            seen.add(name)
+            if (home := self.scope.home(name)) is None:
+                raise TransformError(f"Nothing makes {quoted(name)}, which this part needs.")
+            producer = home.producer(name)
+            if producer and (selection is None or producer in selection or is_constant(producer)):
+                found.add(producer)
+                pending += producer.reads[::-1]
+            elif home.has_initializer(name) and not (home.owner and name in home.inputs):
+                self._weights.add(name)
+            else:
+                further.append(name)
+        places = {name: position for position, name in enumerate(self._document.index.main.inputs)}
+        self.inputs |= dict.fromkeys(sorted(further, key=lambda name: places.get(name, len(places))))
+        return found
+
+    def _around(self) -> list[Scope]:
+        scopes = [self.scope]
+        while parent := scopes[0].parent:
+            scopes.insert(0, parent)
+        return scopes
+
+    def _in_order(self, nodes: set[GraphNode]) -> list[GraphNode]:
+        orders = (topological_order(scope) for scope in self._around())
+        return [node for order, tangled in orders for node in (*order, *sorted(tangled, key=by_order)) if node in nodes]
+
+    def graph(self) -> GraphProto:
+        main = self._document.index.main
+        graph = GraphProto(name=text(self.scope.proto.name) or "part")
+        for node in self.nodes:
+            graph.node.add().CopyFrom(node.proto)
+        for scope in self._around():
+            for entries, field in (
+                (scope.initializers, "initializer"),
+                (scope.sparse_initializers, "sparse_initializer"),
+            ):
+                for name, tensor in zip(entries.names, entries.items, strict=True):
+                    if name in self._weights and self.scope.home(name) is scope:
+                        getattr(graph, field).append(tensor)
+        graph.input.extend(self._declaration(name, is_input=True) for name in self.inputs)
+        graph.input.extend(each for each in main.proto.input if text(each.name) in self._weights)  # type: ignore[union-attr,misc]
+        if self._document.index.proto.ir_version < 4:
+            unlisted = (text(each.name) for each in graph.initializer if text(each.name) not in main.inputs)
+            graph.input.extend(self._declaration(name, is_input=True) for name in unlisted)
+        graph.output.extend(self._declaration(name, is_input=False) for name in self.outputs)
+        self._drop_given_outputs(graph)
+        inner = {name for node in self.nodes for name in node.outputs}.union(self._weights)
+        inner.difference_update(self.inputs, self.outputs)
+        graph.value_info.extend(
+            each for scope in self._around() for each in scope.value_info.items if text(each.name) in inner
+        )
+        if isinstance(main.proto, GraphProto):
+            present = inner.union(self.inputs, self.outputs)
+            graph.quantization_annotation.extend(
+                each for each in main.proto.quantization_annotation if text(each.tensor_name) in present
+            )
+        return graph
+
+    def _drop_given_outputs(self, graph: GraphProto) -> None:
+        """A node that is needed for one output may also make a value that is now an input."""
+        for node, proto in zip(self.nodes, graph.node, strict=True):
+            for position, name in enumerate(node.outputs):
+                if name in self.inputs:
+                    proto.output[position] = Names(defined_in(graph)).fresh(f"{name}_unused")
+
+    def _declaration(self, name: str, is_input: bool) -> ValueInfoProto:
+        home, main = self.scope.home(name) or self.scope, self._document.index.main
+        entry = home.inputs.get(name) or home.outputs.get(name)
+        if home is main and isinstance(entry, ValueInfoProto) and without_shape(type_from_proto(entry.type)) != UNKNOWN:
+            return copy_of(entry)  # type: ignore[no-any-return]
+        known = self._document.checker.type_of(self.scope, name)
+        if name in self._examples:
+            known = completed(known, _open_type(self._examples[name]))
+        if is_input and without_shape(known) is UNKNOWN:
+            raise TransformError(f"The type of {quoted(name)} is not known, so it cannot be an input. Set its type.")
+        return ValueInfoProto(name=name, type=None if known.kind == "unknown" else type_to_proto(known))
+
+    def model(self) -> ModelProto:
+        index, graph = self._document.index, self.graph()
+        if any(each.ref_attr_name for node in nodes_in(graph.node) for each in node.attribute):
+            raise TransformError("These nodes take attributes from their function's caller. Inline the function first.")
+        model = ModelProto()
+        for field, value in index.proto.ListFields():
+            if field.name in ("opset_import", "metadata_props", "configuration"):
+                getattr(model, field.name).extend(value)
+            elif field.message_type is None:
+                setattr(model, field.name, text(value) if isinstance(value, bytes) else value)
+        model.graph.CopyFrom(graph)
+        called = called_functions(self.nodes)
+        model.functions.extend(each.proto for each in index.function_scopes if each in called)  # type: ignore[misc]
+        if isinstance(root := self.scope.root.proto, FunctionProto):
+            own = {canonical_domain(each.domain) for each in root.opset_import}
+            others = [copy_of(each) for each in model.opset_import if canonical_domain(each.domain) not in own]
+            del model.opset_import[:]
+            model.opset_import.extend([*root.opset_import, *others])
+        return model
+
+
+def _open_type(example: Any) -> ValueType:
+    """One example tells a rank, and not which of the sizes are fixed."""
+    found = type_of_value(example)
+    return ValueType(found.kind, found.element, found.shape and (None,) * len(found.shape), found.inner)

@@ -1,0 +1,112 @@
+"""Putting a function's body, or one branch of an If, in the place of its node."""
+
+from collections.abc import Collection, Mapping
+
+from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, helper
+
+from onnxlens.core.edit.declarations import append_entry
+from onnxlens.core.edit.header import set_opset
+from onnxlens.core.edit.operations import copy_of
+from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.graph.text import canonical_domain, text, texts
+from onnxlens.core.operators.registry import operators, schema_of
+from onnxlens.core.transform.draft import Draft
+from onnxlens.core.transform.protos import defined_in, nodes_in, rename_in
+from onnxlens.core.transform.report import TransformError
+from onnxlens.core.transform.sweeping import remove_unused_functions
+
+
+def inline_functions(draft: Draft, chosen: Collection[Scope] | None = None) -> None:
+    """Inline every call of these functions, by default of all."""
+    while calls := [n for n in draft.nodes() if n.function and (n.function in chosen if chosen else _in_main(n))]:
+        for node in calls:
+            if node.alive and (function := node.function):
+                assert isinstance(function.proto, FunctionProto)
+                _import_opsets(draft, node, function)
+                inline_body(draft, node, function.proto)
+                draft.changes["Function calls inlined"] += 1
+    remove_unused_functions(draft)
+
+
+def _in_main(node: GraphNode) -> bool:
+    return not node.scope.root.is_function
+
+
+def _import_opsets(draft: Draft, call: GraphNode, function: Scope) -> None:
+    assert isinstance(function.proto, FunctionProto)
+    for entry in function.proto.opset_import:
+        for root in dict.fromkeys([draft.index.main, call.scope.root]):
+            if root.opset(canonical_domain(entry.domain)) is None:
+                set_opset(draft, text(entry.domain), entry.version, root)
+    for node in (node for scope in function.walk() for node in scope.nodes):
+        if schema_of(node) is not operators.find(node.op_type, node.domain, call.scope.opset(node.domain)):
+            raise TransformError(
+                f"{function.describe().capitalize()} cannot be inlined: {node.describe()} means something else at the "
+                "model's opset. Convert the model to one opset first.",
+                [node],
+            )
+
+
+def inline_body(draft: Draft, call: GraphNode, function: FunctionProto) -> list[GraphNode]:
+    """Replace a node with this body, and give the new nodes."""
+    graph = GraphProto(node=function.node)
+    _bind(graph, {text(each.name): each for each in (*function.attribute_proto, *call.proto.attribute)})
+    stem = call.name or next(filter(None, call.outputs), call.op_type)
+    results = dict(zip(texts(function.output), call.outputs, strict=False))
+    names = {
+        name: results.get(name) or draft.values.fresh(f"{stem}/{name}") for name in dict.fromkeys(defined_in(graph))
+    }
+    names |= dict.fromkeys(texts(function.input), "") | dict(zip(texts(function.input), call.inputs, strict=False))
+    graph.output.extend(helper.make_empty_tensor_value_info(name) for name in texts(function.output))
+    rename_in(graph, names)
+    for proto in nodes_in(graph.node) if call.name else ():
+        proto.name = draft.node_names.fresh(f"{call.name}/{text(proto.name) or text(proto.op_type)}")
+    return _put_in_place(draft, call, graph)
+
+
+def _bind(graph: GraphProto, given: Mapping[str, AttributeProto]) -> None:
+    """Give each attribute that refers to the caller's its value. It is absent if that one is."""
+    for node in list(nodes_in(graph.node)):
+        for position, attribute in reversed(list(enumerate(node.attribute))):
+            if reference := text(attribute.ref_attr_name):
+                if reference in given:
+                    name = attribute.name
+                    attribute.CopyFrom(given[reference])
+                    attribute.name = name
+                else:
+                    del node.attribute[position]
+
+
+def inline_branch(draft: Draft, node: GraphNode, branch: Scope) -> None:
+    graph: GraphProto = copy_of(branch.proto)
+    own = {scope for each in node.subgraphs for scope in each.walk()}
+    others = [scope for scope in node.scope.root.walk() if scope not in own]
+    clashing = (name for name in dict.fromkeys(defined_in(graph)) if any(each.defines(name) for each in others))
+    names = {name: draft.values.fresh(name) for name in clashing}
+    pairs = reversed(list(zip(branch.outputs, node.outputs, strict=True)))
+    results = {inner: outer for inner, outer in pairs if outer and inner in branch.producers}
+    rename_in(graph, names | results)
+    taken = {each.name for each in node.scope.nodes}
+    for proto in graph.node:
+        if proto.name and text(proto.name) in taken:
+            proto.name = draft.node_names.fresh(text(proto.name))
+    _put_in_place(draft, node, graph)
+
+
+def _put_in_place(draft: Draft, node: GraphNode, graph: GraphProto) -> list[GraphNode]:
+    scope, position = node.scope, node.scope.position(node)
+    protos: list[NodeProto] = [
+        helper.make_node("Constant", [], [each.values.name], sparse_value=each) for each in graph.sparse_initializer
+    ]
+    protos += graph.node
+    for entry, wanted in zip(graph.output, node.outputs, strict=False):
+        if wanted and text(entry.name) != wanted:
+            protos.append(helper.make_node("Identity", [entry.name], [wanted]))
+    draft.remove(node)
+    placed = [draft.insert(scope, position + offset, proto) for offset, proto in enumerate(protos)]
+    for tensor in graph.initializer:
+        draft.put_constant(scope, text(tensor.name), tensor)
+    for entry in graph.value_info:
+        if text(entry.name) not in scope.value_info and text(entry.name) not in scope.outputs:
+            append_entry(draft, scope, "value_info", entry)
+    return placed

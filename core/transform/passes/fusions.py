@@ -1,0 +1,137 @@
+"""Several nodes that one operator can stand for."""
+
+import math
+
+import numpy as np
+from onnx import TensorProto
+
+from onnxlens.core.graph.elements import Array
+from onnxlens.core.transform.passes.matching import Const, Either, Match, Op, Part, Patterns, Rewrite
+
+PATTERNS = Patterns()
+_FLOATS = (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.BFLOAT16)  # fused kernels sum doubles in float32
+
+_CONV = Op("Conv ConvTranspose", "x", Const("w"), Const("b", optional=True), name="conv")
+
+
+def _scaled_conv(match: Match, factor: Array | None, shift: Array) -> Rewrite | None:
+    """The convolution with `factor * y + shift` on each output channel taken into its weights."""
+    conv, scope = match.node("conv"), match.root.scope
+    stored = match.known.draft.constant(scope, match["w"])
+    assert stored is not None
+    transposed, groups = conv.op_type == "ConvTranspose", match.attribute("group", of="conv")
+    if len(stored.shape) < 3 or groups < 1 or stored.shape[0] % groups:
+        return None
+    channels = stored.shape[1] * groups if transposed else stored.shape[0]
+    if any(each.size not in (1, channels) for each in (shift, *([] if factor is None else [factor]))):
+        return None
+    bias = match.array("b").astype(np.float64) if match["b"] else np.zeros(channels)
+    dtype, weight = stored.elements(0, 0).dtype, match["w"]
+    results = [(bias if factor is None else bias * factor) + shift]
+    if factor is not None:
+        home = scope.home(weight)
+        is_shared = home is not scope or len(scope.consumers[weight]) > 1 or weight in scope.outputs
+        if is_shared and stored.byte_size > match.known.max_growth:
+            return None
+        per_group = np.broadcast_to(factor, channels).reshape(groups, *((1, -1) if transposed else (-1, 1)), 1)
+        grouped = stored.array().reshape(groups, stored.shape[0] // groups, stored.shape[1], -1)
+        results.insert(0, (grouped * per_group).reshape(stored.shape))
+    results = [each.astype(dtype) for each in results]
+    if not all(np.isfinite(each).all() for each in results):
+        return None
+    return Rewrite(conv.op_type, [match["x"], *[weight] * (factor is None), *results], like=conv)
+
+
+@PATTERNS.add(
+    "BatchNormalization fused into Conv",
+    Op("BatchNormalization", _CONV, Const("scale"), Const("bias"), Const("mean"), Const("variance")),
+)
+def conv_with_batch_norm(match: Match) -> Rewrite | None:
+    if any(match.root.outputs[1:]) or match.attribute("training_mode") or not match.attribute("spatial", 1):
+        return None
+    scale, bias, mean, variance = (match.array(k).astype(np.float64).ravel() for k in range(1, 5))
+    factor = scale / np.sqrt(variance + match.attribute("epsilon"))
+    return _scaled_conv(match, factor, bias - mean * factor)
+
+
+@PATTERNS.add("Add or Mul fused into Conv", Op("Add Mul", _CONV, Const("operand")))
+def conv_with_arithmetic(match: Match) -> Rewrite | None:
+    rank, shape = len(match.shape("w") or ()), match.shape("operand") or ()
+    if len(shape) > rank or any(size != 1 for axis, size in enumerate(shape, rank - len(shape)) if axis != 1):
+        return None
+    operand = match.array("operand").astype(np.float64).ravel()
+    return _scaled_conv(match, *((None, operand) if match.root.op_type == "Add" else (operand, np.zeros(1))))
+
+
+@PATTERNS.add("Pad fused into Conv", Op("Conv", Op("Pad", "x", name="pad")))
+def pad_with_conv(match: Match) -> Rewrite | None:
+    pads, value = match.operand(1, "pads", of="pad"), match.operand(2, "value", of="pad")
+    if not pads or value is None or any(value) or min(pads) < 0 or any(match.node("pad").inputs[3:]):
+        return None
+    before, after = pads[: len(pads) // 2], pads[len(pads) // 2 :]
+    if match.attribute("mode", of="pad") != "constant" or any(before[:2] + after[:2]):
+        return None
+    if match.attribute("auto_pad") not in ("NOTSET", "VALID"):
+        return None
+    added = before[2:] + after[2:]
+    total = [a + b for a, b in zip(added, match.attribute("pads") or [0] * len(added), strict=True)]
+    return Rewrite("Conv", [match["x"], *match.root.inputs[1:]], {"pads": total, "auto_pad": None}, match.root)
+
+
+@PATTERNS.add("MatMul and Add fused into Gemm", Op("Add", Op("MatMul", "a", "b", name="product"), "c"))
+def matmul_with_add(match: Match) -> Rewrite | None:
+    a, b, c = (match.shape(key) for key in "abc")
+    if a is None or b is None or c is None or (len(a), len(b)) != (2, 2) or len(c) > 2:
+        return None
+    fits = all(size == 1 or (size is not None and size == to) for size, to in zip(c[::-1], (b[1], a[0]), strict=False))
+    sources = [producer.op_type for key in "ab" if (producer := match.root.scope.producer(match[key]))]
+    if not fits or match.element("a") not in (*_FLOATS, TensorProto.DOUBLE) or "DequantizeLinear" in sources:
+        return None
+    return Rewrite("Gemm", [match[key] for key in "abc"], like=match.node("product"))
+
+
+_CENTRED = Op("Sub", "x", Op("ReduceMean", "x", name="mean"))
+_SQUARES = Either(Op("Pow", _CENTRED, 2), Op("Mul", _CENTRED, _CENTRED))
+_DEVIATION = Op("Sqrt", Op("Add", Op("ReduceMean", _SQUARES, name="variance"), Const("epsilon")))
+_SCALED = Op("Mul", Op("Div", _CENTRED, _DEVIATION), Const("scale"))
+
+
+@PATTERNS.add("LayerNormalization fused", Op("Add", _SCALED, Const("bias")), _SCALED, since=17)
+def layer_norm(match: Match) -> Rewrite | None:
+    shape, axes = match.shape("x"), match.operand(1, "axes", of="mean")
+    if not shape or not axes or axes != match.operand(1, "axes", of="variance") or match.element("x") not in _FLOATS:
+        return None
+    if sorted(axis % len(shape) for axis in axes) != list(range(len(shape) - len(axes), len(shape))):
+        return None
+    if not all(match.attribute("keepdims", of=each) for each in ("mean", "variance")):
+        return None
+    operands, epsilon = [key for key in ("scale", "bias") if match[key]], match.array("epsilon")
+    if (
+        any(match.shape(key) != shape[-len(axes) :] for key in operands)
+        or epsilon.size != 1
+        or epsilon.ndim > len(shape)
+    ):
+        return None
+    attributes = {"axis": -len(axes), "epsilon": float(epsilon.item())}
+    return Rewrite("LayerNormalization", [match[key] for key in ("x", *operands)], attributes)
+
+
+def _gelus(step: Part) -> list[Op]:
+    """x * (1 + step) / 2, in each order that exporters write it."""
+    rise = Op("Add", step, 1)
+    return [
+        Op("Mul", Op("Mul", "x", rise), 0.5),
+        Op("Mul", Op("Mul", "x", 0.5), rise),
+        Op("Mul", "x", Op("Mul", rise, 0.5)),
+    ]
+
+
+_CUBE = Either(Op("Pow", "x", 3), Op("Mul", "x", Op("Mul", "x", "x")))
+_ERF = Op("Erf", Either(Op("Div", "x", math.sqrt(2)), Op("Mul", "x", math.sqrt(0.5))))
+_TANH = Op("Tanh", Op("Mul", Op("Add", "x", Op("Mul", _CUBE, 0.044715)), math.sqrt(2 / math.pi)))
+
+
+@PATTERNS.add("Gelu fused", *_gelus(Either(_ERF, _TANH)), since=20)
+def gelu(match: Match) -> Rewrite | None:
+    attributes = {"approximate": "tanh"} if _TANH in match.nodes else {}
+    return Rewrite("Gelu", [match["x"]], attributes) if match.element("x") in _FLOATS else None

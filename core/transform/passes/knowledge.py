@@ -1,0 +1,93 @@
+"""What the passes may take for granted about a draft, whatever it is later fed."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from onnx import ValueInfoProto
+
+from onnxlens.core.check.facts import INTEGERS
+from onnxlens.core.edit.declarations import declare
+from onnxlens.core.edit.operations import copy_of
+from onnxlens.core.edit.steps import Splice
+from onnxlens.core.graph.dims import names_in
+from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.graph.types import Dim, Shape, type_from_proto
+from onnxlens.core.transform.draft import Draft
+from onnxlens.core.transform.protos import Names
+from onnxlens.core.transform.sweeping import drop_all
+
+_PLACEHOLDERS = ("None", "none", "-1", "unk", "dynamic", "*")  # what exporters call any size that they do not know
+_RANDOM = ("Bernoulli", "Dropout", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform")
+QUANTISERS = ("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear", "DequantizePacked")
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    draft: Draft
+    sizes: frozenset[str]  # the names of input dimensions; other names come from declarations, which may repeat them
+    max_growth: int
+
+    def _sure(self, dim: Dim) -> Dim:
+        return None if isinstance(dim, str) and not names_in(dim) <= self.sizes else dim
+
+    def shape(self, scope: Scope, name: str) -> Shape | None:
+        found = self.draft.fact(scope, name).type
+        return tuple(map(self._sure, found.shape)) if found.kind == "tensor" and found.shape is not None else None
+
+    def items(self, scope: Scope, name: str) -> tuple[Dim, ...] | None:
+        """The elements of a small integer tensor, as far as they are known."""
+        fact = self.draft.fact(scope, name)
+        if fact.items is None or fact.type.element not in INTEGERS or fact.type.kind != "tensor":
+            return None
+        return tuple(None if isinstance(item, float) else self._sure(item) for item in fact.items)
+
+
+def is_random(node: GraphNode) -> bool:
+    return node.op_type in _RANDOM or node.op_type.startswith("Random")
+
+
+def refers_to_caller(node: GraphNode) -> bool:
+    return bool(node.scope.index.function_scopes) and any(each.ref_attr_name for each in node.proto.attribute)
+
+
+def overridable(main: Scope) -> list[str]:
+    """Initializers that are only the defaults of graph inputs."""
+    return [name for name in main.initializers if name in main.inputs] if main.index.proto.ir_version >= 4 else []
+
+
+@contextmanager
+def knowledge_of(draft: Draft, max_growth: int) -> Iterator[Knowledge]:
+    """Meanwhile inputs have no defaults, and each of their open dimensions has a name that means one size."""
+    main = draft.index.main
+    places = {name: position for position, name in enumerate(main.initializers)}
+    defaults = [copy_of(main.initializers.get(name)) for name in overridable(main)]
+    drop_all(draft, main, "initializer", set(overridable(main)))
+    entries = {name: copy_of(main.inputs.get(name)) for name in main.inputs if not main.has_initializer(name)}
+    yield Knowledge(draft, _name_dimensions(draft, entries), max_growth)
+    for name, entry in entries.items():
+        if main.inputs.get(name) != entry:
+            position = main.inputs.positions(name)[0]
+            draft.apply(Splice(main, "input", position, position + 1, [entry]))
+    if defaults:
+        tensors = sorted([*main.initializers.items, *defaults], key=lambda each: places.get(each.name, len(places)))
+        draft.apply(Splice(main, "initializer", 0, len(main.initializers), tensors))
+
+
+def _name_dimensions(draft: Draft, inputs: dict[str, ValueInfoProto]) -> frozenset[str]:
+    types = {name: type_from_proto(entry.type) for name, entry in inputs.items()}
+    repeated = {dim for each in types.values() for dim, times in Counter(each.shape or ()).items() if times > 1}
+    names = Names(dim for each in types.values() for dim in each.shape or () if isinstance(dim, str))
+    sizes: set[str] = set()
+    for name, declared in types.items():
+        shape = tuple(
+            dim
+            if isinstance(dim, int) or not (dim is None or dim in repeated or dim in _PLACEHOLDERS)
+            else names.fresh("open_size")
+            for dim in declared.shape or ()
+        )
+        sizes.update(dim for dim in shape if isinstance(dim, str))
+        if shape:
+            declare(draft, draft.index.main, "input", name, replace(declared, shape=shape))
+    return frozenset(sizes)

@@ -1,0 +1,152 @@
+"""The course of every transform: draft it, check it, run it if asked, and only then commit it."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from onnxlens.core.check.findings import Finding
+from onnxlens.core.debug.request import given_values
+from onnxlens.core.debug.samples import complete_inputs
+from onnxlens.core.document.handles import Node
+from onnxlens.core.document.model import Model, document_of
+from onnxlens.core.edit.ordering import sort_nodes
+from onnxlens.core.errors import RunError
+from onnxlens.core.graph.constants import constant_tensor
+from onnxlens.core.graph.index import GraphNode, ModelIndex
+from onnxlens.core.progress import Progress
+from onnxlens.core.run.values import Value
+from onnxlens.core.transform.commit import Pairing
+from onnxlens.core.transform.copying import data_folder, model_from
+from onnxlens.core.transform.draft import Draft
+from onnxlens.core.transform.report import Report, TransformError, listing
+from onnxlens.core.transform.verifying import beyond_rounding, deviations, outputs_of
+from onnxlens.core.wording import quoted
+
+Verify = bool | Mapping[str, Any] | None  # None: if the model runs and is not huge; a mapping gives inputs
+_TANGLED = ("cycle", "duplicate-value", "function-recursion", "function-signature")
+_MOST_RUN_UNASKED = 2**30  # bytes of weights
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A transform with its options."""
+
+    label: str
+    work: Callable[[Draft], None]
+    script: str  # the line of the public API that does it, with a {} for each argument
+    arguments: tuple[Any, ...] = ()
+    exact: bool = True  # whether the outputs must stay the same
+    # A further test of the result, given the inputs and the outputs of the original.
+    trial: Callable[[Draft, Mapping[str, Value], Mapping[str, Value]], None] | None = None
+    narrows_inputs: bool = False  # whether samples must be made for the result, which takes fewer than the original
+
+
+class Proposal:
+    """A finished transform that is not yet in its model. Making one takes any thread, and changes nothing."""
+
+    def __init__(
+        self, model: Model, recipes: Sequence[Recipe], verify: Verify = False, progress: Progress | None = None
+    ) -> None:
+        self._model, self._document, self._recipes = model, document_of(model), recipes
+        index = self._document.index
+        with index.lock:
+            self._revision, snapshot = index.revision, self._document.file.snapshot()
+            original = snapshot.SerializeToString()
+            self._draft = draft = Draft(snapshot, index.store, progress or Progress())
+            self._pairing = Pairing(index, draft.index)
+        draft.twins = self._pairing.nodes
+        self.report = report = Report(", then ".join([recipes[0].label, *(each.label.lower() for each in recipes[1:])]))
+        report.nodes_before, report.bytes_before = len(draft.index.nodes), _size(draft.index)
+        try:
+            self._work()
+            report.changed = draft.index.proto.SerializeToString() != original
+            report.nodes_after, report.bytes_after = len(draft.index.nodes), _size(draft.index)
+            if report.changed and verify is not False:
+                self._verify(verify)
+        except TransformError as error:
+            originals = {twin: node for node, twin in draft.twins.items()}
+            nodes = (originals[node] for node in dict.fromkeys(error.nodes) if node in originals)
+            error.nodes = [Node(self._document, node) for node in nodes]
+            raise
+        report.changes = {kind: number for kind, number in draft.changes.items() if number and report.changed}
+        report.notes = draft.notes
+
+    def _work(self) -> None:
+        draft = self._draft
+        errors = draft.errors()
+        if tangled := [each for each in errors if each.code in _TANGLED]:
+            raise _refusal(f"{self.report.title} needs these errors fixed first:", tangled)
+        for scope in sorted(draft.checker.unsorted_scopes(), key=lambda scope: scope.id):
+            sort_nodes(draft, scope)
+            draft.changes["Graphs sorted"] += 1
+        for position, recipe in enumerate(self._recipes):
+            if position:
+                draft.collect_names()  # as a script that takes them one by one would find them
+            draft.infer()
+            recipe.work(draft)
+            known, before, errors = Counter(each.code for each in errors), errors, draft.errors()
+            more = Counter(each.code for each in errors) - known
+            if new := [each for each in errors if each.code in more and each not in before]:
+                raise _refusal(f"{recipe.label} would leave the model with errors, so nothing was changed:", new)
+
+    def _verify(self, verify: Verify) -> None:
+        draft, document = self._draft, self._document
+        if verify is None and self.report.bytes_before > _MOST_RUN_UNASKED:
+            draft.note("The outputs were not compared, since the model is over 1 GiB. Verify it to compare them.")
+            return
+        try:
+            given = given_values(document, document.index.main, verify) if isinstance(verify, Mapping) else {}
+            narrowed = any(recipe.narrows_inputs for recipe in self._recipes)
+            inputs = complete_inputs(self.as_model() if narrowed else self._model, given, {})
+            before = outputs_of(document.index, inputs, draft.progress)
+        except RunError as error:
+            if verify is not None:
+                raise TransformError(f"The original does not run, so the result cannot be verified. {error}") from None
+            draft.note(f"The outputs were not compared, since the original does not run. {error}")
+            return
+        exact = all(recipe.exact for recipe in self._recipes)
+        try:
+            self.report.deviations = deviations(before, outputs_of(draft.index, inputs, draft.progress))
+            for recipe in self._recipes:
+                if recipe.trial:
+                    recipe.trial(draft, inputs, before)
+        except RunError as error:
+            if exact or verify is not None:
+                nodes = [error.node] if isinstance(error.node, GraphNode) else []
+                raise TransformError(f"The result would not run, so nothing was changed. {error}", nodes) from None
+            draft.note(f"The outputs were not compared, since the result does not run on samples. {error}")
+        if exact and (moved := beyond_rounding(self.report.deviations, draft.index)):
+            raise TransformError(f"The result is not the same, so nothing was changed. {quoted(moved.name)}: {moved}.")
+
+    def as_model(self) -> Model:
+        """The result as a separate model, to look at or compare."""
+        return model_from(self._draft.index.proto, self._draft.store, data_folder(self._document))
+
+    def commit(self) -> Report:
+        """Put the result into the model as one undo step."""
+        history = self._document.history
+        with history.transaction(self.report.title):
+            if history.index.revision != self._revision:
+                raise TransformError(f"The model was edited during '{self.report.title}'. Start it again.")
+            if not self.report.changed:
+                return self.report
+            is_alone = not (history._open and history._open.steps)
+            script = "\n".join(recipe.script for recipe in self._recipes)
+            history.script_as(script, *(argument for recipe in self._recipes for argument in recipe.arguments))
+            self._draft.store.hand_over(self._draft.index.proto)
+            self._pairing.commit(history)
+            if is_alone:  # the draft has settled the declared types, and sharper inference is no cause to alter them
+                self._document.checker.take_replaced()
+        return self.report
+
+
+def _refusal(heading: str, findings: list[Finding]) -> TransformError:
+    return TransformError(listing(heading, [each.message for each in findings]), [each.node for each in findings])
+
+
+def _size(index: ModelIndex) -> int:
+    tensors = [index.store.tensor(proto) for scope in index.scopes.values() for proto in scope.initializers.items]
+    tensors += filter(None, map(constant_tensor, index.nodes.values()))
+    outside = (each for each in tensors if hasattr(each.proto, "raw_data") and index.store.blob(each.proto))  # type: ignore[arg-type]
+    return index.proto.ByteSize() + sum(tensor.byte_size for tensor in outside)

@@ -1,0 +1,82 @@
+"""Work on protos that are not, or not yet, part of a model."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from onnx import GraphProto, NodeProto, OperatorSetIdProto, defs, helper
+
+from onnxlens.core.graph.text import canonical_domain, text, texts
+
+
+def graphs_in(node: NodeProto) -> Iterator[GraphProto]:
+    for attribute in node.attribute:
+        if attribute.HasField("g"):
+            yield attribute.g
+        yield from attribute.graphs
+
+
+def nodes_in(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
+    """These nodes and all inside them."""
+    for node in nodes:
+        yield node
+        for graph in graphs_in(node):
+            yield from nodes_in(graph.node)
+
+
+def defined_in(graph: GraphProto) -> Iterator[str]:
+    """Every value that a graph or one inside it defines."""
+    yield from (text(entry.name) for entry in graph.input)
+    yield from (text(entry.name) for entry in graph.initializer)
+    yield from (text(entry.values.name) for entry in graph.sparse_initializer)
+    for node in graph.node:
+        yield from filter(None, texts(node.output))
+        for inner in graphs_in(node):
+            yield from defined_in(inner)
+
+
+def rename_in(graph: GraphProto, names: Mapping[str, str]) -> None:
+    """Rename values at every depth."""
+    sparse = [tensor.values for tensor in graph.sparse_initializer]
+    for entries in (graph.input, graph.output, graph.value_info, graph.initializer, sparse):
+        for entry in entries:
+            if (old := text(entry.name)) in names:
+                entry.name = names[old]
+    for annotation in graph.quantization_annotation:
+        annotation.tensor_name = names.get(text(annotation.tensor_name), text(annotation.tensor_name))
+        for parameter in annotation.quant_parameter_tensor_names:
+            parameter.value = names.get(text(parameter.value), text(parameter.value))
+    for node in graph.node:
+        for slots in (node.input, node.output):
+            for position, old in enumerate(texts(slots)):
+                if old in names:
+                    slots[position] = names[old]
+        for inner in graphs_in(node):
+            rename_in(inner, names)
+
+
+class Names:
+    """Hands out names that are not taken."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self.taken = set(taken)
+        self._numbers: dict[str, int] = {}
+
+    def fresh(self, stem: str) -> str:
+        name = stem
+        while name in self.taken:
+            self._numbers[stem] = self._numbers.get(stem, 0) + 1
+            name = f"{stem}_{self._numbers[stem]}"
+        self.taken.add(name)
+        return name
+
+
+def lowest_ir_version(imports: Iterable[OperatorSetIdProto]) -> int:
+    """The IR version that came with the newest of these opsets."""
+    newest = {"": defs.onnx_opset_version(), "ai.onnx.ml": defs.onnx_ml_opset_version()}
+    needed = [3]
+    for entry in imports:
+        if (domain := canonical_domain(entry.domain)) in newest:
+            released = ((domain or "ai.onnx", version) for version in range(entry.version, newest[domain] + 1))
+            needed.append(
+                next((helper.OP_SET_ID_VERSION_MAP[k] for k in released if k in helper.OP_SET_ID_VERSION_MAP), 3)
+            )
+    return max(needed)

@@ -1,0 +1,81 @@
+"""What a transform says of its work, and how it refuses."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from onnxlens.core.errors import EditError
+from onnxlens.core.wording import byte_size, one_line
+
+_LISTED = 12
+
+
+class TransformError(EditError):
+    """A transform cannot be done, and the model is unchanged. `nodes` are those in the way, if any are."""
+
+    def __init__(self, message: str, nodes: Sequence[Any] = ()) -> None:
+        super().__init__(message)
+        self.nodes = list(nodes)
+
+
+def listing(heading: str, reasons: Sequence[str]) -> str:
+    rest = [f"and {len(reasons) - _LISTED:,} more"] if reasons[_LISTED:] else []
+    return "\n- ".join([heading, *reasons[:_LISTED], *rest])
+
+
+def some(names: Sequence[str], most: int = 3) -> str:
+    """'a, b, c and 5 more'."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
+
+
+@dataclass(frozen=True)
+class Deviation:
+    """How far one output moved. Both are inf if its shape changed, or where it is finite."""
+
+    name: str
+    max_abs_error: float
+    relative_error: float  # the same, over the largest magnitude in the output
+
+    def __str__(self) -> str:
+        if self.max_abs_error == float("inf"):
+            return "differs in its shape, or in where it is NaN or infinite"
+        if not self.max_abs_error:
+            return "identical"
+        return f"off by at most {self.max_abs_error:.3g}, which is {self.relative_error:.2g} of its peak"
+
+
+@dataclass(repr=False)
+class Report:
+    """What a transform changed. Print it to read it."""
+
+    title: str
+    changed: bool = False
+    changes: dict[str, int] = field(default_factory=dict)  # how often each kind of change was made
+    notes: list[str] = field(default_factory=list)
+    nodes_before: int = 0  # those in subgraphs and functions too
+    nodes_after: int = 0
+    bytes_before: int = 0  # of the model with all its data
+    bytes_after: int = 0
+    deviations: list[Deviation] = field(default_factory=list)  # one for each output, if the model was run
+
+    @property
+    def max_abs_error(self) -> float | None:
+        """The largest of all outputs. None if the model was not run."""
+        return max((each.max_abs_error for each in self.deviations), default=None)
+
+    @property
+    def summary(self) -> str:
+        if not self.changed:
+            return "nothing to change"
+        sizes = f"{byte_size(self.bytes_before)} → {byte_size(self.bytes_after)}"
+        return f"{self.nodes_before:,} → {self.nodes_after:,} nodes, {sizes}"
+
+    def __str__(self) -> str:
+        worst = sorted(self.deviations, key=lambda each: -each.relative_error)
+        lines = [f"{self.title}: {self.summary}"]
+        lines += [f"{number:9,}  {kind}" for kind, number in self.changes.items()]
+        lines += [f"Output {one_line(each.name, 120)}: {each}" for each in worst[:3]]
+        lines += [f"{len(worst) - 3:,} more outputs moved no further."] if worst[3:] else []
+        return "\n".join(lines + self.notes)
+
+    __repr__ = __str__  # a notebook shows the report of a cell's last line

@@ -1,0 +1,119 @@
+"""The same model with fewer nodes."""
+
+import itertools
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from onnxlens.core.document.model import Model
+from onnxlens.core.edit.declarations import add_shapes
+from onnxlens.core.edit.guards import require_integer
+from onnxlens.core.progress import Progress
+from onnxlens.core.transform.draft import Draft
+from onnxlens.core.transform.inlining import inline_functions
+from onnxlens.core.transform.passes.folding import fold_constants, take_branches
+from onnxlens.core.transform.passes.knowledge import Knowledge, knowledge_of, overridable
+from onnxlens.core.transform.passes.layouts import PATTERNS
+from onnxlens.core.transform.passes.noops import NOOPS
+from onnxlens.core.transform.passes.repeats import merge_common_nodes, merge_duplicate_constants
+from onnxlens.core.transform.proposal import Proposal, Recipe, Verify
+from onnxlens.core.transform.report import Report, TransformError
+from onnxlens.core.transform.sweeping import drop_all, drop_stale_entries, remove_dead
+from onnxlens.core.wording import count, quoted
+
+PASSES = {
+    "constants": "Fold constants",
+    "branches": "Resolve constant Ifs",
+    "noops": "Remove no-ops",
+    "patterns": "Fuse patterns",
+    "common": "Merge repeated nodes",
+    "duplicates": "Merge duplicate weights",
+    "dead": "Remove what is unused",
+    "functions": "Inline functions",
+    "defaults": "Fix inputs to their defaults",
+    "shapes": "Write inferred shapes",
+}
+_REPEATED: dict[str, Callable[[Knowledge], None]] = {  # in the order in which each helps the next
+    "branches": take_branches,
+    "constants": fold_constants,
+    "noops": NOOPS.apply,
+    "patterns": PATTERNS.apply,
+    "duplicates": merge_duplicate_constants,
+    "common": merge_common_nodes,
+    "dead": lambda known: remove_dead(known.draft),
+}
+USUAL_PASSES = tuple(name for name in PASSES if name in _REPEATED)
+MAX_GROWTH = 256 * 1024
+_MOST_ROUNDS = 1000
+
+
+def simplify(
+    model: Model,
+    *,
+    passes: Iterable[str] | None = None,
+    add: Iterable[str] = (),
+    skip: Iterable[str] = (),
+    max_growth: int = MAX_GROWTH,
+    verify: Verify = False,
+    progress: Progress | None = None,
+) -> Report:
+    """Simplify until nothing more changes, as one undo step. The inputs and outputs stay as they are.
+
+    The usual `passes` are constants, branches, noops, patterns, common, duplicates and dead; `add` may name functions,
+    defaults and shapes. Nodes are always sorted. No one folded node adds more than `max_growth` bytes. With `verify`,
+    True or some inputs, the model is run before and after, and a different result is refused.
+    """
+    recipe = simplifying(choose_passes(passes, add, skip), max_growth)
+    return Proposal(model, [recipe], verify, progress).commit()
+
+
+def choose_passes(passes: Iterable[str] | None, add: Iterable[str], skip: Iterable[str]) -> list[str]:
+    base, more, less = (
+        [names] if isinstance(names, str) else list(names)
+        for names in (USUAL_PASSES if passes is None else passes, add, skip)
+    )
+    if unknown := [name for name in (*base, *more, *less) if name not in PASSES]:
+        raise TransformError(f"There is no pass {quoted(str(unknown[0]))}. The passes are {', '.join(PASSES)}.")
+    return [name for name in PASSES if name in (*base, *more) and name not in less]
+
+
+def simplifying(passes: Iterable[str] = USUAL_PASSES, max_growth: int = MAX_GROWTH) -> Recipe:
+    chosen, limit = choose_passes(passes, (), ()), require_integer(max_growth, "max_growth")
+    options: dict[str, object] = {} if tuple(chosen) == USUAL_PASSES else {"passes": chosen}
+    options |= {} if limit == MAX_GROWTH else {"max_growth": limit}
+    return Recipe(
+        "Simplify", lambda draft: _simplify(draft, chosen, limit), "onnxlens.simplify(model{:keywords})", (options,)
+    )
+
+
+def _simplify(draft: Draft, passes: list[str], max_growth: int) -> None:
+    if "functions" in passes:
+        inline_functions(draft)
+    if defaults := overridable(draft.index.main):
+        if "defaults" in passes:
+            drop_all(draft, draft.index.main, "input", set(defaults))
+            draft.changes["Inputs fixed to their defaults"] += len(defaults)
+        elif "constants" in passes:
+            inputs = count(len(defaults), "initializer is also an input", "initializers are also inputs")
+            draft.note(f"{inputs}, and so not constant. The pass 'defaults' fixes them, which allows more folding.")
+    with knowledge_of(draft, max_growth) as known, np.errstate(all="ignore"):
+        _repeat(known, [work for name, work in _REPEATED.items() if name in passes])
+    drop_stale_entries(draft)
+    if "shapes" in passes:
+        draft.infer()
+        before = sum(len(scope.value_info) for scope in draft.scopes())
+        add_shapes(draft)
+        draft.changes["Shapes written"] += sum(len(scope.value_info) for scope in draft.scopes()) - before
+
+
+def _repeat(known: Knowledge, passes: list[Callable[[Knowledge], None]]) -> None:
+    draft, done = known.draft, itertools.count()
+    for number in range(_MOST_ROUNDS):
+        draft.infer()
+        revision = draft.index.revision
+        for work in passes:
+            draft.progress.report(next(done), len(passes) * max(4, number + 2))  # most models settle in four rounds
+            work(known)
+        if draft.index.revision == revision:
+            return
+    draft.note(f"It stopped after {_MOST_ROUNDS:,} rounds, and simplifying again may do more.")
