@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from onnxlens.core.progress import Progress
+from onnxlens.core.run.memory import MemoryWatch
 from onnxlens.core.run.values import Value, size_of
 
 CONSTANTS_BUDGET = 512 << 20  # bytes
@@ -40,6 +41,7 @@ class RunContext:
     seed: int = 0
     progress: Progress = field(default_factory=Progress)
     kept: KeptConstants = field(default_factory=lambda: KeptConstants(0))
+    watch: MemoryWatch = field(default_factory=MemoryWatch)
     path: tuple[int, ...] = ()  # for each enclosing body: its caller's identity and the iteration
 
 

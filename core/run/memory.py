@@ -25,6 +25,22 @@ def require_room(shape: Iterable[int], itemsize: int = 1) -> None:
         raise MemoryError(f"{byte_size(size)} more is needed, and {byte_size(free)} is free")
 
 
+class MemoryWatch:
+    """Kernels check a result that outgrows their inputs. This covers all others, and many small ones that pile up."""
+
+    __slots__ = ("unchecked",)
+
+    def __init__(self) -> None:
+        self.unchecked = 0  # bytes of results since the last check
+
+    def add(self, size: int) -> None:
+        """Raise MemoryError unless another result of this size would fit."""
+        self.unchecked += size
+        if self.unchecked >= WORTH_CHECKING:
+            self.unchecked = 0
+            require_room((max(size, WORTH_CHECKING),))
+
+
 @cache
 def keep_freed_memory() -> None:
     """Once glibc has seen a large block freed, it reuses smaller ones instead of faulting in fresh pages for each."""

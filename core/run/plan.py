@@ -7,7 +7,7 @@ import numpy as np
 
 from onnxlens.core.errors import RunError
 from onnxlens.core.run.context import RunContext, current_run
-from onnxlens.core.run.memory import WORTH_CHECKING, keep_freed_memory, require_room
+from onnxlens.core.run.memory import MemoryWatch, keep_freed_memory
 from onnxlens.core.run.operation import Operation
 from onnxlens.core.run.values import Value, frozen
 
@@ -73,7 +73,7 @@ class Plan:
                     constants[name] = value = frozen(value)
                     keeping = kept.hold(value)
                 values[name] = value
-                _leave_room(operation, value)
+                _leave_room(operation, value, context.watch)
             for name in expired:
                 del values[name]
         if keeping:
@@ -92,7 +92,7 @@ class Plan:
 
 
 def _run_quickly(steps: list[_Step], values: dict[str, Value], context: RunContext, report: bool) -> None:
-    progress, total, look_up = context.progress, len(steps), values.__getitem__
+    progress, watch, total, look_up = context.progress, context.watch, len(steps), values.__getitem__
     for done, (operation, targets, expired) in enumerate(steps):
         if report:
             progress.report(done, total)
@@ -103,7 +103,8 @@ def _run_quickly(steps: list[_Step], values: dict[str, Value], context: RunConte
             del values[name]
         try:
             result = operation.compute(*arguments)
-            if type(result) is np.ndarray and len(targets) == 1 and targets[0] and result.nbytes < WORTH_CHECKING:
+            if type(result) is np.ndarray and len(targets) == 1 and targets[0]:
+                watch.add(result.nbytes)
                 values[targets[0]] = result
                 continue
             results = operation.results(result)
@@ -112,14 +113,13 @@ def _run_quickly(steps: list[_Step], values: dict[str, Value], context: RunConte
         for name, result in zip(targets, results, strict=True):
             if name:
                 values[name] = result
-                _leave_room(operation, result)
+                _leave_room(operation, result, watch)
         del results
 
 
-def _leave_room(operation: Operation, value: Value) -> None:
-    """Kernels check a result that outgrows their inputs. This covers all others, by one check after each."""
-    if type(value) is np.ndarray and value.nbytes >= WORTH_CHECKING:
+def _leave_room(operation: Operation, value: Value, watch: MemoryWatch) -> None:
+    if type(value) is np.ndarray:
         try:
-            require_room(value.shape, value.itemsize)
+            watch.add(value.nbytes)
         except MemoryError as error:
             raise operation.failure(error, ()) from None

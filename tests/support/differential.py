@@ -124,6 +124,8 @@ def compare(generate, op_type, domain, opset):
             continue
         shown = [x if x is None else x.tolist() if x.size < 9 else f"{x.dtype}{x.shape}" for x in inputs]
         label = f"seed {seed}: {options} on {shown}"[:900]
+        if seed % 2:  # Transpose and Slice hand on views, so a kernel meets every layout
+            feeds = {name: np.asarray(value, order="F") for name, value in feeds.items()}
         try:
             actual = onnxlens.run(onnxlens.load(proto), feeds)
         except onnxlens.RunError as error:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import onnxlens
+from onnxlens.core.progress import Progress
 from onnxlens.core.run import memory
 from support.running import parse, run_node
 
@@ -92,10 +93,22 @@ def test_the_real_limit_of_this_machine_is_known():
         run_node("ConstantOfShape", [[memory.free_memory() or 2**50]])
 
 
-def test_a_loop_that_collects_without_end_stops_before_memory_is_full(monkeypatch):
+@pytest.mark.parametrize(
+    "loop",
+    [
+        'y = Loop("", "") <body = b (int64 i, bool go) => (bool go, float[N] v) { v = Neg(x) }>',
+        """none = SequenceEmpty()
+        all = Loop("", "", none) <body = b (int64 i, bool go, seq(float[N]) s) => (bool go, seq(float[N]) t) {
+            v = Neg(x)
+            t = SequenceInsert(s, v)
+        }>
+        y = ConcatFromSequence<axis = 0, new_axis = 1>(all)""",
+    ],
+    ids=["scan output", "sequence"],
+)
+def test_a_loop_that_collects_without_end_stops_before_memory_is_full(monkeypatch, loop):
+    checks = iter(range(2000))
     monkeypatch.setattr(memory, "free_memory", lambda: 100 << 20)
-    model = parse("""(float[N] x) => (float[?, N] y) {
-        y = Loop("", "") <body = b (int64 i, bool go) => (bool go, float[N] v) { v = Neg(x) }>
-    }""")
+    monkeypatch.setattr(Progress, "check", lambda self: next(checks))  # ends the loop if nothing else does
     with pytest.raises(onnxlens.RunError, match="out of memory"):
-        onnxlens.run(model, {"x": LONG})
+        onnxlens.run(parse(f"(float[N] x) => (float[?, N] y) {{ {loop} }}"), {"x": LONG})

@@ -1,5 +1,8 @@
 """What ONNX Runtime cannot vouch for: opset 6, half precision, random numbers, and cases that tools get wrong."""
 
+import runpy
+from pathlib import Path
+
 import ml_dtypes
 import numpy as np
 import onnx
@@ -153,3 +156,9 @@ def test_softmax_is_accurate_however_large_the_scores_are(offset):
     x = np.float32([[0, 1, -2, -60, -np.inf], [1, 1, 0, 3, -3e38]]) + np.float32(offset)
     terms = np.exp(x.astype(float) - x.max(1, keepdims=True))
     np.testing.assert_allclose(run_node("Softmax", [x]), terms / terms.sum(1, keepdims=True), rtol=1e-6)
+
+
+def test_the_table_of_operators_is_current():
+    root = Path(__file__).parents[3]
+    script = runpy.run_path(str(root / "scripts/update_operator_table.py"))
+    assert script["page"]() == (root / "docs/operators.md").read_text("utf-8"), "run scripts/update_operator_table.py"
