@@ -54,7 +54,7 @@ def reference_time(path: Path, inputs: dict[str, Any]) -> str:
         return f"fails ({type(error).__name__})"
 
 
-def speed(name: str, scratch: Path, with_reference: bool) -> bool:
+def speed(name: str, scratch: Path, with_reference: bool, count: int) -> bool:
     import onnxruntime
 
     from support.running import speech_inputs
@@ -67,7 +67,7 @@ def speed(name: str, scratch: Path, with_reference: bool) -> bool:
     options.intra_op_num_threads, options.log_severity_level = THREADS, 4
     session = onnxruntime.InferenceSession(path, options)
     first = best(lambda: onnxlens.run(model, inputs), 0)
-    turns = [(best(lambda: onnxlens.run(model, inputs)), best(lambda: session.run(None, inputs))) for _ in range(TURNS)]
+    turns = [(best(lambda: onnxlens.run(model, inputs)), best(lambda: session.run(None, inputs))) for _ in range(count)]
     ours, theirs = map(min, zip(*turns, strict=True))
     reference = reference_time(path, inputs) if with_reference else "not run"
     cells = [
@@ -126,6 +126,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("models", nargs="*", default=[*MULTIPLES, "decoder-32", "heavy"], metavar="MODEL")
     parser.add_argument("--no-reference", action="store_true", help="skip onnx's evaluator, which takes minutes")
+    parser.add_argument("--turns", type=int, default=TURNS, help="more help on a busy machine")
     parser.add_argument("--heavy", type=Path, help="a heavy model that is already written")
     parser.add_argument("--peak-of", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -135,7 +136,11 @@ def main() -> int:
     print("| Model | onnxlens | ONNX Runtime | Multiple | Limit | Our first run | onnx's evaluator |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
-        met = [speed(name, Path(folder), not options.no_reference) for name in options.models if name in MULTIPLES]
+        met = [
+            speed(name, Path(folder), not options.no_reference, options.turns)
+            for name in options.models
+            if name in MULTIPLES
+        ]
         met += [overhead(Path(folder))] if "decoder-32" in options.models else []
         met += [memory(Path(folder), options.heavy)] if "heavy" in options.models else []
     return 0 if all(met) else 1

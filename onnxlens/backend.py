@@ -30,7 +30,8 @@ class _Prepared(base.BackendRep):
                 raise RunError(f"The model takes {count(len(required), 'input')}, and {len(values)} came.")
             inputs = dict(zip(names, values, strict=True))
         results = running.run(self._model, {name: self._decoded(value) for name, value in inputs.items()})
-        outputs: tuple[Any, ...] = base.namedtupledict("Outputs", main.outputs.names)(*map(results.get, main.outputs))
+        named: Any = base.namedtupledict("Outputs", main.outputs.names)
+        outputs: tuple[Any, ...] = named(*(results[name] for name in main.outputs))
         return outputs
 
     @staticmethod

@@ -19,7 +19,8 @@ _CONTAINERS = {list: ("seq(", "a sequence"), dict: ("map(", "a map"), type(None)
 
 
 def check_inputs(schema: Schema, values: Sequence[Value]) -> None:
-    fault = _fault(schema, tuple([value.dtype if type(value) is np.ndarray else type(value) for value in values]))
+    kinds: list[Any] = [value.dtype if type(value) is np.ndarray else type(value) for value in values]
+    fault = _fault(schema, tuple(kinds))
     if fault:
         raise RunError(fault)
 

@@ -43,7 +43,7 @@ def fitting_shape(sizes: tuple[int, ...], shape: Shape) -> tuple[int, ...] | Non
     candidates = [sizes, *((1,) * (spare - after) + long + (1,) * after for after in range(spare + 1))]
     known = [dim if isinstance(dim, int) else 1 for dim in shape]
     unknown = [axis for axis, dim in enumerate(shape) if not isinstance(dim, int)]
-    if len(unknown) == 1 and math.prod(known):
+    if len(unknown) == 1 and 0 not in known:
         known[unknown[0]] = math.prod(sizes) // math.prod(known)
     row_sizes = [math.prod(known[axis:]) for axis in range(len(known))]
     if math.prod(known) == math.prod(sizes) and (len(long) <= 1 or (len(long) == 2 and long[1] in row_sizes)):

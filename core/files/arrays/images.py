@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -23,7 +23,7 @@ Layout = Literal["auto", "nchw", "nhwc"]
 Normalization = Literal["auto", "none", "unit", "signed", "imagenet"]
 
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
-_MEAN_AND_DEVIATION = {  # of pixels from 0 to 1
+_MEAN_AND_DEVIATION: dict[str, tuple[Any, Any]] = {  # of pixels from 0 to 1
     "unit": (0.0, 1.0),
     "signed": (0.5, 0.5),
     "imagenet": ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),

@@ -179,7 +179,8 @@ def _as_array(found: Any, *, strings: bool) -> Array:
     if isinstance(found, np.ndarray | np.generic):
         if (element := find_element(found.dtype)) is None:
             raise ValueError(f"it has the type {found.dtype}, which ONNX lacks")
-        return np.asarray(np.char.decode(found) if found.dtype.kind == "S" else found).astype(element.dtype, copy=False)
+        stored: Array = np.asarray(found)
+        return np.asarray(np.char.decode(stored) if stored.dtype.kind == "S" else stored, element.dtype)
     cells = np.array(found, object)
     kinds = set(map(type, cells.flat))
     if kinds & {list, dict, type(None)}:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from onnxlens.core.graph.elements import Array
-from onnxlens.core.run.kernels.common import require_rank, require_shape, rows_at, scalar, widened
+from onnxlens.core.run.kernels.common import optional, require_rank, require_shape, rows_at, scalar, widened
 from onnxlens.core.run.kernels.matrices import matmul
 from onnxlens.core.run.kernels.normalization import standardize
 from onnxlens.core.run.kernels.quantized import matmul_to_float
@@ -136,7 +136,7 @@ def packed_attention(node: KernelNode) -> Compute:
     attend = _self_attention(node)
 
     def compute(x: Array, weights: Array, *others: Array | None) -> Any:
-        bias, mask, past, attention_bias = (*others, None, None, None, None)[:4]
+        bias, mask, past, attention_bias = optional(others, 4)
         projected = matmul(x, weights)
         return attend(projected if bias is None else projected + bias, mask, past, attention_bias)
 
@@ -148,7 +148,7 @@ def quantized_attention(node: KernelNode) -> Compute:
     attend = widened(_self_attention(node))
 
     def compute(x: Array, weights: Array, bias: Array, x_scale: Array, scale: Array, *others: Array | None) -> Any:
-        mask, x_zero, zero, past = (*others, None, None, None, None)[:4]
+        mask, x_zero, zero, past = optional(others, 4)
         return attend(matmul_to_float(x, weights, x_scale, scale, x_zero, zero, bias), mask, past)
 
     return compute
@@ -166,7 +166,7 @@ def multi_head_attention(node: KernelNode) -> Compute:
     _refuse_inputs(node, {8: "past_sequence_length", 9: "cache_indirection"})
 
     def compute(query: Array, *others: Any) -> tuple[Array, ...]:
-        key, value, bias, mask, attention_bias, past_key, past_value = (*others, *[None] * 7)[:7]
+        key, value, bias, mask, attention_bias, past_key, past_value = optional(others, 7)
         if query.ndim == 5:
             query, key, value = (query[:, :, :, part].reshape(*query.shape[:2], -1) for part in range(3))
         elif key.ndim == 5:
@@ -215,7 +215,7 @@ def group_query_attention(node: KernelNode) -> Compute:
     _refuse_inputs(node, {12: "k_scale", 13: "v_scale", 16: "query_seqlens"})
 
     def compute(query: Array, key: Any, value: Any, past_key: Any, past_value: Any, last: Array, *others: Any) -> Any:
-        longest, cos, sin, position_ids, bias, sinks, _, _, *norms = (*others, *[None] * 10)[:10]
+        longest, cos, sin, position_ids, bias, sinks, _, _, *norms = optional(others, 10)
         if key is None:
             query, key, value = np.split(_split_heads(query, heads + 2 * groups), [heads, heads + groups], 1)
         else:

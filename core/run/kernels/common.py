@@ -76,6 +76,11 @@ def vector(array: Array, name: str) -> list[Any]:
     return values
 
 
+def optional(inputs: Sequence[Any], count: int) -> list[Any]:
+    """So many trailing inputs, with None for each that the node leaves off."""
+    return [*inputs, *[None] * count][:count]
+
+
 def rows_at(table: Array, indices: Array) -> Array:
     """Entries of a table, where an index may not count from the end."""
     if indices.min(initial=0) < 0:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from onnxlens.core.graph.elements import Array
-from onnxlens.core.run.kernels.common import require_shape, vector, widened
+from onnxlens.core.run.kernels.common import along, require_shape, vector, widened
 from onnxlens.core.run.kernels.windows import Window, WindowAttributes
 from onnxlens.core.run.memory import require_room
 from onnxlens.core.run.node import Compute, KernelNode
@@ -44,12 +44,11 @@ def _convolve(padded: Array, weights: Array, groups: int, window: Window) -> Arr
     patches = window.patches(padded)
     result = np.empty((batch, groups, filters // groups, rows * row_size), padded.dtype)
     band = max(1, _PATCH_BYTES // max(1, groups * depth * row_size * padded.itemsize))
-    leading = (slice(None),) * (1 + len(window.kernel))
     for image in range(batch):
         for first in range(0, rows, band):
             target = result[image, :, :, first * row_size : (first + band) * row_size]
-            columns = patches[(image, *leading, slice(first, first + band))].reshape(groups, depth, target.shape[-1])
-            np.matmul(matrix, columns, out=target)
+            columns = patches[image][along(1 + len(window.kernel), slice(first, first + band))]
+            np.matmul(matrix, columns.reshape(groups, depth, target.shape[-1]), out=target)
     return result.reshape(batch, filters, *window.output)
 
 
@@ -68,7 +67,7 @@ def _overlap_add(columns: Array, window: Window) -> Array:
     for position, tap in enumerate(window.taps(places)):
         result[tap] += columns[:, :, position]
     kept = (slice(before, before + size) for before, size in zip(window.before, window.output, strict=True))
-    return result[(..., *kept)]
+    return result[(slice(None), slice(None), *kept)]
 
 
 @builtin("ConvTranspose")

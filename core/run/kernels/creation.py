@@ -53,7 +53,7 @@ def constant_of_shape(node: KernelNode) -> Compute:
 def number_range(node: KernelNode) -> Compute:
     stash: np.dtype[Any] = node.dtype("stash_type", FLOAT32)
 
-    def compute(start: Array, limit: Array, delta: Array) -> Array:
+    def compute(start: Array, limit: Array, delta: Array) -> Any:
         first, last, step = scalar(start, "start"), scalar(limit, "limit"), scalar(delta, "delta")
         if step == 0 or not math.isfinite(last - first):
             raise ValueError(f"there is no range from {first} to {last} in steps of {step}")
@@ -71,7 +71,7 @@ def eye_like(node: KernelNode) -> Compute:
 
     def compute(x: Array) -> Array:
         require_rank(x, "the input", 2)
-        return np.eye(*x.shape, k=diagonal, dtype=dtype or x.dtype)
+        return np.eye(x.shape[0], x.shape[1], k=diagonal, dtype=dtype or x.dtype)
 
     return compute
 

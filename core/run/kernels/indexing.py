@@ -56,7 +56,7 @@ def gather(node: KernelNode) -> Compute:
 def _element_subscript(x: Array, indices: Array, axis: int) -> tuple[Array, ...]:
     if indices.ndim != x.ndim:
         raise ValueError("the data and the indices differ in rank")
-    subscript = list(np.indices(indices.shape, sparse=True))
+    subscript: list[Array] = list(np.indices(indices.shape, sparse=True))
     subscript[axis_in(axis, x.ndim)] = indices
     return tuple(subscript)
 
@@ -82,7 +82,8 @@ def gather_nd(node: KernelNode) -> Compute:
         if batch >= indices.ndim or x.shape[:batch] != indices.shape[:batch]:
             raise ValueError(f"the data and the indices differ in their {batch} batch axes")
         require_room(indices.shape[:-1] + x.shape[batch + len(coordinates) :], x.itemsize)
-        return x[(*np.indices(indices.shape[:-1], sparse=True)[:batch], *coordinates, ...)]
+        subscript: Any = (*np.indices(indices.shape[:-1], sparse=True)[:batch], *coordinates, ...)
+        return x[subscript]
 
     return compute
 
@@ -153,7 +154,7 @@ def compress(node: KernelNode) -> Compute:
 
 
 def _non_zero(x: Array) -> Array:
-    require_room((x.ndim, np.count_nonzero(x)), 16)
+    require_room((x.ndim, int(np.count_nonzero(x))), 16)
     return np.array(np.nonzero(np.atleast_1d(x)), np.int64)
 
 
@@ -164,7 +165,7 @@ plain("NonZero", _non_zero)
 def one_hot(node: KernelNode) -> Compute:
     axis: int = node.integer("axis")
 
-    def compute(indices: Array, depth: Array, values: Array) -> Array:
+    def compute(indices: Array, depth: Array, values: Array) -> Any:
         classes, position = int(scalar(depth, "depth")), axis_in(axis, indices.ndim + 1)
         if classes < 1 or values.size != 2:
             raise ValueError("depth must be positive, and values must hold an off and an on value")

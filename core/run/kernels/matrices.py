@@ -58,7 +58,7 @@ def einsum(node: KernelNode) -> Compute:
     terms, arrow, output = equation.partition("->")
 
     def compute(*operands: Array) -> Any:
-        sizes = {}
+        sizes: dict[str, int] = {}
         for term, operand in zip(terms.split(","), operands, strict=False):
             head, _, tail = term.partition("...")
             sizes |= dict(zip(head, operand.shape, strict=False))

@@ -3,14 +3,22 @@
 NumPy has no fast integer product, so sums of 8-bit products are taken in floats, in ranges where those are exact.
 """
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.run.kernels.activations import leaky_relu, over_axis
-from onnxlens.core.run.kernels.common import FLOAT32, is_float, plain, require_broadcast_room, require_rank, wide
+from onnxlens.core.run.kernels.common import (
+    FLOAT32,
+    is_float,
+    optional,
+    plain,
+    require_broadcast_room,
+    require_rank,
+    wide,
+)
 from onnxlens.core.run.kernels.convolution import convolution
 from onnxlens.core.run.kernels.matrices import matmul
 from onnxlens.core.run.kernels.pooling import average_pooling, spatial_axes
@@ -38,7 +46,7 @@ def _single(parameter: Array | None) -> Any:
 
 def _longest(x: Array, axis: int) -> float:
     """The greatest Euclidean length along an axis, rounded up."""
-    return 1.001 * float(np.sqrt(np.vecdot(x, x, axis=axis).max(initial=0)))
+    return 1.001 * float(np.sqrt(np.square(x).sum(axis, np.float64).max(initial=0)))
 
 
 @prepared
@@ -104,7 +112,7 @@ def quantized_gemm(node: KernelNode) -> Compute:
     alpha, transpose_a, transpose_b = node.number("alpha", 1.0), node.integer("transA", 0), node.integer("transB", 0)
 
     def compute(a: Array, a_scale: Array, a_zero: Array, b: Array, b_scale: Array, b_zero: Array, *others: Any) -> Any:
-        bias, y_scale, y_zero = (*others, None, None, None)[:3]
+        bias, y_scale, y_zero = optional(others, 3)
         require_rank(a, "A", 2)
         sums = integer_matmul(a.T if transpose_a else a, b.T if transpose_b else b, a_zero, b_zero)
         sums, scale = sums if bias is None else sums + bias, alpha * a_scale * b_scale
@@ -142,7 +150,7 @@ def matmul_n_bits(node: KernelNode) -> Compute:
         return dequantize(values, scales[..., None], zeros[..., None]).reshape(width, -1)[:, :depth].T
 
     def compute(a: Array, packed: Array, scales: Array, *others: Array | None) -> Any:
-        zeros, groups, bias = (*others, None, None, None)[:3]
+        zeros, groups, bias = optional(others, 3)
         result = matmul(wide(a), weights(packed, scales, zeros, groups))
         return (result if bias is None else result + wide(bias)).astype(a.dtype, copy=False)
 
@@ -200,7 +208,7 @@ def linear_convolution(node: KernelNode) -> Compute:
     return _in_layout(node, compute)
 
 
-def _through_floats(function: Callable[..., Array]) -> Compute:
+def _through_floats(function: Compute) -> Compute:
     """For operators that take each tensor with its scale and zero point, and then the result's scale and zero point."""
 
     def compute(*inputs: Any) -> Array:
@@ -223,7 +231,7 @@ def linear_arithmetic(node: KernelNode) -> Compute:
 
 
 plain("QLinearSigmoid", _through_floats(sigmoid), MICROSOFT)
-plain("QLinearWhere", lambda mask, *others: _through_floats(lambda a, b: np.where(mask, a, b))(*others), MICROSOFT)
+plain("QLinearWhere", lambda mask, *others: _through_floats(partial(np.where, mask))(*others), MICROSOFT)
 
 
 @builtin("QLinearLeakyRelu", domain=MICROSOFT)

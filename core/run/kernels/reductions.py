@@ -17,7 +17,7 @@ Axes = tuple[int, ...]
 def total(x: Array, axes: Axes) -> Array:
     """The sum, with the axes kept."""
     if axes == (x.ndim - 1,) and x.size > 4096 and x.shape[-1] <= 1024 and x.dtype.kind == "f":
-        return np.einsum("...i->...", x)[..., None]  # faster; only long rows need the care of pairwise sums
+        return np.asarray(np.einsum("...i->...", x))[..., None]  # faster; only long rows need the care of pairwise sums
     result: Array = np.add.reduce(x, axes, x.dtype, keepdims=True)
     return result
 

@@ -101,7 +101,7 @@ class _Resampler:
                 return length / 2 * (1 - each.size / (scale * length)) + (places + 0.5) / scale - 0.5
         return (places + 0.5) / scale - 0.5
 
-    def _pick(self, x: Array, each: _Axis, places: Array) -> Array:
+    def _pick(self, x: Array, each: _Axis, places: Array) -> Any:
         rounded = _ROUNDINGS[self.rounding or ("ceil" if each.scale < 1 else "floor")](places)
         return x.take(rounded.astype(np.intp), each.axis, mode="clip")
 
@@ -116,7 +116,7 @@ class _Resampler:
         if self.exclude_outside or self.antialias:
             weights /= np.where(weights.any(0), weights.sum(0), 1)
         weights = weights.astype(x.dtype).reshape(*taps.shape, *[1] * (x.ndim - 1 - each.axis))
-        result = x.take(taps[0], each.axis, mode="clip") * weights[0]
+        result: Array = x.take(taps[0], each.axis, mode="clip") * weights[0]
         for tap, weight in zip(taps[1:], weights[1:], strict=True):
             result += x.take(tap, each.axis, mode="clip") * weight
         return result

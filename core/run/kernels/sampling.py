@@ -35,8 +35,8 @@ def _interpolate(image: Array, taps: Sequence[list[Tap]], combine: Callable[...,
         inside: Any = True
         for (places, _), size in zip(corner, image.shape[1:], strict=True):
             inside = inside & (places >= 0) & (places < size)
-        values = image[(slice(None), *(np.where(inside, places, 0).astype(np.intp) for places, _ in corner))]
-        return np.where(inside, values * math.prod(weights for _, weights in corner), 0)
+        subscript: Any = (slice(None), *(np.where(inside, places, 0).astype(np.intp) for places, _ in corner))
+        return np.where(inside, image[subscript] * math.prod(weights for _, weights in corner), 0)
 
     return functools.reduce(combine, map(term, itertools.product(*taps)))
 
@@ -185,7 +185,8 @@ def non_max_suppression(node: KernelNode) -> Compute:
             low, high = first - second / 2, first + second / 2
         else:
             low, high = np.minimum(first, second), np.maximum(first, second)
-        areas, kept = (high - low).prod(1), []
+        areas = (high - low).prod(1)
+        kept: list[int] = []
         while order.size and len(kept) < most:
             best, order = order[0], order[1:]
             kept.append(best)

@@ -179,7 +179,7 @@ def _pad(x: Array, widths: list[tuple[int, int]], mode: str, fill: Array | None)
         raise ValueError("the pads remove more than there is")
     require_room(shape, x.itemsize)
     kept = [slice(max(-b, 0), max(size + min(a, 0), 0)) for size, (b, a) in zip(x.shape, widths, strict=True)]
-    x = x[(*kept, ...)]
+    x = x[tuple(kept)] if kept else x
     if mode != "constant":
         return np.pad(x, np.maximum(widths, 0), mode) if x.ndim else x  # type: ignore[call-overload]
     value = scalar(fill, "the constant") if fill is not None and fill.size else "" if x.dtype == object else 0

@@ -46,7 +46,7 @@ def softplus(x: Array) -> Array:
 
 def gelu(x: Array, approximate: bool = False) -> Array:
     if approximate:
-        result = np.tanh(x * (x * x * (0.044715 * math.sqrt(2 / math.pi)) + math.sqrt(2 / math.pi)))
+        result: Array = np.tanh(x * (x * x * (0.044715 * math.sqrt(2 / math.pi)) + math.sqrt(2 / math.pi)))
     else:
         result = erf(x * math.sqrt(0.5))
     result += 1
@@ -67,7 +67,7 @@ def softmax(x: Array, axis: int = -1) -> Array:
 
 
 def log_softmax(x: Array, axis: int = -1) -> Array:
-    result = x - x.max(axis, keepdims=True, initial=-np.inf)
+    result: Array = x - x.max(axis, keepdims=True, initial=-np.inf)
     if result.size:  # the peak's own term is left to log1p, so that the others are not lost beside it
         terms, peak = np.exp(result), result.argmax(axis, keepdims=True)
         np.put_along_axis(terms, peak, np.take_along_axis(terms, peak, axis) - 1, axis)

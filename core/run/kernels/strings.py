@@ -90,7 +90,9 @@ def count_ngrams(node: KernelNode) -> Compute:
     starts: list[int] = node.integers("ngram_counts", minimum=0)
     columns: list[int] = node.integers("ngram_indexes", minimum=0)
     mode, weights = node.choice("mode", ("TF", "IDF", "TFIDF")), node.numbers("weights", None)
-    pool: list[Any] = node.strings("pool_strings", None) or node.integers("pool_int64s")
+    pool: list[Any] = node.strings("pool_strings", [])
+    if not pool:
+        pool = node.integers("pool_int64s")
     grams = [
         tuple(pool[at : at + length])
         for length, (start, stop) in enumerate(zip(starts, [*starts[1:], len(pool)], strict=True), 1)

@@ -47,7 +47,7 @@ class _Forest:
                 passed |= chosen & test(values, self.splits[nodes])
         for node in np.unique(nodes[modes == _MEMBER]):
             passed |= (nodes == node) & np.isin(values, self.members[node])
-        return passed  # type: ignore[no-any-return]
+        return passed
 
     def predict(self, rows: Array, aggregate: str) -> Array:
         """[rows, targets], with NaN where no tree says anything."""
