@@ -19,7 +19,12 @@ if TYPE_CHECKING:
     from onnxlens.core.document.model import Model, load
     from onnxlens.core.operators.registry import operators
     from onnxlens.core.run.registry import KernelRegistry, kernel
+    from onnxlens.core.transform.dimensions import set_dims
+    from onnxlens.core.transform.dynamic import make_dynamic
     from onnxlens.core.transform.extract import cut, extract
+    from onnxlens.core.transform.merge import merge
+    from onnxlens.core.transform.opset import convert_opset
+    from onnxlens.core.transform.precision import convert_precision
     from onnxlens.core.transform.report import Report, TransformError
     from onnxlens.core.transform.simplify import simplify
 
@@ -34,15 +39,20 @@ _HOMES = {
     "Report": "core.transform.report",
     "TransformError": "core.transform.report",
     "Value": "core.document.handles",
+    "convert_opset": "core.transform.opset",
+    "convert_precision": "core.transform.precision",
     "cut": "core.transform.extract",
     "extract": "core.transform.extract",
     "kernel": "core.run.registry",
     "load": "core.document.model",
+    "make_dynamic": "core.transform.dynamic",
+    "merge": "core.transform.merge",
     "open_window": "_faces",
     "operators": "core.operators.registry",
     "render": "_faces",
     "run": "core.debug.running",
     "sample_inputs": "core.debug.samples",
+    "set_dims": "core.transform.dimensions",
     "show": "_notebook",
     "simplify": "core.transform.simplify",
 }
@@ -63,15 +73,20 @@ __all__ = [
     "SaveError",
     "TransformError",
     "Value",
+    "convert_opset",
+    "convert_precision",
     "cut",
     "extract",
     "kernel",
     "load",
+    "make_dynamic",
+    "merge",
     "open_window",
     "operators",
     "render",
     "run",
     "sample_inputs",
+    "set_dims",
     "show",
     "simplify",
 ]

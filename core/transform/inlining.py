@@ -1,6 +1,6 @@
 """Putting a function's body, or one branch of an If, in the place of its node."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, helper
 
@@ -16,20 +16,20 @@ from onnxlens.core.transform.report import TransformError
 from onnxlens.core.transform.sweeping import remove_unused_functions
 
 
-def inline_functions(draft: Draft, chosen: Collection[Scope] | None = None) -> None:
-    """Inline every call of these functions, by default of all."""
-    while calls := [n for n in draft.nodes() if n.function and (n.function in chosen if chosen else _in_main(n))]:
+def inline_functions(draft: Draft) -> None:
+    while calls := [node for scope in draft.index.main.walk() for node in scope.nodes if node.function]:
         for node in calls:
-            if node.alive and (function := node.function):
-                assert isinstance(function.proto, FunctionProto)
-                _import_opsets(draft, node, function)
-                inline_body(draft, node, function.proto)
-                draft.changes["Function calls inlined"] += 1
+            if node.alive:
+                inline_call(draft, node)
     remove_unused_functions(draft)
 
 
-def _in_main(node: GraphNode) -> bool:
-    return not node.scope.root.is_function
+def inline_call(draft: Draft, call: GraphNode) -> list[GraphNode]:
+    function = call.function
+    assert function is not None and isinstance(function.proto, FunctionProto)
+    _import_opsets(draft, call, function)
+    draft.changes["Function calls inlined"] += 1
+    return inline_body(draft, call, function.proto)
 
 
 def _import_opsets(draft: Draft, call: GraphNode, function: Scope) -> None:
@@ -41,7 +41,7 @@ def _import_opsets(draft: Draft, call: GraphNode, function: Scope) -> None:
     for node in (node for scope in function.walk() for node in scope.nodes):
         if schema_of(node) is not operators.find(node.op_type, node.domain, call.scope.opset(node.domain)):
             raise TransformError(
-                f"{function.describe().capitalize()} cannot be inlined: {node.describe()} means something else at the "
+                f"The {function.describe()} cannot be inlined: {node.describe()} means something else at the "
                 "model's opset. Convert the model to one opset first.",
                 [node],
             )

@@ -40,6 +40,7 @@ class Recipe:
     # A further test of the result, given the inputs and the outputs of the original.
     trial: Callable[[Draft, Mapping[str, Value], Mapping[str, Value]], None] | None = None
     narrows_inputs: bool = False  # whether samples must be made for the result, which takes fewer than the original
+    conclude: Callable[[Draft], None] | None = None  # adds notes, once all recipes are done
 
 
 class Proposal:
@@ -89,6 +90,9 @@ class Proposal:
             more = Counter(each.code for each in errors) - known
             if new := [each for each in errors if each.code in more and each not in before]:
                 raise _refusal(f"{recipe.label} would leave the model with errors, so nothing was changed:", new)
+        for recipe in self._recipes:
+            if recipe.conclude:
+                recipe.conclude(draft)
 
     def _verify(self, verify: Verify) -> None:
         draft, document = self._draft, self._document

@@ -7,6 +7,8 @@ from onnxlens.core.graph.types import Dim, Shape
 from onnxlens.core.transform.passes.fusions import PATTERNS
 from onnxlens.core.transform.passes.matching import Const, Match, Op, Rewrite
 
+__all__ = ["PATTERNS"]  # complete once this module has run
+
 T = TensorProto
 _WIDER: dict[int, tuple[int, ...]] = {  # the types that hold every value of a type
     T.BOOL: (T.UINT8, T.INT8, T.INT16, T.INT32, T.INT64, T.FLOAT16, T.FLOAT, T.DOUBLE),

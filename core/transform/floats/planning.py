@@ -1,0 +1,171 @@
+"""Deciding which type each value will have, and which each node will want."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from onnx import TensorProto
+
+from onnxlens.core.check.facts import MOST_ITEMS
+from onnxlens.core.check.functions import call_order
+from onnxlens.core.graph import dims
+from onnxlens.core.graph.constants import find_constant, is_constant
+from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.graph.types import ValueType
+from onnxlens.core.operators.registry import schema_of
+from onnxlens.core.operators.schema import Parameter, Schema, parameter_at
+from onnxlens.core.operators.usage import allowed_types
+from onnxlens.core.transform.draft import Draft
+from onnxlens.core.transform.inlining import inline_call
+from onnxlens.core.transform.passes.knowledge import QUANTISERS
+from onnxlens.core.transform.report import TransformError
+from onnxlens.core.transform.sweeping import remove_unused_functions
+
+FLOATS = frozenset([TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.BFLOAT16])
+TYPE_ATTRIBUTES = ("to", "dtype", "output_datatype")
+_COUNTING = ("Range", "OneHot")  # half precision cannot count past 2,048
+_CONTROL = ("If", "Loop", "Scan")
+Place = tuple[Scope, str]
+
+
+@dataclass
+class Choice:
+    """Which nodes are to be converted. What is inside a node goes with it."""
+
+    kept: set[GraphNode]
+    only: set[GraphNode] | None
+    functions: set[Scope] = field(default_factory=set)  # those converted as wholes, with their inputs and outputs
+
+    def __contains__(self, node: GraphNode) -> bool:
+        current: GraphNode | None = node
+        while current:
+            if current in self.kept or current in (self.only or ()):
+                return current not in self.kept
+            current = current.scope.owner
+        return node.scope.root in self.functions if node.scope.root.is_function else self.only is None
+
+
+def settle_functions(draft: Draft, choice: Choice) -> None:
+    """A function is converted in place if all of its calls want the same of it. Otherwise the chosen ones are inlined."""
+    inlined = False
+    for function in call_order(draft.index)[0]:
+        calls = [node for node in draft.nodes() if node.function is function]
+        chosen = [node for node in calls if node in choice]
+        body = [node for scope in function.walk() for node in scope.nodes]
+        if chosen and chosen == calls and _has_own_types(draft, function, body):
+            choice.functions.add(function)
+            continue
+        if chosen and (marked := choice.kept.intersection(body)):
+            reason = f"The calls of {function.describe()} differ, so nodes inside it cannot be kept. Inline it first."
+            raise TransformError(reason, list(marked))
+        for call in chosen:
+            made, inlined = inline_call(draft, call), True
+            choice.only = None if choice.only is None else choice.only.union(made)
+        draft.infer()
+    if inlined:
+        remove_unused_functions(draft)
+        draft.infer()
+
+
+def _has_own_types(draft: Draft, function: Scope, body: list[GraphNode]) -> bool:
+    attributes = ((node, each) for node in body for each in node.proto.attribute if each.ref_attr_name)
+    if any(each.name in TYPE_ATTRIBUTES or node.op_type.startswith("Constant") for node, each in attributes):
+        return False
+    return all(draft.type_of(function, name).element for name in (*function.inputs, *function.outputs))
+
+
+def accepts(schema: Schema, parameter: Parameter | None, element: int) -> bool:
+    return parameter is not None and ValueType("tensor", element) in allowed_types(schema, parameter.type)
+
+
+class Plan:
+    def __init__(self, draft: Draft, target: int, choice: Choice, with_interface: bool) -> None:
+        self._draft, self._target, self._choice = draft, target, choice
+        self._sizes: set[Place] = set()  # small tensors that follow from shapes
+        self.old: dict[Place, int] = {}  # the element types of the float tensors as they are
+        self.new: dict[Place, int] = {}  # of those whose node or graph will give another
+        self.wants: dict[GraphNode, list[int]] = {}  # for each input: 0 if it is no float, or if any will do
+        self.output_wants: dict[Scope, list[int]] = {}
+        self.converted: list[GraphNode] = []
+        self.unable: list[GraphNode] = []
+        for root in draft.index.roots:
+            self._plan_scope(root, root in choice.functions if root.is_function else with_interface)
+
+    def element(self, scope: Scope, name: str) -> int:
+        """The present type of a float tensor, and 0 for any other value."""
+        found = self._draft.type_of(scope, name)
+        return found.element if found.kind == "tensor" and found.element in FLOATS else 0
+
+    def _plan_scope(self, scope: Scope, with_boundary: bool) -> None:
+        for name in (*scope.inputs, *scope.initializers, *scope.sparse_initializers, *scope.producers):
+            if element := self.element(scope, name):
+                self.old[scope, name] = element
+        if with_boundary:
+            fed = (name for name in scope.inputs if scope.owner or not scope.has_initializer(name))
+            self.new |= {(scope, name): self._target for name in fed if (scope, name) in self.old}
+        olds = [self.element(scope, name) for name in scope.outputs]
+        self.output_wants[scope] = [old and (self._target if with_boundary else old) for old in olds]
+        for node in scope.nodes:
+            self._draft.progress.check()
+            is_converted = not is_constant(node) and self._plan_node(node)
+            for inner in node.subgraphs:
+                self._plan_scope(inner, is_converted)
+
+    def _plan_node(self, node: GraphNode) -> bool:
+        scope = node.scope
+        reads, makes = ([self.element(scope, name) for name in names] for names in (node.inputs, node.outputs))
+        self.wants[node] = list(reads)
+        is_chosen = node in self._choice and not (self._follows_shapes(node) and self._target != TensorProto.FLOAT)
+        if not is_chosen or set(reads + makes) <= {0, self._target}:
+            ins, outs = [], []
+        else:
+            ins, outs = self._convertible(node, reads, makes)
+            (self.converted if ins or outs else self.unable).append(node)
+        for position in ins:
+            self.wants[node][position] = self._target
+        self.new |= {(scope, node.outputs[position]): self._target for position in outs}
+        if node.op_type in ("Cast", "Shape", "Size") and not node.domain and reads:
+            self.wants[node][0] *= find_constant(scope, node.inputs[0]) is not None
+        return bool(ins or outs)
+
+    def _follows_shapes(self, node: GraphNode) -> bool:
+        """Arithmetic on sizes, such as a Resize's, has to stay exact."""
+        scope = node.scope
+        sources = [name for name in node.inputs if name and find_constant(scope, name) is None]
+        if node.op_type not in ("Shape", "Size"):
+            if not sources or not all((scope.home(name), name) in self._sizes for name in sources):
+                return False
+            shapes = (self._draft.type_of(scope, name).shape for name in node.outputs)
+            sizes = (None if shape is None else dims.product(shape) for shape in shapes)
+            if not all(isinstance(size, int) and size <= MOST_ITEMS for size in sizes):
+                return False
+        self._sizes.update((scope, name) for name in node.outputs)
+        return node.op_type not in ("Shape", "Size")
+
+    def _convertible(self, node: GraphNode, reads: list[int], makes: list[int]) -> tuple[list[int], list[int]]:
+        """The positions of the inputs and of the outputs that can take the new type."""
+        floats = [k for k, each in enumerate(reads) if each], [k for k, each in enumerate(makes) if each]
+        if node.function:
+            return floats if node.function in self._choice.functions else ([], [])
+        schema, types = schema_of(node), list(self._types_around(node))
+        if schema is None or node.op_type in QUANTISERS or any(each.kind == "unknown" for each in types):
+            return [], []
+        if node.op_type in _COUNTING and self._target != TensorProto.FLOAT:
+            return [], []
+        if node.op_type in _CONTROL:
+            is_typed = all(each.element for each in types if each.kind == "tensor")
+            return floats if is_typed and accepts(schema, schema.outputs[0], self._target) else ([], [])
+        if node.subgraphs or not all(each.kind == "tensor" and each.element for each in types):
+            return [], []
+        ins = self._accepting(schema, schema.inputs, floats[0])
+        keys = {parameter.type for k in ins if (parameter := parameter_at(schema.inputs, k))}
+        is_told = node.op_type == "ConstantOfShape" or any(name in schema.attributes for name in TYPE_ATTRIBUTES)
+        outs = self._accepting(schema, schema.outputs, floats[1])
+        return ins, [k for k in outs if is_told or ((each := parameter_at(schema.outputs, k)) and each.type in keys)]
+
+    def _accepting(self, schema: Schema, parameters: Sequence[Parameter], positions: Collection[int]) -> list[int]:
+        return [k for k in positions if accepts(schema, parameter_at(parameters, k), self._target)]
+
+    def _types_around(self, node: GraphNode) -> Iterator[ValueType]:
+        yield from (self._draft.type_of(node.scope, name) for name in (*node.inputs, *node.outputs) if name)
+        for inner in node.subgraphs:
+            yield from (self._draft.type_of(inner, name) for name in (*inner.inputs, *inner.outputs))

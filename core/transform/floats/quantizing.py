@@ -1,0 +1,186 @@
+"""Weights stored as small integers, each behind a DequantizeLinear."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from onnx import TensorProto
+
+from onnxlens.core.errors import RunError
+from onnxlens.core.graph.constants import find_constant, is_constant
+from onnxlens.core.graph.elements import ELEMENTS, Array
+from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.run.interpreter import Interpreter
+from onnxlens.core.transform.draft import Draft
+from onnxlens.core.transform.floats.planning import FLOATS, Choice
+from onnxlens.core.transform.floats.tensors import Losses, derived, readable
+from onnxlens.core.transform.opset import move_to_opset
+from onnxlens.core.transform.report import some
+from onnxlens.core.transform.sweeping import drop_initializers, release
+from onnxlens.core.wording import quoted
+
+BLOCK = 32  # int4 weights that share a scale
+_FEWEST = 64  # elements; fewer save less than their scales and their node take
+
+
+@dataclass(frozen=True)
+class _Role:
+    channels: int  # the axis of the outputs, each of which gets its own scale
+    summed: int | None = None  # the axis along which int4 is cut into blocks
+
+
+def _roles(draft: Draft, scope: Scope, name: str, rank: int) -> Iterator[tuple[GraphNode, _Role | None]]:
+    """Each node that uses a tensor, and how. None for a use that is not a weight's."""
+    for node in scope.readers(name):
+        for inner in node.subgraphs:
+            yield from () if inner.defines(name) else _roles(draft, inner, name, rank)
+        for position in [k for k, each in enumerate(node.inputs) if each == name]:
+            if node.function and position < len(node.function.inputs):
+                yield from _roles(draft, node.function, node.function.inputs.names[position], rank)
+            elif node.op_type == "Identity":
+                yield from _roles(draft, scope, node.outputs[0], rank)
+            elif node.op_type == "Transpose":
+                perm = draft.attribute(node, "perm")
+                perm = perm if isinstance(perm, list) else list(range(rank))[::-1]
+                for reader, role in _roles(draft, scope, node.outputs[0], rank):
+                    yield (
+                        reader,
+                        role and _Role(perm[role.channels], None if role.summed is None else perm[role.summed]),
+                    )
+            elif node.op_type not in ("Shape", "Size"):
+                yield node, _role(draft, node, position, rank)
+
+
+def _role(draft: Draft, node: GraphNode, position: int, rank: int) -> _Role | None:
+    match node.op_type, position:
+        case "MatMul" | "Gemm", 0 | 1:
+            flipped = bool(draft.attribute(node, "transB" if position else "transA")) == bool(position)
+            return _Role(rank - 2, rank - 1) if flipped else _Role(rank - 1, rank - 2)
+        case "Conv", 1:
+            return _Role(0, 1)
+        case "ConvTranspose", 1:
+            return _Role(1, 0)
+        case "Gather", 0 if draft.attribute(node, "axis") == 0:
+            return _Role(0, rank - 1)
+        case "LSTM" | "GRU" | "RNN", 1 | 2 if rank == 3:
+            return _Role(1, 2)
+    return None
+
+
+def quantize_weights(draft: Draft, element: int, choice: Choice) -> None:
+    weights = _find_weights(draft, choice)
+    if not weights:
+        draft.note("No stored weight of a MatMul, Gemm, Conv, Gather or recurrent layer is large enough to gain.")
+        return
+    halves = any((tensor := find_constant(*place)) and tensor.element != TensorProto.FLOAT for place in weights)
+    needed = 21 if element == TensorProto.INT4 else 19 if halves else 13
+    if (draft.index.main.opset("") or 0) < needed:
+        move_to_opset(draft, needed)
+    losses, skipped = Losses(), []
+    for done, ((scope, name), role) in enumerate(weights.items()):
+        draft.progress.report(done, len(weights))
+        if not _quantize(draft, scope, name, role, element, losses):
+            skipped.append(quoted(name))
+    draft.changes["Weights quantised"] += len(weights) - len(skipped)
+    losses.tell(draft)
+    if skipped:
+        draft.note(f"These hold NaN or infinity, and stay as they were: {some(skipped)}.")
+
+
+def _find_weights(draft: Draft, choice: Choice) -> dict[tuple[Scope, str], _Role]:
+    found = {}
+    for scope in draft.scopes():
+        for name in [
+            *scope.initializers,
+            *(name for node in scope.nodes if is_constant(node) for name in node.outputs),
+        ]:
+            tensor = find_constant(scope, name)
+            if not tensor or not isinstance(tensor.proto, TensorProto) or (scope.owner and name in scope.inputs):
+                continue
+            if (
+                tensor.element in FLOATS
+                and len(tensor.shape) > 1
+                and tensor.size >= _FEWEST
+                and name not in scope.outputs
+            ):
+                uses = list(_roles(draft, scope, name, len(tensor.shape)))
+                is_kept = any(
+                    node in choice.kept or not (node.scope.root.is_function or node in choice) for node, _ in uses
+                )
+                role = next((role for _, role in uses if role), None)
+                if role and not is_kept and tensor.size >= 4 * tensor.shape[role.channels]:
+                    found[scope, name] = role
+    return found
+
+
+def _quantize(draft: Draft, scope: Scope, name: str, role: _Role, element: int, losses: Losses) -> bool:
+    tensor = find_constant(scope, name)
+    assert tensor is not None
+    values = readable(tensor)
+    if not np.isfinite(values).all():
+        return False
+    blocked = role.summed if element == TensorProto.INT4 and tensor.shape[role.summed or 0] >= BLOCK else None
+    scales = _scales(values, role.channels, blocked, 7 if element == TensorProto.INT4 else 127)
+    to_steps = partial(_steps, scales=scales, axis=blocked, element=element)
+    steps = to_steps(values)
+    losses.measure(
+        name, values.astype(np.float32, copy=False), steps.astype(np.float32) * _spread(scales, values, blocked)
+    )
+    proto, position = derived(draft, tensor, steps, to_steps), len(scope.nodes)
+    if producer := scope.producer(name):
+        draft.remove(producer)
+    else:
+        drop_initializers(draft, scope, {name})
+    inputs = [
+        draft.add_constant(scope, f"{name}_quantized", proto),
+        draft.add_constant(scope, f"{name}_scale", scales.reshape(-1) if blocked is None else scales),
+    ]
+    layout = {"axis": role.channels} if blocked is None else {"axis": blocked, "block_size": BLOCK}
+    node = draft.make_node("DequantizeLinear", inputs, [name], **layout)
+    node.name = draft.node_names.fresh(f"{name}_dequantize")
+    draft.insert(scope, min(map(scope.position, scope.consumers[name]), default=position), node)
+    return True
+
+
+def _scales(values: Array, channels: int, blocked: int | None, most: int) -> Array:
+    """Symmetric, in the weight's own type and rank."""
+    sizes = np.abs(values.astype(np.float32, copy=False))
+    if blocked is None:
+        peaks = sizes.max(tuple(axis for axis in range(values.ndim) if axis != channels), keepdims=True)
+    else:
+        peaks = np.maximum.reduceat(sizes, np.arange(0, values.shape[blocked], BLOCK), blocked)
+    scales = (peaks / most).astype(values.dtype)
+    return np.where(scales > 0, scales, np.ones((), values.dtype))
+
+
+def _spread(scales: Array, values: Array, axis: int | None) -> Array:
+    wide = scales.astype(np.float32)
+    return wide if axis is None else np.take(wide, np.arange(values.shape[axis]) // BLOCK, axis)
+
+
+def _steps(values: Array, scales: Array, axis: int | None, element: int) -> Array:
+    most = 7 if element == TensorProto.INT4 else 127
+    steps = values.astype(np.float32, copy=False) / _spread(scales, values, axis)
+    return np.clip(np.rint(steps, out=steps), -most, most, out=steps).astype(np.int8).astype(ELEMENTS[element].dtype)
+
+
+def dequantize_weights(draft: Draft, choice: Choice) -> None:
+    """Only where weights alone are quantised: beside a QuantizeLinear, runtimes make integer kernels of them."""
+    nodes = list(draft.nodes())
+    if any(node.op_type.endswith("QuantizeLinear") for node in nodes):
+        return
+    for node in nodes:
+        scope, name, reads = node.scope, node.outputs[0] if node.outputs else "", node.inputs
+        if node.op_type != "DequantizeLinear" or not all(draft.constant(scope, each) for each in reads if each):
+            continue
+        if node in choice or any(reader in (choice.only or ()) for reader in scope.readers(name)):
+            try:
+                values = Interpreter(draft.index).run(scope, {}, [name])[name]
+            except RunError:
+                continue
+            draft.remove(node)
+            draft.put_constant(scope, name, values)
+            release(draft, scope, reads)
+            draft.changes["Weights dequantised"] += 1
+    draft.infer()

@@ -1,0 +1,140 @@
+"""Converting a model to another opset."""
+
+from onnxlens.core.check.findings import sentence
+from onnxlens.core.document.model import Model
+from onnxlens.core.edit.guards import require_integer
+from onnxlens.core.edit.header import set_field, set_opset
+from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.graph.text import text
+from onnxlens.core.operators import choices
+from onnxlens.core.operators.registry import newest_opset, operators
+from onnxlens.core.operators.schema import Schema, parameter_at, parameter_label
+from onnxlens.core.progress import Progress
+from onnxlens.core.transform.draft import Draft
+from onnxlens.core.transform.opsets.crossing import BlockedError, Crossing
+from onnxlens.core.transform.opsets.expanding import expand
+from onnxlens.core.transform.opsets.rules import DOWN, UP
+from onnxlens.core.transform.proposal import Proposal, Recipe, Verify
+from onnxlens.core.transform.protos import lowest_ir_version
+from onnxlens.core.transform.report import Report, TransformError, listing
+from onnxlens.core.transform.sweeping import drop_all, drop_stale_entries
+from onnxlens.core.wording import count, one_line
+
+OLDEST = 7  # ONNX Runtime's, and the first with NumPy's broadcasting
+_FORMER_NAMES = {"Resize": "Upsample", "ScatterElements": "Scatter"}
+
+
+def convert_opset(model: Model, opset: int, *, verify: Verify = False, progress: Progress | None = None) -> Report:
+    """Convert every node, in subgraphs and functions too, up or down to this opset of ONNX, as one undo step.
+
+    The IR version rises if the opset needs it. A TransformError lists the nodes that cannot be converted.
+    """
+    return Proposal(model, [converting_opset(opset)], verify, progress).commit()
+
+
+def converting_opset(opset: int) -> Recipe:
+    opset = require_integer(opset, "The opset", OLDEST, newest_opset("") or OLDEST)
+    return Recipe(
+        f"Convert to opset {opset}",
+        lambda draft: move_to_opset(draft, opset),
+        "onnxlens.convert_opset(model, {})",
+        (opset,),
+    )
+
+
+def move_to_opset(draft: Draft, target: int, domain: str = "") -> None:
+    starts = {root: start for root in draft.index.roots if (start := root.opset(domain)) not in (None, target)}
+    if not starts:
+        return
+    if (newest := newest_opset(domain)) and (highest := max(start or 0 for start in starts.values())) > newest:
+        raise TransformError(f"The model has opset {highest}, and the installed onnx knows none past {newest}.")
+    while expanded := [node for node in _nodes(starts, domain) if _is_lacking(node, target) and expand(draft, node)]:
+        draft.changes["Newer operators spelled out"] += len(expanded)
+        draft.infer()
+    nodes, blocked = _nodes(starts, domain), {}
+    for done, node in enumerate(nodes):
+        draft.progress.report(done, len(nodes))
+        revision = draft.index.revision
+        try:
+            _carry(draft, node, starts[node.scope.root] or target, target)
+        except BlockedError as reason:
+            blocked[node] = sentence(f"{node.describe()}: {reason}.")
+        draft.changes["Nodes rewritten"] += draft.index.revision != revision
+    if blocked:
+        heading = f"{count(len(blocked), 'node')} cannot be converted to opset {target}, so nothing was changed:"
+        raise TransformError(listing(heading, list(blocked.values())), list(blocked))
+    if (start := starts.get(draft.index.main)) is not None:
+        draft.note(f"The opset{f' of {domain}' * bool(domain)} went from {start} to {target}.")
+    for root in starts:
+        set_opset(draft, domain, target, root)
+    drop_stale_entries(draft)
+    if target > (start or target):
+        raise_ir_version(draft, lowest_ir_version(draft.index.proto.opset_import))
+
+
+def raise_ir_version(draft: Draft, least: int) -> None:
+    old, main = draft.index.proto.ir_version, draft.index.main
+    if old >= least:
+        return
+    if old < 4 <= least:  # from here on, an initializer that is listed as an input is only a default
+        drop_all(draft, main, "input", set(main.initializers))
+    set_field(draft, draft.index, "ir_version", least)
+    draft.note(f"The IR version went from {old} to {least}.")
+
+
+def _nodes(roots: dict[Scope, int | None], domain: str) -> list[GraphNode]:
+    everything = (node for root in roots for scope in root.walk() for node in scope.nodes)
+    return [node for node in everything if node.domain == domain and not node.function]
+
+
+def _is_lacking(node: GraphNode, target: int) -> bool:
+    """Whether ONNX has the operator at the node's opset, and under none of its names at the target."""
+    if target >= (node.scope.opset(node.domain) or 0):
+        return False
+    versions = (
+        operators.find(name, node.domain, target) for name in (node.op_type, _FORMER_NAMES.get(node.op_type, ""))
+    )
+    return not any(each and each.source == "onnx" and not each.deprecated for each in versions)
+
+
+def _carry(draft: Draft, node: GraphNode, start: int, target: int) -> None:
+    step = 1 if target > start else -1
+    for opset in range(start, target, step):
+        old, new = (operators.find(node.op_type, node.domain, each) for each in (opset, opset + step))
+        if old is new or not node.alive or (old is None and node.domain):
+            continue
+        if old is None:
+            raise BlockedError(f"it is not an operator of opset {opset}")
+        at, border = Crossing(draft, node, old), max(opset, opset + step)
+        for rule in (UP if step > 0 else DOWN).get((node.op_type, border), ()) if not node.domain else ():
+            rule(at)
+        new = operators.find(node.op_type, node.domain, opset + step)
+        if new is None or (new.source != "onnx" and old.source == "onnx"):
+            raise BlockedError(f"it exists only from opset {old.since_version} on")
+        if new.deprecated and step > 0:
+            raise BlockedError(f"it was withdrawn at opset {new.since_version}")
+        if node.alive:
+            _fit(at, new)
+        for added in at.added:
+            _carry(draft, added, opset + step, target)
+
+
+def _fit(at: Crossing, new: Schema) -> None:
+    """What every border asks: no attribute or input that the other side lacks, and no default that differs there."""
+    node, old = at.node, at.schema
+    at.drop("consumed_inputs")
+    for name in [text(each.name) for each in node.proto.attribute]:
+        if name not in new.attributes and name in old.attributes:
+            if (value := at.get(name)) != old.attributes[name].default:
+                raise BlockedError(f"its {name} is {one_line(repr(value), 40)}, and there is no such attribute there")
+            at.drop(name)
+        elif (words := choices.words(new, name)) and words != choices.words(old, name) and at.get(name) not in words:
+            raise BlockedError(f"its {name} {one_line(repr(at.get(name)), 40)} does not exist there")
+    for name, spec in old.attributes.items():
+        if (other := new.attributes.get(name)) and node.attribute(name) is None and spec.default is not None:
+            if other.default != spec.default:
+                at.set(name, spec.default, other.kind)
+    if extra := [k for k, name in enumerate(node.inputs) if parameter_at(new.inputs, k) is None]:
+        if given := [k for k in extra if node.inputs[k]]:
+            raise BlockedError(f"it has no input {parameter_label(old.inputs, given[0])} there")
+        at.keep_inputs(*range(extra[0]))

@@ -1,0 +1,125 @@
+"""Converting a model's floats to another precision, or its weights to small integers."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from onnx import TensorProto
+
+from onnxlens.core.document.handles import Node
+from onnxlens.core.document.model import Model, document_of, graph_node
+from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.operators.registry import newest_opset, operators
+from onnxlens.core.progress import Progress
+from onnxlens.core.transform.draft import Draft
+from onnxlens.core.transform.floats.casting import Casting
+from onnxlens.core.transform.floats.planning import Choice, Plan, accepts, settle_functions
+from onnxlens.core.transform.floats.quantizing import dequantize_weights, quantize_weights
+from onnxlens.core.transform.opset import move_to_opset, raise_ir_version
+from onnxlens.core.transform.proposal import Proposal, Recipe, Verify
+from onnxlens.core.transform.report import Report, TransformError
+from onnxlens.core.wording import count, quoted
+
+Precision = Literal["fp32", "fp16", "bf16", "int8", "int4"]
+Nodes = Iterable[Node | str] | Node | str
+PRECISIONS: dict[str, int] = {
+    "fp32": TensorProto.FLOAT,
+    "fp16": TensorProto.FLOAT16,
+    "bf16": TensorProto.BFLOAT16,
+    "int8": TensorProto.INT8,
+    "int4": TensorProto.INT4,
+}
+
+
+def convert_precision(
+    model: Model,
+    precision: Precision,
+    *,
+    keep: Nodes = (),
+    nodes: Nodes | None = None,
+    keep_interface: bool | None = None,
+    verify: Verify = None,
+    progress: Progress | None = None,
+) -> Report:
+    """Convert to "fp16", "bf16" or "fp32", or store the weights as "int8" or "int4", as one undo step.
+
+    `keep` names nodes, or operators, that stay as they are; `nodes` names the only ones to convert. Inputs and outputs
+    keep their types unless `keep_interface` is False, or the whole model goes to fp32. Unless `verify` is False, a
+    model that runs is run before and after, and the report says how far its outputs moved.
+    """
+    only = None if nodes is None else find_nodes(model, nodes)
+    recipe = converting_precision(precision, find_nodes(model, keep), only, keep_interface)
+    return Proposal(model, [recipe], verify, progress).commit()
+
+
+def find_nodes(model: Model, given: Nodes) -> list[GraphNode]:
+    """A text is a node's name, or else an operator's."""
+    index, found = document_of(model).index, []
+    with index.lock:
+        for each in [given] if isinstance(given, Node | str) else given:
+            is_operator = isinstance(each, str) and not index.named(each)
+            alike = [node for node in index.nodes.values() if node.op_type == each] if is_operator else []
+            found += alike or ([] if is_operator and operators.find(str(each)) else [graph_node(model, each)])
+    return list(dict.fromkeys(found))
+
+
+def converting_precision(
+    precision: str,
+    keep: Iterable[GraphNode] = (),
+    nodes: Iterable[GraphNode] | None = None,
+    keep_interface: bool | None = None,
+) -> Recipe:
+    if precision not in PRECISIONS:
+        raise TransformError(f"The precision is one of {', '.join(PRECISIONS)}, not {quoted(str(precision))}.")
+    element, kept, only = PRECISIONS[precision], list(keep), None if nodes is None else list(nodes)
+    usual = precision != "fp32" or only is not None
+    with_interface = not (usual if keep_interface is None else keep_interface)
+
+    def work(draft: Draft) -> None:
+        if missing := [node for node in (*kept, *(only or ())) if node not in draft.twins]:
+            raise TransformError(f"The model no longer has {missing[0].describe()}.")
+        twins = draft.twins.__getitem__
+        choice = Choice(set(map(twins, kept)), None if only is None else set(map(twins, only)))
+        if precision in ("int8", "int4"):
+            quantize_weights(draft, element, choice)
+        else:
+            _convert_floats(draft, element, choice, with_interface)
+        if precision == "int4" and draft.changes["Weights quantised"]:
+            raise_ir_version(draft, 10)
+
+    lists = {"keep": kept} if kept else {}
+    lists |= {} if only is None else {"nodes": only}
+    options = "".join(f", {key}=[{', '.join(['{}'] * len(each))}]" for key, each in lists.items())
+    options += f", keep_interface={not with_interface}" * (with_interface == usual)
+    return Recipe(
+        f"Convert {'' if only is None else count(len(only), 'node') + ' '}to {precision}",
+        work,
+        f"onnxlens.convert_precision(model, {precision!r}{options}, verify=False)",
+        tuple(node for each in lists.values() for node in each),
+        exact=False,
+    )
+
+
+def _convert_floats(draft: Draft, element: int, choice: Choice, with_interface: bool) -> None:
+    if element == TensorProto.FLOAT:
+        dequantize_weights(draft, choice)
+    settle_functions(draft, choice)
+    plan = Plan(draft, element, choice, with_interface)
+    if element == TensorProto.BFLOAT16 and (plan.unable or plan.converted):
+        move_to_opset(draft, _opset_for(plan.unable, element, max(13, draft.index.main.opset("") or 0)))
+        raise_ir_version(draft, 4)
+        draft.infer()
+        plan = Plan(draft, element, choice, with_interface)
+    Casting(draft, plan, element).run()
+
+
+def _opset_for(nodes: list[GraphNode], element: int, least: int) -> int:
+    """The oldest opset at which the most of these operators take the type."""
+    names = {node.op_type for node in nodes if not node.domain} - {"Range", "OneHot"}
+
+    def taking(opset: int) -> int:
+        schemas = filter(None, (operators.find(name, "", opset) for name in names))
+        return sum(
+            any(accepts(schema, each, element) for each in (*schema.inputs, *schema.outputs)) for schema in schemas
+        )
+
+    return max(range(least, max(least, newest_opset("") or 0) + 1), key=taking)
