@@ -12,6 +12,8 @@ import onnxlens
 from onnxlens.core.document.model import document_of
 from onnxlens.core.errors import CancelledError
 from onnxlens.core.progress import Progress
+from onnxlens.core.run.context import KeptConstants, RunContext
+from onnxlens.core.run.interpreter import execute
 from support.running import assert_close, parse, session
 
 NESTED = """(int64 n, float[2] x) => (float[2] y, float[?, 2] all) <float[2] w = {2, 3}, int64 one = {1}> {
@@ -162,3 +164,41 @@ def test_threads_may_run_one_model_at_once():
     for step in (threading.Thread.start, threading.Thread.join):
         list(map(step, threads))
     assert results == {n: [n] * 20 for n in range(4)}
+
+
+def chain_of_weights(count, size):
+    model = parse("(float[N] v0) => (float[N] v0) {}")
+    with model.edit("Build"):
+        for i in range(count):
+            model.initializers[f"w{i}"] = np.full(size, i, np.float32)
+            model.add_node("Neg", [f"w{i}"], [f"c{i}"])
+            model.add_node("Sub", [f"v{i}", f"c{i}"], [f"v{i + 1}"])
+        model.set_outputs([f"v{count}"])
+    return model
+
+
+@pytest.mark.parametrize(("budget", "kept_arrays", "warm_steps"), [(40_000, 10, 10), (39_999, 0, 30)])
+def test_constants_are_kept_only_within_the_budget(budget, kept_arrays, warm_steps):
+    document, inputs = document_of(chain_of_weights(10, 1000)), {"v0": np.zeros(1000, np.float32)}
+    plan, _ = document.interpreter().prepare(document.index.main, inputs, ["v10"])
+    context = RunContext(kept=KeptConstants(budget))
+    for _ in ("cold", "warm"):
+        assert (execute(plan, inputs, context)["v10"] == 45).all()
+    assert (len(context.kept.held), context.progress.total) == (kept_arrays, warm_steps)
+
+
+@pytest.mark.parametrize("external", [False, True])
+def test_a_model_runs_on_after_it_is_saved_over_its_own_file(tmp_path, external):
+    chain_of_weights(4, 1000).save(tmp_path / "m.onnx", external_data=external)
+    model, inputs = onnxlens.load(tmp_path / "m.onnx"), {"v0": np.zeros(1000, np.float32)}
+    debugger = onnxlens.Debugger(model, inputs)
+    with model.edit("Change a weight"):
+        assert onnxlens.run(model, inputs)["v4"][0] == 6
+        model.initializers["w0"] = np.full(1000, 10, np.float32)
+        assert onnxlens.run(model, inputs)["v4"][0] == 16
+    debugger.step()
+    model.save(tmp_path / "m.onnx", external_data=not external)
+    debugger.resume()
+    assert onnxlens.run(model, inputs)["v4"][0] == debugger.values["v4"][0] == 16
+    model.undo()
+    assert onnxlens.run(model, inputs)["v4"][0] == debugger.values["v4"][0] == 6
