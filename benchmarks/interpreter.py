@@ -125,7 +125,7 @@ def memory(scratch: Path, path: Path | None) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("models", nargs="*", default=[*MULTIPLES, "decoder-32", "heavy"], metavar="MODEL")
-    parser.add_argument("--no-reference", action="store_true", help="skip onnx's evaluator, which takes minutes")
+    parser.add_argument("--no-reference", action="store_true", help="skip onnx's evaluator")
     parser.add_argument("--turns", type=int, default=TURNS, help="more help on a busy machine")
     parser.add_argument("--heavy", type=Path, help="a heavy model that is already written")
     parser.add_argument("--peak-of", type=Path, help=argparse.SUPPRESS)

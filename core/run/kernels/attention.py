@@ -62,6 +62,8 @@ def _rotary(node: KernelNode) -> Compute:
             if positions.shape in ((), (1,)):  # where the sequence starts
                 positions = positions + np.arange(split.shape[2])[None]
             cos, sin = rows_at(cos, positions), rows_at(sin, positions)
+        if cos.ndim != 3 or cos.shape[1] != split.shape[2]:
+            raise ValueError(f"there must be a position for each of the {split.shape[2]} tokens")
         result = _rotate(split, cos[..., :pairs], sin[..., :pairs], interleaved)
         return result if x.ndim == 4 else _join_heads(result)
 
@@ -227,7 +229,7 @@ def group_query_attention(node: KernelNode) -> Compute:
         require_shape(lengths, "seqlens_k", len(query))
         prompt = length == total  # which may be padded on the right
         starts = np.zeros_like(lengths) if prompt else lengths - length
-        if (starts < 0).any() or (lengths > total).any():
+        if (np.minimum(starts, lengths) < 0).any() or (lengths > total).any():
             raise ValueError(f"seqlens_k must be one less than a length from {length} to {total}")
         positions = starts[:, None] + np.arange(length)
         if rotary:

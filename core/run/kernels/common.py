@@ -81,11 +81,15 @@ def optional(inputs: Sequence[Any], count: int) -> list[Any]:
     return [*inputs, *[None] * count][:count]
 
 
-def rows_at(table: Array, indices: Array) -> Array:
-    """Entries of a table, where an index may not count from the end."""
+def from_the_front(indices: Array) -> Array:
+    """Indices of an operator that does not let them count from the end, as NumPy would."""
     if indices.min(initial=0) < 0:
         raise IndexError(f"index {indices.min()} is negative")
-    return table.take(indices, 0)
+    return indices
+
+
+def rows_at(table: Array, indices: Array) -> Array:
+    return table.take(from_the_front(indices), 0)
 
 
 def require_rank(array: Array, name: str, *ranks: int) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from onnxlens.core.graph.elements import Array
-from onnxlens.core.run.kernels.common import along, plain, vector, widened
+from onnxlens.core.run.kernels.common import along, from_the_front, plain, require_shape, vector, widened
 from onnxlens.core.run.kernels.reductions import maximum, mean, total
 from onnxlens.core.run.kernels.windows import Window, WindowAttributes
 from onnxlens.core.run.memory import require_room
@@ -114,13 +114,14 @@ def max_unpool(node: KernelNode) -> Compute:
     attributes = _attributes(node)
 
     def compute(x: Array, indices: Array, output_shape: Array | None = None) -> Array:
+        require_shape(indices, "the indices", *x.shape)
         rank = x.ndim - 2
         kernel, strides, _, pads = attributes.expanded(rank)
         sizes = [(x.shape[i + 2] - 1) * strides[i] + kernel[i] - pads[i] - pads[i + rank] for i in range(rank)]
         shape = [*x.shape[:2], *sizes] if output_shape is None else vector(output_shape, "output_shape")
         require_room(shape, x.itemsize)
         result = np.zeros(shape, x.dtype)
-        result.reshape(-1)[indices] = x
+        result.reshape(-1)[from_the_front(indices)] = x
         return result
 
     return compute

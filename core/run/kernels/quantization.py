@@ -58,6 +58,11 @@ def _spread(parameter: Array | None, shape: tuple[int, ...], axis: int, block: i
     return parameter.reshape(-1, *[1] * (len(shape) - 1 - position))
 
 
+def _require_pairs(scale: Array, zero: Array | None) -> None:
+    if zero is not None and zero.size != scale.size:
+        raise ValueError("the scale and the zero point differ in size")
+
+
 @builtin("QuantizeLinear", domain=MICROSOFT)
 @builtin("QuantizeLinear")
 def quantize_linear(node: KernelNode) -> Compute:
@@ -69,6 +74,7 @@ def quantize_linear(node: KernelNode) -> Compute:
     )
 
     def compute(x: Array, scale: Array, zero: Array | None = None) -> Array:
+        _require_pairs(scale, zero)
         dtype = chosen or (_UINT8 if zero is None else zero.dtype)
         if zero is not None and zero.dtype != dtype:
             raise ValueError("attribute 'output_dtype' differs from the type of the zero point")
@@ -86,6 +92,7 @@ def dequantize_linear(node: KernelNode) -> Compute:
     chosen = node.dtype("output_dtype", None)
 
     def compute(x: Array, scale: Array, zero: Array | None = None) -> Array:
+        _require_pairs(scale, zero)
         result = dequantize(x, _spread(scale, x.shape, axis, block), _spread(zero, x.shape, axis, block))
         return result.astype(chosen or scale.dtype, copy=False)
 

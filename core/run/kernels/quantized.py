@@ -141,7 +141,7 @@ def matmul_n_bits(node: KernelNode) -> Compute:
         if zeros is None:
             zeros = np.full(scales.shape, 2 ** (bits - 1))
         else:
-            zeros = zeros.reshape(width, -1)
+            zeros = zeros.reshape(width, -(-blocks * bits // 8) if zeros.dtype == np.uint8 else blocks)
             zeros = unpack_bits(zeros, bits)[:, :blocks] if zeros.dtype == np.uint8 else zeros
         if groups is not None:
             return dequantize(

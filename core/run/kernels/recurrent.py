@@ -168,6 +168,8 @@ def recurrent(node: KernelNode) -> Compute:
         require_rank(x, "X", 3)
         if quantization:
             weights, recurrence = weights.mT, recurrence.mT
+            if any(each.shape not in (weights.shape[:1], weights.shape[:2]) for each in quantization):
+                raise ValueError("each scale and zero point must have a value for each direction, or for each column")
         initial = [hidden, memory] if kind == "LSTM" else [hidden]
         if batch_first:
             x, initial = x.swapaxes(0, 1), [None if each is None else each.swapaxes(0, 1) for each in initial]

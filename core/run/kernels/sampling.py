@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from onnxlens.core.graph.elements import Array
-from onnxlens.core.run.kernels.common import require_rank, require_shape, scalar, vector, wide, widened
+from onnxlens.core.run.kernels.common import from_the_front, require_rank, require_shape, scalar, vector, wide, widened
 from onnxlens.core.run.kernels.resizing import cubic_weights
 from onnxlens.core.run.kernels.windows import WindowAttributes
 from onnxlens.core.run.memory import require_room
@@ -138,7 +138,7 @@ def roi_align(node: KernelNode) -> Compute:
         require_shape(regions, "rois", len(images), 4)
         result = np.empty((len(regions), x.shape[1], *bins), x.dtype)
         for (left, top, right, bottom), image, target in zip(
-            regions * scale - 0.5 * centred, images, result, strict=True
+            regions * scale - 0.5 * centred, from_the_front(images), result, strict=True
         ):
             rows = [(at[..., None, None], w[..., None, None]) for at, w in taps_along(top, bottom, bins[0], x.shape[2])]
             taps = [rows, taps_along(left, right, bins[1], x.shape[3])]
@@ -163,6 +163,7 @@ def max_roi_pool(node: KernelNode) -> Compute:
     def compute(x: Array, regions: Array) -> Array:
         require_rank(x, "X", 4)
         require_shape(regions, "rois", len(regions), 5)
+        from_the_front(regions[:, 0])
         result = np.zeros((len(regions), x.shape[1], *bins), x.dtype)
         for region, target in zip(regions, result, strict=True):
             left, top, right, bottom = (int(math.copysign(abs(each) + 0.5, each)) for each in region[1:] * scale)

@@ -213,6 +213,20 @@ def test_resize(d):
     return node(x, roi, *target, mode=mode, **options)
 
 
+@differential("Resize")
+def test_resize_of_pixels(d):
+    x, scales = d.array([1, 2, 5, 6], "u1"), np.float32([1, 1, d.pick(0.6, 2), d.pick(1.5, 3)])
+    mode, transform = d.pick(("linear", None), ("nearest", "tf_half_pixel_for_nn" if d.opset == 11 else None))
+    inputs = (x, scales) if d.opset < 11 else (x, np.float32([]), scales)
+    return node(*inputs, mode=mode, coordinate_transformation_mode=transform, steps=int(mode == "linear"))
+
+
+@differential("MelWeightMatrix")
+def test_mel_weight_matrix(d):
+    edges = np.array(d.number(0, 300), np.float32), np.array(d.number(3000, 7000), np.float32)
+    return node(i64(d.int(4, 40)), i64(d.pick(64, 400, 512)), i64(16000), *edges)
+
+
 @differential("Resize", since=18)
 def test_resize_along_axes(d):
     policy = d.pick(None, "not_larger", "not_smaller")
