@@ -12,10 +12,6 @@ from onnxlens.core.graph.tensor_fields import tensors_in
 from onnxlens.core.graph.tensors import RAW_DATA, TensorStore
 
 
-def data_folder(document: Document) -> Path | None:
-    return document.file._data.folder
-
-
 def lend(proto: ModelProto, lender: TensorStore, borrower: TensorStore) -> None:
     """Make the tensors of a proto from one store readable in another, without reading them."""
     for tensor in tensors_in(proto):
@@ -33,4 +29,4 @@ def model_from(proto: ModelProto, store: TensorStore, folder: Path | None) -> Mo
 
 
 def copy_model(document: Document) -> Model:
-    return model_from(document.file.snapshot(), document.index.store, data_folder(document))
+    return model_from(document.file.snapshot(), document.index.store, document.file.data_folder)

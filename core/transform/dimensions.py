@@ -17,13 +17,13 @@ from onnxlens.core.transform.proposal import Proposal, Recipe, Verify
 from onnxlens.core.transform.report import Report, TransformError, some
 from onnxlens.core.wording import count, quoted
 
-Sizes = Mapping[str, int | Sequence[int]]
+Sizes = Mapping[str, int | Sequence[int | None]]
 
 
 def set_dims(model: Model, dims: Sizes, *, verify: Verify = False, progress: Progress | None = None) -> Report:
     """Give named dimensions fixed sizes wherever they are declared, as one undo step.
 
-    For dimensions without a name, map an input's name to its whole shape.
+    For dimensions without a name, map an input's name to its whole shape, in which None leaves an axis as it is.
     """
     return Proposal(model, [freezing(dims)], verify, progress).commit()
 
@@ -32,11 +32,11 @@ def freezing(dims: Sizes) -> Recipe:
     if not isinstance(dims, Mapping):
         raise TransformError(f'The sizes are a mapping such as {{"batch": 1}}, not a {type(dims).__name__}.')
     sizes: dict[str, int] = {}
-    shapes: dict[str, list[int]] = {}
+    shapes: dict[str, list[int | None]] = {}
     for name, given in dims.items():
         what = f"The size of {quoted(str(name))}"
         if isinstance(given, list | tuple):
-            shapes[name] = [require_integer(size, what) for size in given]
+            shapes[name] = [None if size is None else require_integer(size, what) for size in given]
         else:
             sizes[name] = require_integer(given, what)
     return Recipe(
@@ -82,7 +82,7 @@ def with_dims(declared: ValueType, other: ValueType, choose: Callable[[Dim, Dim]
     return replace(declared, shape=tuple(map(choose, declared.shape, other.shape)) if fits else other.shape)
 
 
-def _freeze(draft: Draft, sizes: dict[str, int], shapes: dict[str, list[int]]) -> None:
+def _freeze(draft: Draft, sizes: dict[str, int], shapes: dict[str, list[int | None]]) -> None:
     main = draft.index.main
     known = dimension_names(main, [*main.inputs, *main.outputs])
     if unknown := [name for name in sizes if name not in known]:
@@ -106,19 +106,22 @@ def _freeze(draft: Draft, sizes: dict[str, int], shapes: dict[str, list[int]]) -
                 draft.changes["Declared shapes that followed"] += 1
 
 
-def _fix_input(draft: Draft, name: str, shape: list[int], sizes: dict[str, int]) -> None:
+def _fix_input(draft: Draft, name: str, shape: list[int | None], sizes: dict[str, int]) -> None:
     """The named dimensions among them get their sizes everywhere, unless one name stands for several."""
     main = draft.index.main
     if name not in fed_inputs(main) or (declared := main.declared_type(name)).kind != "tensor":
         raise TransformError(f"{quoted(str(name))} is not a tensor input, and so cannot be given a shape.")
-    old = [None] * len(shape) if declared.shape is None else declared.shape
-    if len(old) != len(shape) or any(isinstance(a, int) and a != b for a, b in zip(old, shape, strict=True)):
+    old = (None,) * len(shape) if declared.shape is None else declared.shape
+    if len(old) != len(shape) or any(
+        isinstance(a, int) and b not in (a, None) for a, b in zip(old, shape, strict=True)
+    ):
         raise TransformError(f"{quoted(name)} is {declared}, which the shape {shape} does not fit.")
     for dim, size in zip(old, shape, strict=True):
-        if isinstance(dim, str) and old.count(dim) == 1 and sizes.setdefault(dim, size) != size:
+        if isinstance(dim, str) and size is not None and old.count(dim) == 1 and sizes.setdefault(dim, size) != size:
             raise TransformError(f"The dimension {quoted(dim)} cannot be both {sizes[dim]} and {size}.")
-    declare(draft, main, "input", name, replace(declared, shape=tuple(shape)))
-    draft.changes["Declared shapes changed"] += tuple(shape) != declared.shape
+    new = tuple(dim if size is None else size for dim, size in zip(old, shape, strict=True))
+    declare(draft, main, "input", name, replace(declared, shape=new))
+    draft.changes["Declared shapes changed"] += new != declared.shape
 
 
 def _note_open_shapes(draft: Draft) -> None:

@@ -13,7 +13,7 @@ from onnxlens.core.graph.types import Dim
 from onnxlens.core.progress import Progress
 from onnxlens.core.run.values import Value
 from onnxlens.core.transform.batch_repairs import Batch
-from onnxlens.core.transform.dimensions import declarations, fed_inputs, with_dims
+from onnxlens.core.transform.dimensions import declarations, dims_of, fed_inputs, with_dims
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.proposal import Proposal, Recipe, Verify
 from onnxlens.core.transform.report import Report, TransformError, some
@@ -26,23 +26,26 @@ def make_dynamic(
     name: str = "batch",
     axis: int = 0,
     *,
-    inputs: Iterable[str] | None = None,
+    inputs: Iterable[str] | Mapping[str, int] | None = None,
     verify: Verify = None,
     progress: Progress | None = None,
 ) -> Report:
     """Make one axis of the inputs the dimension `name`, and repair the constants that hard-code it, as one undo step.
 
-    `inputs` default to all that have the same size on that axis as the first. A node that cannot follow is named in a
-    TransformError. Unless `verify` is False, a model that runs is also tried on a batch three times as large.
+    `inputs` default to all that have the same size on that axis as the first; a mapping gives each its own axis. A
+    node that cannot follow is named in a TransformError. Unless `verify` is False, a model that runs is also tried on
+    a batch three times as large.
     """
     return Proposal(model, [freeing(name, axis, inputs)], verify, progress).commit()
 
 
-def freeing(name: str = "batch", axis: int = 0, inputs: Iterable[str] | None = None) -> Recipe:
+def freeing(name: str = "batch", axis: int = 0, inputs: Iterable[str] | Mapping[str, int] | None = None) -> Recipe:
     name, axis = require_text(name, "A dimension's name", may_be_empty=False), require_integer(axis, "The axis")
     if name.lstrip("-").isdigit() or name == "?":
         raise TransformError(f"{quoted(name)} is no name for a dimension. Use a word, such as 'batch'.")
-    chosen = None if inputs is None else require_names(inputs, "input")
+    chosen = None if inputs is None else dict.fromkeys(require_names(inputs, "input"), axis)
+    if isinstance(inputs, Mapping):
+        chosen = {each: require_integer(own, f"The axis of {quoted(each)}") for each, own in inputs.items()}
     freed = _Freeing(name, axis, chosen)
     options = {"axis": axis} | ({} if chosen is None else {"inputs": chosen})
     script = "onnxlens.make_dynamic(model, {}{:keywords}, verify=False)"
@@ -57,24 +60,25 @@ def batched_inputs(shapes: Mapping[str, tuple[Dim, ...] | None], axis: int) -> l
 
 
 class _Freeing:
-    def __init__(self, name: str, axis: int, chosen: list[str] | None) -> None:
+    def __init__(self, name: str, axis: int, chosen: dict[str, int] | None) -> None:
         self._name, self._axis, self._chosen = name, axis, chosen
-        self._inputs: list[str] = []
         self._guessed = False
 
     def work(self, draft: Draft) -> None:
-        main, name, axis = draft.index.main, self._name, self._axis
-        old = self._choose_inputs(draft)
+        main, name = draft.index.main, self._name
+        axes, old = self._choose_inputs(draft)
         for scope, field, value, declared in declarations(draft):
-            # Inference falls back on the others where it finds no rank, so they get the likeliest shape meanwhile.
-            is_input, shape = scope is main and value in main.inputs, declared.shape or ()
-            if (value in self._inputs if is_input else not scope.has_initializer(value)) and shape[axis:]:
-                if is_input or (old is not None and shape[axis] == old):
-                    declare(
-                        draft, scope, field, value, replace(declared, shape=(*shape[:axis], name, *shape[axis + 1 :]))
-                    )
-        draft.changes["Inputs freed"] += len(self._inputs)
-        batch = Batch(draft, name, old if isinstance(old, int) else 1, self._inputs[0], axis)
+            shape = [name if isinstance(dim, str) and dim == old else dim for dim in declared.shape or ()]
+            if scope is main and value in axes:
+                shape[axes[value]] = name
+            elif old is not None and shape[self._axis :][:1] == [old]:
+                # Inference falls back on these where it finds no rank, so they get the likeliest shape meanwhile.
+                is_computed = not scope.has_initializer(value) and not (scope is main and value in main.inputs)
+                shape[self._axis] = name if is_computed else old
+            if shape:
+                declare(draft, scope, field, value, replace(declared, shape=tuple(shape)))
+        draft.changes["Inputs freed"] += len(axes)
+        batch = Batch(draft, name, old if isinstance(old, int) else 1, *next(iter(axes.items())))
         batch.repair_all()
         self._guessed = batch.guessed
         draft.infer()
@@ -83,40 +87,39 @@ class _Freeing:
                 is_interface = scope is main and field == "output"
                 choose = self._output_dim if is_interface else _inner_dim
                 declare(draft, scope, field, value, with_dims(declared, draft.fact(scope, value).type, choose))
-        if left := [quoted(each) for each in fed_inputs(main) if each not in self._inputs]:
+        if left := [quoted(each) for each in fed_inputs(main) if name not in dims_of(main.declared_type(each))]:
             draft.note(f"These inputs stay as they were: {some(left)}.")
 
-    def _choose_inputs(self, draft: Draft) -> Dim:
-        """Gives the size that they have now."""
-        main, axis = draft.index.main, self._axis
-        shapes = {each: main.declared_type(each).shape for each in fed_inputs(main)}
-        self._inputs = batched_inputs(shapes, axis) if self._chosen is None else self._chosen
-        if not self._inputs:
-            raise TransformError(f"No input has an axis {axis} to make dynamic.")
-        if unfit := [each for each in self._inputs if len(shapes.get(each) or ()) <= axis]:
-            raise TransformError(f"{quoted(unfit[0])} is not an input with an axis {axis}.")
-        for each, shape in shapes.items():
-            if each in self._inputs and shape and self._name in shape[:axis] + shape[axis + 1 :]:
+    def _choose_inputs(self, draft: Draft) -> tuple[dict[str, int], Dim]:
+        """The inputs with their axes, and the size that they have there now."""
+        main = draft.index.main
+        shapes = {each: main.declared_type(each).shape or () for each in fed_inputs(main)}
+        axes = dict.fromkeys(batched_inputs(shapes, self._axis), self._axis) if self._chosen is None else self._chosen
+        if not axes:
+            raise TransformError(f"No input has an axis {self._axis} to make dynamic.")
+        for each, axis in axes.items():
+            if len(shape := shapes.get(each, ())) <= axis:
+                raise TransformError(f"{quoted(each)} is not an input with an axis {axis}.")
+            if self._name in shape[:axis] + shape[axis + 1 :]:
                 raise TransformError(f"{quoted(self._name)} names another axis of {quoted(each)}. Choose another name.")
-        sizes = list(dict.fromkeys((shapes[each] or ())[axis] for each in self._inputs))
+        sizes = list(dict.fromkeys(shapes[each][axis] for each, axis in axes.items()))
         if len(fixed := [size for size in sizes if isinstance(size, int)]) > 1:
-            raise TransformError(
-                f"These inputs differ on axis {axis}: it is {fixed[0]} in one and {fixed[1]} in another."
-            )
+            raise TransformError(f"These inputs differ in size: it is {fixed[0]} in one and {fixed[1]} in another.")
         if 0 in fixed:
-            raise TransformError(f"Axis {axis} has size 0, from which no other size can be told.")
-        return (fixed or sizes)[0]
+            raise TransformError("That axis has size 0, from which no other size can be told.")
+        return axes, (fixed or sizes)[0]
 
     def _output_dim(self, declared: Dim, inferred: Dim) -> Dim:
         return inferred if isinstance(inferred, int) or self._name in names_in(inferred) else declared
 
     def trial(self, draft: Draft, inputs: Mapping[str, Value], before: Mapping[str, Value]) -> None:
         """The samples, other samples, and the first again: the last third of each output must be as before."""
-        main, tripled = draft.index.main, dict(inputs)
-        for name in self._inputs:
-            other = np.roll(inputs[name], 1)
-            tripled[name] = np.concatenate([other, other[..., ::-1], inputs[name]], self._axis)
-        size, thirds = tripled[self._inputs[0]].shape[self._axis], {}
+        main, tripled, size, thirds = draft.index.main, dict(inputs), 0, {}
+        for name, sample in inputs.items():
+            if self._name in (shape := main.declared_type(name).shape or ()):
+                other, axis = np.roll(sample, 1), shape.index(self._name)
+                tripled[name] = np.concatenate([other, other[..., ::-1], sample], axis)
+                size = tripled[name].shape[axis]
         for name, value in outputs_of(draft.index, tripled, draft.progress).items():
             shape = main.declared_type(name).shape or ()
             if isinstance(value, np.ndarray) and shape.count(self._name) == 1 and value.ndim == len(shape):

@@ -21,7 +21,7 @@ from onnxlens.core.graph.traversal import topological_order
 from onnxlens.core.graph.types import UNKNOWN, ValueType, type_from_proto, type_to_proto
 from onnxlens.core.operators.usage import without_shape
 from onnxlens.core.run.values import type_of_value
-from onnxlens.core.transform.copying import data_folder, model_from
+from onnxlens.core.transform.copying import model_from
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.proposal import Proposal, Recipe
 from onnxlens.core.transform.protos import Names, defined_in, nodes_in
@@ -49,7 +49,7 @@ def extract(
     with document.index.lock:
         selection = None if nodes is None else [graph_node(model, node) for node in nodes]
         part = _Part(document, _names(inputs), _names(outputs), selection, examples or {})
-        return model_from(part.model(), document.index.store, data_folder(document))
+        return model_from(part.model(), document.index.store, document.file.data_folder)
 
 
 def cut(model: Model, inputs: Values = None, outputs: Values = None) -> Report:

@@ -1,6 +1,6 @@
 """Two models joined into one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from onnx import GraphProto, ModelProto, helper
 
@@ -13,7 +13,7 @@ from onnxlens.core.graph.tensor_fields import tensors_in
 from onnxlens.core.graph.text import canonical_domain, text
 from onnxlens.core.graph.types import Dim
 from onnxlens.core.progress import Progress
-from onnxlens.core.transform.copying import data_folder, lend, model_from
+from onnxlens.core.transform.copying import lend, model_from
 from onnxlens.core.transform.dimensions import declarations, dimension_names, dims_of, fed_inputs, with_dims
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.opset import move_to_opset, raise_ir_version
@@ -21,14 +21,14 @@ from onnxlens.core.transform.protos import Names, nodes_in, rename_in
 from onnxlens.core.transform.report import TransformError, listing, some
 from onnxlens.core.wording import quoted
 
+Links = Mapping[str, str] | Sequence[tuple[str, str]]  # as pairs, one value can feed several inputs
 
-def merge(
-    first: Model, second: Model, connect: Mapping[str, str] | None = None, *, progress: Progress | None = None
-) -> Model:
+
+def merge(first: Model, second: Model, connect: Links | None = None, *, progress: Progress | None = None) -> Model:
     """A new model in which values of `first` feed inputs of `second`. Neither is changed, and no weight is read.
 
     `connect` may be left out if `first` has one output and `second` one input; {} sets the two side by side. Outputs
-    that feed `second` are outputs no longer. The older opset is converted to the newer, and clashing names get a number.
+    that feed `second` are outputs no longer. The older opset is raised to the newer, and clashing names get a number.
     """
     head, tail = (_draft_of(model, progress or Progress()) for model in (first, second))
     known_errors = {each.code for draft in (head, tail) for each in draft.errors()}
@@ -48,7 +48,7 @@ def merge(
     )
     proto.opset_import.extend(each for each in other.opset_import if canonical_domain(each.domain) not in domains)
     proto.metadata_props.extend(each for each in other.metadata_props if each.key not in keys)
-    merged = model_from(proto, head.store, data_folder(document_of(first)))
+    merged = model_from(proto, head.store, document_of(first).file.data_folder)
     if errors := [each for each in merged.problems if each.severity == "error" and each.code not in known_errors]:
         raise TransformError(listing("The models do not fit together:", [each.message for each in errors]))
     return merged
@@ -59,7 +59,7 @@ def _draft_of(model: Model, progress: Progress) -> Draft:
     return Draft(document.file.snapshot(), document.index.store, progress)
 
 
-def _links(head: Draft, tail: Draft, connect: Mapping[str, str] | None) -> dict[str, str]:
+def _links(head: Draft, tail: Draft, connect: Links | None) -> dict[str, str]:
     """From inputs of the second model to values of the first."""
     source, sink = head.index.main, tail.index.main
     outputs, inputs = source.outputs.names, fed_inputs(sink)
@@ -69,7 +69,8 @@ def _links(head: Draft, tail: Draft, connect: Mapping[str, str] | None) -> dict[
     if connect is None and (len(outputs), len(inputs)) != (1, 1):
         raise TransformError(f"Say which outputs feed which inputs. {choices}")
     links: dict[str, str] = {}
-    for value, name in ({outputs[0]: inputs[0]} if connect is None else dict(connect)).items():
+    pairs = [(outputs[0], inputs[0])] if connect is None else connect
+    for value, name in pairs.items() if isinstance(pairs, Mapping) else pairs:
         if not source.defines(value) or name not in inputs:
             missing = f"first model has no value {quoted(str(value))}"
             missing = f"second model has no input {quoted(str(name))}" if source.defines(value) else missing
@@ -142,7 +143,7 @@ def _join_graphs(graph: GraphProto, other: GraphProto, head: Draft, tail: Draft,
                 graph.value_info.append(entries[position])
             del entries[position]
     faces = [{text(entry.name) for entry in (*each.input, *each.output)} for each in (graph, other)]
-    names, ours, theirs = Names(head.values.taken | tail.values.taken), {}, {}
+    names, ours, theirs = Names(head.values.taken | tail.values.taken), dict[str, str](), dict[str, str]()
     for name in sorted(head.values.taken & tail.values.taken - set(links)):
         (ours if name in faces[1] - faces[0] else theirs)[name] = names.fresh(name)
     theirs |= {name: ours.get(value, value) for name, value in links.items()}

@@ -1,5 +1,7 @@
 """Converting a model to another opset."""
 
+from collections.abc import Iterable
+
 from onnxlens.core.check.findings import sentence
 from onnxlens.core.document.model import Model
 from onnxlens.core.edit.guards import require_integer
@@ -82,7 +84,7 @@ def raise_ir_version(draft: Draft, least: int) -> None:
     draft.note(f"The IR version went from {old} to {least}.")
 
 
-def _nodes(roots: dict[Scope, int | None], domain: str) -> list[GraphNode]:
+def _nodes(roots: Iterable[Scope], domain: str) -> list[GraphNode]:
     everything = (node for root in roots for scope in root.walk() for node in scope.nodes)
     return [node for node in everything if node.domain == domain and not node.function]
 
@@ -131,9 +133,9 @@ def _fit(at: Crossing, new: Schema) -> None:
         elif (words := choices.words(new, name)) and words != choices.words(old, name) and at.get(name) not in words:
             raise BlockedError(f"its {name} {one_line(repr(at.get(name)), 40)} does not exist there")
     for name, spec in old.attributes.items():
-        if (other := new.attributes.get(name)) and node.attribute(name) is None and spec.default is not None:
-            if other.default != spec.default:
-                at.set(name, spec.default, other.kind)
+        other = new.attributes.get(name)
+        if other and node.attribute(name) is None and spec.default not in (None, other.default):
+            at.set(name, spec.default, other.kind)
     if extra := [k for k, name in enumerate(node.inputs) if parameter_at(new.inputs, k) is None]:
         if given := [k for k in extra if node.inputs[k]]:
             raise BlockedError(f"it has no input {parameter_label(old.inputs, given[0])} there")

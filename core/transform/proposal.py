@@ -17,7 +17,7 @@ from onnxlens.core.graph.index import GraphNode, ModelIndex
 from onnxlens.core.progress import Progress
 from onnxlens.core.run.values import Value
 from onnxlens.core.transform.commit import Pairing
-from onnxlens.core.transform.copying import data_folder, model_from
+from onnxlens.core.transform.copying import model_from
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.report import Report, TransformError, listing
 from onnxlens.core.transform.verifying import beyond_rounding, deviations, outputs_of
@@ -125,7 +125,7 @@ class Proposal:
 
     def as_model(self) -> Model:
         """The result as a separate model, to look at or compare."""
-        return model_from(self._draft.index.proto, self._draft.store, data_folder(self._document))
+        return model_from(self._draft.index.proto, self._draft.store, self._document.file.data_folder)
 
     def commit(self) -> Report:
         """Put the result into the model as one undo step."""

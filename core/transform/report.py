@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from onnxlens.core.display import Displayed
 from onnxlens.core.errors import EditError
 from onnxlens.core.wording import byte_size, one_line
 
@@ -45,7 +46,7 @@ class Deviation:
 
 
 @dataclass(repr=False)
-class Report:
+class Report(Displayed):
     """What a transform changed. Print it to read it."""
 
     title: str
@@ -78,4 +79,9 @@ class Report:
         lines += [f"{len(worst) - 3:,} more outputs moved no further."] if worst[3:] else []
         return "\n".join(lines + self.notes)
 
-    __repr__ = __str__  # a notebook shows the report of a cell's last line
+    __repr__ = __str__
+
+    def _table(self) -> tuple[str, Sequence[str], Sequence[Sequence[str]]]:
+        rows = [(kind, f"{number:,}") for kind, number in self.changes.items()]
+        rows += [(f"Output {one_line(each.name, 120)}", str(each)) for each in self.deviations]
+        return f"{self.title}: {self.summary}", ("Change", "Extent"), rows + [(note, "") for note in self.notes]

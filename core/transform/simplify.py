@@ -21,17 +21,17 @@ from onnxlens.core.transform.report import Report, TransformError
 from onnxlens.core.transform.sweeping import drop_all, drop_stale_entries, remove_dead
 from onnxlens.core.wording import count, quoted
 
-PASSES = {
-    "constants": "Fold constants",
-    "branches": "Resolve constant Ifs",
-    "noops": "Remove no-ops",
-    "patterns": "Fuse patterns",
-    "common": "Merge repeated nodes",
-    "duplicates": "Merge duplicate weights",
-    "dead": "Remove what is unused",
-    "functions": "Inline functions",
-    "defaults": "Fix inputs to their defaults",
-    "shapes": "Write inferred shapes",
+PASSES = {  # each with a label, and what it does
+    "constants": ("Constants", "Compute ahead what does not depend on the inputs"),
+    "branches": ("Branches", "Replace an If whose condition is constant"),
+    "noops": ("No-ops", "Remove nodes that change nothing"),
+    "patterns": ("Patterns", "Fuse Conv with BatchNormalization, Gemm, Gelu and more"),
+    "common": ("Repeats", "Merge nodes that compute the same"),
+    "duplicates": ("Duplicates", "Store equal weights once"),
+    "dead": ("Unused", "Remove what no output needs"),
+    "functions": ("Functions", "Inline every call"),
+    "defaults": ("Defaults", "Make constants of inputs that have an initializer"),
+    "shapes": ("Shapes", "Write the inferred shapes into the file"),
 }
 _REPEATED: dict[str, Callable[[Knowledge], None]] = {  # in the order in which each helps the next
     "branches": take_branches,

@@ -1,22 +1,57 @@
 """The command line. Each subcommand is the function `command` of the module with its name, which imports late."""
 
+import gc
 import importlib
 import sys
 from collections.abc import Sequence
 
-import typer
-
 from onnxlens.cli.output import FAILED, say
 from onnxlens.core.errors import Error
 
-_SUBCOMMANDS = ("open", "info", "check", "render", "run", "ops")
+_SUBCOMMANDS = (
+    "open",
+    "info",
+    "check",
+    "render",
+    "run",
+    "extract",
+    "simplify",
+    "convert",
+    "merge",
+    "diff",
+    "cost",
+    "ops",
+)
 _OWN_OPTIONS = ("--help", "-h", "--install-completion", "--show-completion")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
-    if not words or words[0] not in (*_SUBCOMMANDS, *_OWN_OPTIONS):
-        words.insert(0, "open")
+    if arguments is None:  # the process is ours, and a large graph is millions of objects that all stay
+        gc.set_threshold(50_000, 20, 50)
+    try:
+        if words and (words[0] in _SUBCOMMANDS or any(word.startswith("-") for word in words)):
+            return _parse_and_run(words if words[0] in (*_SUBCOMMANDS, *_OWN_OPTIONS) else ["open", *words])
+        return _open(words)
+    except Error as error:
+        say(str(error))
+        return FAILED
+
+
+def _open(files: list[str]) -> int:
+    """Without the option parser, which takes a tenth of the time to the first picture."""
+    from onnxlens._faces import require_qt
+
+    require_qt()
+    from onnxlens.viewer.app import show_window
+
+    show_window(files)
+    return 0
+
+
+def _parse_and_run(words: list[str]) -> int:
+    import typer
+
     app = typer.Typer(
         help="View, edit and debug ONNX models. `onnxlens [FILE]...` opens the desktop app.",
         context_settings={"help_option_names": ["--help", "-h"]},
@@ -29,7 +64,4 @@ def main(arguments: Sequence[str] | None = None) -> int:
         app(words, prog_name="onnxlens")
     except SystemExit as finished:
         return finished.code if isinstance(finished.code, int) else 0
-    except Error as error:
-        say(str(error))
-        return FAILED
     return 0

@@ -8,6 +8,7 @@ from onnx import TensorProto, ValueInfoProto, helper
 
 from onnxlens.core.edit.attributes import set_attribute
 from onnxlens.core.edit.declarations import DECLARING, declare, entries_of
+from onnxlens.core.edit.header import import_domain
 from onnxlens.core.edit.operations import copy_of
 from onnxlens.core.edit.steps import Splice
 from onnxlens.core.edit.values import replace_reads, replace_slots
@@ -55,6 +56,8 @@ class Casting:
                 continue
             draft.changes["Casts removed"] += 1
         drop_stale_entries(draft)
+        for root in draft.index.roots if draft.changes["Casts added"] else ():
+            import_domain(draft, root, "")  # classical models may have had no use for it
         draft.changes["Nodes converted"] += len(plan.converted)
         self._losses.tell(draft, self._target)
         if unable := Counter(node.op_type for node in plan.unable):
@@ -63,7 +66,7 @@ class Casting:
 
     def _is_idle(self, cast: GraphNode, types: dict[Place, int]) -> bool:
         home = cast.scope.home(cast.inputs[0]) or cast.scope
-        return types.get((home, cast.inputs[0]), -1) == self._draft.attribute(cast, "to")
+        return bool(types.get((home, cast.inputs[0]), -1) == self._draft.attribute(cast, "to"))
 
     def _dense(self, home: Scope, name: str) -> Tensor | None:
         tensor = None if home.owner and name in home.inputs else find_constant(home, name)

@@ -23,6 +23,7 @@ from onnxlens.core.transform.sweeping import remove_unused_functions
 FLOATS = frozenset([TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.BFLOAT16])
 TYPE_ATTRIBUTES = ("to", "dtype", "output_datatype")
 _COUNTING = ("Range", "OneHot")  # half precision cannot count past 2,048
+_INTEGER_LAYERS = ("MatMulInteger", "ConvInteger", "DynamicQuantizeLinear")
 _CONTROL = ("If", "Loop", "Scan")
 Place = tuple[Scope, str]
 
@@ -45,7 +46,7 @@ class Choice:
 
 
 def settle_functions(draft: Draft, choice: Choice) -> None:
-    """A function is converted in place if all of its calls want the same of it. Otherwise the chosen ones are inlined."""
+    """A function is converted in place if all its calls want the same. Otherwise the chosen calls are inlined."""
     inlined = False
     for function in call_order(draft.index)[0]:
         calls = [node for node in draft.nodes() if node.function is function]
@@ -81,6 +82,7 @@ class Plan:
     def __init__(self, draft: Draft, target: int, choice: Choice, with_interface: bool) -> None:
         self._draft, self._target, self._choice = draft, target, choice
         self._sizes: set[Place] = set()  # small tensors that follow from shapes
+        self._unscaled: set[Place] = set()
         self.old: dict[Place, int] = {}  # the element types of the float tensors as they are
         self.new: dict[Place, int] = {}  # of those whose node or graph will give another
         self.wants: dict[GraphNode, list[int]] = {}  # for each input: 0 if it is no float, or if any will do
@@ -114,10 +116,11 @@ class Plan:
         scope = node.scope
         reads, makes = ([self.element(scope, name) for name in names] for names in (node.inputs, node.outputs))
         self.wants[node] = list(reads)
-        is_chosen = node in self._choice and not (self._follows_shapes(node) and self._target != TensorProto.FLOAT)
-        if not is_chosen or set(reads + makes) <= {0, self._target}:
-            ins, outs = [], []
-        else:
+        needs_range = self._follows_shapes(node) or self._scales_integers(node)
+        is_chosen = node in self._choice and not (needs_range and self._target != TensorProto.FLOAT)
+        ins: list[int] = []
+        outs: list[int] = []
+        if is_chosen and not set(reads + makes) <= {0, self._target}:
             ins, outs = self._convertible(node, reads, makes)
             (self.converted if ins or outs else self.unable).append(node)
         for position in ins:
@@ -140,6 +143,21 @@ class Plan:
                 return False
         self._sizes.update((scope, name) for name in node.outputs)
         return node.op_type not in ("Shape", "Size")
+
+    def _scales_integers(self, node: GraphNode) -> bool:
+        """The sums of a quantised layer are huge, and their scales tiny, until a Mul has brought the two together."""
+        scope = node.scope
+        if node.op_type in _INTEGER_LAYERS:
+            self._unscaled.update((scope, name) for name in node.outputs)
+        if node.op_type not in ("Cast", "Mul", "Add") or not any(
+            (scope, name) in self._unscaled for name in node.inputs
+        ):
+            return False
+        if node.op_type != "Mul" or not any(
+            (each := scope.producer(n)) and each.op_type == "Cast" for n in node.inputs
+        ):
+            self._unscaled.add((scope, node.outputs[0]))
+        return True
 
     def _convertible(self, node: GraphNode, reads: list[int], makes: list[int]) -> tuple[list[int], list[int]]:
         """The positions of the inputs and of the outputs that can take the new type."""

@@ -50,7 +50,7 @@ def readable(tensor: Tensor) -> Array:
 
 
 def derived(draft: Draft, source: Tensor, result: Array, derive: Callable[[Array], Array]) -> TensorProto:
-    """A proto like the source's for `result`, which is `derive` of its contents. External data is not held in memory."""
+    """A proto like the source's for `result`, which is `derive` of it. External data is not held in memory."""
     like = source.proto
     assert isinstance(like, TensorProto)
     if like.data_location != TensorProto.EXTERNAL or result.nbytes < LARGE:

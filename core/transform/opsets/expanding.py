@@ -51,7 +51,7 @@ def expand(draft: Draft, node: GraphNode) -> bool:
 
 
 def _layer_norm(at: Crossing, opset: int) -> None:
-    """ONNX's own definition takes the variance from the mean of squares, which cancels badly. This one centres first."""
+    """ONNX's own definition takes the variance from the mean of squares, which cancels badly."""
     node, axis, epsilon, dtype, x = at.node, at.get("axis"), at.get("epsilon"), at.dtype(), at.input(0)
     axes = list(range(axis if axis < 0 else axis - at.rank(), 0))
     element, is_half = at.draft.type_of(node.scope, x).element, dtype.itemsize < 4

@@ -23,10 +23,11 @@ def _moved(opset: int, names: str, *attributes: str, dtype: Any = np.int64, scal
     @rule(UP, opset, names)
     def to_inputs(at: Crossing) -> None:
         for position, name in enumerate(attributes, 1):
-            if at.node.attribute(name) is not None and not (opset > 12 and at.pass_on(name, position)):
-                if np.size(value := at.pop(name)) or at.node.op_type in ("Reshape", "Unsqueeze"):
-                    array = np.array(value, dtype or at.dtype())
-                    at.feed(position, array if scalar else array.reshape(-1), name)
+            if at.node.attribute(name) is None or (opset > 12 and at.pass_on(name, position)):
+                continue
+            if np.size(value := at.pop(name)) or at.node.op_type in ("Reshape", "Unsqueeze"):
+                array = np.array(value, dtype or at.dtype())
+                at.feed(position, array if scalar else array.reshape(-1), name)
 
     @rule(DOWN, opset, names)
     def to_attributes(at: Crossing) -> None:
@@ -187,6 +188,15 @@ def resize_down(at: Crossing) -> None:
 @rule(UP, 13, "Resize")
 def omit_empty_operands(at: Crossing) -> None:
     at.keep_inputs(*(len(at.node.inputs) if k in (1, 2) and at.shape(k) == (0,) else k for k in range(4)))
+
+
+@rule(UP, 13, "Resize")
+def replace_tensorflow_coordinates(at: Crossing) -> None:
+    """They lie half a pixel past half_pixel's, so rounding them down is rounding those to the nearest."""
+    modes = at.get("coordinate_transformation_mode"), at.get("mode"), at.get("nearest_mode")
+    if modes == ("tf_half_pixel_for_nn", "nearest", "floor"):
+        at.set("coordinate_transformation_mode", "half_pixel")
+        at.set("nearest_mode", "round_prefer_ceil")
 
 
 @rule(DOWN, 13, "Resize")

@@ -166,12 +166,12 @@ class _Folding:
         freed = 0.0
         for name in set(filter(None, node.inputs)):
             readers = self._scope.consumers[name]
-            if self._scope.defines(name) and name not in self._scope.outputs:
-                if all(reader is node or reader in self._fixed for reader in readers):
-                    stored = None if name in self._arrays else self._stored(name)
-                    held = stored.byte_size if stored else _bytes(self._arrays[name])
-                    others = sum(self._output_bytes(reader) or held for reader in readers if reader is not node)
-                    freed += held * size / (size + others)
+            is_own = self._scope.defines(name) and name not in self._scope.outputs
+            if is_own and all(reader is node or reader in self._fixed for reader in readers):
+                stored = None if name in self._arrays else self._stored(name)
+                held = stored.byte_size if stored else _bytes(self._arrays[name])
+                others = sum(self._output_bytes(reader) or held for reader in readers if reader is not node)
+                freed += held * size / (size + others)
         if size - freed <= limit and size <= _LARGEST_RESULT:
             return False
         self._draft.note(f"Some constants were left to be computed, since each would add over {byte_size(limit)}.")

@@ -62,7 +62,7 @@ _RESHAPED = Op("Reshape Flatten Squeeze Unsqueeze", "x", shared=True)
 
 
 @PATTERNS.add("Consecutive Reshapes merged", Op("Reshape", _RESHAPED, Const("target")), since=5)
-def reshapes(match: Match) -> Rewrite | None:
+def reshapes(match: Match) -> Rewrite | str | None:
     if match.array("target").all():
         return Rewrite("Reshape", [match["x"], match["target"]], like=match.root)
     return reshape_chain(match)
@@ -80,7 +80,7 @@ def reshape_chain(match: Match) -> Rewrite | None:
 
 
 @PATTERNS.add("Reshape targets made constant", Op("Reshape", "x", "target"), since=5)
-def computed_target(match: Match) -> Rewrite | None:
+def computed_target(match: Match) -> Rewrite | str | None:
     if match.known.draft.constant(match.root.scope, match["target"]):
         return None
     items = match.known.items(match.root.scope, match["target"])

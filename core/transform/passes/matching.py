@@ -20,7 +20,12 @@ from onnxlens.core.transform.passes.knowledge import Knowledge, refers_to_caller
 from onnxlens.core.transform.sweeping import is_read, release
 
 _EITHER_ORDER = ("Add", "Mul", "And", "Or")
-_PRECISION = {TensorProto.FLOAT: 1e-6, TensorProto.DOUBLE: 1e-12, TensorProto.FLOAT16: 1e-3, TensorProto.BFLOAT16: 8e-3}
+_PRECISION: dict[int, float] = {
+    TensorProto.FLOAT: 1e-6,
+    TensorProto.DOUBLE: 1e-12,
+    TensorProto.FLOAT16: 1e-3,
+    TensorProto.BFLOAT16: 8e-3,
+}
 
 
 @dataclass(frozen=True)

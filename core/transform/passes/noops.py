@@ -99,7 +99,7 @@ def neutral_operand(match: Match) -> str | None:
 @NOOPS.add(_TITLE, Op("Where", Const("condition"), "yes", "no"))
 def decided_where(match: Match) -> str | None:
     for taken, other, truth in (("yes", "no", 1), ("no", "yes", 0)):
-        if _fits_into(match, "condition", taken) and _fits_into(match, other, taken):
-            if _all_equal(match, "condition", truth):
-                return match[taken]
+        keeps_shape = _fits_into(match, "condition", taken) and _fits_into(match, other, taken)
+        if keeps_shape and _all_equal(match, "condition", truth):
+            return match[taken]
     return None

@@ -1,5 +1,38 @@
 """The Transform menu."""
 
-from onnxlens.core.workbench.commands.command import Menu
+import importlib
+from collections.abc import Callable
 
-TRANSFORM: Menu = []
+from onnxlens.core.workbench.commands.command import Command, Menu
+from onnxlens.core.workbench.transforms import offers
+from onnxlens.core.workbench.workbench import Workbench
+
+
+def _command(name: str, title: str, action: str, able: Callable[[Workbench], object] = bool, icon: str = "") -> Command:
+    """`action` is a function in `workbench.transforms`, which is imported on first use and not at every start."""
+    module, function = action.split(".")
+
+    def run(bench: Workbench) -> None:
+        getattr(importlib.import_module(f"onnxlens.core.workbench.transforms.{module}"), function)(bench)
+
+    return Command(name, title, (), icon, run, lambda bench: offers.is_idle(bench) and able(bench))
+
+
+TRANSFORM: Menu = [
+    [
+        _command("simplify", "Simplify…", "shapes.open_simplify", icon="wrench"),
+        _command("set_dims", "Set dimensions…", "shapes.open_set_dims", offers.has_open_dimensions, "pin"),
+        _command("make_dynamic", "Make the batch dynamic…", "shapes.open_make_dynamic", offers.has_shaped_input),
+    ],
+    [
+        _command("cut_after", "End the model here", "cutting.cut_after", offers.can_cut, "arrow-down-to-line"),
+        _command("cut_before", "Start the model here", "cutting.cut_before", offers.can_cut, "arrow-up-to-line"),
+        _command("extract", "Extract as a new model", "cutting.extract_selection", offers.has_part, "external-link"),
+        _command("merge", "Append a model…", "cutting.choose_model_to_append", icon="link"),
+    ],
+    [
+        _command("convert_opset", "Convert the opset…", "conversions.open_convert_opset", offers.has_opset),
+        _command("convert_precision", "Convert the precision…", "conversions.open_convert_precision"),
+        _command("keep_fp32", "Keep the selection in fp32", "conversions.keep_in_fp32", offers.selects_halves),
+    ],
+]

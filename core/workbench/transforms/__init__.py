@@ -1,0 +1,1 @@
+"""Transforms as a person meets them: a dialog, work in the background, and a report."""

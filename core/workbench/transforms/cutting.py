@@ -1,0 +1,77 @@
+"""Cutting at the selection, extracting it, and appending another model."""
+
+from functools import partial
+from pathlib import Path
+
+from onnxlens.core.check.declared import types_differ
+from onnxlens.core.debug.request import leaving_values
+from onnxlens.core.document.handles import Node
+from onnxlens.core.document.model import Model, document_of, load
+from onnxlens.core.graph.constants import find_constant
+from onnxlens.core.transform.dimensions import fed_inputs
+from onnxlens.core.transform.extract import cutting, extract
+from onnxlens.core.transform.merge import merge
+from onnxlens.core.wording import one_line
+from onnxlens.core.workbench.forms import Field, Section
+from onnxlens.core.workbench.requests import ChoosePath
+from onnxlens.core.workbench.transforms.launching import Answers, launch, launch_new, open_form
+from onnxlens.core.workbench.transforms.offers import LANE, can_cut, selected_values
+from onnxlens.core.workbench.workbench import Workbench
+
+_UNCONNECTED = "(stays an input)"
+
+
+def _ends(bench: Workbench) -> list[str]:
+    return list(dict.fromkeys([*selected_values(bench), *leaving_values(bench.selection.nodes)]))
+
+
+def cut_after(bench: Workbench) -> None:
+    launch(bench, [cutting(bench.model, [], _ends(bench))])
+
+
+def cut_before(bench: Workbench) -> None:
+    nodes, main = bench.selection.nodes, bench.document.index.main
+    made = {"", *(name for node in nodes for name in node.outputs)}
+    entering = [name for node in nodes for name in node.reads if name not in made and not find_constant(main, name)]
+    launch(bench, [cutting(bench.model, list(dict.fromkeys([*selected_values(bench), *entering])), [])])
+
+
+def extract_selection(bench: Workbench) -> None:
+    """Nodes go alone, and values with all that they are computed from."""
+    nodes = [Node(bench.document, node) for node in bench.selection.nodes]
+    values = None if nodes else selected_values(bench)
+    launch_new(bench, "Extract", lambda _: extract(bench.model, None, values, nodes=nodes or None))
+
+
+def choose_model_to_append(bench: Workbench) -> None:
+    def chosen(path: Path) -> None:
+        bench.jobs.start(LANE, f"Open {path.name}", lambda _: load(path), partial(_open_append, bench))
+
+    folder = path.parent if (path := bench.document.file.path) else Path()
+    bench.request(ChoosePath("Append a model", folder, (".onnx",), chosen, existing=True))
+
+
+def _open_append(bench: Workbench, second: Model) -> None:
+    main, other = bench.document.index.main, document_of(second)
+    selected = _ends(bench) if can_cut(bench) else []
+    sources = {
+        f"{one_line(name, 60)}: {one_line(str(bench.type_of(main, name)))}": name for name in [*selected, *main.outputs]
+    }
+    unused, fields = dict(sources), []
+    for name in fed_inputs(other.index.main):
+        taken = other.index.main.declared_type(name)
+        fitting = [label for label, value in unused.items() if not types_differ(bench.type_of(main, value), taken)]
+        guess = next((label for label in fitting if sources[label] == name), next(iter(fitting), _UNCONNECTED))
+        unused.pop(guess, None)
+        detail, choices = f"It takes {one_line(str(taken))}", [*sources, _UNCONNECTED]
+        fields.append(Field(f"input:{name}", one_line(name, 40), guess, "choice", detail, choices=choices))
+
+    def join(answers: Answers) -> None:
+        links = [(sources[label], key.partition(":")[2]) for key, label in answers.items() if label in sources]
+        launch_new(bench, "Append a model", lambda progress: merge(bench.model, second, links, progress=progress))
+
+    title, subtitle = (
+        f"Append {one_line(other.title, 60)}",
+        "Choose what feeds its inputs. The result opens as a new model",
+    )
+    open_form(bench, title, subtitle, lambda _: [Section("", fields)], {"Append": join})

@@ -1,0 +1,117 @@
+"""Running a transform behind the face, and the dialog that every transform shares."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+from onnxlens.core.document.model import Model
+from onnxlens.core.errors import Error
+from onnxlens.core.progress import Progress
+from onnxlens.core.transform.proposal import Proposal, Recipe, Verify
+from onnxlens.core.transform.report import TransformError
+from onnxlens.core.workbench.forms import Action, Field, Form, Section
+from onnxlens.core.workbench.requests import OpenModel
+from onnxlens.core.workbench.transforms.offers import LANE
+from onnxlens.core.workbench.transforms.sheets import refusal_form, report_form
+from onnxlens.core.workbench.workbench import Workbench
+
+Answers = Mapping[str, str]  # each field's text, by its id
+Use = Callable[[Workbench, Proposal], None]
+
+
+def apply_here(bench: Workbench, proposal: Proposal) -> None:
+    report = proposal.commit()
+    bench.open_sheet(partial(report_form, bench, report, bench.document.history.latest if report.changed else None))
+
+
+def open_copy(bench: Workbench, proposal: Proposal) -> None:
+    bench.open_sheet(partial(report_form, bench, replace(proposal.report, title=f"{proposal.report.title} (a copy)")))
+    bench.request(OpenModel(proposal.as_model()))
+
+
+# The buttons of every dialog beside its own, which applies it: what else can be done with a finished transform.
+OTHER_USES: dict[str, Use] = {"Open as a copy": open_copy}
+
+
+def launch(bench: Workbench, recipes: Sequence[Recipe], verify: Verify = False, use: Use = apply_here) -> None:
+    title = recipes[0].label
+
+    def done(proposal: Proposal) -> None:
+        bench.attempt(partial(use, bench, proposal))
+
+    bench.jobs.start(LANE, title, partial(Proposal, bench.model, recipes, verify), done, partial(_failed, bench, title))
+
+
+def launch_new(bench: Workbench, title: str, make: Callable[[Progress], Model]) -> None:
+    """For the transforms that make another model."""
+    bench.jobs.start(LANE, title, make, lambda model: bench.request(OpenModel(model)), partial(_failed, bench, title))
+
+
+def _failed(bench: Workbench, title: str, error: Exception) -> None:
+    if isinstance(error, TransformError) and (error.nodes or "\n" in str(error)):
+        bench.open_sheet(partial(refusal_form, bench, title, error))
+    else:
+        bench.report(error)
+
+
+def check(field_id: str, label: str, checked: bool, detail: str = "") -> Field:
+    return Field(field_id, label, "true" * checked, "check", detail=detail)
+
+
+def open_form(
+    bench: Workbench,
+    title: str,
+    subtitle: str,
+    sections: Callable[[Answers], list[Section]],
+    buttons: Mapping[str, Callable[[Answers], None]],
+) -> None:
+    """The last button is the primary one. `sections` is asked again after each entry, and a refusal stays in sight."""
+    answers: dict[str, str] = {}
+    refusal = [""]
+
+    def answer(field_id: str, text: str) -> None:
+        answers[field_id], refusal[0] = text, ""
+
+    def filled(field: Field) -> Field:
+        if field.kind not in ("edit", "choice", "check"):
+            return field
+        return replace(field, value=answers.setdefault(field.id, field.value), submit=partial(answer, field.id))
+
+    def make() -> Form:
+        shown = [replace(each, fields=[*map(filled, each.fields)]) for each in sections(answers)]
+        shown.append(Section("", [Field("refusal", "", refusal[0], "error")] * bool(refusal[0])))
+        actions = [
+            Action(name, name, partial(finish, name), primary=name == list(buttons)[-1], closes=False)
+            for name in buttons
+        ]
+        return Form(f"transform:{title}", title, shown, subtitle, actions=actions)
+
+    def finish(button: str) -> None:
+        try:
+            buttons[button](answers)
+        except Error as error:
+            refusal[0] = str(error)
+            bench.dialog.refresh()
+        else:
+            bench.close_dialog(make)
+
+    bench.open_dialog(make)
+
+
+def open_transform(
+    bench: Workbench,
+    title: str,
+    subtitle: str,
+    sections: Callable[[Answers], list[Section]],
+    verb: str,
+    recipes: Callable[[Answers], list[Recipe]],
+    runs: bool = False,
+) -> None:
+    """`runs`: whether the model is run before and after unless the person says otherwise."""
+    verifying = check("verify", "Verify", runs, "Run before and after, and compare the outputs")
+
+    def start(use: Use, answers: Answers) -> None:
+        launch(bench, recipes(answers), (None if runs else True) if answers["verify"] else False, use)
+
+    buttons = {name: partial(start, use) for name, use in (OTHER_USES | {verb: apply_here}).items()}
+    open_form(bench, title, subtitle, lambda answers: [*sections(answers), Section("", [verifying])], buttons)

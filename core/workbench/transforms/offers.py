@@ -1,0 +1,52 @@
+"""When each transform is on offer. Menus ask this all the time, so it imports none of them."""
+
+from onnx import TensorProto
+
+from onnxlens.core.graph.types import Shape
+from onnxlens.core.scene.scene import Family, ValueRef
+from onnxlens.core.workbench.workbench import Workbench
+
+LANE = "transform"
+
+
+def is_idle(bench: Workbench) -> bool:
+    return not bench.jobs.busy(LANE)
+
+
+def selected_values(bench: Workbench) -> list[str]:
+    subjects = [each for each in bench.selection.subjects if isinstance(each, ValueRef | Family)]
+    return [name for each in subjects for name in (each.names if isinstance(each, Family) else [each.name])]
+
+
+def has_part(bench: Workbench) -> bool:
+    return bool(selected_values(bench) or bench.selection.nodes)
+
+
+def can_cut(bench: Workbench) -> bool:
+    main = bench.document.index.main
+    is_in_main = all(node.scope is main for node in bench.selection.nodes) and all(
+        map(main.defines, selected_values(bench))
+    )
+    return has_part(bench) and is_in_main
+
+
+def input_shapes(bench: Workbench) -> dict[str, Shape]:
+    main = bench.document.index.main
+    return {name: main.declared_type(name).shape or () for name in main.inputs if not main.has_initializer(name)}
+
+
+def has_shaped_input(bench: Workbench) -> bool:
+    return any(input_shapes(bench).values())
+
+
+def has_open_dimensions(bench: Workbench) -> bool:
+    return any(not isinstance(dim, int) for shape in input_shapes(bench).values() for dim in shape)
+
+
+def has_opset(bench: Workbench) -> bool:
+    return "" in bench.document.index.opsets
+
+
+def selects_halves(bench: Workbench) -> bool:
+    values = ((node.scope, name) for node in bench.selection.nodes for name in (*node.outputs, *node.inputs))
+    return any(bench.type_of(*value).element in (TensorProto.FLOAT16, TensorProto.BFLOAT16) for value in values)
