@@ -11,6 +11,9 @@ from support.running import assert_close, session, speech_inputs
 
 pytestmark = pytest.mark.filterwarnings("ignore:The kernel of")
 
+# ONNX Runtime loads these and fails to run them on our samples. All others that it loads must run on them.
+LOADS_ONLY = {"opset_10", "opset_13", "gh_issue_11717", "sparse_to_dense_matmul", "tiny_gpt2_beamsearch"}
+
 
 def outputs_of(runtime, inputs):
     return dict(zip([output.name for output in runtime.get_outputs()], runtime.run(None, inputs), strict=True))
@@ -29,9 +32,10 @@ def test_corpus(corpus_file):
     model = onnxlens.load(corpus_file)
     inputs = onnxlens.sample_inputs(model)
     try:
-        expected = outputs_of(session(corpus_file), inputs)
+        runtime = session(corpus_file)
     except Exception:
-        expected = None
+        runtime = None
+    expected = outputs_of(runtime, inputs) if runtime and corpus_file.stem not in LOADS_ONLY else None
     try:
         actual = onnxlens.run(model, inputs)
     except onnxlens.RunError as error:
