@@ -1,6 +1,7 @@
 """Tensor logic, compiled to ONNX."""
 
 import difflib
+import itertools
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -51,6 +52,7 @@ class EinsumGraph:
         self._opset = require_integer(opset, "The opset", 12, newest_opset("") or 12)
         self._builder, self._default = GraphBuilder(name, opset=opset), _element(dtype)
         self._tensors: dict[str, _Tensor] = {}
+        self._numbers = itertools.count()
         self._outputs: dict[str, None] = {}
         self._casts: dict[tuple[Wire, int], Wire] = {}
 
@@ -208,7 +210,7 @@ class EinsumGraph:
                 raise BuildError(f"The rank of {quoted(name)} is not known. Declare it with a shape.")
             dtype = ELEMENTS[tensor.element or self._default].dtype
             dims = [None] * len(term) if shape is None else shape
-            tensor.wire = self._builder.input(self._builder._values.fresh("input"), dims, dtype)
+            tensor.wire = self._builder.input(f"input {next(self._numbers)}", dims, dtype)
         return tensor.wire
 
     def _define(self, name: str, wire: Wire) -> str:

@@ -230,4 +230,7 @@ def _place_of_batch(source: list[int], result: list[int], axis: int, size: int) 
     start = math.prod(source[:axis])
     starts = list(itertools.accumulate(result, lambda a, b: a * b, initial=1))
     own = (k for k, each in enumerate(result) if each == size and start <= starts[k] <= start * source[axis] // size)
-    return next(own, next((k for k in range(len(result)) if starts[k] <= start < starts[k + 1]), None))
+    joined = next((k for k in range(len(result)) if starts[k] <= start < starts[k + 1]), None)
+    if joined and joined == len(result) - 1 and starts[joined] == start:
+        joined -= 1  # it could join either neighbour, and the last axis holds an item's features
+    return next(own, joined)

@@ -114,7 +114,10 @@ class Draft(History):
         if found is None:
             tensor = self.constant(home, name)
             return Fact(tensor.type) if tensor else NOTHING
-        return NOTHING if found.doubtful else found
+        if found.doubtful:
+            return NOTHING
+        completed = self.checker.known_type(home, name)  # by its declaration, which is all there is of an input
+        return found if completed == found.type else Fact(completed, found.items)
 
     def constant(self, scope: Scope, name: str) -> Tensor | None:
         """A value that is stored, readable, and cannot be fed instead."""

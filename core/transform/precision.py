@@ -8,11 +8,11 @@ from onnx import TensorProto
 from onnxlens.core.document.handles import Node
 from onnxlens.core.document.model import Model, document_of, graph_node
 from onnxlens.core.graph.index import GraphNode
-from onnxlens.core.operators.registry import newest_opset, operators
+from onnxlens.core.operators.registry import newest_opset, operators, schema_of
 from onnxlens.core.progress import Progress
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.floats.casting import Casting
-from onnxlens.core.transform.floats.planning import Choice, Plan, accepts, settle_functions
+from onnxlens.core.transform.floats.planning import Choice, Plan, accepts, settle_functions, stays_wide
 from onnxlens.core.transform.floats.quantizing import dequantize_weights, quantize_weights
 from onnxlens.core.transform.opset import move_to_opset, raise_ir_version
 from onnxlens.core.transform.proposal import Proposal, Recipe, Verify
@@ -114,7 +114,7 @@ def _convert_floats(draft: Draft, element: int, choice: Choice, with_interface: 
 
 def _opset_for(nodes: list[GraphNode], element: int, least: int) -> int:
     """The oldest opset at which the most of these operators take the type."""
-    names = {node.op_type for node in nodes if not node.domain} - {"Range", "OneHot"}
+    names = {node.op_type for node in nodes if not node.domain and (own := schema_of(node)) and not stays_wide(own)}
 
     def taking(opset: int) -> int:
         schemas = filter(None, (operators.find(name, "", opset) for name in names))

@@ -123,6 +123,11 @@ class Proposal:
         if exact and (moved := beyond_rounding(self.report.deviations, draft.index)):
             raise TransformError(f"The result is not the same, so nothing was changed. {quoted(moved.name)}: {moved}.")
 
+    @property
+    def is_current(self) -> bool:
+        """Whether the model is still as this was made for."""
+        return self._document.index.revision == self._revision
+
     def as_model(self) -> Model:
         """The result as a separate model, to look at or compare."""
         return model_from(self._draft.index.proto, self._draft.store, self._document.file.data_folder)
@@ -131,7 +136,7 @@ class Proposal:
         """Put the result into the model as one undo step."""
         history = self._document.history
         with history.transaction(self.report.title):
-            if history.index.revision != self._revision:
+            if not self.is_current:
                 raise TransformError(f"The model was edited during '{self.report.title}'. Start it again.")
             if not self.report.changed:
                 return self.report

@@ -22,7 +22,6 @@ from onnxlens.core.transform.sweeping import remove_unused_functions
 
 FLOATS = frozenset([TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.BFLOAT16])
 TYPE_ATTRIBUTES = ("to", "dtype", "output_datatype")
-_COUNTING = ("Range", "OneHot")  # half precision cannot count past 2,048
 _INTEGER_LAYERS = ("MatMulInteger", "ConvInteger", "DynamicQuantizeLinear")
 _CONTROL = ("If", "Loop", "Scan")
 Place = tuple[Scope, str]
@@ -74,6 +73,11 @@ def _has_own_types(draft: Draft, function: Scope, body: list[GraphNode]) -> bool
     return all(draft.type_of(function, name).element for name in (*function.inputs, *function.outputs))
 
 
+def stays_wide(schema: Schema) -> bool:
+    """Half precision cannot count past 2,048, and runtimes draw no random numbers or windows in it."""
+    return schema.name in ("Range", "OneHot") or any(name in schema.attributes for name in TYPE_ATTRIBUTES[1:])
+
+
 def accepts(schema: Schema, parameter: Parameter | None, element: int) -> bool:
     return parameter is not None and ValueType("tensor", element) in allowed_types(schema, parameter.type)
 
@@ -118,11 +122,15 @@ class Plan:
         self.wants[node] = list(reads)
         needs_range = self._follows_shapes(node) or self._scales_integers(node)
         is_chosen = node in self._choice and not (needs_range and self._target != TensorProto.FLOAT)
+        is_cast = node.op_type == "Cast" and not node.domain
+        if is_cast and node.outputs[0] in scope.outputs:  # it is the border already, if the graph is to keep its type
+            is_chosen &= self.output_wants[scope][scope.outputs.positions(node.outputs[0])[0]] in (0, self._target)
         ins: list[int] = []
         outs: list[int] = []
         if is_chosen and not set(reads + makes) <= {0, self._target}:
             ins, outs = self._convertible(node, reads, makes)
-            (self.converted if ins or outs else self.unable).append(node)
+            if outs or not is_cast or not ins:
+                (self.converted if ins or outs else self.unable).append(node)
         for position in ins:
             self.wants[node][position] = self._target
         self.new |= {(scope, node.outputs[position]): self._target for position in outs}
@@ -167,7 +175,7 @@ class Plan:
         schema, types = schema_of(node), list(self._types_around(node))
         if schema is None or node.op_type in QUANTISERS or any(each.kind == "unknown" for each in types):
             return [], []
-        if node.op_type in _COUNTING and self._target != TensorProto.FLOAT:
+        if stays_wide(schema) and self._target != TensorProto.FLOAT:
             return [], []
         if node.op_type in _CONTROL:
             is_typed = all(each.element for each in types if each.kind == "tensor")

@@ -9,10 +9,11 @@ from onnxlens.core.errors import Error
 from onnxlens.core.progress import Progress
 from onnxlens.core.transform.proposal import Proposal, Recipe, Verify
 from onnxlens.core.transform.report import TransformError
+from onnxlens.core.workbench.analysing.differences import show_differences
 from onnxlens.core.workbench.forms import Action, Field, Form, Section
 from onnxlens.core.workbench.requests import OpenModel
 from onnxlens.core.workbench.transforms.offers import LANE
-from onnxlens.core.workbench.transforms.sheets import refusal_form, report_form
+from onnxlens.core.workbench.transforms.sheets import preview_form, refusal_form, report_form
 from onnxlens.core.workbench.workbench import Workbench
 
 Answers = Mapping[str, str]  # each field's text, by its id
@@ -29,8 +30,16 @@ def open_copy(bench: Workbench, proposal: Proposal) -> None:
     bench.request(OpenModel(proposal.as_model()))
 
 
+def preview(bench: Workbench, proposal: Proposal) -> None:
+    """Show the differences beside the model, and a report from which the transform can still be applied."""
+    apply = partial(apply_here, bench, proposal)
+    bench.open_sheet(lambda: preview_form(proposal.report, apply if proposal.is_current else None))
+    if proposal.report.changed:
+        show_differences(bench, bench.model, proposal.as_model(), (bench.document.title, proposal.report.title))
+
+
 # The buttons of every dialog beside its own, which applies it: what else can be done with a finished transform.
-OTHER_USES: dict[str, Use] = {"Open as a copy": open_copy}
+OTHER_USES: dict[str, Use] = {"Open as a copy": open_copy, "Preview": preview}
 
 
 def launch(bench: Workbench, recipes: Sequence[Recipe], verify: Verify = False, use: Use = apply_here) -> None:

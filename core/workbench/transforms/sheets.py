@@ -1,5 +1,6 @@
 """What a transform did, or why it could not, under the canvas."""
 
+from collections.abc import Callable
 from functools import partial
 
 from onnxlens.core.edit.history import Transaction
@@ -13,6 +14,17 @@ def report_form(bench: Workbench, report: Report, step: Transaction | None = Non
     history = bench.document.history
     if step is not None and step not in history.done:
         return Form("transform:report", report.title, [], "undone")
+    undo = [Action("undo", "Undo", history.undo)] if step is not None and step is history.latest else []
+    return Form("transform:report", report.title, _sections(report), report.summary, actions=undo)
+
+
+def preview_form(report: Report, apply: Callable[[], None] | None) -> Form:
+    """`apply` is None once the model has moved on."""
+    actions = [Action("apply", "Apply", apply, primary=True)] if apply and report.changed else []
+    return Form("transform:preview", f"{report.title} (a preview)", _sections(report), report.summary, actions=actions)
+
+
+def _sections(report: Report) -> list[Section]:
     fields = [Field(f"note:{position}", "", note, "note") for position, note in enumerate(report.notes)]
     if report.deviations:
         worst = max(report.deviations, key=lambda each: each.relative_error)
@@ -22,8 +34,7 @@ def report_form(bench: Workbench, report: Report, step: Transaction | None = Non
     if report.changes:
         rows = [(kind, f"{number:,}") for kind, number in report.changes.items()]
         fields.append(table_field("changes", Table(("Change", "Times"), rows, height=len(rows), numeric=(1,))))
-    undo = [Action("undo", "Undo", history.undo)] if step is not None and step is history.latest else []
-    return Form("transform:report", report.title, [Section("", fields)], report.summary, actions=undo)
+    return [Section("", fields)]
 
 
 def refusal_form(bench: Workbench, title: str, error: TransformError) -> Form:

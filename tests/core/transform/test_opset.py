@@ -1,0 +1,156 @@
+import numpy as np
+import pytest
+
+import onnxlens
+from support import editing, running
+from support.transforming import assert_same_outputs, full_check, model, on_runtime, operators, refused, transformed
+
+RANDOM = np.random.default_rng(0)
+X, IMAGE = (RANDOM.standard_normal(shape).astype(np.float32) for shape in ((2, 3, 4), (1, 2, 6, 6)))
+EMPTY = np.zeros(0, np.float32)
+
+
+def floats(*values):
+    return np.array(values, np.float32)
+
+
+def single(op_type, inputs, opset, **options):
+    """One node whose inputs after the first are stored."""
+    proto, feeds = running.one_node(op_type, inputs, opset, **options)
+    proto.opset_import[0].version = opset
+    made = onnxlens.load(proto)
+    with made.edit("Store"):
+        made.set_inputs(["x0"])
+        made.initializers.update({name: value for name, value in feeds.items() if name != "x0"})
+    fed = {"x0": feeds["x0"]}
+    for name, value in onnxlens.run(made, fed).items():
+        made.set_type(name, value.dtype, [None] * value.ndim)
+    return onnxlens.load(made.to_bytes()), fed
+
+
+# An operator as it is written at one opset, and the oldest opset that can say the same.
+NODES = [
+    ("Softmax", [X], 9, {}, 7),
+    ("LogSoftmax", [X], 11, {"axis": -2}, 7),
+    ("Hardmax", [X], 13, {"axis": 0}, 7),
+    ("Softmax", [X], 13, {}, 7),
+    ("Slice", [X], 9, {"starts": [1], "ends": [3], "axes": [2]}, 7),
+    ("Slice", [X, [1], [3], [-1], [1]], 13, {}, 7),
+    ("TopK", [X], 9, {"k": 2, "outputs": 2}, 7),
+    ("Clip", [X], 9, {"max": 0.5}, 7),
+    ("Clip", [X, np.float32(-0.1)], 13, {}, 7),
+    ("Pad", [X], 9, {"pads": [0, 1, 0, 0, 0, 2], "value": 3.0}, 7),
+    ("Pad", [X, [1, 2], None, [-1]], 18, {"mode": "edge"}, 7),
+    ("Dropout", [X], 9, {"ratio": 0.3}, 7),
+    ("Squeeze", [X[:1], [-3]], 13, {}, 7),
+    ("Unsqueeze", [X], 11, {"axes": [-1, 0]}, 7),
+    ("Split", [X], 11, {"axis": -1, "outputs": 2}, 7),
+    ("Split", [X], 18, {"axis": 1, "num_outputs": 2, "outputs": 2}, 7),
+    ("ReduceSum", [X], 11, {"axes": [-1], "keepdims": 0}, 7),
+    ("ReduceMax", [X, [0, -1]], 18, {"noop_with_empty_axes": 1}, 7),
+    ("ReduceMean", [X], 13, {}, 7),
+    ("Gather", [X, np.int64(-1)], 13, {"axis": -1}, 7),
+    ("Gemm", [X[0], X[1]], 13, {"transB": 1}, 7),
+    ("Shape", [X], 15, {"start": -2}, 7),
+    ("Reshape", [X, [4, -1]], 14, {"allowzero": 1}, 7),
+    ("Scatter", [X[0], [[1, 0, 2, 0]], X[1, :1]], 9, {}, 9),
+    ("Upsample", [IMAGE], 7, {"scales": [1.0, 1.0, 1.5, 2.0]}, 7),
+    ("Upsample", [IMAGE, floats(1, 1, 2, 2)], 9, {"mode": "linear"}, 7),
+    ("Resize", [IMAGE, floats(1, 1, 0.7, 0.7)], 10, {}, 10),
+    ("Resize", [IMAGE, EMPTY, EMPTY, [1, 2, 9, 4]], 11, {"mode": "linear"}, 11),
+    (
+        "Resize",
+        [IMAGE, EMPTY, floats(1, 1, 1.5, 3)],
+        11,
+        {"coordinate_transformation_mode": "tf_half_pixel_for_nn", "nearest_mode": "floor"},
+        11,
+    ),
+    ("MaxPool", [IMAGE], 12, {"kernel_shape": [2, 2], "dilations": [1, 1], "ceil_mode": 0}, 7),
+    ("RoiAlign", [IMAGE, floats([1, 1, 4, 5]), [0]], 10, {"output_height": 2, "output_width": 2}, 10),
+    ("GridSample", [IMAGE, IMAGE.reshape(1, 6, 6, 2)], 16, {"mode": "bicubic"}, 16),
+    ("DFT", [X[..., None]], 17, {}, 17),
+    ("DFT", [X[..., None]], 20, {}, 17),
+    ("GroupNormalization", [X.reshape(1, 4, 6), floats(1, 2, 3, 4), floats(0, 1, 0, 1)], 21, {"num_groups": 2}, 13),
+    ("LayerNormalization", [X + 100, X[0], X[1]], 17, {"axis": 1}, 7),
+    ("Gelu", [X], 20, {}, 9),
+    ("HardSwish", [X], 14, {}, 7),
+    ("GreaterOrEqual", [X, np.float32(0)], 16, {}, 11),
+]
+
+
+@pytest.mark.parametrize(
+    ("op_type", "inputs", "opset", "options", "oldest"), NODES, ids=[f"{n[0]}-{n[2]}" for n in NODES]
+)
+def test_an_operator_means_the_same_at_every_opset(op_type, inputs, opset, options, oldest):
+    original, fed = single(op_type, inputs, opset, **options)
+    expected = on_runtime(original, fed)
+    newest = 21 if op_type == "RoiAlign" else 23  # ONNX Runtime has no later RoiAlign
+    for target in [each for each in (7, 9, 10, 11, 12, 13, 17, 18, 20, newest) if each >= oldest]:
+        converted = onnxlens.load(original.to_bytes())
+        onnxlens.convert_opset(converted, target)
+        assert converted.opsets[""] == target
+        full_check(converted)
+        assert_same_outputs(on_runtime(converted, fed), expected, 1e-4)
+
+
+def test_the_oldest_broadcasting_is_spelled_out():
+    old = model(
+        """(float[2,3,4] x, float[3] w) => (double[6,4] y) {
+        a = Add<broadcast=1, axis=1, consumed_inputs=[0]>(x, w) r = Reshape<shape=[6, 4]>(a) y = Cast<to="DOUBLE">(r) }""",
+        {"w": floats(1, 2, 3)},
+        opset=1,
+        ir=3,
+    )
+    editing.check_edit(old, lambda each: onnxlens.convert_opset(each, 13))
+    full_check(old)
+    assert ([each.name for each in old.to_proto().graph.input], old.ir_version) == (["x"], 7)
+    np.testing.assert_array_equal(on_runtime(old, {"x": X})["y"], (X + floats(1, 2, 3)[:, None]).reshape(6, 4))
+
+
+NESTED = """(float[2,3] x, bool c) => (float[2,1] y) {
+    y = If(c) <then_branch = p () => (float[2,1] u) { u = local.Mean<over=[1]>(x) },
+               else_branch = q () => (float[2,1] v) { v = ReduceMax<axes=[1]>(x) }> }
+    <domain: "local", opset_import: ["": 17]> Mean <over> (p) => (r) {
+        s = Softmax<axis=%s>(p) r = ReduceMean<axes: ints = @over>(s) }"""
+
+
+def test_subgraphs_and_functions_are_converted_too():
+    nested = model(NESTED % "0", opset=17, imports=', "local": 1', ir=8)
+    transformed(nested, lambda each: onnxlens.convert_opset(each, 21, verify=True))
+    assert (nested.functions[0].opsets[""], nested.ir_version) == (21, 10)
+    assert len(nested.nodes[0].subgraphs["else_branch"].nodes[0].inputs) == 2
+
+
+def test_an_attribute_that_a_caller_gives_is_a_reason_to_refuse():
+    nested = model(
+        NESTED.replace("axis=%s", "axis: int = @along").replace("<over>", "<over, along>"),
+        opset=17,
+        imports=', "local": 1',
+    )
+    assert "inline the function first" in str(refused(nested, lambda each: onnxlens.convert_opset(each, 11)))
+
+
+def test_a_refusal_lists_every_node_in_the_way():
+    stuck = model(
+        """(float[4,4] x, int64[1] axes) => (float[a,b] y) <int64[4] pads = {1, 1, 1, 1}> {
+        [wrap] p = Pad<mode="wrap">(x, pads) [fine] r = Relu(p) [lower] t = Trilu(r) [sum] y = ReduceSum(t, axes) }""",
+        opset=19,
+    )
+    error = refused(stuck, lambda each: onnxlens.convert_opset(each, 12))
+    assert [node.name for node in error.nodes] == ["wrap", "lower", "sum"]
+    assert all(words in str(error) for words in ("mode 'wrap'", "only from opset 14", "axes is computed"))
+
+
+def test_a_type_that_the_older_operator_lacks_is_refused():
+    integers = model("(int32[2] x) => (int32[2] y) { y = Relu(x) }")
+    assert refused(integers, lambda each: onnxlens.convert_opset(each, 13)).nodes == [integers.nodes[0]]
+
+
+def test_going_down_keeps_the_rest_of_the_file():
+    plain = model("(float[2] x) => (float[2] y) { [kept] y = Relu(x) }")
+    plain.metadata["author"] = "someone"
+    onnxlens.convert_opset(plain, 11)
+    assert (plain.ir_version, dict(plain.metadata), operators(plain)) == (9, {"author": "someone"}, ["Relu"])
+    assert not onnxlens.convert_opset(plain, 11).changed
+    with pytest.raises(onnxlens.EditError, match="whole number from 7"):
+        onnxlens.convert_opset(plain, 999)
