@@ -36,10 +36,10 @@ def paint_and_leave(canvas, event):
     if canvas.scene:
         leave()
 Canvas.paintEvent = paint_and_leave
-main(sys.argv[1:])
+main()
 sys.exit(1)
 """
-AT_THE_END = "sys.exit(1) if main(sys.argv[1:]) else leave()"
+AT_THE_END = "sys.exit(1) if main() else leave()"
 FIRST_PAINT_TARGETS = {"Piper": 8, "decoder-32": 20}
 EXPANDED_TARGETS = {"decoder-32": 10, "nameless": 10}
 

@@ -34,3 +34,8 @@ def one_line(text: str, limit: int | None = None) -> str:
 def quoted(name: str) -> str:
     """A name from a model, for use inside a sentence."""
     return f"'{one_line(name, 120)}'"
+
+
+def as_text_cell(text: str) -> str:
+    """For CSV: an apostrophe before what a spreadsheet would run, and before what looks like such a cell defused."""
+    return f"'{text}" if re.match(r"'*[=+\-@\t\r]", text) else text

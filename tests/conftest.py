@@ -4,11 +4,13 @@ import os
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before NumPy loads: spinning threads starve parallel tests
 
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 
 from support import named
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, phases=[Phase.explicit, Phase.generate, Phase.shrink]
+)
 settings.load_profile("seeded")
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")

@@ -111,9 +111,7 @@ class Canvas(QWidget):
             selected = self.bench.selected_boxes
             nets = nets_of(scene, self.bench.selection.subjects)
             nets |= nets_at(next(iter(selected))) if len(selected) == 1 else set()
-            self._highlights = Highlights(
-                self.bench.marks, selected, None, nets, self.bench.tints.cards if self.bench.tints else {}
-            )
+            self._highlights = Highlights(self.bench.marks, selected, None, nets)
         base, hovered = self._highlights, self._hovered
         if hovered is None:
             return base
@@ -142,7 +140,7 @@ class Canvas(QWidget):
 
     def _handles(self) -> dict[Box, Point]:
         """The dots that a wire can be dragged from, in pixels."""
-        if (scene := self.scene) is None or self.camera.zoom < HANDLE_ZOOM:
+        if (scene := self.scene) is None or self.camera.zoom < HANDLE_ZOOM or self.bench.lens:
             return {}
         boxes = [self._wired] if self._wired else [self.bench.cursor, self._hovered]
         spots = {box: handle_of(scene, box) for box in boxes if isinstance(box, Box)}

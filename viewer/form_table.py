@@ -121,7 +121,7 @@ class FormTable(QTableView):
         if wanted:
             wanted[0] += 15 * bool(table.tints)
             widest = max((k for k in range(len(wanted)) if k not in table.numeric), key=wanted.__getitem__, default=0)
-            wanted[widest] += max(0, room - sum(wanted))
+            wanted[widest if table.numeric else -1] += max(0, room - sum(wanted))
         for place, column in enumerate(sorted(range(len(wanted)), key=wanted.__getitem__)):
             self.setColumnWidth(column, width := min(wanted[column], room // (len(wanted) - place)))
             room -= width

@@ -18,7 +18,7 @@ class Minimap(QWidget):
     def __init__(self, canvas: Canvas) -> None:
         super().__init__(canvas)
         self._canvas = canvas
-        self._picture: tuple[Scene, bool, QImage] | None = None
+        self._picture: tuple[object, QImage] | None = None
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setAccessibleName("Minimap")
         self.hide()
@@ -55,7 +55,7 @@ class Minimap(QWidget):
                 for box in pending.pop().boxes:
                     area = self._mapped(box.area, scene)
                     entered = box.inside is not None and min(area.width(), area.height()) > 9
-                    ink = QColor(style.colour("faint" if box.inside else box.card.tint))
+                    ink = QColor(style.colour("faint" if box.inside else scene.card_of(box).tint))
                     ink.setAlphaF(0.13 if entered else 0.45 if box.inside else 0.85)
                     painter.fillRect(area.adjusted(0, 0, 0, max(0, 0.5 - area.height())), ink)
                     pending += [box.inside] if entered and box.inside else []
@@ -64,15 +64,16 @@ class Minimap(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         if (scene := self._canvas.scene) is None:
             return
-        if self._picture is None or self._picture[:2] != (scene, style.is_dark()):
-            self._picture = (scene, style.is_dark(), self._draw(scene))
+        drawn_for = (scene, style.is_dark(), self._canvas.bench.colouring)
+        if self._picture is None or self._picture[0] != drawn_for:
+            self._picture = (drawn_for, self._draw(scene))
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             frame = QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5)
             painter.setPen(style.colour("line"))
             painter.setBrush(style.colour("panel"))
             painter.drawRoundedRect(frame, 8, 8)
-            painter.drawImage(0, 0, self._picture[2])
+            painter.drawImage(0, 0, self._picture[1])
             view, wash = self._mapped(self._canvas.camera.area, scene), QColor(style.colour("accent"))
             view = view.adjusted(0, 0, max(0, 4 - view.width()), max(0, 4 - view.height()))
             painter.setPen(QPen(wash, 1.2))

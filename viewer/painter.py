@@ -12,7 +12,7 @@ from onnxlens.core.scene.cards import sticky_title
 from onnxlens.core.scene.labels import TypeSource, edge_label
 from onnxlens.core.scene.layout import Route
 from onnxlens.core.scene.scene import Box, Edge, Net, Scene
-from onnxlens.core.scene.shapes import Area, Card, Rect, Shape, Text, arrowhead, controls
+from onnxlens.core.scene.shapes import Area, Rect, Shape, Text, arrowhead, controls
 from onnxlens.core.scene.theme import THEME, fit, text_width
 from onnxlens.core.workbench.marks import badges, outline_colour
 from onnxlens.viewer import style
@@ -35,7 +35,6 @@ class Highlights:
     selected: Collection[Box] = ()
     hovered: Box | None = None
     nets: Collection[Net] = ()
-    cards: Mapping[str, Card] = field(default_factory=dict)  # by box key, in place of the boxes' own
 
 
 @lru_cache(maxsize=8192)
@@ -102,12 +101,12 @@ class ScenePainter:
                     [label for edge in edges if (label := edge_label(edge, type_of, self._scene.dimension_names))], zoom
                 )
             if zoom < _TITLES:
-                self._patches(boxes, lit.cards)
+                self._patches(boxes)
                 continue
             for box in boxes:
                 self._move_to(panel.x + box.x, panel.y + box.y)
                 entered = box.inside and (detailed or min(box.card.width, box.card.height) >= finest(zoom))
-                self._shapes(box.card.shapes[:1] if entered else lit.cards.get(box.key, box.card).shapes, zoom)
+                self._shapes(box.card.shapes[:1] if entered else self._scene.card_of(box).shapes, zoom)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         if zoom < _ALL_TEXT and type_of:
             self._far_titles([box for _, boxes, _ in shown for box in boxes])
@@ -159,7 +158,7 @@ class ScenePainter:
                 area = QRectF(shape.x, shape.y, shape.size, shape.size)
                 style.paint_icon(painter, shape.name, area, colours[shape.colour], 3 if shape.size < 12 else 2)
 
-    def _patches(self, boxes: list[Box], cards: Mapping[str, Card]) -> None:
+    def _patches(self, boxes: list[Box]) -> None:
         painter, least = self._painter, 1 / self._zoom
         painter.setPen(self._pen("frame_line", 0))
         for box in boxes:
@@ -169,7 +168,7 @@ class ScenePainter:
                 painter.setBrush(self._colours["card_line" if solid else box.card.tint])
                 painter.drawRect(area)
             else:
-                painter.fillRect(area, self._colours[cards.get(box.key, box.card).tint])
+                painter.fillRect(area, self._colours[self._scene.card_of(box).tint])
 
     def _far_titles(self, boxes: list[Box]) -> None:
         """Like names on a map: blocks keep a title that can be read, where there is room for one."""

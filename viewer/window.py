@@ -18,6 +18,7 @@ from onnxlens.core.files.model_file import ModelFile, Source
 from onnxlens.core.wording import one_line
 from onnxlens.core.workbench.commands import COMMANDS
 from onnxlens.core.workbench.jobs import Jobs
+from onnxlens.core.workbench.lens import Lens
 from onnxlens.core.workbench.requests import ChoosePath, Notice, notice_of
 from onnxlens.core.workbench.saving import export_picture, save
 from onnxlens.core.workbench.settings import Settings
@@ -148,6 +149,9 @@ class Window(QMainWindow):
 
         self.jobs.start("load", "Recovering", lambda _: found.restore(), restored, queue=True)
 
+    def _take_over(self, model: Model) -> None:
+        self._add_tab(model, None) if isinstance(model, Lens) else self._adopt(Journal(document_of(model)))
+
     def _adopt(self, journal: Journal, replacing: ModelTab | None = None) -> None:
         self._own[self._add_tab(Model(journal.document), replacing)] = journal
 
@@ -167,7 +171,7 @@ class Window(QMainWindow):
         self.tab_bar.setCurrentIndex(position)
         tab.state_changed.connect(self._show_state)
         tab.noticed.connect(self.toast.say)
-        tab.model_offered.connect(lambda offered: self._adopt(Journal(document_of(offered))))
+        tab.model_offered.connect(self._take_over)
         if replacing in self.tabs:
             tab.canvas.resume_from(replacing.canvas)
             self._remove_tab(replacing)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from onnxlens.core.check.findings import Finding, Severity
+from onnxlens.core.display import Displayed
 from onnxlens.core.document.document import Document
 from onnxlens.core.document.mappings import Attributes
 from onnxlens.core.edit.declarations import documenting_field, entries_of, set_value_doc
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(repr=False, slots=True, unsafe_hash=True)
-class Node:
+class Node(Displayed):
     """One operator in a graph. Assigning its name, op_type, domain or doc_string is an undo step."""
 
     _document: Document
@@ -87,7 +88,7 @@ class Node:
 
 
 @dataclass(repr=False, slots=True, unsafe_hash=True)
-class Value:
+class Value(Displayed):
     """A named edge: a graph input, an initializer or a node's output."""
 
     _document: Document
@@ -138,7 +139,7 @@ class Value:
 
 
 @dataclass(frozen=True)
-class Problem:
+class Problem(Displayed):
     """Where there is an obvious remedy, calling `fix` applies it as one undo step."""
 
     severity: Severity

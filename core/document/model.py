@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar, cast
 
 from onnx import ModelProto
 
+from onnxlens.core.display import Displayed
 from onnxlens.core.document.document import Document
 from onnxlens.core.document.graphs import Graph, GraphParts, name_of
 from onnxlens.core.document.handles import Node, Problem, Value, problem_from
@@ -48,7 +49,7 @@ class _HeaderField(Generic[Setting]):
         set_model_field(model._document.history, self._name, value)
 
 
-class Model(GraphParts):
+class Model(GraphParts, Displayed):
     """An open ONNX model. Get one from `onnxlens.load`. Every change is an undo step, and every view follows it.
 
     Its nodes, inputs, outputs and initializers are those of the main graph.

@@ -14,6 +14,7 @@ from onnxlens.core.files.atomic import destination, refusal, saving
 from onnxlens.core.files.disk import DiskFile, FileBlob, Stamp
 from onnxlens.core.files.external import DataFiles, external_tensors
 from onnxlens.core.files.locations import folders_of, real_path
+from onnxlens.core.files.parsing import parse_model
 from onnxlens.core.files.saver import Saver
 from onnxlens.core.files.skeleton import Skeleton
 from onnxlens.core.files.text_forms import TEXT_SUFFIXES
@@ -52,6 +53,7 @@ class ModelFile:
         self._data = DataFiles(folders if folder is None else [Path(folder).absolute()], external)
         store.resolve_external = self._data.resolve
         self._watched |= self._data.stamps()
+        self._opened = skeleton.data
         self._saver = Saver(store, skeleton, self._data)
         self.index = ModelIndex(proto, store)
         if len(self.index.nodes) > limits.MAX_NODES:
@@ -111,6 +113,10 @@ class ModelFile:
         with self.index.lock:
             proto.CopyFrom(self.index.proto)
         return proto
+
+    def as_opened(self) -> ModelProto:
+        """Like `snapshot`, but before any edit."""
+        return parse_model(self._opened)
 
     def to_proto(self) -> ModelProto:
         proto = self.snapshot()

@@ -225,6 +225,11 @@ class Tensor:
         element = ELEMENTS.get(self.element)
         return packing.raw_size(element, self.size) if element else 0
 
+    @property
+    def blob(self) -> Blob | None:
+        """Where its bytes are, if they are outside the proto."""
+        return self._store.blob(self.proto) if isinstance(self.proto, TensorProto) else None
+
     def fault(self) -> Fault | None:
         """Why the data cannot be read, as a problem code and a sentence, found without reading it."""
         fault = self._fault()
@@ -234,7 +239,7 @@ class Tensor:
         """All elements, dense and read-only. Strings are `str` in an object array. Raises LoadError."""
         with _reading(self.name):
             self._require_sound()
-            blob = self._store.blob(self.proto) if isinstance(self.proto, TensorProto) else None
+            blob = self.blob
             key = (blob, self.element, self.size)
             flat = self._store.cache.get(key) if blob else None
             if flat is None:

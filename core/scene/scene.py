@@ -124,6 +124,10 @@ class Scene:
     boxes: dict[str, Box] = field(default_factory=dict)
     shown_in: dict[Subject, Box] = field(default_factory=dict)  # its own box, or the folded block that holds it
     nets: dict[ValueRef, list[Net]] = field(default_factory=dict)
+    recoloured: dict[str, Card] = field(default_factory=dict)  # by box key: painted in place of the boxes' own cards
+
+    def card_of(self, box: Box) -> Card:
+        return self.recoloured.get(box.key, box.card)
 
     def panels(self) -> Iterator[Panel]:
         """Outer ones first."""

@@ -8,7 +8,7 @@ from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.scene.labels import TypeSource, edge_label
 from onnxlens.core.scene.layout import Route
 from onnxlens.core.scene.scene import Box, Scene
-from onnxlens.core.scene.shapes import Area, Card, Rect, Shape, Text, arrowhead, controls
+from onnxlens.core.scene.shapes import Area, Rect, Shape, Text, arrowhead, controls
 from onnxlens.core.scene.theme import FONT_FAMILY, THEME, colours, icons
 from onnxlens.core.wording import one_line
 
@@ -33,7 +33,7 @@ def to_svg(scene: Scene, type_of: TypeSource, dark: bool = False, embed_font: bo
         f"<style>{_font_faces()}</style>" if embed_font else "",
         f'<rect {size} fill="{palette["canvas"]}"/>',
     ]
-    writer = _Writer(palette)
+    writer = _Writer(scene, palette)
     for panel in scene.panels():
         x, y = panel.x - area.left, panel.y - area.top
         lines = [writer.route(edge.route, x, y, scene.horizontal) for edge in panel.edges]
@@ -64,11 +64,12 @@ def _number(value: float) -> str:
 
 
 class _Writer:
-    def __init__(self, palette: dict[str, str]) -> None:
+    def __init__(self, scene: Scene, palette: dict[str, str]) -> None:
+        self._scene = scene
         self.palette = palette | {"": "none"}
 
     def box(self, box: Box, x: float, y: float, under_title: str = "") -> str:
-        card: Card = box.card
+        card = self._scene.card_of(box)
         kind = "block" if box.inside else box.kind
         name = box.name or (box.subject.op_type if isinstance(box.subject, GraphNode) else "")
         outline, *rest = [self.shape(shape, x, y) for shape in card.shapes]

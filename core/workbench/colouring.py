@@ -59,6 +59,7 @@ def by_numbers(
         totals = [total(nodes) for nodes in groups]
         finite = [each for each in totals if each is not None and math.isfinite(each)]
         low, high = min(finite, default=0), max(finite, default=0)
+        low = min(low, 0) if combine is sum or low == high else low
         floor = max(min((each for each in finite if each > 0), default=1), high / 10**_DECADES)
 
         def colour(number: float) -> str:
@@ -71,7 +72,7 @@ def by_numbers(
             return _HEAT[round(share * (len(_HEAT) - 1))]
 
         ends = {_HEAT[0]: spell(low), _HEAT[-1]: spell(high)}
-        tints = [None if each is None else Tint(colour(each), spell(each)) for each in totals]
+        tints = [None if each is None else Tint(colour(each), spell(each) if each else "") for each in totals]
         return tints, [Tint(step, ends.get(step, "")) for step in _HEAT] if finite else []
 
     return Colouring(title, choose, lasting)

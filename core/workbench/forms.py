@@ -64,6 +64,7 @@ class Field:
     choices: Sequence[str] = ()
     actions: Sequence[Action] = ()
     submit: Callable[[str], object] | None = field(default=None, compare=False)
+    target: object = field(default=None, compare=False)  # what a link selects, for a page without a kernel
     table: Table | None = None
     limit: int = 0
     series: Sequence[float] = ()  # from 0 to 1, or NaN for a bar that stands for a non-finite number

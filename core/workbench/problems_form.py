@@ -16,7 +16,7 @@ def problems_form(bench: "Workbench") -> Form:
     def row(position: int, finding: Finding) -> Field:
         field = problem_field(bench, f"problem:{position}", finding, in_inspector=False)
         if (place := place_of(finding)) is not None:
-            field.submit = lambda _: bench.go_to(place)
+            field.submit, field.target = lambda _: bench.go_to(place), place
         return field
 
     rows = listed(bench, "problems", bench.validation.findings, row)
@@ -31,4 +31,4 @@ def problems_title(bench: "Workbench") -> str:
         for number, noun in ((errors, "error"), (len(validation.findings) - errors, "warning"))
         if number
     ]
-    return ", ".join(tallies) or ("No problems" if validation.current else "Checking…")
+    return "Read only" if bench.lens else ", ".join(tallies) or ("No problems" if validation.current else "Checking…")

@@ -1,6 +1,7 @@
 """Saving and exporting from a face."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -105,7 +106,7 @@ def export_picture(bench: "Workbench", suffix: str, paint: Callable[[Scene, Type
 
         def work(_: Progress) -> None:
             assert scene is not None
-            type_of = bench.document.checker.type_of
+            type_of = bench.type_of if bench.lens else bench.document.checker.type_of
             write_atomically(
                 _not_the_model(bench, path),
                 paint(scene, type_of) if paint else picture_text(scene, type_of, suffix).encode(),
@@ -135,17 +136,25 @@ def export_tensor(bench: "Workbench", suffix: str) -> None:
     bench.request(ChoosePath("Export the tensor", suggested_path(bench, suffix, stem), (suffix,), chosen))
 
 
-def export_edits(bench: "Workbench") -> None:
-    def chosen(path: Path) -> None:
-        bench.jobs.start(
-            "save",
-            "Exporting",
-            lambda _: export_script(bench.document.history, _not_the_model(bench, path)),
-            lambda _: _exported(bench, path),
-            queue=True,
-        )
+def export_file(bench: "Workbench", title: str, ending: str, write: Callable[[Path], object]) -> None:
+    """Ask for a path, which by default is the model's with this `ending`, and write there in the background."""
 
-    bench.request(ChoosePath("Export the edits", suggested_path(bench, "_edits.py"), (".py",), chosen))
+    def chosen(path: Path) -> None:
+        def work(_: Progress) -> None:
+            write(_not_the_model(bench, path))
+
+        bench.jobs.start("save", "Exporting", work, lambda _: _exported(bench, path), queue=True)
+
+    bench.request(ChoosePath(title, suggested_path(bench, ending), (Path(ending).suffix,), chosen))
+
+
+def export_text(bench: "Workbench", title: str, ending: str, text: Callable[[], str]) -> None:
+    """With a byte order mark, without which Excel does not take a CSV file for UTF-8."""
+    export_file(bench, title, ending, lambda path: write_atomically(path, text().encode("utf-8-sig")))
+
+
+def export_edits(bench: "Workbench") -> None:
+    export_file(bench, "Export the edits", "_edits.py", partial(export_script, bench.document.history))
 
 
 def _not_the_model(bench: "Workbench", path: Path) -> Path:

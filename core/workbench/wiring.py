@@ -44,7 +44,7 @@ def handle_of(scene: Scene, box: Box) -> Point | None:
 def drop_wire(bench: "Workbench", source: Box, target: Box | None) -> None:
     """On a node it feeds an input, on a graph output it replaces that, and on the background it asks for a new node."""
     values = _values(source)
-    if target is source or not values:
+    if target is source or not values or bench.lens:
         return
     if len(values) == 1:
         _feed(bench, target, values[0])

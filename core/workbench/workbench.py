@@ -12,6 +12,7 @@ from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.errors import Error
 from onnxlens.core.graph.change import Change
 from onnxlens.core.graph.constants import constant_tensor, find_constant
+from onnxlens.core.graph.elements import Array
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.types import ValueType
 from onnxlens.core.operators.attributes import attribute_value
@@ -25,6 +26,7 @@ from onnxlens.core.workbench.editing.constants import write_elements
 from onnxlens.core.workbench.forms import Form, FormSlot
 from onnxlens.core.workbench.inspector import inspector_form
 from onnxlens.core.workbench.jobs import Jobs, Post
+from onnxlens.core.workbench.lens import Lens
 from onnxlens.core.workbench.marks import Marks, collect_marks
 from onnxlens.core.workbench.problems_form import problems_form
 from onnxlens.core.workbench.requests import Focus, Request, Show, notice_of
@@ -64,6 +66,7 @@ class Workbench:
     def __init__(self, model: Model, post: Post | None = None, settings: Settings | None = None) -> None:
         """All calls come on one thread, and `post` gets a function onto it. Without `post`, nothing runs behind."""
         self.model, self.document = model, document_of(model)
+        self.lens = model if isinstance(model, Lens) else None
         self.settings = chosen = settings or Settings()
         self.jobs = Jobs(post, self.report)
         look = Look(chosen.attributes, chosen.weights, chosen.names, chosen.horizontal)
@@ -72,6 +75,7 @@ class Workbench:
         )
         self.selection = Selection(self.drawing.builder)
         self.validation = Validation(self.document.checker, self.jobs)
+        self.validation.current = self.lens is not None  # there is nothing to check
         self.runner = Runner(model, self.jobs, self._watched)
         self.inspector = self._slot("inspector", inspector_form)
         self.problems = self._slot("problems", problems_form)
@@ -86,7 +90,7 @@ class Workbench:
         self.list_limits: dict[str, int] = {}  # rows shown of each long list in the inspector
         self._make_dialog: Callable[[], Form] | None = None
         self._make_sheet: Callable[[], Form] | None = None
-        self._tints: Tints | None = None
+        self.tints: Tints | None = None
         self.tensor_place: TensorPlace | None = None
         self._search_index: SearchIndex | None = None
         self._marks: Marks | None = None
@@ -110,8 +114,11 @@ class Workbench:
 
     def start(self) -> None:
         """Draw first and check afterwards, so that the check does not hold up the picture."""
+        if self.lens:
+            self.lens.prepare(self)
         self.drawing.redraw()
-        self.drawing.when_drawn(lambda: self.jobs.call_soon(self.validation.update))
+        then = partial(self.lens.begin, self) if self.lens else self.validation.update
+        self.drawing.when_drawn(lambda: self.jobs.call_soon(then))
 
     def close(self) -> None:
         self._closed = True
@@ -125,8 +132,9 @@ class Workbench:
             self._marks = None
         if self.colouring and {"scene", "cards"} & {*topics}:
             topics = (*topics, "tints")
-        if "tints" in topics:
-            self._tints = None
+        if "tints" in topics and (scene := self.drawing.scene):
+            self.tints = self.colouring and tints_of(self.colouring, scene)
+            scene.recoloured = self.tints.cards if self.tints else {}
         for topic in topics:
             self.changed.emit(topic)
 
@@ -144,19 +152,13 @@ class Workbench:
             self.report(error)
 
     def type_of(self, scope: Scope, name: str) -> ValueType:
-        return self.document.checker.known_type(scope, name)
+        return (self.lens.type_of if self.lens else self.document.checker.known_type)(scope, name)
 
     @property
     def marks(self) -> Marks:
         if self._marks is None:
             self._marks = collect_marks(self)
         return self._marks
-
-    @property
-    def tints(self) -> Tints | None:
-        if self._tints is None and self.colouring and self.drawing.scene:
-            self._tints = tints_of(self.colouring, self.drawing.scene)
-        return self._tints
 
     def colour_by(self, colouring: Colouring | None) -> None:
         self.colouring = colouring
@@ -299,6 +301,13 @@ class Workbench:
             self.tensor_place, self.tensor = place, TensorView(one_line(place[1], 200), data, self.jobs, write)
             self.tensor.changed.connect(partial(self._tell, "tensor"))
             self.request(Show("tensor"))
+        self._tell("tensor", "commands")
+
+    def show_array(self, name: str, array: Array) -> None:
+        """One that is no part of the model, and that no edit changes."""
+        self.tensor_place, self.tensor = None, TensorView(one_line(name, 200), array, self.jobs)
+        self.tensor.changed.connect(partial(self._tell, "tensor"))
+        self.request(Show("tensor"))
         self._tell("tensor", "commands")
 
     def _tensor_data(self, place: TensorPlace) -> Data | None:

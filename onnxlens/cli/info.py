@@ -6,16 +6,19 @@ from typing import Annotated, Any
 
 import typer
 
+from onnxlens.cli.options import Dims, sizes_of
 from onnxlens.cli.output import show, show_json, show_table
 from onnxlens.core.wording import byte_size
 
 
 def command(
     file: Annotated[Path, typer.Argument(help="The model.", readable=False)],
+    dims: Dims = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Describe a model: producer, opsets, inputs, outputs, weights and operators."""
-    facts = _facts(file)
+    """Describe a model: producer, opsets, inputs, outputs, weights, cost and operators."""
+    facts = _facts(file, sizes_of(dims))
+    spelled = facts.pop("spelled")
     if json:
         show_json(facts)
         return
@@ -27,6 +30,7 @@ def command(
         "Nodes": f"{facts['nodes']:,}",
         "Functions": f"{facts['functions']:,}" if facts["functions"] else "",
         "Weights": f"{facts['weights']:,} in {facts['initializers']:,} tensors, {byte_size(facts['weight_bytes'])}",
+        **spelled,
         "Description": facts["doc_string"],
     }
     show_table([row for row in overview.items() if row[1]])
@@ -42,12 +46,17 @@ def command(
             show_table(rows, indent=2)
 
 
-def _facts(file: Path) -> dict[str, Any]:
+def _facts(file: Path, dims: dict[str, int]) -> dict[str, Any]:
+    from onnxlens.core.analysis.cost.cost import cost, open_dimensions
     from onnxlens.core.analysis.summary import summarise
-    from onnxlens.core.files.model_file import ModelFile
+    from onnxlens.core.document.model import document_of, load
     from onnxlens.core.graph.text import text
 
-    index = ModelFile(file).index
+    model = load(file)
+    index, sizes = document_of(model).index, dict.fromkeys(open_dimensions(model), 1) | dims
+    counted = cost(model, sizes)
+    macs, memory = counted._total._cells()[2:]
+    given = ", ".join(f"{name}={size}" for name, size in list(sizes.items())[:6]) + ", …" * (len(sizes) > 6)
     proto, main, summary = index.proto, index.main, summarise(index)
 
     def value(name: str) -> dict[str, Any]:
@@ -69,5 +78,8 @@ def _facts(file: Path) -> dict[str, Any]:
         "initializers": summary.initializers,
         "weights": summary.weights,
         "weight_bytes": summary.weight_bytes,
+        "dims": sizes,
+        **{key: getattr(counted, key) for key in ("parameters", "macs", "counted_macs", "peak_memory")},
+        "spelled": {"MACs": macs + f"  (for {given})" * bool(given), "Peak memory": memory},
         "operators": dict(operators.most_common()),
     }

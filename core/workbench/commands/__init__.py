@@ -1,6 +1,7 @@
 """Everything that a person can ask for, as one table."""
 
-from onnxlens.core.workbench.commands.command import Command, Menu
+from onnxlens.core.workbench.commands.analyse import ANALYSE
+from onnxlens.core.workbench.commands.command import Command, Menu, not_on_lens
 from onnxlens.core.workbench.commands.edit import EDIT
 from onnxlens.core.workbench.commands.file import FILE, HELP
 from onnxlens.core.workbench.commands.run import RUN
@@ -10,11 +11,12 @@ from onnxlens.core.workbench.commands.view import VIEW
 
 MENUS: dict[str, Menu] = {
     "File": FILE,
-    "Edit": EDIT,
+    "Edit": not_on_lens(EDIT),
     "Select": SELECT,
     "View": VIEW,
-    "Run": RUN,
-    "Transform": TRANSFORM,
+    "Run": not_on_lens(RUN),
+    "Transform": not_on_lens(TRANSFORM),
+    "Analyse": ANALYSE,
     "Help": HELP,
 }
 COMMANDS: dict[str, Command] = {command.id: command for menu in MENUS.values() for group in menu for command in group}
@@ -24,6 +26,7 @@ TOOLBAR = ["save", "", "undo", "redo", "", "back", "forward", "", "fold_all", "o
 RUN_TOOLBAR = ["restart", "step_back", "step", "resume", "stop"]
 CANVAS_MENU = ["toggle", "enter", "go_to_producer", "go_to_consumer", "show_elements", "", "run", ""]
 CANVAS_MENU += ["add_node", "change_operator", "rename", "make_output", "copy", "paste", "delete", ""]
+CANVAS_MENU += ["cut_after", "cut_before", "extract", "keep_fp32", ""]
 CANVAS_MENU += ["select_upstream", "select_downstream", "select_between", "neighbourhood", "", "copy_name", "", "fit"]
 
 

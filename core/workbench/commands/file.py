@@ -18,10 +18,15 @@ FILE: Menu = [
         Command("reload", "Reload", ("Ctrl+R",), "refresh-cw", enabled=lambda bench: bench.document.file.path),
     ],
     [
-        Command("save", "Save", ("Ctrl+S",), "save", save),
-        Command("save_as", "Save as…", ("Ctrl+Shift+S",), run=partial(save, ask=True)),
-        Command("save_external", "Save with the weights beside it…", run=partial(save, ask=True, external=True)),
-        Command("save_inline", "Save as one file…", run=partial(save, ask=True, external=False)),
+        Command("save", "Save", ("Ctrl+S",), "save", save, on_lens=False),
+        Command("save_as", "Save as…", ("Ctrl+Shift+S",), run=partial(save, ask=True), on_lens=False),
+        Command(
+            "save_external",
+            "Save with the weights beside it…",
+            run=partial(save, ask=True, external=True),
+            on_lens=False,
+        ),
+        Command("save_inline", "Save as one file…", run=partial(save, ask=True, external=False), on_lens=False),
         Command("export_edits", "Export edits as Python…", run=export_edits, enabled=lambda b: b.document.history.done),
     ],
     [

@@ -10,12 +10,17 @@ from onnxlens.core.workbench.inspector.graphs import graph_form, model_form
 from onnxlens.core.workbench.inspector.groups import block_form, several_form
 from onnxlens.core.workbench.inspector.nodes import node_form
 from onnxlens.core.workbench.inspector.values import family_form, value_form
+from onnxlens.core.workbench.lens import read_only
 
 if TYPE_CHECKING:
     from onnxlens.core.workbench.workbench import Workbench
 
 
 def inspector_form(bench: "Workbench") -> Form:
+    return (bench.lens.inspect(bench) or read_only(_form(bench))) if bench.lens else _form(bench)
+
+
+def _form(bench: "Workbench") -> Form:
     subjects = bench.selection.subjects or (bench.drawing.scope,)
     match subjects:
         case (GraphNode() as node,):

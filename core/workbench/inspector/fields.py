@@ -59,7 +59,9 @@ def listed(bench: "Workbench", key: str, items: Sequence[Item], make: Callable[[
 
 
 def link(bench: "Workbench", field_id: str, label: str, value: str, target: Subject, detail: str = "") -> Field:
-    return Field(field_id, label, one_line(value, 400), "link", detail, submit=lambda _: bench.go_to(target))
+    return Field(
+        field_id, label, one_line(value, 400), "link", detail, submit=lambda _: bench.go_to(target), target=target
+    )
 
 
 def node_link(bench: "Workbench", field_id: str, node: GraphNode) -> Field:

@@ -1,0 +1,164 @@
+"""The public `cost`."""
+
+import csv
+import io
+import operator
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any, Literal
+
+from onnx import ModelProto, TensorShapeProto
+
+from onnxlens.core.analysis.cost.counting import Counting
+from onnxlens.core.analysis.cost.tally import Tally, together
+from onnxlens.core.analysis.numerics.on_demand import OnDemand
+from onnxlens.core.debug.request import given_values, public_errors
+from onnxlens.core.display import Displayed
+from onnxlens.core.document.document import Document
+from onnxlens.core.document.handles import Node
+from onnxlens.core.document.model import Model, document_of
+from onnxlens.core.errors import NotFoundError, RunError
+from onnxlens.core.graph.index import GraphNode, ModelIndex
+from onnxlens.core.graph.text import text
+from onnxlens.core.graph.types import ValueType
+from onnxlens.core.progress import Progress
+from onnxlens.core.run.context import RunContext
+from onnxlens.core.run.plan import running
+from onnxlens.core.run.values import type_of_value
+from onnxlens.core.scene.blocks import Block, Hierarchy, Item
+from onnxlens.core.wording import as_text_cell, count, quoted
+
+Grouping = Literal["node", "block", "operator"]
+COLUMNS = ("Parameters", "Bytes", "MACs", "Peak memory")
+
+
+class Cost(Displayed):
+    """The totals, and the same for `nodes`, `blocks` and `operators`. What is not known in full is None, never 0."""
+
+    def __init__(
+        self, document: Document, tallies: dict[GraphNode, Tally], unread: Tally, reasons: dict[GraphNode, str]
+    ) -> None:
+        self._document, self._tallies, self._total = document, tallies, together([*tallies.values(), unread])
+        self.parameters, self.bytes = self._total.parameters, self._total.bytes
+        self.macs, self.counted_macs, self.peak_memory = (
+            self._total.macs,
+            self._total.counted_macs,
+            self._total.peak_memory,
+        )
+        self.unknown = {Node(document, node): reason for node, reason in reasons.items()}
+
+    @cached_property
+    def nodes(self) -> dict[Node, Tally]:
+        """Of the main graph. A node's tally includes its subgraphs and its function."""
+        return {Node(self._document, node): tally for node, tally in self._tallies.items()}
+
+    @property
+    def blocks(self) -> dict[str, Tally]:
+        """By path, for the blocks that the viewer draws. A block includes those inside it."""
+        return {name: tally for name, _, tally in self._groups("block")}
+
+    @property
+    def operators(self) -> dict[str, Tally]:
+        return {name: tally for name, _, tally in self._groups("operator")}
+
+    def _groups(self, by: Grouping) -> list[tuple[str, list[GraphNode], Tally]]:
+        if by == "node":
+            return [(node.name or node.describe(), [node], tally) for node, tally in self._tallies.items()]
+        groups: dict[str, list[GraphNode]] = {}
+        if by == "operator":
+            for node in self._tallies:
+                groups.setdefault(node.op_type, []).append(node)
+        else:
+            with self._document.index.lock:
+                hierarchy = Hierarchy(self._document.index.main, grouped=True)
+            for path, block in _paths(hierarchy.children, ""):
+                groups[f"{path} ({len(groups) + 1})" if path in groups else path] = hierarchy.operators(block)
+        return [
+            (name, nodes, together(self._tallies[node] for node in nodes if node in self._tallies))
+            for name, nodes in groups.items()
+        ]
+
+    def to_csv(self, by: Grouping = "node") -> str:
+        """Unknown amounts are the word 'unknown'. A name that a spreadsheet would take for a formula stays text."""
+        buffer = io.StringIO()
+        writer = csv.writer(buffer)
+        writer.writerow([by, "nodes", "parameters", "bytes", "macs", "counted_macs", "peak_memory"])
+        for name, nodes, each in self._groups(by):
+            numbers = (len(nodes), each.parameters, each.bytes, each.macs, each.counted_macs, each.peak_memory)
+            writer.writerow([as_text_cell(name), *("unknown" if number is None else number for number in numbers)])
+        return buffer.getvalue()
+
+    def _rows(self, by: Grouping) -> list[list[str]]:
+        groups = sorted(self._groups(by), key=lambda group: (-group[2].counted_macs, -group[2].bytes))
+        return [[name, f"{len(nodes):,}", *each._cells()] for name, nodes, each in groups]
+
+    def _table(self) -> tuple[str, list[str], list[list[str]]]:
+        return f"Cost: {self!r}", ["Operator", "Nodes", *COLUMNS], self._rows("operator")
+
+    def __repr__(self) -> str:
+        return repr(self._total) + (f"; {count(len(self.unknown), 'node')} not counted" if self.unknown else "")
+
+
+def _paths(items: list[Item], prefix: str) -> Iterator[tuple[str, Block]]:
+    for item in items:
+        if isinstance(item, Block):
+            yield prefix + item.title, item
+            yield from _paths(item.children, f"{prefix}{item.title}/")
+
+
+def _open_dims(proto: ModelProto) -> Iterator[tuple[str, TensorShapeProto.Dimension]]:
+    """One without a name goes by its input and axis, as in 'image[0]'."""
+    stored = {tensor.name for tensor in proto.graph.initializer}
+    for info in proto.graph.input:
+        for axis, dim in enumerate(() if info.name in stored else info.type.tensor_type.shape.dim):
+            if not dim.HasField("dim_value") or dim.dim_value < 0:
+                yield (name if (name := text(dim.dim_param)) not in ("", "?") else f"{text(info.name)}[{axis}]"), dim
+
+
+def open_dimensions(model: Model) -> list[str]:
+    """The names that `dims` may give."""
+    return list(dict.fromkeys(name for name, _ in _open_dims(document_of(model).index.proto)))
+
+
+def cost(
+    model: Model,
+    dims: Mapping[str, int] | None = None,
+    *,
+    inputs: Mapping[str, Any] | None = None,
+    progress: Progress | None = None,
+) -> Cost:
+    """Count parameters, multiply-accumulates and activation memory, with `dims` as the sizes of the inputs.
+
+    With `inputs` the model is run, and the sizes that depend on the data are taken from that run.
+    """
+    document, progress, dims = document_of(model), progress or Progress(), dict(dims or {})
+    with document.index.lock:
+        proto, nodes, known = document.file.snapshot(), list(document.index.main.nodes), open_dimensions(model)
+    for name, size in dims.items():
+        if name not in known:
+            listing = f"It has {', '.join(map(quoted, known[:12]))}." if known else "All its sizes are fixed."
+            raise NotFoundError(f"The model's inputs have no dimension {quoted(str(name))}. {listing}")
+        if not hasattr(size, "__index__") or not 0 <= size < 2**63:
+            raise RunError(f"The size of {quoted(name)} must be a whole number from 0 up, not {size!r}.")
+    for name, dim in _open_dims(proto):
+        if name in dims:
+            dim.dim_value = operator.index(dims[name])
+    copy = ModelIndex(proto, document.index.store)
+    counting = Counting(copy, {} if inputs is None else _seen_types(document, inputs, progress), progress)
+    tallies, original = counting.tallies(), dict(zip(copy.main.nodes, nodes, strict=True))
+    reasons = {original[node]: reason for node, reason in counting.reasons.items() if node in original}
+    return Cost(document, {original[node]: each for node, each in tallies.items()}, counting.unread(), reasons)
+
+
+def _seen_types(document: Document, inputs: Mapping[str, Any], progress: Progress) -> dict[str, ValueType]:
+    main = document.index.main
+    with public_errors(document):
+        given = given_values(document, main, inputs)
+        plan, _ = document.interpreter().prepare(main, given, main.outputs.names)
+        names = [name for operation in plan.operations if operation.node for name in operation.outputs if name]
+        run, seen = OnDemand(plan.operations, given, names), {name: type_of_value(v) for name, v in given.items()}
+        with running(RunContext(progress=progress)):
+            for done, name in enumerate(names):
+                progress.report(done, len(names))
+                seen[name] = type_of_value(run.take(name))
+    return seen

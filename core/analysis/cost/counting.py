@@ -1,0 +1,210 @@
+"""Counts a private copy of a model whose inputs have been given sizes."""
+
+from collections.abc import Hashable, Mapping
+
+import numpy as np
+from onnx import ModelProto, TensorProto, helper, numpy_helper
+
+from onnxlens.core.analysis.cost.products import Site, UncountableError, products
+from onnxlens.core.analysis.cost.tally import UNKNOWN, Amount, Tally, largest, summed
+from onnxlens.core.check.checker import Checker
+from onnxlens.core.graph import packing
+from onnxlens.core.graph.constants import constant_tensor, find_constant, is_constant
+from onnxlens.core.graph.elements import ELEMENTS
+from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
+from onnxlens.core.graph.tensors import Tensor
+from onnxlens.core.graph.traversal import topological_order
+from onnxlens.core.graph.types import ValueType, type_to_proto
+from onnxlens.core.progress import Progress
+
+_SMALL_CONSTANT = 64  # elements up to which a Constant is a shape or a scalar, and no parameter
+_DEEPEST_CALL = 32
+
+
+class Counting:
+    def __init__(self, index: ModelIndex, seen: Mapping[str, ValueType], progress: Progress, depth: int = 0) -> None:
+        """`seen` has the types that a run gave to values of the main graph."""
+        self._index, self._seen, self._progress, self._depth = index, seen, progress, depth
+        self._checker = Checker(index)
+        while not self._checker.work(0.05):
+            progress.check()
+        self._calls: dict[Hashable, Amount] = {}
+        self._claimed: set[Hashable] = set()
+        self.reasons: dict[GraphNode, str] = {}
+
+    def _type(self, scope: Scope, name: str) -> ValueType:
+        seen = self._seen.get(name) if scope.home(name) is self._index.main else None
+        return seen or self._checker.known_type(scope, name)
+
+    def tallies(self) -> dict[GraphNode, Tally]:
+        """Of the main graph's nodes. Each includes its subgraphs and its function."""
+        main = self._index.main
+        memory = self._memory(main)
+        return {node: Tally(*_sizes(self._weights(node)), self.macs(node), memory[node]) for node in main.nodes}
+
+    def unread(self) -> Tally:
+        """After `tallies`: the initializers that no node has claimed."""
+        names = [
+            (scope, name)
+            for scope in self._index.scopes.values()
+            for name in (*scope.initializers, *scope.sparse_initializers)
+        ]
+        return Tally(*_sizes([tensor for key in names if (tensor := self._claim(*key))]), _nodes=0)
+
+    def _claim(self, scope: Scope, name: str) -> Tensor | None:
+        """A parameter that several nodes read counts once, for the first."""
+        home = scope.home(name)
+        if home is None or (home, name) in self._claimed:
+            return None
+        self._claimed.add((home, name))
+        producer = home.producer(name)
+        tensor = constant_tensor(producer) if producer else home.initializer(name)
+        return tensor if tensor and tensor.size > (_SMALL_CONSTANT if producer else 0) else None
+
+    def _weights(self, node: GraphNode) -> list[Tensor]:
+        found = [tensor for name in node.inputs if (tensor := self._claim(node.scope, name))]
+        for body in filter(None, (*node.subgraphs, node.function)):
+            if body not in self._claimed:
+                self._claimed.add(body)
+                found += [tensor for inner in body.nodes for tensor in self._weights(inner)]
+        return found
+
+    def macs(self, node: GraphNode) -> Amount:
+        self._progress.check()
+        if node.function or node.subgraphs:
+            found = self._call(node) if node.function else self._bodies(node)
+            if not found.complete:
+                self.reasons.setdefault(node, "its body cannot be counted in full")
+            return found
+        try:
+            return Amount(products(Site(node, lambda name: self._type(node.scope, name))))
+        except UncountableError as reason:
+            self.reasons[node] = str(reason)
+            return UNKNOWN
+
+    def _bodies(self, node: GraphNode) -> Amount:
+        """An If counts as its dearer branch."""
+        bodies = largest(summed(map(self.macs, body.nodes)) for body in node.subgraphs)
+        trips = 1 if (node.domain, node.op_type) == ("", "If") else self._trips(node)
+        if trips is None and bodies != Amount():
+            self.reasons[node] = "how often it repeats is not known"
+        return bodies.times(trips)
+
+    def _trips(self, node: GraphNode) -> int | None:
+        scope, (most, condition, *_) = node.scope, (*node.inputs, "", "")
+        if node.op_type == "Loop" and most:
+            fact, body = self._checker.inferred(scope.home(most) or scope, most), node.subgraphs[0]
+            trips = fact.items[0] if fact and fact.items else None
+            starts = not condition or ((start := find_constant(scope, condition)) and bool(start.elements(0, 1).all()))
+            return trips if isinstance(trips, int) and starts and (not condition or _never_stops(body)) else None
+        if node.op_type == "Scan" and (scope.opset("") or 0) > 8 and (scanned := node.attribute("num_scan_inputs")):
+            axes, shape = node.attribute("scan_input_axes"), self._type(scope, node.inputs[-1]).shape
+            axis = axes.ints[-1] if axes and axes.ints and scanned.i else 0
+            return size if shape and -len(shape) <= axis < len(shape) and isinstance(size := shape[axis], int) else None
+        return None
+
+    def _call(self, node: GraphNode) -> Amount:
+        """The checker knows only what all calls of a function have in common, so each kind of call is checked alone."""
+        assert node.function is not None
+        scope = node.scope
+        facts = [self._checker.inferred(scope.home(name) or scope, name) if name else None for name in node.inputs]
+        types = [self._type(scope, name) for name in node.inputs]
+        key = (
+            node.function,
+            *types,
+            *(fact and fact.items for fact in facts),
+            *(each.SerializeToString() for each in node.proto.attribute),
+        )
+        if key in self._calls or self._depth > _DEEPEST_CALL:
+            return self._calls.get(key, UNKNOWN)
+        self._calls[key] = UNKNOWN
+        model = _body_as_model(node)
+        for formal, actual, kind, fact in zip(node.function.inputs, node.inputs, types, facts, strict=False):
+            if fact and fact.items and kind.element in ELEMENTS and all(isinstance(n, int | float) for n in fact.items):
+                array = np.array(fact.items, ELEMENTS[kind.element].dtype).reshape(kind.shape)  # type: ignore[arg-type]
+                model.graph.initializer.append(numpy_helper.from_array(array, formal))
+            elif actual:
+                model.graph.input.append(helper.make_value_info(formal, type_to_proto(kind)))
+        inner = Counting(ModelIndex(model, self._index.store), {}, self._progress, self._depth + 1)
+        self._calls[key] = summed(map(inner.macs, inner._index.main.nodes))
+        return self._calls[key]
+
+    def _memory(self, scope: Scope) -> dict[GraphNode, Amount]:
+        """In the order of the file, with each value freed after its last reader. Weights are not activations."""
+        nodes = [node for part in topological_order(scope) for node in part]
+        constants = {"", *scope.initializers, *scope.sparse_initializers}
+        for node in nodes:
+            if is_constant(node) or (node.inputs and constants.issuperset(node.reads)):
+                constants.update(node.outputs)
+        last = {name: node for node in nodes for name in (*node.outputs, *node.reads)}
+        live = {name: self._bytes(scope, name) for name in scope.inputs if name not in constants}
+        held, vague = sum(each.least for each in live.values()), sum(not each.complete for each in live.values())
+        found = {}
+        for node in nodes:
+            for name in node.outputs:
+                if name not in constants and name not in live:
+                    live[name] = size = self._bytes(scope, name)
+                    held, vague = held + size.least, vague + (not size.complete)
+            found[node] = Amount(held, not vague)
+            for name in (*node.outputs, *node.reads):
+                if last[name] is node and name in live and name not in scope.outputs:
+                    size = live.pop(name)
+                    held, vague = held - size.least, vague - (not size.complete)
+        return found
+
+    def _bytes(self, scope: Scope, name: str) -> Amount:
+        kind, elements = self._type(scope, name), 1
+        if (
+            kind.kind != "tensor"
+            or kind.shape is None
+            or kind.element not in ELEMENTS
+            or kind.element == TensorProto.STRING
+        ):
+            return UNKNOWN
+        for size in kind.shape:
+            if not isinstance(size, int):
+                return UNKNOWN
+            elements *= size
+        return Amount(packing.raw_size(ELEMENTS[kind.element], elements))
+
+
+def _sizes(tensors: list[Tensor]) -> tuple[int, int]:
+    return sum(each.size for each in tensors), sum(each.byte_size for each in tensors)
+
+
+def _never_stops(body: Scope) -> bool:
+    """Whether a Loop's body hands its condition back as it came."""
+    names = body.outputs.names[:1]
+    while names and (node := body.producer(names[-1])) and node.op_type == "Identity" and node.inputs[0] not in names:
+        names.append(node.inputs[0])
+    return bool(names) and names[-1:] == body.inputs.names[1:2]
+
+
+def _body_as_model(call: GraphNode) -> ModelProto:
+    """With the caller's attributes put in, and the inputs that it omits left empty."""
+    function, index = call.function, call.scope.index
+    assert function is not None
+    model = ModelProto(ir_version=index.proto.ir_version)
+    model.opset_import.extend([*index.proto.opset_import, *getattr(function.proto, "opset_import", ())])
+    called, given = (
+        [function],
+        {each.name: each for each in (*getattr(function.proto, "attribute_proto", ()), *call.proto.attribute)},
+    )
+    for body in called:
+        called += {
+            inner for scope in body.walk() for node in scope.nodes if (inner := node.function) and inner not in called
+        }
+    model.functions.extend(body.proto for body in called[1:])  # type: ignore[misc]
+    omitted = {formal for k, formal in enumerate(function.inputs) if not any(call.inputs[k : k + 1])}
+    for proto in function.proto.node:
+        node = model.graph.node.add()
+        node.CopyFrom(proto)
+        node.input[:] = ["" if name in omitted else name for name in node.input]
+        for attribute in [each for each in node.attribute if each.ref_attr_name]:
+            name, actual = attribute.name, given.get(attribute.ref_attr_name)
+            if actual is None:
+                node.attribute.remove(attribute)
+            else:
+                attribute.CopyFrom(actual)
+                attribute.name = name
+    return model

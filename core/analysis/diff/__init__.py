@@ -1,0 +1,1 @@
+"""What differs in the structure of two models."""

@@ -1,0 +1,137 @@
+"""What in one model is what in another: scopes, nodes and values. It reads weights only where names leave a doubt."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from onnxlens.core.analysis.diff.contents import same_tensor
+from onnxlens.core.analysis.diff.differences import ValueKey
+from onnxlens.core.analysis.diff.matching import Matcher
+from onnxlens.core.graph.constants import find_constant
+from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
+from onnxlens.core.progress import Progress
+
+_LOOKED_PAST = 64  # added or removed nodes between a reader and the value that it still depends on
+
+
+def fed_inputs(scope: Scope) -> list[str]:
+    return [name for name in scope.inputs if not scope.has_initializer(name)]
+
+
+def weight_names(scope: Scope) -> list[str]:
+    return list(dict.fromkeys([*scope.initializers, *scope.sparse_initializers]))
+
+
+def _interface(old: list[str], new: list[str], by_name: bool) -> dict[str, str]:
+    """Those without a namesake go by position, if as many are left on each side."""
+    same = set(old) & set(new) if by_name or len(old) != len(new) else set()
+    rest = [name for name in old if name not in same], [name for name in new if name not in same]
+    return {name: name for name in old if name in same} | (
+        dict(zip(*rest, strict=True)) if len(rest[0]) == len(rest[1]) else {}
+    )
+
+
+class Correspondence:
+    def __init__(self, old: ModelIndex, new: ModelIndex, by_names: bool, progress: Progress) -> None:
+        self.old, self.new, self.by_names, self._progress = old, new, by_names, progress
+        self.scopes: dict[Scope, Scope] = {}
+        self.nodes: dict[GraphNode, GraphNode] = {}
+        self.sources: dict[GraphNode, GraphNode] = {}  # the same, from new to old
+        self.values: dict[ValueKey, ValueKey] = {}  # by the scope that defines them
+        self.outputs: dict[Scope, dict[str, str]] = {}
+        pending = [(old.main, new.main)]
+        pending += [(body, new.functions[key]) for key, body in old.functions.items() if key in new.functions]
+        for pair in pending:
+            pending += self._match(*pair)
+        self._kept = set(self.values.values())
+
+    def _match(self, old: Scope, new: Scope) -> list[tuple[Scope, Scope]]:
+        """Gives the pairs of subgraphs, whose inputs and outputs always go by position."""
+        by_name = self.by_names and old is self.old.main
+        inputs = _interface(fed_inputs(old), fed_inputs(new), by_name)
+        self.scopes[old], self.outputs[old] = new, _interface([*old.outputs], [*new.outputs], by_name)
+        outer = {name: found[1] for name in old.outer_names() if (found := self.values.get(_at_home(old, name)))}
+        matcher = Matcher(old, new, outer | inputs, self.outputs[old], self._progress)
+        matcher.by_names() if self.by_names else matcher.by_structure()
+        self.nodes |= matcher.forward
+        self.sources |= matcher.backward
+        self.values.update(((old, before), (new, after)) for before, after in inputs.items())
+        bodies = []
+        for before, after in matcher.forward.items():
+            made = zip(before.outputs, after.outputs, strict=False)
+            self.values.update(((old, a), (new, b)) for a, b in made if a and b)
+            bodies += [(a, b) for a in before.subgraphs for b in after.subgraphs if a.label == b.label]
+        return bodies
+
+    def pair_weights(self, same: dict[tuple[ValueKey, ValueKey], bool]) -> None:
+        """By who reads them, and by name where that agrees or nothing else speaks. `same` keeps what is compared."""
+        votes: Counter[tuple[ValueKey, ValueKey]] = Counter()
+        for before, after in self.nodes.items():
+            for a, b in zip(before.inputs, after.inputs, strict=False):
+                here, there = before.scope.home(a), after.scope.home(b)
+                if here and there and here.has_initializer(a) and there.has_initializer(b):
+                    votes[(here, a), (there, b)] += 1
+        namesakes = [
+            ((old, name), (new, name))
+            for old, new in self.scopes.items()
+            for name in weight_names(old)
+            if new.has_initializer(name)
+        ]
+
+        def free(pairs: list[tuple[ValueKey, ValueKey]]) -> Iterator[tuple[ValueKey, ValueKey]]:
+            return (pair for pair in pairs if pair[0] not in self.values and pair[1] not in self._kept)
+
+        def is_same(pair: tuple[ValueKey, ValueKey]) -> bool:
+            if pair not in same:
+                same[pair] = self.same_constant(*pair)
+            return same[pair]
+
+        def take(pairs: Iterator[tuple[ValueKey, ValueKey]]) -> None:
+            for before, after in pairs:
+                self.values[before] = after
+                self._kept.add(after)
+
+        ranked = [pair for pair, _ in votes.most_common()]
+        take(pair for pair in free(namesakes) if pair in votes and self.by_names)
+        take(filter(is_same, free(ranked)))
+        take(filter(is_same, free(namesakes)))
+        take(free(ranked))
+        take(free(namesakes))
+        for old, new in self.scopes.items():  # those that nothing reads, renamed
+            unread = [[(s, n) for n in weight_names(s) if n not in s.consumers] for s in (old, new)]
+            left = (
+                [key for key in unread[0] if key not in self.values],
+                [key for key in unread[1] if key not in self._kept],
+            )
+            take(filter(is_same, free(list(zip(*left, strict=False)))))
+
+    def same_constant(self, old: ValueKey, new: ValueKey) -> bool:
+        before, after = find_constant(*old), find_constant(*new)
+        return before is not None and after is not None and same_tensor(before, after, self._progress)
+
+    def has_source(self, new: ValueKey) -> bool:
+        return new in self._kept
+
+    def reads_the_same(self, old: ValueKey, new: ValueKey) -> bool:
+        """A node that was only inserted or taken out does not count as a change of those after it."""
+        if not (old[1] and new[1]):
+            return old[1] == new[1]
+        old, new = _at_home(*old), _at_home(*new)
+        if self.values.get(old) == new or (old[1] == new[1] and not (old[0].defines(old[1]) or new[0].defines(new[1]))):
+            return True
+        if self.same_constant(old, new):
+            return True
+        return not {self.values.get(key) for key in _origins(old, self.nodes)}.isdisjoint(_origins(new, self.sources))
+
+
+def _at_home(scope: Scope, name: str) -> ValueKey:
+    return scope.home(name) or scope, name
+
+
+def _origins(start: ValueKey, matched: dict[GraphNode, GraphNode]) -> list[ValueKey]:
+    found, seen = [start], {start}
+    for scope, name in found:
+        if (node := scope.producer(name)) and node not in matched and len(found) < _LOOKED_PAST:
+            more = [key for each in node.reads if each and (key := _at_home(scope, each)) not in seen]
+            seen.update(more)
+            found += more
+    return found

@@ -1,0 +1,1 @@
+"""How far apart the values of two models are, run on the same inputs."""

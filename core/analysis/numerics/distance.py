@@ -1,0 +1,102 @@
+"""How far apart two tensors are, gathered a chunk at a time."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from onnxlens.core.analysis.elements import chunks
+from onnxlens.core.graph.elements import Array
+from onnxlens.core.run.values import Value
+
+
+@dataclass(slots=True)
+class Distance:
+    """A NaN or inf that both have in one place is no error. One that only one has is an infinite error."""
+
+    max_abs: float = 0
+    _error: float = 0  # this and the next two are Euclidean norms
+    _old: float = 0
+    _new: float = 0
+    _unlike: bool = False
+
+    @property
+    def relative(self) -> float:
+        """The norm of the difference over the norm of the first."""
+        return math.inf if self._unlike or (self._error and not self._old) else self._error / (self._old or 1)
+
+    @property
+    def cosine(self) -> float:
+        """From the three norms, by the law of cosines, which stays exact for nearly equal tensors."""
+        if self._unlike:
+            return math.nan
+        if not (self._old and self._new):
+            return float(self._old == self._new)
+        scale = math.sqrt(self._old) * math.sqrt(self._new)
+        error, gap = self._error / scale, (self._old - self._new) / scale
+        return min(1, max(-1, 1 - (error - gap) * (error + gap) / 2))
+
+    def mark_unlike(self) -> None:
+        self.max_abs, self._unlike = math.inf, True
+
+    def include_equal(self, both: Array) -> None:
+        if both.dtype != object:
+            numbers = _numbers(both)
+            norm = _norm(numbers[np.isfinite(numbers)])
+            self._old, self._new = math.hypot(self._old, norm), math.hypot(self._new, norm)
+
+    def include(self, old: Array, new: Array) -> int:
+        """Gives the number of elements that differ."""
+        if object in (old.dtype, new.dtype):
+            if differing := int(np.count_nonzero(old.astype(object) != new.astype(object))):
+                self.mark_unlike()
+            return differing
+        with np.errstate(all="ignore"):
+            a, b, odd = _numbers(old), _numbers(new), 0
+            if not (finite := np.isfinite(a) & np.isfinite(b)).all():
+                if odd := int(np.count_nonzero(~finite & (a != b) & ~(np.isnan(a) & np.isnan(b)))):
+                    self.mark_unlike()
+                a, b = a[finite], b[finite]
+            exact = old.dtype == new.dtype and old.dtype.kind in "iu"  # float64 rounds the large ones
+            gaps = (
+                np.abs(a - b)
+                if not exact
+                else _numbers((np.maximum(old, new) - np.minimum(old, new)).view(f"u{old.itemsize}"))
+            )
+        self.max_abs = max(self.max_abs, float(gaps.max(initial=0)))
+        self._error = math.hypot(self._error, _norm(gaps))
+        self._old, self._new = math.hypot(self._old, _norm(a)), math.hypot(self._new, _norm(b))
+        return odd + int(np.count_nonzero(gaps))
+
+
+def _numbers(array: Array) -> Array:
+    return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
+
+
+def _norm(numbers: Array) -> float:
+    with np.errstate(all="ignore"):
+        norm = math.sqrt(np.vdot(numbers, numbers).real)
+        if math.isinf(norm) and math.isfinite(peak := float(np.abs(numbers).max())):
+            return peak * _norm(numbers / peak)
+    return norm
+
+
+def distance_between(old: Value, new: Value) -> Distance:
+    """Of any two values of a run. Those of different shapes or kinds are infinitely far apart."""
+    distance, pending = Distance(), [(old, new)]
+    for a, b in pending:
+        if isinstance(a, list) and isinstance(b, list) and len(a) == len(b):
+            pending += zip(a, b, strict=True)
+        elif isinstance(a, dict) and isinstance(b, dict) and a.keys() == b.keys():
+            pending.append((_array([a[key] for key in a]), _array([b[key] for key in a])))
+        elif isinstance(a, np.ndarray) and isinstance(b, np.ndarray) and a.shape == b.shape:
+            for pair in zip(chunks(np.ascontiguousarray(a)), chunks(np.ascontiguousarray(b)), strict=True):
+                distance.include(*pair)
+        elif a is not None or b is not None:
+            distance.mark_unlike()
+    return distance
+
+
+def _array(items: list[Value]) -> Array:
+    array = np.array(items)
+    return array.astype(object) if array.dtype.kind in "SU" else array

@@ -1,0 +1,16 @@
+"""Lets a public object show itself in a notebook, without the core knowing how."""
+
+from collections.abc import Callable
+from typing import Any
+
+presenter: Callable[[object, str], Any] | None = None  # set by the package root; takes the host's name
+
+
+class Displayed:
+    __slots__ = ()
+
+    def _repr_mimebundle_(self, **_: Any) -> Any:
+        return presenter(self, "jupyter") if presenter else None
+
+    def _display_(self) -> Any:
+        return presenter(self, "marimo") if presenter else repr(self)

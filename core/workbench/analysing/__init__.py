@@ -1,0 +1,1 @@
+"""Differences, numerical comparison and cost, on the picture."""

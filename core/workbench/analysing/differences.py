@@ -1,0 +1,206 @@
+"""The differences between two models, on one picture of both."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from onnxlens.core.analysis.cost.cost import Cost, cost, open_dimensions
+from onnxlens.core.analysis.diff.diff import Diff, diff
+from onnxlens.core.analysis.diff.differences import Difference, Place
+from onnxlens.core.document.model import Model, document_of
+from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.graph.types import ValueType
+from onnxlens.core.progress import Progress
+from onnxlens.core.scene.scene import ValueRef
+from onnxlens.core.transform.copying import model_from
+from onnxlens.core.wording import one_line
+from onnxlens.core.workbench.analysing.side_by_side import cost_table, difference_form, node_form
+from onnxlens.core.workbench.analysing.union import Union
+from onnxlens.core.workbench.colouring import Colouring, Groups, Legend, Tint
+from onnxlens.core.workbench.forms import Action, Field, Form, Section, Table, table_field
+from onnxlens.core.workbench.lens import Lens
+from onnxlens.core.workbench.requests import Notice, OpenModel
+
+if TYPE_CHECKING:
+    from onnxlens.core.workbench.workbench import Workbench
+
+_SIGNS = {"added": "+", "removed": "−", "changed": "~"}
+_OPENED_FOR = 12  # differences up to which the blocks around all of them start open
+_PAGE = 300
+
+
+class DiffPicture(Lens):
+    def __init__(self, old: Model, new: Model, titles: tuple[str, str], progress: Progress) -> None:
+        """The models must be copies that nothing edits."""
+        self.diff: Diff = diff(old, new, progress=progress)
+        self._union, self._titles, self._models = Union(self.diff._pairs), titles, (old, new)
+        super().__init__(self._union.file, " → ".join(titles))
+        self._costs: list[Cost] = []
+        for each in self._models:
+            while not document_of(each).checker.work(0.05):
+                progress.check()
+        self._listed = [*self.diff.differences, *self.diff.renamed]
+        self._places = [self._place(each) for each in self._listed]
+        self._originals = {ours: node for node, ours in self._union.nodes.items()}
+        self._position = -1
+
+    def _ours(self, place: Place) -> GraphNode | ValueRef | None:
+        if isinstance(place, GraphNode):
+            readers = (self.diff._pairs.nodes.get(each) for name in place.outputs for each in place.scope.readers(name))
+            return self._union.nodes.get(place) or next((self._union.nodes[each] for each in readers if each), None)
+        found = place and ValueRef(*self._union.value(*place))
+        return found if found and found.scope.home(found.name) else None
+
+    def _place(self, difference: Difference) -> GraphNode | ValueRef | None:
+        """A weight shows on its first reader."""
+        place = self._ours(difference._new or difference._old)
+        if difference.what == "initializer" and isinstance(place, ValueRef):
+            return next(iter(place.scope.readers(place.name)), place)
+        return place
+
+    def _marks(self, bench: "Workbench") -> dict[GraphNode, Counter[str]]:
+        """By the node that is drawn for it, and for those around a subgraph. A node's own difference comes first."""
+        marks: dict[GraphNode, Counter[str]] = {}
+        for difference, place in zip(self.diff.differences, self._places, strict=False):
+            if not isinstance(place, GraphNode):
+                continue
+            is_itself = self._originals[place] in (difference._old, difference._new)
+            hierarchy = bench.drawing.builder.hierarchy(place.scope)
+            drawn = [place] if place not in hierarchy.inlined else hierarchy.drawn_as(place)
+            for node in drawn:
+                marks.setdefault(node, Counter())[difference.kind if is_itself and node is place else "part"] += 1
+            callers = (
+                [each for each in self._union.file.index.nodes.values() if each.function is place.scope]
+                if place.scope.is_function
+                else []
+            )
+            while owner := place.scope.owner:
+                callers.append(place := owner)
+            for node in [*callers, *filter(None, [hierarchy.hosts.get(drawn[0])] if drawn else [])]:
+                marks.setdefault(node, Counter())["part"] += 1
+        return marks
+
+    def prepare(self, bench: "Workbench") -> None:
+        marks, builder = self._marks(bench), bench.drawing.builder
+        kinds = {node: next((kind for kind in _SIGNS if kind in found), "changed") for node, found in marks.items()}
+
+        def tint(nodes: Sequence[GraphNode]) -> Tint | None:
+            found = Counter(kinds[node] for node in nodes if node in kinds)
+            colour = next(iter(found)) if len(found) == 1 else "changed"
+            label = " ".join(f"{sign}{found[kind]:,}" for kind, sign in _SIGNS.items() if kind in found)
+            return None if not found else Tint(colour, colour if len(nodes) == 1 else label)
+
+        def choose(groups: Groups) -> tuple[list[Tint | None], Legend]:
+            return [tint(nodes) for nodes in groups], [Tint(kind, kind) for kind in _SIGNS]
+
+        few = kinds if len(kinds) <= _OPENED_FOR else {}
+        around = [block for node in few for block in builder.hierarchy(node.scope).around(node)]
+        opened = {block.key: True for block in around} | {f"n{node.id}": True for node in few if node.subgraphs}
+        blocks = "folded" if few or not kinds else "auto"
+        bench.drawing.arrangement = replace(bench.drawing.arrangement, blocks=blocks, opened=opened)  # type: ignore[arg-type]
+        bench.colour_by(Colouring("Differences", choose, lasting=True))
+        bench.selection.changed.connect(partial(self._follow, bench))
+
+    def begin(self, bench: "Workbench") -> None:
+        def count(progress: Progress) -> list[Cost]:
+            return [cost(each, dict.fromkeys(open_dimensions(each), 1), progress=progress) for each in self._models]
+
+        def counted(costs: list[Cost]) -> None:
+            self._costs = costs
+            bench.inspector.refresh()
+
+        bench.jobs.start("cost", "Counting", count, counted)
+        bench.open_sheet(partial(self._sheet, bench))
+        if len(self.diff.differences) <= _OPENED_FOR and any(self._places):
+            self.go_to(bench, next(k for k, place in enumerate(self._places) if place))
+
+    def _follow(self, bench: "Workbench") -> None:
+        only = bench.selection.only
+        if only in self._places and only is not None and (self._position < 0 or self._places[self._position] != only):
+            self._position = self._places.index(only)
+            bench.sheet.refresh()
+
+    def go_to(self, bench: "Workbench", position: int) -> None:
+        self._position = position
+        bench.go_to(place) if (place := self._places[position]) else bench.selection.set([])
+        bench.inspector.refresh()
+        bench.sheet.refresh()
+
+    def step(self, bench: "Workbench", by: int) -> None:
+        if self._listed:
+            self.go_to(bench, (max(self._position, -1 if by > 0 else 0) + by) % len(self._listed))
+
+    def _sheet(self, bench: "Workbench") -> Form:
+        start = max(0, self._position - _PAGE // 2) // (_PAGE // 3) * (_PAGE // 3)
+        page = self._listed[start : start + _PAGE]
+        rows = [
+            (one_line(each.subject, 200), each.kind, one_line("; ".join(map(str, each.details)), 200)) for each in page
+        ]
+        tints = [each.kind if each.is_structural else "" for each in page]
+        table = Table(("What", "", "How"), rows, self._position - start, min(len(rows), 8), tints=tints)
+        field = table_field("differences", table, lambda row: self.go_to(bench, start + row))
+        if len(page) < len(self._listed):
+            field.detail = (
+                f"{start + 1:,} to {start + len(page):,} of {len(self._listed):,}; the list follows the selection"
+            )
+        actions = [
+            Action("previous", "Previous difference", partial(self.step, bench, -1), "chevron-up"),
+            Action("next", "Next difference", partial(self.step, bench, 1), "chevron-down"),
+        ]
+        return Form(
+            "differences", "Differences", [Section("", [field] if rows else [])], self.diff.summary, "", actions
+        )
+
+    def type_of(self, scope: Scope, name: str) -> ValueType:
+        old, new = (document_of(each).checker for each in self._models)
+        if name in self._union.old_values:
+            return old.known_type(*self._union.old_values[name])
+        return (
+            new.known_type(self._union.new_scopes[scope], name)
+            if scope in self._union.new_scopes
+            else scope.declared_type(name)
+        )
+
+    def inspect(self, bench: "Workbench") -> Form | None:
+        only = bench.selection.only
+        here = [each for each, place in zip(self._listed, self._places, strict=True) if place == only and only]
+        if isinstance(only, GraphNode) and (node := self._originals.get(only)):
+            is_new = node.scope.index is self.diff._pairs.new
+            before, after = (self.diff._pairs.sources.get(node), node) if is_new else (node, None)
+            return node_form(before, after, here, [document_of(each) for each in self._models])
+        if here:
+            return difference_form(here[0])
+        if bench.selection.subjects:
+            return None
+        names = [
+            Field(side, side, one_line(title, 200))
+            for side, title in zip(("before", "after"), self._titles, strict=True)
+        ]
+        sections = [Section("", names), Section("Cost", [cost_table(self._models, self._costs)] if self._costs else [])]
+        if self._position >= 0 and self._places[self._position] is None:
+            sections += difference_form(self._listed[self._position]).sections
+        return Form("diff", "Differences", sections, self.diff.summary, "changed")
+
+
+def show_differences(
+    bench: "Workbench", old: Model | Callable[[], Model], new: Model, titles: tuple[str, str] | None = None
+) -> None:
+    """Open the picture beside the model, once it is worked out in the background."""
+
+    def work(progress: Progress) -> DiffPicture:
+        return picture_of(old if isinstance(old, Model) else old(), new, progress, titles)
+
+    def done(picture: DiffPicture) -> None:
+        bench.request(
+            OpenModel(picture) if picture.diff or picture.diff.renamed else Notice("There are no differences.")
+        )
+
+    bench.jobs.start("analysis", "Finding the differences", work, done)
+
+
+def picture_of(old: Model, new: Model, progress: Progress, titles: tuple[str, str] | None = None) -> DiffPicture:
+    first, second = document_of(old), document_of(new)
+    copies = [model_from(each.file.snapshot(), each.index.store, each.file.data_folder) for each in (first, second)]
+    return DiffPicture(copies[0], copies[1], titles or (first.title, second.title), progress)

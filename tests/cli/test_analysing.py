@@ -1,0 +1,54 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+import onnxlens
+from onnxlens.assets import EXAMPLE_MODEL
+
+
+@pytest.fixture
+def edited(tmp_path):
+    model = onnxlens.load(EXAMPLE_MODEL)
+    model.node("head_linear").attributes["alpha"] = 2.0
+    model.rename("image", "pixels")
+    model.save(tmp_path / "edited.onnx")
+    return tmp_path / "edited.onnx"
+
+
+def test_diff_exits_with_1_when_they_differ(onnxlens_says, edited):
+    assert onnxlens_says("diff", EXAMPLE_MODEL, EXAMPLE_MODEL) == (0, "No differences\n", "")
+    outcome = onnxlens_says("diff", EXAMPLE_MODEL, edited)
+    assert outcome.code == 1
+    assert "~ Gemm head_linear   alpha: none → 2" in outcome.out
+
+
+def test_diff_runs_both_once_their_inputs_are_mapped(onnxlens_says, edited):
+    refused = onnxlens_says("diff", EXAMPLE_MODEL, edited, "--run")
+    assert (refused.code, "'pixels'" in refused.err, "--feed" in refused.err) == (2, True, True)
+    data = json.loads(onnxlens_says("diff", EXAMPLE_MODEL, edited, "--run", "--feed", "pixels=image", "--json").out)
+    assert (data["equal"], data["changed"]) == (False, ["head_linear"])
+    assert [row["name"] for row in data["values"] if row["own_error"]] == ["logits"]
+
+
+@pytest.mark.skipif(not shutil.which("git") or os.name == "nt", reason="needs git and a POSIX shell")
+def test_as_a_git_difftool(edited, tmp_path):
+    def git(*words):
+        return subprocess.run(["git", *words], cwd=tmp_path, check=True, capture_output=True, text=True).stdout
+
+    shutil.copy(EXAMPLE_MODEL, tmp_path / "model.onnx")
+    git("init")
+    git("add", "model.onnx")
+    edited.replace(tmp_path / "model.onnx")
+    git("config", "difftool.onnxlens.cmd", f'"{sys.executable}" -m onnxlens diff "$LOCAL" "$REMOTE"')
+    assert "1 node changed" in git("difftool", "--tool", "onnxlens", "--no-prompt", "--", "model.onnx")
+
+
+def test_cost_and_info_agree(onnxlens_says):
+    facts = json.loads(onnxlens_says("info", EXAMPLE_MODEL, "--dim", "batch=10", "--json").out)
+    assert facts["macs"] == 10 * (16 * 16 * 8 * 9 + 8 * 8 * 8 * 72 + 72 * 4)
+    assert "556K multiply-accumulates" in onnxlens_says("cost", EXAMPLE_MODEL, "--dim", "batch=10").out
+    assert onnxlens_says("cost", EXAMPLE_MODEL, "--dim", "size=10").code == 2

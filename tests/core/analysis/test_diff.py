@@ -1,0 +1,187 @@
+import random
+
+import numpy as np
+import onnx
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from onnx import helper, numpy_helper
+
+import onnxlens
+from onnxlens.assets import EXAMPLE_MODEL
+from onnxlens.core.analysis.diff.diff import diff
+from onnxlens.core.document.model import document_of
+from onnxlens.core.edit.nodes import insert_on_edge
+from onnxlens.core.progress import Progress
+from onnxlens.core.workbench.analysing.differences import picture_of
+from onnxlens.core.workbench.workbench import Workbench
+from support import scene_models
+
+
+def graphs_in(graph):
+    yield graph
+    for node in graph.node:
+        for attribute in node.attribute:
+            for inner in [attribute.g] if attribute.HasField("g") else attribute.graphs:
+                yield from graphs_in(inner)
+
+
+def renumbered(proto, seed):
+    """Every node and value gets a number for a name, and the nodes come in another order. Two seeds reuse the names."""
+    shuffler, copy = random.Random(seed), onnx.ModelProto()
+    copy.CopyFrom(proto)
+    graphs = list(graphs_in(copy.graph))
+    entries = [each for g in graphs for each in (*g.input, *g.output, *g.value_info, *g.initializer)]
+    entries += [each.values for g in graphs for each in g.sparse_initializer]
+    nodes = [node for graph in graphs for node in graph.node]
+    names = sorted({each.name for each in entries} | {name for node in nodes for name in (*node.input, *node.output)})
+    fresh = dict(zip(names, map(str, shuffler.sample(range(len(names)), len(names))), strict=True)) | {"": ""}
+    for each in entries:
+        each.name = fresh[each.name]
+    for node, number in zip(nodes, shuffler.sample(range(len(nodes)), len(nodes)), strict=True):
+        node.name = f"node_{number}"
+        node.input[:], node.output[:] = [fresh[name] for name in node.input], [fresh[name] for name in node.output]
+    for graph in graphs:
+        graph.node.sort(key=lambda _: shuffler.random())
+    return onnxlens.load(copy)
+
+
+def insert(model, value, op_type="Abs"):
+    document = document_of(model)
+    return insert_on_edge(document.history, document.index.main, value, op_type)
+
+
+def found(differences):
+    return sorted((each.kind, each.what, each.title.split()[0]) for each in differences.differences)
+
+
+def test_renaming_and_renumbering_the_corpus_changes_nothing(corpus_file):
+    model = onnxlens.load(corpus_file)
+    if any(each.code in ("missing-data", "data-size", "short-data", "forbidden-location") for each in model.problems):
+        pytest.skip("weights that cannot be read are not known to be equal")
+    proto = model.to_proto()
+    assert not diff(model, onnxlens.load(proto))
+    assert found(diff(renumbered(proto, 1), renumbered(proto, 2))) == []
+
+
+@pytest.mark.parametrize("name", ["MiniLM", "decoder-2", "ResNet-50"])
+def test_one_inserted_node_is_one_difference_without_any_names(named_model, name):
+    model = onnxlens.load(named_model(name))
+    before = renumbered(model.to_proto(), 1)
+    insert(model, [node for node in model.nodes if node.op_type in ("Add", "Relu")][9].outputs[0])
+    after = renumbered(model.to_proto(), 2)
+    assert found(diff(before, after)) == [("added", "node", "Abs")]
+    assert found(diff(after, before)) == [("removed", "node", "Abs")]
+
+
+def edit_at_random(model, choices):
+    """Gives what the differences should be. No two edits are of neighbours, whose sum could be told another way."""
+    expected, touched, nodes = [], set(), [node for node in model.nodes if node.op_type != "Constant"]
+    for kind, pick in choices:
+        suits = {
+            "insert": lambda node: True,
+            "remove": lambda node: node.op_type in ("Cast", "Sqrt", "Neg", "Sigmoid"),
+            "operator": lambda node: node.op_type in ("Add", "Mul"),
+            "attribute": lambda node: "axis" in node.attributes,
+            "weight": lambda node: node.op_type == "MatMul" and node.inputs[1] in model.initializers,
+            "rewire": lambda node: node.op_type in ("Add", "Mul") and "position_ids" not in node.inputs,
+        }[kind]
+        candidates = [node for node in nodes if suits(node)]
+        node = candidates[pick % len(candidates)]
+        near = {*node.inputs, *node.outputs}
+        if near & touched or {value.name for value in model.outputs} & near:
+            continue
+        touched |= near
+        if kind == "insert":
+            expected.append(("added", "node", (added := insert(model, node.outputs[0])).name))
+            touched.update(added.outputs)
+        elif kind == "remove":
+            expected.append(("removed", "node", node.name))
+            model.remove_node(node, bypass=True)
+            nodes.remove(node)
+        elif kind == "weight":
+            expected.append(("changed", "initializer", node.inputs[1]))
+            model.initializers[node.inputs[1]] = model.initializers[node.inputs[1]] + 1
+        else:
+            expected.append(("changed", "node", node.name))
+            if kind == "operator":
+                node.op_type = "Max"
+            elif kind == "attribute":
+                node.attributes["axis"] += 7
+            else:
+                model.connect(node, 1, "position_ids")
+    return sorted(expected)
+
+
+EDITS = st.lists(
+    st.tuples(st.sampled_from(["insert", "remove", "operator", "attribute", "weight", "rewire"]), st.integers(0, 999)),
+    max_size=6,
+)
+
+
+@settings(max_examples=25)
+@given(EDITS)
+def test_after_random_edits_the_diff_has_those_and_nothing_else(named_model, choices):
+    before, after = (onnxlens.load(named_model("decoder-2")) for _ in range(2))
+    expected = edit_at_random(after, choices)
+    assert sorted((d.kind, d.what, d.title.split()[-1]) for d in diff(before, after).differences) == expected
+    nameless = diff(renumbered(before.to_proto(), 1), renumbered(after.to_proto(), 2))
+    assert sorted((each.kind, each.what) for each in nameless.differences) == [each[:2] for each in expected]
+
+
+def test_every_kind_of_difference_is_spelled_out():
+    before, after = onnxlens.load(EXAMPLE_MODEL), onnxlens.load(EXAMPLE_MODEL)
+    after.node("head_softmax").attributes["axis"] = -1
+    after.set_elements("head.bias", 0, after.initializers["head.bias"][0] + 0.5)
+    after.set_outputs(["probabilities", "logits"])
+    after.opsets["com.example"] = 1
+    after.metadata["author"] = "me"
+    after.initializers["spare"] = np.ones(3)
+    after.rename("image", "pixels")
+    differences = diff(before, after)
+    assert (differences.changed, differences.changed_initializers) == ([after.node("head_softmax")], ["head.bias"])
+    assert [each.max_abs_change for each in differences.differences if each.title == "head.bias"] == [
+        pytest.approx(0.5)
+    ]
+    for line in (
+        "= input pixels   name: image → pixels",
+        "+ opset com.example   none → 1",
+        "+ metadata author   none → me",
+        "~ Softmax head_softmax   axis: 1 → -1",
+        "+ output logits   none → float32[batch, 4]",
+        "1 of 4 elements, by at most 0.5",
+        "+ initializer spare",
+    ):
+        assert line in repr(differences)
+
+
+def test_differences_inside_branches_and_functions_are_their_own():
+    before, after = onnxlens.load(scene_models.branching()), onnxlens.load(scene_models.branching())
+    after.node("neg").op_type = "Abs"
+    after.connect("add", 0, "a")
+    after.functions[0].add_node("Relu", ["i"], ["unused"], name="inner")
+    differences = diff(before, after)
+    assert ([node.name for node in differences.added], differences.removed) == (["inner"], [])
+    assert {node.name for node in differences.changed} == {"neg", "add"}
+
+
+def test_how_a_constant_is_stored_is_no_difference():
+    def holding(tensor):
+        return onnxlens.load(scene_models.of_nodes([helper.make_node("Add", ["x", "w"], ["y"])], initializers=[tensor]))
+
+    raw = holding(numpy_helper.from_array(np.float32([np.nan, 0]), "w"))
+    assert not diff(raw, holding(helper.make_tensor("w", onnx.TensorProto.FLOAT, [2], [np.nan, 0])))
+    assert diff(raw, holding(numpy_helper.from_array(np.float32([1, 0]), "w"))).differences[0].max_abs_change == np.inf
+
+
+def test_any_two_models_make_a_picture(corpus):
+    paths = [path for path in sorted(corpus.rglob("*.onnx")) if path.stat().st_size < 30_000]
+    for first, second in zip(paths[::2], paths[1::2], strict=False):
+        picture = picture_of(onnxlens.load(first), onnxlens.load(second), Progress())
+        bench, notices = Workbench(picture), []
+        bench.requested.connect(lambda request, notices=notices: notices.append(getattr(request, "details", "")))
+        bench.start()
+        for _ in picture.diff.differences[:30]:
+            picture.step(bench, 1)
+            assert bench.inspector.form.title
+        assert (bench.sheet.form.subtitle, any(notices)) == (picture.diff.summary, False)
