@@ -61,8 +61,8 @@ def _to_power_of_two(x: Array, saturate: bool, round_mode: str) -> Array:
     rounds_up = {"up": fraction > 0.5, "nearest": fraction >= 0.75, "down": False}[round_mode]
     code = np.where(x == 0, -1, np.where(np.isinf(x), 255, exponent + 126 + rounds_up))
     code = np.clip(code, 0, 254) if saturate else np.where((code < 0) | (code > 254), 255, code)
-    codes: Array = np.where(np.isnan(x), 255, code).astype(np.uint8)
-    return codes.view(_E8M0)
+    result: Array = np.where(np.isnan(x), 255, code).astype(np.uint8).view(_E8M0)
+    return result
 
 
 def _options(node: KernelNode) -> tuple[bool, str]:
