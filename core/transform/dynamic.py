@@ -128,7 +128,7 @@ class _Freeing:
         if (moved := beyond_rounding(deviations(before, thirds), draft.index)) is None:
             draft.note(f"It runs with {self._name} = {size}{', and gives each item the same result' * bool(thirds)}.")
             return
-        sentence = f"With {self._name} = {size}, an item's {quoted(moved.name)} depends on the other items: {moved}."
+        sentence = f"With {self._name} = {size}, an item's {quoted(moved.name)} depends on the other items: it {moved}."
         if self._guessed:
             raise TransformError(f"{sentence} The batch's place in a Reshape cannot be told, so nothing was changed.")
         draft.note(sentence)

@@ -75,6 +75,8 @@ class Proposal:
 
     def _work(self) -> None:
         draft = self._draft
+        if draft.index.proto.training_info:
+            raise TransformError("The model has training graphs, which refer to its weights and would not follow.")
         errors = draft.errors()
         if tangled := [each for each in errors if each.code in _TANGLED]:
             raise _refusal(f"{self.report.title} needs these errors fixed first:", tangled)
@@ -121,7 +123,7 @@ class Proposal:
                 raise TransformError(f"The result would not run, so nothing was changed. {error}", nodes) from None
             draft.note(f"The outputs were not compared, since the result does not run on samples. {error}")
         if exact and (moved := beyond_rounding(self.report.deviations, draft.index)):
-            raise TransformError(f"The result is not the same, so nothing was changed. {quoted(moved.name)}: {moved}.")
+            raise TransformError(f"The result is not the same, so nothing was changed. {quoted(moved.name)} {moved}.")
 
     @property
     def is_current(self) -> bool:

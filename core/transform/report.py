@@ -6,7 +6,7 @@ from typing import Any
 
 from onnxlens.core.display import Displayed
 from onnxlens.core.errors import EditError
-from onnxlens.core.wording import byte_size, one_line
+from onnxlens.core.wording import byte_size, count, quoted
 
 _LISTED = 12
 
@@ -41,8 +41,8 @@ class Deviation:
         if self.max_abs_error == float("inf"):
             return "differs in its shape, or in where it is NaN or infinite"
         if not self.max_abs_error:
-            return "identical"
-        return f"off by at most {self.max_abs_error:.3g}, which is {self.relative_error:.2g} of its peak"
+            return "is identical"
+        return f"is off by at most {self.max_abs_error:.3g}, which is {self.relative_error:.2g} of its peak"
 
 
 @dataclass(repr=False)
@@ -68,14 +68,15 @@ class Report(Displayed):
     def summary(self) -> str:
         if not self.changed:
             return "nothing to change"
-        sizes = f"{byte_size(self.bytes_before)} → {byte_size(self.bytes_after)}"
-        return f"{self.nodes_before:,} → {self.nodes_after:,} nodes, {sizes}"
+        sizes = " → ".join(dict.fromkeys(map(byte_size, (self.bytes_before, self.bytes_after))))
+        before = f"{self.nodes_before:,} → " * (self.nodes_before != self.nodes_after)
+        return f"{before}{count(self.nodes_after, 'node')}, {sizes}"
 
     def __str__(self) -> str:
         worst = sorted(self.deviations, key=lambda each: -each.relative_error)
         lines = [f"{self.title}: {self.summary}"]
         lines += [f"{number:9,}  {kind}" for kind, number in self.changes.items()]
-        lines += [f"Output {one_line(each.name, 120)}: {each}" for each in worst[:3]]
+        lines += [f"Output {quoted(each.name)} {each}." for each in worst[:3]]
         lines += [f"{len(worst) - 3:,} more outputs moved no further."] if worst[3:] else []
         return "\n".join(lines + self.notes)
 
@@ -83,5 +84,5 @@ class Report(Displayed):
 
     def _table(self) -> tuple[str, Sequence[str], Sequence[Sequence[str]]]:
         rows = [(kind, f"{number:,}") for kind, number in self.changes.items()]
-        rows += [(f"Output {one_line(each.name, 120)}", str(each)) for each in self.deviations]
+        rows += [(f"Output {quoted(each.name)}", str(each)) for each in self.deviations]
         return f"{self.title}: {self.summary}", ("Change", "Extent"), rows + [(note, "") for note in self.notes]

@@ -25,7 +25,7 @@ def written():
 def test_simplify_fixes_dimensions_and_reports(says):
     code, out, err = says("simplify in.onnx --dim n=2 --verify -o out.onnx")
     assert (code, operators(written()), written().outputs[0].shape) == (0, ["MatMul", "Softmax"], (2, 32))
-    assert "4 → 2 nodes" in out and "Every shape is static" in out and "Output y" in out and "out.onnx" in err
+    assert "4 → 2 nodes" in out and "Every shape is static" in out and "Output 'y'" in out and "out.onnx" in err
     assert says("simplify in.onnx --dim x=3,32 --skip noops --skip patterns -o out.onnx").code == 0
     assert (operators(written()), written().inputs[0].shape) == (["Reshape", "MatMul", "Softmax"], (3, 32))
 

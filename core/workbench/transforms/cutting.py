@@ -8,13 +8,15 @@ from onnxlens.core.debug.request import leaving_values
 from onnxlens.core.document.handles import Node
 from onnxlens.core.document.model import Model, document_of, load
 from onnxlens.core.graph.constants import find_constant
+from onnxlens.core.scene.scene import ValueRef
 from onnxlens.core.transform.dimensions import fed_inputs
 from onnxlens.core.transform.extract import cutting, extract
 from onnxlens.core.transform.merge import merge
+from onnxlens.core.transform.proposal import Proposal
 from onnxlens.core.wording import one_line
 from onnxlens.core.workbench.forms import Field, Section
 from onnxlens.core.workbench.requests import ChoosePath
-from onnxlens.core.workbench.transforms.launching import Answers, launch, launch_new, open_form
+from onnxlens.core.workbench.transforms.launching import Answers, apply_here, launch, launch_new, open_form
 from onnxlens.core.workbench.transforms.offers import LANE, can_cut, selected_values
 from onnxlens.core.workbench.workbench import Workbench
 
@@ -26,14 +28,24 @@ def _ends(bench: Workbench) -> list[str]:
 
 
 def cut_after(bench: Workbench) -> None:
-    launch(bench, [cutting(bench.model, [], _ends(bench))])
+    _cut(bench, [], _ends(bench))
 
 
 def cut_before(bench: Workbench) -> None:
     nodes, main = bench.selection.nodes, bench.document.index.main
     made = {"", *(name for node in nodes for name in node.outputs)}
     entering = [name for node in nodes for name in node.reads if name not in made and not find_constant(main, name)]
-    launch(bench, [cutting(bench.model, list(dict.fromkeys([*selected_values(bench), *entering])), [])])
+    _cut(bench, list(dict.fromkeys([*selected_values(bench), *entering])), [])
+
+
+def _cut(bench: Workbench, inputs: list[str], outputs: list[str]) -> None:
+    """The new ends are selected, since naming them comes next."""
+
+    def use(bench: Workbench, proposal: Proposal) -> None:
+        apply_here(bench, proposal)
+        bench.go_to_new(*(ValueRef(bench.document.index.main, name) for name in (*inputs, *outputs)))
+
+    launch(bench, [cutting(bench.model, inputs, outputs)], use=use)
 
 
 def extract_selection(bench: Workbench) -> None:
@@ -55,7 +67,7 @@ def _open_append(bench: Workbench, second: Model) -> None:
     main, other = bench.document.index.main, document_of(second)
     selected = _ends(bench) if can_cut(bench) else []
     sources = {
-        f"{one_line(name, 60)}: {one_line(str(bench.type_of(main, name)))}": name for name in [*selected, *main.outputs]
+        f"{one_line(name, 60)}: {one_line(str(bench.type_of(main, name)))}": name for name in [*main.outputs, *selected]
     }
     unused, fields = dict(sources), []
     for name in fed_inputs(other.index.main):

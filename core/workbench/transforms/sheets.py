@@ -5,7 +5,7 @@ from functools import partial
 
 from onnxlens.core.edit.history import Transaction
 from onnxlens.core.transform.report import Report, TransformError
-from onnxlens.core.wording import one_line
+from onnxlens.core.wording import quoted
 from onnxlens.core.workbench.forms import Action, Field, Form, Section, Table, table_field
 from onnxlens.core.workbench.workbench import Workbench
 
@@ -28,8 +28,8 @@ def _sections(report: Report) -> list[Section]:
     fields = [Field(f"note:{position}", "", note, "note") for position, note in enumerate(report.notes)]
     if report.deviations:
         worst = max(report.deviations, key=lambda each: each.relative_error)
-        subject = "Every output is" if not worst.max_abs_error else f"Of the outputs, {one_line(worst.name, 60)}"
-        sentence = f"{subject} {worst}." if not worst.max_abs_error else f"{subject} moved most: {worst}."
+        others = " No other moved further." * (len(report.deviations) > 1)
+        sentence = f"Output {quoted(worst.name)} {worst}.{others}" if worst.max_abs_error else "No output moved."
         fields.insert(0, Field("outputs", "", sentence, "warning" if worst.relative_error > 0.5 else "note"))
     if report.changes:
         rows = [(kind, f"{number:,}") for kind, number in report.changes.items()]

@@ -101,6 +101,12 @@ def test_external_data_gives_the_same_result_and_stays_external(transform, tmp_p
     assert {path: path.read_bytes() for path in source.iterdir()} == files
 
 
+def test_a_model_with_training_graphs_is_refused():
+    proto = model(GRAPH, WEIGHTS).to_proto()
+    proto.training_info.add().update_binding.add(key="w", value="new_w")
+    assert "training" in str(refused(onnxlens.load(proto), onnxlens.simplify))
+
+
 def test_missing_data_is_never_converted(tmp_path):
     model(GRAPH, WEIGHTS).save(tmp_path / "m.onnx", external_data=True)
     next(path for path in tmp_path.iterdir() if path.name != "m.onnx").unlink()
