@@ -133,7 +133,7 @@ class Workbench:
         if self.colouring and {"scene", "cards"} & {*topics}:
             topics = (*topics, "tints")
         if "tints" in topics and (scene := self.drawing.scene):
-            self.tints = self.colouring and tints_of(self.colouring, scene)
+            self.tints = tints_of(self.colouring, scene) if self.colouring else None
             scene.recoloured = self.tints.cards if self.tints else {}
         for topic in topics:
             self.changed.emit(topic)

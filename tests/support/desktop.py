@@ -58,13 +58,16 @@ class Desktop:
         """The message on show."""
         return self.window.toast.message.text() if self.window.toast.isVisible() else ""
 
-    def settle(self):
-        """Wait until all background work is done and painted."""
-        quiet = 0
+    def settle(self, patience=None):
+        """Wait until all background work is done and painted. What takes over `patience` seconds is cancelled."""
+        quiet, start = 0, time.monotonic()
         while quiet < 3:
             QTest.qWait(1)
             busy = self.window.jobs.active or any(tab.bench.jobs.active or tab._topics for tab in self.window.tabs)
             quiet = 0 if busy else quiet + 1
+            if patience and time.monotonic() - start > patience:
+                for job in (job for tab in self.window.tabs for job in tab.bench.jobs.active if job.lane == "run"):
+                    job.progress.cancel()
             if busy:
                 time.sleep(0.005)  # qWait keeps the interpreter from the workers
         if (front := QApplication.activeModalWidget() or self.window) is not QApplication.activeWindow():
@@ -130,12 +133,13 @@ class Desktop:
         self.canvas.setFocus()
         self.settle()
 
-    def drag(self, start, end, modifier=NONE):
+    def drag(self, start, end, modifier=NONE, wait=True):
         QTest.mousePress(self.canvas, LEFT, modifier, start)
         for point in ((start + end) / 2, end):
             QApplication.sendEvent(self.canvas, _move(point, modifier))
         QTest.mouseRelease(self.canvas, LEFT, modifier, end)
-        self.settle()
+        if wait:
+            self.settle()
 
     def wire(self, source, target):
         """`target` is a subject, or a pixel."""

@@ -85,9 +85,10 @@ def node_form(
     state = state or next(("changed" for each in differences if each.is_structural), "unchanged")
     old, new = map(_facts, (before, after), documents)
     slots = [key for key in {**new, **old} if key.startswith(("← ", "→ "))]
+    own = [{key: value for key, value in side.items() if key not in slots} for side in (old, new)]
     sections = [
         Section("", [Field("name", "name", prose(node.name))] * bool(node.name)),
-        Section("", [_beside(*({k: v for k, v in side.items() if k not in slots} for side in (old, new)))]),
+        Section("", [_beside(own[0], own[1])]),
         Section("Inputs and outputs", [_slot(key, old.get(key, ""), new.get(key, "")) for key in slots]),
         *(
             Section(

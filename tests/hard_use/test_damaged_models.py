@@ -1,0 +1,72 @@
+import contextlib
+import os
+import random
+import time
+import traceback
+import warnings
+
+import pytest
+
+import onnxlens
+from onnxlens.assets import EXAMPLE_MODEL
+from onnxlens.core.workbench.workbench import Workbench
+from support import named
+from support.mutations import mutated
+
+PATIENCE = 3  # seconds, after which a damaged trip count or size is cancelled, as a person would
+
+
+class Impatient(onnxlens.Progress):
+    def __init__(self):
+        super().__init__()
+        self.deadline = time.monotonic() + PATIENCE
+
+    cancelled = property(lambda self: time.monotonic() > self.deadline, lambda self, _: None)
+
+
+def browse(model):
+    bench = Workbench(model)
+    bench.requested.connect(lambda request: getattr(request, "details", "") and pytest.fail(request.details))
+    bench.start()
+    for box in list(bench.drawing.scene.boxes.values())[:12]:
+        bench.select_box(box)
+        assert bench.inspector.form.id
+    bench.close()
+
+
+def uses(model, original, folder):
+    return {
+        "check": lambda: model.problems,
+        "render": lambda: onnxlens.render(model, folder / "graph.svg", expand=True),
+        "browse": lambda: browse(model),
+        "run": lambda: onnxlens.run(model, onnxlens.sample_inputs(model), progress=Impatient()),
+        "cost": lambda: onnxlens.cost(model),
+        "diff": lambda: repr(onnxlens.diff(original, model)),
+        "save": lambda: model.save(folder / "saved.onnx", force=True),
+        "simplify": lambda: onnxlens.simplify(model),
+    }
+
+
+def test_a_damaged_model_gives_a_result_or_one_of_our_errors(tmp_path, effort):
+    sources = [EXAMPLE_MODEL, *(path for path in named.corpus_files() if 0 < path.stat().st_size < 8000)]
+    failures, opened, first = {}, 0, int(os.environ.get("ONNXLENS_SEED", "0"))
+    for seed in range(first, first + 250 * effort):
+        chance = random.Random(seed)
+        source = chance.choice(sources)
+        with contextlib.suppress(onnxlens.LoadError), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            model = onnxlens.load(mutated(source.read_bytes(), chance))
+            opened += 1
+            for name, use in uses(model, onnxlens.load(source), tmp_path).items():
+                try:
+                    use()
+                except onnxlens.Error:
+                    pass
+                except (Exception, pytest.fail.Exception) as error:
+                    place = traceback.extract_tb(error.__traceback__)[-1][:2]
+                    failures.setdefault(
+                        (place, str(error)[-60:] * (name == "browse")),
+                        f"seed {seed}, {name}: {traceback.format_exc(-3)}",
+                    )
+    assert opened > 150 * effort
+    assert not failures, "\n".join(failures.values())
