@@ -51,7 +51,7 @@ def assert_same_outputs(actual, expected, tolerance=1e-5):
 
 
 def transformed(model, transform, inputs=None, tolerance=1e-5, engine=on_runtime):
-    """Checks that it is one scripted undo step, and that the result is valid and computes the same. Gives the report."""
+    """Checks that it is one scripted undo step whose result is valid and computes the same. Gives the report."""
     inputs = onnxlens.sample_inputs(model) if inputs is None else inputs
     expected = engine(model, inputs)
     report = editing.check_edit(model, transform)

@@ -173,7 +173,7 @@ class Plan:
         if node.function:
             return floats if node.function in self._choice.functions else ([], [])
         schema, types = schema_of(node), list(self._types_around(node))
-        if schema is None or node.op_type in QUANTISERS or any(each.kind == "unknown" for each in types):
+        if schema is None or node.op_type in (*QUANTISERS, "BitCast") or any(each.kind == "unknown" for each in types):
             return [], []
         if stays_wide(schema) and self._target != TensorProto.FLOAT:
             return [], []

@@ -137,3 +137,24 @@ def scale_each_channel(at: Crossing) -> None:
 def floats_need_fmod(at: Crossing) -> None:
     if not at.get("fmod") and at.dtype().kind not in "iu":
         raise BlockedError("floats need fmod=1 there")
+
+
+_HAMMING = {"alpha": 25 / 46, "beta": 21 / 46}  # the only window until opset 29, whose default is another
+
+
+@rule(UP, 29, "HammingWindow")
+def state_coefficients(at: Crossing) -> None:
+    for name, value in _HAMMING.items():
+        at.set(name, value)
+
+
+@rule(DOWN, 29, "HammingWindow")
+def drop_coefficients(at: Crossing) -> None:
+    if any(abs(at.pop(name) - value) > 1e-6 for name, value in _HAMMING.items()):
+        raise BlockedError("its alpha and beta must be 25/46 and 21/46 there")
+
+
+@rule(DOWN, 29, "MeanVarianceNormalization")
+def state_axes(at: Crossing) -> None:
+    """onnx's checker cannot expand the older one without them."""
+    at.set("axes", at.get("axes"))

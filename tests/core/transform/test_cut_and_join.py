@@ -114,7 +114,8 @@ def test_the_older_opset_is_converted(reverse):
 
 def test_functions_and_subgraphs_that_share_names_stay_apart():
     graph = """(float[3] x) => (float[3] y) <bool c = {1}> {
-        y = If(c) <then_branch = p () => (float[3] u) { u = local.F(x) }, else_branch = q () => (float[3] u) { u = Abs(x) }> }
+        y = If(c) <then_branch = p () => (float[3] u) { u = local.F(x) },
+                   else_branch = q () => (float[3] u) { u = Abs(x) }> }
         <domain: "local", opset_import: ["": 18]> F (p) => (r) { r = %s(p) }"""
     first, second = (model(graph % op_type, imports=', "local": 1') for op_type in ("Neg", "Exp"))
     assert_chains(onnxlens.merge(first, second), first, second)

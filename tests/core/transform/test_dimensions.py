@@ -46,7 +46,8 @@ def test_sizes_that_do_not_fit_are_refused(dims, reason):
 FIXED = {
     "a target of [1, -1]": ("(float[1,4,2] x) => (float[1,8] y) <int64[2] s = {1, -1}> { y = Reshape(x, s) }", {}),
     "a target that a weight shares": (
-        "(float[1,4,2] x) => (float[1,8] y) <int64[2] s = {1, 8}> { a = Reshape(x, s) b = Reshape(w, s) y = Add(a, b) }",
+        """(float[1,4,2] x) => (float[1,8] y) <int64[2] s = {1, 8}> {
+        a = Reshape(x, s) b = Reshape(w, s) y = Add(a, b) }""",
         {"w": (2, 4)},
     ),
     "a batch of four": (
@@ -88,7 +89,8 @@ FIXED = {
     ),
     "a Reshape in a function": (
         """(float[1,4,2] x) => (float[1,8] y) { y = local.Flat(x) }
-        <domain: "local", opset_import: ["": 18]> Flat (p) => (r) { s = Constant<value_ints=[1,8]>() r = Reshape(p, s) }""",
+        <domain: "local", opset_import: ["": 18]> Flat (p) => (r) {
+        s = Constant<value_ints=[1,8]>() r = Reshape(p, s) }""",
         {},
     ),
 }

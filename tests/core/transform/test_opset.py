@@ -93,10 +93,17 @@ def test_an_operator_means_the_same_at_every_opset(op_type, inputs, opset, optio
         assert_same_outputs(on_runtime(converted, fed), expected, 1e-4)
 
 
+def test_a_window_keeps_its_coefficients_where_the_default_changed():
+    graph = "(int64 n) => (float[k] y) { y = HammingWindow(n) }"
+    transformed(model(graph), lambda each: onnxlens.convert_opset(each, 29), {"n": np.array(9)}, engine=onnxlens.run)
+    assert "25/46" in str(refused(model(graph, opset=29), lambda each: onnxlens.convert_opset(each, 21)))
+
+
 def test_the_oldest_broadcasting_is_spelled_out():
     old = model(
         """(float[2,3,4] x, float[3] w) => (double[6,4] y) {
-        a = Add<broadcast=1, axis=1, consumed_inputs=[0]>(x, w) r = Reshape<shape=[6, 4]>(a) y = Cast<to="DOUBLE">(r) }""",
+        a = Add<broadcast=1, axis=1, consumed_inputs=[0]>(x, w)
+        r = Reshape<shape=[6, 4]>(a) y = Cast<to="DOUBLE">(r) }""",
         {"w": floats(1, 2, 3)},
         opset=1,
         ir=3,

@@ -89,15 +89,17 @@ AWKWARD = {
         r = Range(z, n, one) a = Add(x, n) y = Mul(a, r) }""",
     "an output that is read on": "(float[3] x) => (float[3] y, float[3] z) { y = Relu(x) z = Exp(y) }",
     "an input as an output": "(float[3] x) => (float[3] x, float[3] y) { y = Exp(x) }",
-    "random numbers": """(float[3] x) => (float[3] y) { r = RandomUniform<shape=[3], low=1.0, high=1.0001>() y = Mul(x, r) }""",
+    "random numbers": """(float[3] x) => (float[3] y) {
+        r = RandomUniform<shape=[3], low=1.0, high=1.0001>() y = Mul(x, r) }""",
     "sequences": """(float[3] x) => (float[6] y) {
         a = Relu(x) s = SequenceConstruct(a, x) c = ConcatFromSequence<axis=0>(s) y = Exp(c) }""",
     "a loop that reads outer values": """(float[3] x) => (float[3] y, float[2,3] all) <int64 n = {2}, bool go = {1}> {
-        y, all = Loop(n, go, x) <body = b (int64 i, bool c, float[3] s) => (bool d, float[3] t, float[3] e) <float k = {0.5}> {
-            d = Identity(c) m = Mul(s, k) t = Add(m, x) e = Identity(t) }> }""",
+        y, all = Loop(n, go, x) <body = b (int64 i, bool c, float[3] s) => (bool d, float[3] t, float[3] e)
+            <float k = {0.5}> { d = Identity(c) m = Mul(s, k) t = Add(m, x) e = Identity(t) }> }""",
     "a function": """(float[3] x) => (float[3] y) { a = local.F(x) y = local.F(a) }
         <domain: "local", opset_import: ["": 18]> F (p) => (r) { k = Constant<value_float=0.5>() r = Mul(p, k) }""",
-    "a function for two types": """(float[3] x, int64[3] i) => (float[3] y, int64[3] j) { y = local.F(x) j = local.F(i) }
+    "a function for two types": """(float[3] x, int64[3] i) => (float[3] y, int64[3] j) {
+        y = local.F(x) j = local.F(i) }
         <domain: "local", opset_import: ["": 18]> F (p) => (r) { r = Add(p, p) }""",
     "sums of integers": """(float[1,64] x) => (float[1,1] y) <float unit = {1e-6}, int64[2] n = {64, 1}> {
         w = ConstantOfShape<value=uint8[1] {200}>(n) q, s, z = DynamicQuantizeLinear(x) i = MatMulInteger(q, w)
@@ -111,6 +113,11 @@ def test_awkward_graphs_stay_valid_there_and_back(graph):
     inputs = onnxlens.sample_inputs(half)
     assert transformed(half, to("fp16"), inputs, 5e-3).max_abs_error < np.inf
     transformed(half, to("fp32"), inputs, 5e-3)
+
+
+def test_bits_are_read_from_the_type_that_they_were():
+    bits = model("(float[2] x) => (int32[2] y) { a = Abs(x) y = BitCast<to=6>(a) }", opset=26, ir=13)
+    transformed(bits, to("fp16"), {"x": np.array([-1.5, 2], np.float32)}, engine=onnxlens.run)
 
 
 def test_an_unknown_operator_keeps_its_types():
@@ -158,7 +165,8 @@ def test_each_kind_of_layer_is_quantised_along_its_outputs(precision):
     sizes = np.logspace(-3, 3, 40, dtype=np.float32)  # one scale for all would lose the small channels
     rows = RANDOM.uniform(0.5, 1, (40, 40)).astype(np.float32) * sizes[:, None]
     layers = model(
-        """(float[1,40] x, float[1,40,1] z, int64[3] i) => (float[1,40] a, float[1,40] b, float[1,40,1] c, float[3,40] d) {
+        """(float[1,40] x, float[1,40,1] z, int64[3] i)
+        => (float[1,40] a, float[1,40] b, float[1,40,1] c, float[3,40] d) {
         a = MatMul(x, columns) t = Transpose(turned) b = MatMul(x, t) c = Conv(z, kernels) d = Gather(table, i) }""",
         {"columns": rows.T.copy(), "turned": rows, "kernels": rows[..., None], "table": rows},
     )

@@ -94,7 +94,7 @@ def test_external_data_gives_the_same_result_and_stays_external(transform, tmp_p
     inputs = onnxlens.sample_inputs(results[1])
     assert_same_outputs(
         {"y": running.session(target / "m.onnx").run(None, inputs)[0]},
-        {"y": [*onnxlens.run(results[1], inputs).values()][0]},
+        {"y": next(iter(onnxlens.run(results[1], inputs).values()))},
         5e-3,
     )
     assert len(list(target.iterdir())) > 1
