@@ -10,7 +10,7 @@ from onnxlens.core.files.atomic import write_atomically
 from onnxlens.core.files.model_file import Source, StrPath
 from onnxlens.core.wording import one_line
 
-_PICTURES = (".svg", ".png", ".pdf", ".dot")
+_PICTURES = (".svg", ".png", ".pdf", ".dot", ".html")
 _QT_PACKAGES = "libegl1 libgl1 libglib2.0-0 libxkbcommon0 libdbus-1-3 libfontconfig1"
 
 
@@ -31,7 +31,10 @@ def open_window(source: Model | Source) -> None:
 
 
 def render(model: Model | Source, path: StrPath, *, expand: bool = False) -> None:
-    """Write a picture of the graph, as .svg, .png, .pdf or .dot by the path's ending. `expand` opens every block."""
+    """Write a picture of the graph, as .svg, .png, .pdf or .dot by the path's ending. `expand` opens every block.
+
+    A .html file is a page that browses, searches and inspects the model offline. It leaves out the weights.
+    """
     from onnxlens.core.scene.builder import SceneBuilder
     from onnxlens.core.scene.export import picture_text
     from onnxlens.core.scene.options import Arrangement
@@ -39,7 +42,13 @@ def render(model: Model | Source, path: StrPath, *, expand: bool = False) -> Non
     suffix = Path(path).suffix.lower()
     if suffix not in _PICTURES:
         raise SaveError(f"'{one_line(str(path))}' must end in one of {', '.join(_PICTURES)}.")
-    document = document_of(model if isinstance(model, Model) else load(model))
+    model = model if isinstance(model, Model) else load(model)
+    if suffix == ".html":
+        from onnxlens.widgets.offline import to_html
+
+        write_atomically(path, to_html(model, expand).encode())
+        return
+    document = document_of(model)
     scene = SceneBuilder(document.index).build(document.index.main, Arrangement(blocks="open" if expand else "auto"))
     document.checker.work()
     if suffix in (".png", ".pdf"):

@@ -1,6 +1,7 @@
 """Joins the core to the notebook. The widget is imported only when something is shown."""
 
-from typing import TYPE_CHECKING, Literal
+import sys
+from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
     from onnxlens.core.debug.debugger import Debugger
@@ -16,3 +17,30 @@ def show(
     from onnxlens.widgets.view import View
 
     return View(source, height=height, theme=theme)
+
+
+def present(item: object, host: str) -> Any:
+    """What one of our objects shows as a cell's last line: a MIME bundle, or for marimo something that it displays."""
+    from onnxlens.core.debug.debugger import Debugger
+    from onnxlens.core.document.model import Model
+
+    if _in_a_terminal():
+        return None
+    if isinstance(item, Model | Debugger):
+        from onnxlens.widgets.last_line import view_of
+
+        view = view_of(item)
+        if host == "marimo":
+            return view
+        data, metadata = view._repr_mimebundle_() or ({}, {})
+        return data | {"text/plain": repr(item)}, metadata
+    from onnxlens.widgets.reprs import html_of
+
+    if host == "marimo":
+        return sys.modules["marimo"].Html(html_of(item))
+    return {"text/html": html_of(item), "text/plain": str(item)}
+
+
+def _in_a_terminal() -> bool:
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return shell is not None and "text/html" not in shell.display_formatter.active_types

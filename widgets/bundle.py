@@ -19,7 +19,7 @@ def script(name: str) -> str:
 
 
 @cache
-def assets() -> str:
+def assets(only: frozenset[str] | None = None) -> str:
     commands = {
         name: {
             "title": each.title,
@@ -29,7 +29,7 @@ def assets() -> str:
             "local": name in IN_BROWSER,
         }
         for name, each in COMMANDS.items()
-        if name not in LACKING
+        if name not in LACKING and (only is None or name in only)
     }
     menus = {
         title: [shown for group in menu if (shown := [each.id for each in group if each.id in commands])]

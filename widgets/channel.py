@@ -15,7 +15,8 @@ FORMAT_VERSION = 1  # of a snapshot, which notebooks and HTML files store
 
 
 def packed(value: Any) -> bytes:
-    return zlib.compress(json.dumps(value, separators=(",", ":"), allow_nan=False).encode(), 4)
+    text = json.dumps(value, separators=(",", ":"), allow_nan=False).encode()
+    return zlib.compress(text, 8 if len(text) < 300_000 else 3)
 
 
 def packed_text(value: Any) -> str:

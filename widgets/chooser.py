@@ -6,13 +6,20 @@ from pathlib import Path
 
 from onnxlens.core.errors import Error
 from onnxlens.core.wording import byte_size, one_line, quoted
-from onnxlens.core.workbench.forms import Action, Field, Form, Section
+from onnxlens.core.workbench.forms import Action, Field, Form, Section, Table, table_field
 from onnxlens.core.workbench.requests import ChoosePath
 from onnxlens.core.workbench.workbench import Workbench
 from onnxlens.widgets.transfers import Transfers
 
-_MOST_LISTED = 200
+_MOST_LISTED = 2000
 _SAVING_THE_MODEL = "Save the model"  # its download is a copy: the model must not move into our scratch folder
+
+
+def _size(path: Path) -> str:
+    try:
+        return byte_size(path.stat().st_size)
+    except OSError:
+        return ""
 
 
 class Chooser:
@@ -33,7 +40,7 @@ class Chooser:
             name.detail = "A file of this name exists." if verb == "Replace" else ""
             save = Action(verb.lower(), verb, self._choose, primary=True)
             actions = [Action("download", "Download", self._download), save]
-        sections = [Section("", [name, folder]), Section("In this folder", self._listing())]
+        sections = [Section("", [name, folder]), Section("", self._listing())]
         return Form("chooser", request.title, sections, "On the machine where the kernel runs", actions=actions)
 
     @property
@@ -44,22 +51,23 @@ class Chooser:
         return path.with_suffix(self._request.suffixes[0])
 
     def _listing(self) -> list[Field]:
-        rows = [Field("up", "", "..", "link", submit=lambda _: self._set_folder(".."))]
+        notes = []
         try:
             paths = sorted((not path.is_dir(), path) for path in self._folder.iterdir() if path.name[0] != ".")
-            wanted = [each for each in paths if not each[0] or each[1].suffix.lower() in self._request.suffixes]
-            rows += [self._row(path, is_file) for is_file, path in wanted[:_MOST_LISTED]]
         except OSError as error:
-            return [*rows, Field("unreadable", "", f"This folder cannot be read: {error.strerror}.", "warning")]
-        if len(wanted) > _MOST_LISTED:
-            rows.append(Field("more", "", f"And {len(wanted) - _MOST_LISTED:,} more. Type a name above.", "note"))
-        return rows
+            paths, notes = [], [Field("unreadable", "", f"This folder cannot be read: {error.strerror}.", "warning")]
+        wanted = [each for each in paths if not each[0] or each[1].suffix.lower() in self._request.suffixes]
+        entries = [(False, self._folder / ".."), *wanted[:_MOST_LISTED]]
+        rows = [(one_line(path.name, 200) + "/" * (not is_file), _size(path) * is_file) for is_file, path in entries]
+        current = next((k for k, (_, path) in enumerate(entries) if path.name == self._name), -1)
 
-    def _row(self, path: Path, is_file: bool) -> Field:
-        choose = self._set_name if is_file else self._set_folder
-        size = byte_size(path.stat().st_size) if is_file and path.exists() else ""
-        title = one_line(path.name, 200) + "/" * (not is_file)
-        return Field(f"entry:{path.name}", "", title, "link", help=size, submit=lambda _: choose(path.name))
+        def choose(row: int) -> None:
+            is_file, path = entries[row]
+            (self._set_name if is_file else self._set_folder)(path.name)
+
+        table = table_field("entries", Table(("In this folder", "Size"), rows, current, 7, (1,)), choose)
+        table.detail = f"And {len(wanted) - _MOST_LISTED:,} more." if len(wanted) > _MOST_LISTED else ""
+        return [table, *notes]
 
     def _set_folder(self, text: str) -> None:
         folder = self._folder / os.path.expanduser(text)  # noqa: PTH111

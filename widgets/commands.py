@@ -14,3 +14,16 @@ LACKING = {
     "export_pdf": "PDF is painted by Qt, which a view never loads. Export SVG, or call `onnxlens.render`.",
     "prefer_open_all": "A view keeps no preferences from one model to the next. Call `view.unfold()`.",
 }
+
+# What an HTML file can do: the browser's own, and those of web/offline/link.ts.
+OFFLINE = IN_BROWSER | {
+    "back",
+    "forward",
+    "select_none",
+    "toggle",
+    "open_all",
+    "overview",
+    "enter",
+    "leave",
+    "properties",
+}

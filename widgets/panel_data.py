@@ -18,7 +18,7 @@ from onnxlens.widgets.scene_data import SceneEncoder, keys_of
 def plain(item: Any) -> Any:
     """A form, or any part of one. What is empty is left out, and a function only says that it is there."""
     if is_dataclass(item):
-        values = {each.name: plain(getattr(item, each.name)) for each in fields(item)}
+        values = {each.name: plain(getattr(item, each.name)) for each in fields(item) if each.name != "target"}
         data = {name: value for name, value in values.items() if value or type(value) is int}
         if isinstance(item, Field) and item.kind == "markdown":
             data["value"] = markdown_to_html(item.value)

@@ -1,6 +1,7 @@
 """A scene as JSON, as web/scene.ts reads it. Lengths are whole tenths of a pixel, but for those within a card."""
 
 from collections.abc import Iterable
+from operator import sub
 from typing import Any
 
 from onnxlens.core.scene.labels import TypeSource, net_label
@@ -24,13 +25,23 @@ def panel_key(panel: Panel) -> str:
     return panel.frame.key if panel.frame else ""
 
 
-def _route_data(route: Route) -> list[list[int]]:
-    """Its area; its label's place, if it has one; and each line, as whether it has an arrow and then its points."""
-    spot = route.label
-    return [
-        _tenths(route.area),
-        [*_tenths((spot.x, spot.y)), int(spot.leftwards)] if spot else [],
-        *([int(line.arrow), *_tenths(each for point in line.points for each in point)] for line in route.lines),
+def _steps(numbers: list[int], stride: int) -> list[int]:
+    """Each number less the one `stride` before it. Layers repeat, and then so do these."""
+    return numbers[:stride] + list(map(sub, numbers[stride:], numbers))
+
+
+def _route_data(route: Route) -> tuple[list[int], list[list[int]]]:
+    """Its top left corner, and from there: its size; its label's place, if it has one; and each line, as whether it
+    has an arrow and then its points."""
+    corner, spot = _tenths(route.area[:2]), route.label
+
+    def relative(points: Iterable[Point]) -> list[int]:
+        return [round(point[axis] * 10) - corner[axis] for point in points for axis in (0, 1)]
+
+    return corner, [
+        relative([(route.area.right, route.area.bottom)]),
+        [*relative([(spot.x, spot.y)]), int(spot.leftwards)] if spot else [],
+        *([int(line.arrow), *relative(line.points)] for line in route.lines),
     ]
 
 
@@ -62,6 +73,7 @@ class SceneEncoder:
         self.version = 0  # of the scene, by which a browser says where it found an edge
         self.nets: dict[Net, int] = {}
         self._scene: Scene | None = None
+        self._routes: dict[Route, tuple[list[int], list[list[int]]]] = {}
         self._cards, self._tinted = _CardTable(), _CardTable()
 
     def encode(self, scene: Scene, anchor: str | None = None) -> Json:
@@ -69,7 +81,8 @@ class SceneEncoder:
             self._scene, self.version = scene, self.version + 1
         panels = list(scene.panels())
         cards = self._cards.number(box.card for box in scene.boxes.values())
-        routes = {route: _route_data(route) for route in {edge.route for panel in panels for edge in panel.edges}}
+        used = {edge.route for panel in panels for edge in panel.edges}
+        routes = self._routes = {route: self._routes.get(route) or _route_data(route) for route in used}
         self.nets = {net: k for k, net in enumerate({edge.net: None for panel in panels for edge in panel.edges})}
         values: dict[object, int] = {}
 
@@ -81,10 +94,11 @@ class SceneEncoder:
             return {
                 "keys": [box.key for box in panel.boxes],
                 "cards": [cards[box.card] for box in panel.boxes],
-                "places": _tenths(each for box in panel.boxes for each in (box.x, box.y)),
+                "places": _steps(_tenths(each for box in panel.boxes for each in (box.x, box.y)), 2),
                 "handles": _tenths(each for box in panel.boxes for each in _handle(scene, box)),
-                "routes": [routes[edge.route] for edge in panel.edges],
-                "nets": [self.nets[edge.net] for edge in panel.edges],
+                "corners": _steps([each for edge in panel.edges for each in routes[edge.route][0]], 2),
+                "routes": [routes[edge.route][1] for edge in panel.edges],
+                "nets": _steps([self.nets[edge.net] for edge in panel.edges], 1),
             }
 
         return {

@@ -31,6 +31,7 @@ class Session:
         self.events: list[Json] = []
         self.was_checked = False
         self._started = False
+        self._focus: Json = {"count": 0}  # state and not an event, for a browser that has yet to load
         self._topics: set[str] = set()
         self._tensor_version = 0
         self.bench.changed.connect(self.touch)
@@ -83,7 +84,7 @@ class Session:
             case Notice(text, kind, details):
                 self.tell("notice", text=text, error=kind == "error", details=details)
             case Focus(box, centre):
-                self.tell("focus", key=box.key, centre=centre)
+                self._focus = {"count": self._focus["count"] + 1, "key": box.key, "centre": centre}
             case Copy(text):
                 self.tell("copy", personal=True, text=text)
             case ChoosePath():
@@ -100,7 +101,7 @@ class Session:
         bench, scene = self.bench, self.bench.drawing.scene
         topics, self._topics = self._topics, set()
         parts: Json = {name: panel_data.plain(slot.form) for name, slot in self.slots.items() if name in topics}
-        parts["job"] = self.job_data()
+        parts |= {"job": self.job_data(), "focus": self._focus}
         self.was_checked |= bench.validation.current
         if topics - {"jobs"}:
             parts |= {"commands": panel_data.commands_data(bench), "status": panel_data.status_data(bench)}

@@ -1,5 +1,6 @@
 """The public widget."""
 
+import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -54,6 +55,7 @@ class View(anywidget.AnyWidget):
         self._greeted = False  # whether a browser has been heard from
         self._snapshot_of: object = None
         self._snapshot_time = 0.0
+        self._subjects: object = None  # those that `selection` was last made from
         super().__init__(model=model, _assets=bundle.assets(), **traits)
         self.on_msg(self._receive)
         self._tabs = Tabs(model, model is not given, self._flush)
@@ -128,6 +130,10 @@ class View(anywidget.AnyWidget):
             self._channel.state = {}
         super().close()  # type: ignore[no-untyped-call,unused-ignore]
 
+    def __del__(self) -> None:
+        if not sys.is_finalizing():
+            self.close()
+
     @traitlets.validate("selection")
     def _as_handles(self, proposal: Mapping[str, Any]) -> tuple[Node | Value, ...]:
         given = proposal["value"]
@@ -160,7 +166,8 @@ class View(anywidget.AnyWidget):
         self._channel.publish(parts | {"tabs": tabs.data()}, events)
         self._refresh_snapshot(session)
         self.model, self.debugger = session.bench.model, session.bench.runner.debugger
-        if "selection" in parts:
+        if session.bench.selection.subjects is not self._subjects or "scene" in parts:
+            self._subjects = session.bench.selection.subjects
             self.selection = self._selected()
         while session.opened:
             tabs.open(session.opened.pop(0), own=True)
@@ -171,7 +178,11 @@ class View(anywidget.AnyWidget):
         if scene is None or len(scene.boxes) > _MOST_SNAPSHOT_BOXES:
             return
         structure = (scene.scope, scene.horizontal, hash(tuple(scene.boxes)), session.was_checked)
-        if structure != self._snapshot_of or (not self._greeted and now - self._snapshot_time > _SNAPSHOT_PAUSE):
+        if self._greeted:
+            due = structure != self._snapshot_of and session.bench.runner.state is None  # a step may open a block
+        else:
+            due = structure != self._snapshot_of or now - self._snapshot_time > _SNAPSHOT_PAUSE
+        if due or self._snapshot_of is None:
             self._snapshot_of, self._snapshot_time = structure, now
             self._snapshot = packed_text(self._channel.whole())
 
@@ -218,4 +229,6 @@ class View(anywidget.AnyWidget):
         found = super()._repr_mimebundle_(**kwargs)
         if found and (picture := picture_of(self._session)):
             found[0]["image/svg+xml"] = picture
+        with self._turn():
+            self._snapshot_of = None  # so that the first thing painted is current
         return found

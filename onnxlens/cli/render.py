@@ -8,7 +8,7 @@ import typer
 
 def command(
     file: Annotated[Path, typer.Argument(help="The model.", readable=False)],
-    out: Annotated[Path, typer.Option("--out", "-o", help="The picture: .svg, .png, .pdf or .dot.")],
+    out: Annotated[Path, typer.Option("--out", "-o", help="A picture (.svg, .png, .pdf, .dot) or a page (.html).")],
     expand: Annotated[bool, typer.Option("--expand", help="Open every block.")] = False,
 ) -> None:
     """Draw the graph into a file. Needs no display."""

@@ -16,6 +16,7 @@ from playwright.sync_api import expect, sync_playwright
 from support.notebook_widget import Widget
 
 PATIENCE = int(os.environ.get("ONNXLENS_PATIENCE", "60"))  # seconds; only a failing test waits that long
+_START = 150
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 _SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
@@ -51,7 +52,7 @@ def jupyter_server(folder, application="jupyterlab", python=sys.executable):
     places = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR", "ONNXLENS_HOME")
     environment = os.environ | dict.fromkeys(places, str(home)) | {"JUPYTER_TOKEN": token}
     options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0", "--expose-app-in-browser"]
-    options += ["--ServerApp.jpserver_extensions=jupyter_lsp=False", "--LabApp.extension_manager=readonly"]
+    options += ["--LabApp.extension_manager=readonly"]
     options += ["--LabApp.news_url=", "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
     with (home / "log").open("w") as log:
         command = [python, "-m", application, *options]
@@ -67,7 +68,7 @@ def jupyter_server(folder, application="jupyterlab", python=sys.executable):
 
 
 def _address(server, home):
-    deadline = time.monotonic() + 2 * PATIENCE
+    deadline = time.monotonic() + _START
     while server.poll() is None and time.monotonic() < deadline:
         if "is running at" in (home / "log").read_text():
             return json.loads(next(home.glob("jpserver-*.json")).read_text())["url"]
@@ -82,9 +83,13 @@ class Watched:
         self.context = browser.new_context(viewport={"width": width, "height": height}, **options)
         self.context.set_default_timeout(PATIENCE * 1000)
         self.page, self.faults = self.context.new_page(), []
-        self.page.on("console", lambda line: self.faults.append(line.text) if line.type == "error" else None)
+        self.page.on("console", self._logged)
         self.page.on("pageerror", lambda error: self.faults.append(f"{error}\n{error.stack}"))
         self.page.route(lambda url: not url.startswith((address, "blob:", "data:")), self._refuse)
+
+    def _logged(self, line):
+        if line.type == "error":
+            self.faults.append(f"{line.text} ({line.location['url']})")
 
     def _refuse(self, route):
         self.faults.append(f"a request to {route.request.url}")
@@ -103,13 +108,14 @@ class Lab(Watched):
         self.folder, self.path = folder, folder / name
         kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
         self.path.write_text(json.dumps({"cells": [], "metadata": kernel, "nbformat": 4, "nbformat_minor": 5}))
-        self.page.goto(f"{address}{route}/{name}?token={token}")
+        self.page.goto(f"{address}{route}/{name}?token={token}", timeout=_START * 1000)
         self._wait_for_kernel()
         self.page.evaluate("window.jupyterapp.shell.collapseLeft()")
 
     def _wait_for_kernel(self):
         self.page.wait_for_function(
-            "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
+            "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'",
+            timeout=_START * 1000,
         )
         self.page.locator("#jupyterlab-splash").wait_for(state="detached")
 
@@ -136,7 +142,8 @@ class Lab(Watched):
         self.page.evaluate(
             f"""async ([source, wait]) => {{
                 const notebook = {_NOTEBOOK}.content, shared = notebook.model.sharedModel;
-                if (shared.cells.at(-1)?.getSource() !== "") shared.addCell({{cell_type: "code", metadata: {{trusted: true}}}});
+                const fresh = {{cell_type: "code", metadata: {{trusted: true}}}};
+                if (shared.cells.at(-1)?.getSource() !== "") shared.addCell(fresh);
                 shared.cells.at(-1).setSource(source);
                 notebook.activeCellIndex = shared.cells.length - 1;
                 const running = jupyterapp.commands.execute("notebook:run-cell");

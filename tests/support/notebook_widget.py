@@ -37,6 +37,7 @@ class Widget:
         """Left, top, right and bottom of a box, in the page."""
         bench = f"{self.variable}._session.bench"
         self.host.until(f"not {bench}.jobs.busy('layout')")
+        self.host.until(f"{self.variable}._session.turns.idle")
         area = self.host.python(
             f"next(tuple(b.area) for b in {bench}.drawing.scene.boxes.values() if b.name == {name!r})"
         )
@@ -86,7 +87,6 @@ class Widget:
         """Search, and go to the first thing found."""
         self.button("Find…").click()
         self.root.get_by_placeholder("Search").first.fill(query)
-        expect(self.root.locator(".summary")).to_have_attribute("data-query", query)
         self.keys("Enter")
 
     def enter(self, label, text, within=None):

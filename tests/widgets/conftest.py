@@ -1,9 +1,12 @@
+import json
 import shutil
 
 import pytest
+from playwright.sync_api import expect
 
 from onnxlens.assets import EXAMPLE_MODEL
 from support.notebook import Lab, chromium, chromium_path, jupyter_server
+from support.notebook_wire import Wire
 
 
 @pytest.fixture(scope="package")
@@ -36,3 +39,30 @@ def lab(_lab, request):
     _lab.clear()
     _lab.do("ipywidgets.Widget.close_all()")
     assert not faults
+
+
+@pytest.fixture
+def widget(lab):
+    """The example, as `view` and `model` in the kernel, tall enough to show all of it."""
+    shown = lab.show('model = onnxlens.load("model.onnx")\nview = onnxlens.show(model, height=660)\nview')
+    expect(shown.status).to_contain_text("No problems")
+    shown.button("Fit to the window").click()
+    return shown
+
+
+@pytest.fixture
+def connect():
+    """Makes a view with a Wire at its other end. The test fails if the wire's state ends up other than the view's."""
+    wires = []
+
+    def make(source=EXAMPLE_MODEL):
+        wires.append(Wire(source))
+        return wires[-1]
+
+    yield make
+    for wire in wires:
+        if wire.view._tabs:
+            wire.settle()
+            assert wire.state == json.loads(json.dumps(wire.view._channel.state))
+        assert not [text for text in wire.notices if "Traceback" in text]
+        wire.view.close()

@@ -17,7 +17,7 @@ const cssAsText = {
 };
 
 const { outputFiles } = await build({
-  entryPoints: { widget: here("widget.ts") },
+  entryPoints: { widget: here("widget.ts"), offline: here("offline/main.ts") },
   outdir: here("../static"),
   bundle: true,
   format: "esm",

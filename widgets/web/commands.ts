@@ -1,5 +1,5 @@
 // The shared table of commands, their keys, and those that the browser does by itself.
-import { saveBlob } from "./desk";
+import { copying, saveBlob } from "./desk";
 import type { Theme, Ui } from "./ui";
 
 const ZOOM_STEP = 1.25;
@@ -70,7 +70,8 @@ export function commandOf(ui: Ui, name: string): Command | undefined {
 
 export function runCommand(ui: Ui, name: string): void {
   if (name !== "undo" && name !== "redo") ui.commitTyping?.();
-  if (!ui.assets.commands[name].local) void ui.ask("command", { name });
+  if (name === "copy" || name === "cut") void copying(ui.ask("command", { name }));
+  else if (!ui.assets.commands[name].local) void ui.ask("command", { name });
   else if (commandOf(ui, name)?.enabled) OWN[name].run(ui);
 }
 

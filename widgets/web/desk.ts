@@ -5,10 +5,26 @@ import type { Ui } from "./ui";
 const PIECE = 4 << 20;
 let lastCopied = ""; // for pages that may not read the clipboard
 
+let copiesUnderWay = 0;
+
+/** Until this is done, the clipboard holds something older than what a paste is after. */
+export async function copying(work: Promise<unknown>): Promise<void> {
+  copiesUnderWay++;
+  try {
+    await work;
+  } finally {
+    copiesUnderWay--;
+  }
+}
+
+export function notePaste(ui: Ui, text = ""): void {
+  ui.pasted = copiesUnderWay ? () => lastCopied : () => text;
+}
+
 export async function copyText(ui: Ui, text: string): Promise<void> {
   lastCopied = text;
   try {
-    await navigator.clipboard.writeText(text);
+    await copying(navigator.clipboard.writeText(text));
   } catch {
     // A page without HTTPS has only the old way.
     const give = (event: ClipboardEvent) => (event.clipboardData?.setData("text/plain", text), event.preventDefault());
@@ -22,7 +38,7 @@ export async function pastedText(ui: Ui): Promise<string> {
   const { pasted } = ui;
   ui.pasted = undefined;
   try {
-    return pasted ?? (await navigator.clipboard.readText());
+    return pasted?.() ?? (await navigator.clipboard.readText());
   } catch {
     return lastCopied;
   }

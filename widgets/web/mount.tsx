@@ -1,6 +1,7 @@
 // Puts a view into an element, in a shadow root, so that neither our styles nor the page's reach the other.
 import { render } from "preact";
 import { runCommand, takeKey } from "./commands";
+import { notePaste } from "./desk";
 import type { Link } from "./link/link";
 import type { Assets } from "./link/state";
 import { watchPageTheme } from "./look";
@@ -44,7 +45,7 @@ export function mount(parent: HTMLElement, link: Link, assets: Assets, host: Hos
   element.addEventListener("keydown", (event) => event.key === "Tab" || (event.stopPropagation(), ui.focusCanvas()));
   root.addEventListener("paste", (event) => {
     if (shadow.activeElement !== ui.view.canvas || !assets.commands.paste) return;
-    ui.pasted = event.clipboardData?.getData("text/plain");
+    notePaste(ui, event.clipboardData?.getData("text/plain"));
     runCommand(ui, "paste");
   });
   for (const type of ["keyup", "keypress", "mousedown", "dblclick", "contextmenu", "copy", "cut", "paste"]) {

@@ -9,6 +9,8 @@ import type { Bytes } from "./link/packing";
 import type { Assets, Event, State } from "./link/state";
 import { isDarkAround, Look } from "./look";
 
+const DOUBLE_CLICK = 300;
+
 export type Theme = "auto" | "light" | "dark";
 export const BOTTOM_PARTS = ["problems", "run", "tensor", "sheet"] as const;
 export type Part = (typeof BOTTOM_PARTS)[number];
@@ -47,9 +49,10 @@ export class Ui {
   commitTyping?: () => void;
   /** The last entry on its way to the kernel: false if it is refused. */
   entry?: Promise<boolean | undefined>;
-  pasted?: string;
+  pasted?: () => string;
   onChange = () => {};
   private seen: State = {};
+  private inspectorTimer = 0;
 
   constructor(
     readonly element: HTMLElement,
@@ -122,12 +125,16 @@ export class Ui {
     const [before, now, { bottom }] = [this.seen, this.state, this.local];
     this.seen = now;
     this.view.takeScene();
-    if (now.selection?.any && this.local.inspector === undefined && this.narrow && this.local.width) this.show("inspector");
+    if (now.selection?.any && this.local.inspector === undefined && this.narrow && !this.inspectorTimer) {
+      // It moves the picture, which must not happen between the two halves of a double click.
+      this.inspectorTimer = setTimeout(() => this.narrow && this.show("inspector"), DOUBLE_CLICK);
+    }
     if (bottom && this.hasContent(bottom, before) && !this.hasContent(bottom)) {
       this.local.bottom = BOTTOM_PARTS.findLast((part) => this.hasContent(part));
     }
     if ((now.status?.errors ?? 0) > (before.status?.errors ?? 0) && bottom !== "tensor") this.show("problems");
-    if (now.run && !before.run) this.show("run");
+    for (const part of BOTTOM_PARTS.slice(1)) if (this.hasContent(part) && !this.hasContent(part, before)) this.show(part);
+    if (now.focus?.key && now.focus.count !== before.focus?.count) this.view.focusOn(now.focus.key, now.focus.centre);
     for (const event of events) if (!event.to || event.to === this.name) void this.react(event);
     this.onChange();
   }
@@ -136,8 +143,6 @@ export class Ui {
     switch (event.kind) {
       case "notice":
         return this.set({ notice: event });
-      case "focus":
-        return this.view.focusOn(event.key, event.centre);
       case "show":
         return this.show(event.part);
       case "copy":

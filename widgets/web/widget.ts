@@ -26,8 +26,6 @@ const widget: AnyWidget = () => {
         set height(height) { store("height", height); },
       };
       const life = new AbortController();
-      el.style.width = "100%";
-      el.style.minWidth = "0";
       const ui = mount(el, link, await assets, host, life.signal);
       const changed = () => (ui.followTheme(), ui.set({}));
       for (const name of ["change:theme", "change:height"] as const) {

@@ -39,7 +39,7 @@ export function makeMinimap(ui: Ui): HTMLElement {
 
   view.followers.add(() => {
     const { scene, camera } = view;
-    map.hidden = !scene || !ui.local.minimap || holds(grown(camera.area, 2), scene.area) || camera.height < LONG + 80;
+    map.hidden = !scene || !ui.local.minimap || holds(grown(camera.area, 2), scene.area) || camera.height < LONG + 80 || camera.width < 480;
     if (!scene || map.hidden) return;
     const now = [scene, ui.look, ui.state.tints];
     if (now.some((each, k) => each !== drawn[k])) draw(scene);

@@ -39,6 +39,28 @@ export interface Visible {
 
 export const isSolid = (box: Box, finest: number) => !box.inside || Math.min(box.card.width, box.card.height) < finest;
 
+const summed = (steps: number[], stride: number) => {
+  const sums = [...steps];
+  for (let k = stride; k < sums.length; k++) sums[k] += sums[k - stride];
+  return sums;
+};
+
+const decodedPanels = new WeakMap<PanelData, PanelData>();
+
+/** With all lengths from the panel's own corner, and not as the steps that they travel as. */
+function decoded(data: PanelData): PanelData {
+  if (!decodedPanels.has(data)) {
+    const corners = summed(data.corners, 2);
+    const routes = data.routes.map(([size, label, ...lines], k): RouteData => {
+      const [x, y] = [corners[2 * k], corners[2 * k + 1]];
+      const moved = lines.map((line) => line.map((each, at) => (at ? each + (at % 2 ? x : y) : each)));
+      return [[x, y, x + size[0], y + size[1]], label.length ? [x + label[0], y + label[1], label[2]] : label, ...moved];
+    });
+    decodedPanels.set(data, { ...data, routes, places: summed(data.places, 2), nets: summed(data.nets, 1) });
+  }
+  return decodedPanels.get(data)!;
+}
+
 export class Scene {
   readonly area: Area;
   readonly horizontal: boolean;
@@ -52,7 +74,7 @@ export class Scene {
   }
 
   private read(key: string, x: number, y: number, frame?: Box): Panel {
-    const data = this.data.panels[key];
+    const data = decoded(this.data.panels[key]);
     const panel: Panel = { key, frame, x, y, data, boxes: [] };
     data.keys.forEach((key, k) => {
       const card = this.data.cards[data.cards[k]];

@@ -3,7 +3,7 @@ import type { Ui } from "../ui";
 import { Camera } from "./camera";
 import { hit, isBox, type Target } from "./hits";
 import { finest, type Highlights, Painter } from "./painter";
-import { type Box, grown, height, meets, type Point, Scene, width } from "./scene";
+import { type Box, grown, height, holds, meets, type Point, Scene, width } from "./scene";
 
 export const HANDLE_RADIUS = 4.5;
 const HANDLE_ZOOM = 0.5;
@@ -53,7 +53,7 @@ export class Viewport {
     const cursor = scene?.boxes.get(this.ui.state.selection?.cursor ?? "");
     const wasSeen = cursor && meets(camera.area, cursor.area);
     const shrinks = canvas.clientWidth < camera.width || canvas.clientHeight < camera.height;
-    if (!shrinks && canvas.clientWidth - camera.width > 400) camera.x -= (canvas.clientWidth - camera.width) / 2 / camera.zoom;
+    if (camera.width) camera.x -= (canvas.clientWidth - camera.width) / 2 / camera.zoom;
     [camera.width, camera.height] = [canvas.clientWidth, canvas.clientHeight];
     if (scene && this.untouched) camera.openOn(scene);
     if (this.wanted) this.focusOn(...this.wanted);
@@ -71,6 +71,7 @@ export class Viewport {
     const box = this.scene?.boxes.get(key);
     this.wanted = this.camera.width ? undefined : [key, centred];
     if (!box || this.wanted) return;
+    if (this.untouched && holds(this.camera.area, this.scene!.area)) return; // all is in sight, and stays so
     this.camera.show(box.area, centred);
     this.moved();
   }

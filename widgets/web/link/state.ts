@@ -21,6 +21,7 @@ export interface PanelData {
   cards: number[];
   places: number[];
   handles: number[];
+  corners: number[];
   routes: RouteData[];
   nets: number[];
 }
@@ -129,13 +130,13 @@ export interface State extends Partial<Record<Slot, Form | null>> {
   commands?: Record<string, [label: string, enabled: boolean, checked: boolean]>;
   status?: { problems: string; errors: number; findings: number; checked: boolean; trail: string[]; narrowed: boolean };
   job?: { title: string; share?: number | null } | null;
+  focus?: { count: number; key?: string; centre?: boolean };
   tensor?: Tensor | null;
   tabs?: { title: string; path: string; modified: boolean; current: boolean }[];
 }
 
 export type Event = { to?: string } & (
   | { kind: "notice"; text: string; error?: boolean; details?: string }
-  | { kind: "focus"; key: string; centre: boolean }
   | { kind: "copy"; text: string }
   | { kind: "paste" }
   | { kind: "show"; part: string }

@@ -9,6 +9,8 @@ import { Stage } from "./overlays";
 import { classes, Splitter, useUi } from "./parts";
 import { Sidebar } from "./sidebar";
 
+const BORDERS = 2;
+
 export function App() {
   const ui = useUi();
   const { local, state, host } = ui;
@@ -44,7 +46,7 @@ export function App() {
         )}
       </div>
       <StatusBar />
-      {host.height && !local.maximised && <Splitter side="bottom" moved={resize("whole", 200, 4000)} done={keepHeight} />}
+      {host.height && !local.maximised && <Splitter side="bottom" moved={(size) => resize("whole", 200, 4000)(size + BORDERS)} done={keepHeight} />}
       {state.dialog && <Dialog key={state.dialog.id} form={state.dialog} />}
       {local.palette && <Palette />}
       {local.menu && <Menu key={local.menu.title} {...local.menu} />}

@@ -2,7 +2,7 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Field } from "../link/state";
 import { ActionButton, type Desk } from "./forms";
-import { classes, Icon, useUi } from "./parts";
+import { classes, Icon, useLatest, useUi } from "./parts";
 import { Bars, SearchBox, TableView } from "./tables";
 
 export interface FieldProps {
@@ -124,20 +124,18 @@ function TextBox({ field, desk }: FieldProps) {
 }
 
 function fitHeight(box: HTMLElement): void {
+  if (!box.clientWidth) return;
   box.style.height = "0";
   box.style.height = `${Math.min(160, box.scrollHeight + 2)}px`;
 }
 
-/** One message at a time, with the latest position. */
 function Slider({ field, desk }: FieldProps) {
   const [held, setHeld] = useState<string>();
-  const latest = useRef<string | undefined>(undefined);
+  const latest = useLatest();
   async function slide(value: string) {
-    const isSending = latest.current !== undefined;
-    setHeld((latest.current = value));
-    if (isSending) return;
-    for (let sent; sent !== latest.current; ) await desk.submit(field.id, (sent = latest.current));
-    setHeld((latest.current = undefined));
+    setHeld(value);
+    await latest.send(() => desk.submit(field.id, value));
+    setHeld(undefined);
   }
   return <input type="range" aria-label={field.label} min={0} max={field.limit} value={held ?? field.value ?? 0} onInput={(event) => slide(event.currentTarget.value)} />;
 }

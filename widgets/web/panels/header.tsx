@@ -38,10 +38,11 @@ export function Header() {
           name ? (
             <CommandButton name={name} titled={TITLED.includes(name)} extra={ESSENTIAL.includes(name) ? "" : "when-wide"} />
           ) : (
-            tools[k - 1] && <hr class={ESSENTIAL.includes(tools[k - 1]) ? "" : "when-wide"} />
+            tools[k - 1] && tools.slice(k).some(Boolean) && <hr class={ESSENTIAL.includes(tools[k - 1]) ? "" : "when-wide"} />
           ),
         )}
-        {tools.at(-1) && <hr />}
+        {ui.link.readOnly && <CommandButton name="overview" icon="fold-vertical" />}
+        {(tools.at(-1) || ui.link.readOnly) && <hr />}
         <CommandButton name="find" />
         <CommandButton name="prefer_outline" extra="when-roomy" />
         <CommandButton name="prefer_inspector" />

@@ -24,7 +24,7 @@ export function IconButton(props: { icon: string; title: string; onClick: () => 
 }
 
 /** Like a toolbar's, it leaves the focus where it is, or brings it to the canvas from outside. */
-export function CommandButton({ name, titled, extra }: { name: string; titled?: boolean; extra?: string }) {
+export function CommandButton({ name, titled, extra, icon }: { name: string; titled?: boolean; extra?: string; icon?: string }) {
   const ui = useUi();
   const command = commandOf(ui, name);
   if (!command) return null;
@@ -37,7 +37,7 @@ export function CommandButton({ name, titled, extra }: { name: string; titled?: 
       onMouseDown={(event) => keepFocus(ui, event)}
       onClick={() => command.enabled && runCommand(ui, name)}
     >
-      <Icon name={command.icon} size={15} />
+      <Icon name={icon ?? command.icon} size={15} />
       {titled && <span>{command.title}</span>}
     </button>
   );
@@ -77,6 +77,28 @@ export function useFocus<T extends HTMLElement>(again?: unknown) {
   useLayoutEffect(() => element.current?.focus({ preventScroll: true }), [again]);
   return element;
 }
+
+/** For input that comes faster than answers: one message at a time, and of those that wait only the last. */
+export class Latest {
+  /** Until all that was given has been answered. */
+  busy?: Promise<void>;
+  private next?: () => Promise<unknown>;
+
+  send(message: () => Promise<unknown>): Promise<void> {
+    this.next = message;
+    return (this.busy ??= this.work());
+  }
+
+  private async work(): Promise<void> {
+    for (let message; (message = this.next); ) {
+      this.next = undefined;
+      await message();
+    }
+    this.busy = undefined;
+  }
+}
+
+export const useLatest = () => useState(() => new Latest())[0];
 
 interface RowsProps {
   count: number;

@@ -1,6 +1,6 @@
 // Search, and under it the outline or what was found.
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { classes, Icon, IconButton, Rows, Sign, stepped, useUi } from "./parts";
+import { classes, Icon, IconButton, Rows, Sign, stepped, useLatest, useUi } from "./parts";
 
 export function Sidebar() {
   const ui = useUi();
@@ -8,6 +8,8 @@ export function Sidebar() {
   const [query, setQuery] = useState(found?.query ?? "");
   const [current, setCurrent] = useState(-1);
   const box = useRef<HTMLInputElement>(null);
+  const latest = useLatest();
+  const [eager, setEager] = useState(false); // Enter came before the results
   const hits = found?.hits ?? [];
   useLayoutEffect(() => {
     if (!ui.local.finding) return;
@@ -16,10 +18,14 @@ export function Sidebar() {
     ui.local.finding = 0;
   });
 
-  const search = (query: string) => (setQuery(query), setCurrent(-1), ui.ask("search", { query }));
+  const search = (query: string) => (setQuery(query), setCurrent(-1), latest.send(() => ui.ask("search", { query })));
   const go = (position: number) => (setCurrent(position), ui.ask("hit", { position }));
+  useLayoutEffect(() => {
+    if (eager && found?.query === query) setEager(false), void go(0);
+  });
   const onKeyDown = (event: KeyboardEvent) => {
     if (event.key === "Escape") void search("");
+    if (event.key === "Enter" && found?.query !== query) return setEager(true);
     const next = event.key === "Enter" ? Math.max(0, current + (event.shiftKey ? -1 : 1)) % (hits.length || 1) : stepped(event, current, hits.length);
     if (next !== undefined) void go(next);
   };
@@ -39,7 +45,7 @@ export function Sidebar() {
       </label>
       {query.trim() ? (
         <>
-          <p class={classes("summary", found?.failed && "failed")} data-query={found?.query}>{found?.query.trim() ? found.summary : "Searching…"}</p>
+          <p class={classes("summary", found?.failed && "failed")}>{found?.query.trim() ? found.summary : "Searching…"}</p>
           <Rows key="found" label="Found" count={hits.length} rowHeight={38} current={current} row={hit} onKeyDown={onKeyDown} />
         </>
       ) : (

@@ -3,7 +3,7 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { clamp } from "../canvas/scene";
 import type { Table } from "../link/state";
 import type { FieldProps } from "./fields";
-import { classes, Icon, Rows, Sign, stepped, useUi } from "./parts";
+import { classes, Icon, Rows, Sign, stepped, useLatest, useUi } from "./parts";
 
 const ROW = 24;
 const KEY_EVENT = "onnxlens-key"; // from a search box to its form's first table
@@ -70,21 +70,20 @@ export function TableView({ field, desk }: FieldProps) {
 
 export function SearchBox({ field, desk }: FieldProps) {
   const element = useRef<HTMLInputElement>(null);
-  const pending = useRef<Promise<unknown> | undefined>(undefined);
+  const latest = useLatest();
   useLayoutEffect(() => {
-    if (!pending.current && element.current!.value !== (field.value ?? "")) element.current!.value = field.value ?? "";
+    if (!latest.busy && element.current!.value !== (field.value ?? "")) element.current!.value = field.value ?? "";
   });
-  async function onInput() {
-    const sent = (pending.current = desk.submit(field.id, element.current!.value));
-    await sent;
-    if (pending.current === sent) pending.current = undefined;
+  function onInput() {
+    const text = element.current!.value;
+    void latest.send(() => desk.submit(field.id, text));
   }
   async function onKeyDown(event: KeyboardEvent) {
     const table = element.current!.closest(".form")!.querySelector(".grid");
     if (!table || !["ArrowUp", "ArrowDown", "Enter"].includes(event.key)) return;
     event.preventDefault();
     event.stopPropagation();
-    if (pending.current) await pending.current.then(() => new Promise(requestAnimationFrame)); // the key is for the new rows
+    if (latest.busy) await latest.busy.then(() => new Promise(requestAnimationFrame)); // the key is for the new rows
     table.dispatchEvent(new CustomEvent(KEY_EVENT, { detail: event }));
   }
   return (

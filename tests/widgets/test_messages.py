@@ -1,0 +1,153 @@
+"""What goes between the kernel and the browser."""
+
+import io
+import json
+import typing
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import onnxlens
+from onnxlens.assets import EXAMPLE_MODEL
+from onnxlens.core.workbench.commands import COMMANDS
+from onnxlens.core.workbench.forms import FieldKind
+from onnxlens.core.workbench.requests import Request
+from onnxlens.widgets import session
+from onnxlens.widgets.commands import IN_BROWSER, LACKING
+from onnxlens.widgets.patches import difference
+from support.notebook_wire import applied
+
+_JSON = st.recursive(
+    st.none() | st.integers(2, 5) | st.sampled_from(["", "a", 0.5, True]),
+    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(st.sampled_from("abc"), inner),
+)
+
+
+@given(_JSON, _JSON)
+def test_a_patch_turns_the_old_into_the_new(old, new):
+    assert applied(old, json.loads(json.dumps(difference(old, new)))) == new
+
+
+def test_each_face_has_each_command_or_says_why_not(connect, qtbot):
+    from onnxlens.core.workbench.settings import Settings
+    from onnxlens.viewer.window import Window
+
+    qtbot.addWidget(window := Window(Settings()))
+    window.open(onnxlens.load(EXAMPLE_MODEL))
+    need_a_face = {name for name, command in COMMANDS.items() if command.run is None}
+    assert need_a_face - set(window.face_commands()) == set()
+    assert need_a_face - IN_BROWSER - set(connect().view._tabs.face_commands()) - set(LACKING) == set()
+    assert IN_BROWSER | set(LACKING) <= set(COMMANDS) and all(LACKING.values())
+
+
+def test_the_notebook_knows_each_kind_of_field_and_request():
+    widgets = Path(session.__file__).parent
+    fields, requests = (
+        (widgets / "web/panels/fields.tsx").read_text("utf-8"),
+        (widgets / "session.py").read_text("utf-8"),
+    )
+    as_plain_text = {"text", "code", "link"}
+    kinds = set(typing.get_args(FieldKind)) - as_plain_text
+    assert [kind for kind in kinds if f'case "{kind}"' not in fields and f"  {kind}: [" not in fields] == []
+    assert [each for each in typing.get_args(Request) if f"case {each.__name__}(" not in requests] == []
+
+
+def test_every_command_runs_and_what_it_shows_can_be_sent(connect, tmp_path):
+    (path := tmp_path / "model.onnx").write_bytes(EXAMPLE_MODEL.read_bytes())
+    wire, ran = connect(path), set()
+    for name in [each for each in COMMANDS if each not in IN_BROWSER | set(LACKING)]:
+        for item in ("head_linear", "head.weight"):
+            wire.view.model = onnxlens.load(path) if wire.bench.document.history.done else wire.view.model
+            wire.view.select(item)
+            if wire.state["commands"][name][1] and name not in ran:
+                wire.command(name)
+                wire.ask("dismiss")
+                ran.add(name)
+    assert len(ran) > len(COMMANDS) / 2
+
+
+def test_a_click_on_what_is_gone_does_nothing(connect):
+    wire = connect()
+    version, model = wire.state["scene"]["version"], wire.view.model
+    wire.view.select("stem_relu")
+    form, key = wire.state["inspector"], wire.state["selection"]["cursor"]
+    model.remove_node(model.node("stem_relu"), bypass=True)
+    wire.view.select("block_relu")
+    wire.settle()
+    wire.ask("click", target=key)
+    wire.ask("click", target=[version, 10])
+    for action in form["actions"]:
+        wire.ask("press", slot="inspector", form=form["id"], action=action["id"])
+    assert wire.view.selection == (model.node("block_relu"),) and wire.state["dialog"] is None
+
+
+def test_steps_and_edits_stay_small_with_every_block_open(connect, named_model):
+    wire = connect(named_model("decoder-32"))
+    wire.view.unfold()
+    node = [node for node in wire.view.model.nodes if node.op_type == "Softmax"][3]
+    wire.view.focus(node)
+    wire.settle()
+    assert 0 < wire.bytes_for(lambda: wire.submit("inspector", "attribute:axis", "3")) < 20_000  # its card grows a row
+    wire.command("step")
+    assert 0 < wire.bytes_for(lambda: wire.command("step")) < 20_000
+
+
+def downloaded(wire):
+    offer = wire.events[-1]
+    assert (offer["kind"], offer["to"]) == ("download", "test")
+    return offer["name"], wire.ask("download", ticket=offer["ticket"], start=0)
+
+
+def test_a_download_is_a_whole_copy_and_leaves_the_model_where_it_is(connect, tmp_path):
+    onnx.save(onnx.load(EXAMPLE_MODEL), path := tmp_path / "split.onnx", save_as_external_data=True, size_threshold=0)
+    wire = connect(path)
+    wire.view.model.nodes[1].attributes["alpha"] = 1.0
+    wire.command("save_as")
+    wire.press("dialog", "download")
+    assert "1 error" in wire.state["dialog"]["title"]
+    wire.press("dialog", "force")
+    name, data = downloaded(wire)
+    assert name == "split.onnx"
+    np.testing.assert_array_equal(
+        onnxlens.load(data).initializers["head.bias"], wire.view.model.initializers["head.bias"]
+    )
+    assert wire.state["tabs"] == [{"title": "split.onnx", "path": str(path), "modified": True, "current": True}]
+
+
+def test_an_export_of_several_files_is_downloaded_as_an_archive(connect):
+    wire = connect()
+    wire.view.model.initializers["large"] = np.arange(100_000, dtype=np.float32)
+    wire.command("export_edits")
+    wire.press("dialog", "download")
+    name, data = downloaded(wire)
+    assert name == "example_edits.zip"
+    assert sorted(Path(each).suffix for each in zipfile.ZipFile(io.BytesIO(data)).namelist()) == [".npz", ".py"]
+
+
+def test_a_file_is_replaced_only_by_the_button_that_says_so(connect, tmp_path):
+    (taken := tmp_path / "taken.onnx").write_text("mine")
+    wire = connect()
+    wire.command("save_as")
+    assert wire.submit("dialog", "folder", str(tmp_path / "nowhere")) is False
+    wire.submit("dialog", "folder", str(tmp_path))
+    wire.submit("dialog", "name", "taken")
+    wire.press("dialog", "save")
+    assert taken.read_text() == "mine"
+    wire.press("dialog", "replace")
+    assert taken.read_bytes() == EXAMPLE_MODEL.read_bytes()
+
+
+@pytest.mark.parametrize("pieces", [[(0, b"not a model", True)], [(0, b"ab", False), (5, b"cd", True)]])
+def test_a_bad_upload_is_told_and_leaves_the_model(connect, pieces):
+    wire = connect()
+    model = wire.view.model
+    wire.command("open")
+    wire.press("dialog", "upload")
+    for start, data, last in pieces:
+        wire.ask("upload", name="../model.onnx", start=start, last=last, data=data)
+    assert len(wire.notices) == 1 and wire.view.model is model

@@ -1,0 +1,221 @@
+"""A model as one HTML file that browses, searches and inspects with no kernel. web/offline/ reads what is made here."""
+
+import base64
+import hashlib
+from collections import deque
+from dataclasses import replace
+from html import escape
+from typing import Any
+
+from onnxlens.core.document.model import Model
+from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.scene.blocks import Block
+from onnxlens.core.scene.hits import net_subject
+from onnxlens.core.scene.options import Arrangement
+from onnxlens.core.scene.scene import Family, Scene, Subject, ValueRef
+from onnxlens.core.wording import one_line
+from onnxlens.core.workbench.documentation import markdown_to_html
+from onnxlens.core.workbench.drawing import scope_title
+from onnxlens.core.workbench.forms import Field, Form
+from onnxlens.core.workbench.inspector import inspector_form
+from onnxlens.core.workbench.marks import collect_marks
+from onnxlens.core.workbench.outline import Entry, outline
+from onnxlens.core.workbench.problems_form import problems_form
+from onnxlens.core.workbench.search import SearchIndex
+from onnxlens.core.workbench.workbench import Workbench
+from onnxlens.widgets import bundle
+from onnxlens.widgets.channel import Json, packed_text
+from onnxlens.widgets.commands import OFFLINE
+from onnxlens.widgets.panel_data import status_data
+from onnxlens.widgets.patches import difference
+from onnxlens.widgets.scene_data import SceneEncoder, labels_data
+from onnxlens.widgets.tree import row_data
+
+_FORMS_IN_A_CHUNK = 256
+_LAYOUT_BUDGET = 300_000  # scenes times the nodes of their graph, which is what making them costs
+_LONGEST_LIST = 1000
+_SHOWN = ("id", "label", "value", "detail", "help", "error")
+
+
+class _LongLists(dict[str, int]):
+    def get(self, *_: Any) -> int:
+        return _LONGEST_LIST
+
+
+def to_html(model: Model, expand: bool = False) -> str:
+    """Its policy lets the page run its one script and load nothing."""
+    bench = Workbench(model)
+    try:
+        with bench.document.index.lock:
+            data = packed_text(_Export(bench).data(expand))
+    finally:
+        bench.close()
+    script = bundle.script("offline")
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    policy = f"default-src 'none'; script-src 'sha256-{digest}'; style-src 'unsafe-inline'; img-src data: blob:"
+    return (
+        '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
+        f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n<link rel="icon" href="data:,">\n'
+        f"<title>{escape(one_line(bench.document.title))} – onnxlens</title>\n"
+        "<style>html, body { height: 100%; margin: 0; }</style>\n<body>\n"
+        "<noscript>This page draws a model with JavaScript.</noscript>\n"
+        f'<script id="assets" type="text/plain">{bundle.assets(OFFLINE)}</script>\n'
+        f'<script id="model" type="text/plain">{data}</script>\n'
+        f'<script type="module">{script}</script>\n</body>\n</html>\n'
+    )
+
+
+class _Export:
+    """Everything that can be selected gets a number, by which scenes, forms, the outline and search refer to it."""
+
+    def __init__(self, bench: Workbench) -> None:
+        self._bench, self._builder = bench, bench.drawing.builder
+        self._subjects: list[Subject] = []
+        self._numbers: dict[Subject, int] = {}
+        self._encoder = SceneEncoder()
+        self._scenes: list[Json] = []
+        self._homes: dict[Subject, int] = {}  # the first scene in which it has a box of its own
+        self._opens: dict[str, int] = {}  # by box key, the scene to go to
+        self._folds: dict[str, int] = {}
+        self._documentation: dict[str, int] = {}
+        self._budget = _LAYOUT_BUDGET
+
+    def _number(self, subject: Subject) -> int:
+        if subject not in self._numbers:
+            self._numbers[subject] = len(self._subjects)
+            self._subjects.append(subject)
+        return self._numbers[subject]
+
+    def data(self, expand: bool) -> Json:
+        bench, index = self._bench, self._bench.document.index
+        bench.validation.update()
+        bench.list_limits = _LongLists()
+        search = SearchIndex(index, bench.type_of)
+        for subject in search.subjects:
+            self._number(subject)
+        scopes = [scope for root in index.roots for scope in root.walk()]
+        graphs = {self._number(scope): self._graph(scope) for scope in scopes}
+        data = {
+            "title": one_line(bench.document.title, 60),
+            "main": self._number(index.main),
+            "expand": expand,
+            "graphs": graphs,
+            "scenes": self._scenes,
+            "opens": self._opens,
+            "folds": self._folds,
+            "outline": self._outline(None),
+            "status": status_data(bench),
+            "problems": self._form(problems_form(bench)),
+            "hits": [search._hit(subject)[1:] for subject in search.subjects],
+            "columns": {name: [each.texts, each.codes.tolist()] for name, each in search._columns.items()},
+        }
+        forms: list[Json] = []
+        while len(forms) < len(self._subjects):  # a form may link to a subject that nothing else has named
+            bench.selection.subjects = (self._subjects[len(forms)],)
+            forms.append(self._form(inspector_form(bench)))
+        return data | {
+            "forms": [packed_text(forms[k : k + _FORMS_IN_A_CHUNK]) for k in range(0, len(forms), _FORMS_IN_A_CHUNK)],
+            "chunk": _FORMS_IN_A_CHUNK,
+            "documentation": list(self._documentation),
+            "places": [self._place(subject) for subject in self._subjects],
+            "bodies": {k: self._numbers[body] for k, each in enumerate(self._subjects) if (body := _body(each))},
+        }
+
+    def _graph(self, scope: Scope) -> Json:
+        """A page cannot run Graphviz. It has the overview, each block opened by itself as far as the budget goes,
+        and for the rest everything open."""
+        overview = self._draw(scope, Arrangement())
+        pending, first = deque([overview]), overview[0]
+        is_flat = not any(box.card.toggle for box in overview[2].boxes.values())
+        while pending:
+            number, arrangement, scene, parts = pending.popleft()
+            for box in scene.boxes.values():
+                there, back = (self._folds, self._opens) if box.inside else (self._opens, self._folds)
+                if box.card.toggle and box.key not in there and self._budget > 0:
+                    self._budget -= len(scope.nodes) + 500
+                    turned = replace(arrangement, opened=arrangement.opened | {box.key: not box.inside})
+                    pending.append(drawn := self._draw(scope, turned, (number, parts)))
+                    there[box.key] = drawn[0]
+                    back.setdefault(box.key, number)
+        parent = scope.parent or (self._bench.document.index.main if scope.is_function else None)
+        return {
+            "title": scope_title(scope),
+            "parent": self._number(parent) if parent else None,
+            "overview": first,
+            "open": first if is_flat else self._draw(scope, Arrangement(blocks="open"))[0],
+        }
+
+    def _draw(
+        self, scope: Scope, arrangement: Arrangement, base: tuple[int, Json] | None = None
+    ) -> tuple[int, Arrangement, Scene, Json]:
+        """It is stored as a patch on `base`."""
+        bench, number = self._bench, len(self._scenes)
+        scene = bench.drawing.scene = self._builder.build(scope, arrangement)
+        parts = {
+            "scene": self._encoder.encode(scene),
+            "labels": labels_data(scene, bench.type_of),
+            "marks": {key: shown for key, names in collect_marks(bench).items() if (shown := _problem_marks(names))},
+            "graph": self._number(scope),
+            "boxes": {key: self._number(box.subject) for key, box in scene.boxes.items()},
+            "twins": {key: box.twin.key for key, box in scene.boxes.items() if box.twin},
+            "nets": [self._number(net_subject(net)) for net in self._encoder.nets],
+        }
+        for box in scene.boxes.values():
+            if not isinstance(box.subject, GraphNode) or box.subject.scope.root is scope.root:
+                self._homes.setdefault(box.subject, number)
+        patch = difference(base[1] if base else None, parts)
+        self._scenes.append({"base": base[0] if base else None, "patch": packed_text(patch)})
+        return number, arrangement, scene, parts
+
+    def _place(self, subject: Subject) -> list[int] | None:
+        """A scene, and what to look at in it: itself, or else the nearest thing that has a box."""
+        near: list[Subject] = [subject]
+        if isinstance(subject, ValueRef | Family):
+            name = subject.name if isinstance(subject, ValueRef) else subject.names[0]
+            nodes = [*subject.scope.producers.get(name, ()), *subject.scope.readers(name)[:1]]
+        else:
+            nodes = (
+                [subject] if isinstance(subject, GraphNode) else subject.nodes[:1] if isinstance(subject, Block) else []
+            )
+        for node in nodes:
+            near += [node, *self._builder.hierarchy(node.scope).drawn_as(node)[:1]]
+        return next(([self._homes[each], self._numbers[each]] for each in near if each in self._homes), None)
+
+    def _outline(self, parent: Entry | None) -> list[Any]:
+        return [
+            [
+                row_data(entry),
+                None if entry.subject is None else self._number(entry.subject),
+                self._outline(entry) if entry.has_children else [],
+            ]
+            for entry in outline(self._builder, parent)
+        ]
+
+    def _form(self, form: Form) -> Json:
+        """To read only: no buttons, and nothing that is not set."""
+        sections = [
+            {"title": section.title, "folded": section.folded, "fields": fields}
+            for section in form.sections
+            if (fields := [self._field(each) for each in section.fields if each.value])
+        ]
+        return {"id": form.id, "title": form.title, "subtitle": form.subtitle, "tint": form.tint, "sections": sections}
+
+    def _field(self, field: Field) -> Json:
+        kept = field.kind in ("code", "markdown", "error", "warning", "note") or field.target is not None
+        data: Json = {name: words for name in _SHOWN if (words := getattr(field, name))}
+        data["kind"] = field.kind if kept else "text"
+        if field.kind == "markdown":
+            html = markdown_to_html(data.pop("value"))
+            data["documentation"] = self._documentation.setdefault(html, len(self._documentation))
+        if isinstance(field.target, Subject):
+            data |= {"submit": True, "target": self._number(field.target)}
+        return data
+
+
+def _problem_marks(names: tuple[str, ...]) -> list[str]:
+    return [name for name in names if name in ("error", "warning")]
+
+
+def _body(subject: Subject) -> Scope | None:
+    return subject.function or next(iter(subject.subgraphs), None) if isinstance(subject, GraphNode) else None
