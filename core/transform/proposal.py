@@ -70,6 +70,9 @@ class Proposal:
             nodes = (originals[node] for node in dict.fromkeys(error.nodes) if node in originals)
             error.nodes = [Node(self._document, node) for node in nodes]
             raise
+        except LookupError:
+            self._require_current()  # a recipe may have met a node that came after the draft
+            raise
         report.changes = {kind: number for kind, number in draft.changes.items() if number and report.changed}
         report.notes = draft.notes
 
@@ -130,6 +133,10 @@ class Proposal:
         """Whether the model is still as this was made for."""
         return self._document.index.revision == self._revision
 
+    def _require_current(self) -> None:
+        if not self.is_current:
+            raise TransformError(f"The model was edited during '{self.report.title}'. Start it again.")
+
     def as_model(self) -> Model:
         """The result as a separate model, to look at or compare."""
         return model_from(self._draft.index.proto, self._draft.store, self._document.file.data_folder)
@@ -138,8 +145,7 @@ class Proposal:
         """Put the result into the model as one undo step."""
         history = self._document.history
         with history.transaction(self.report.title):
-            if not self.is_current:
-                raise TransformError(f"The model was edited during '{self.report.title}'. Start it again.")
+            self._require_current()
             if not self.report.changed:
                 return self.report
             is_alone = not (history._open and history._open.steps)
