@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
+import onnxlens
 from onnxlens.assets import EXAMPLE_MODEL
+from onnxlens.cli import _SUBCOMMANDS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -34,3 +36,9 @@ def test_the_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+
+
+def test_every_public_name_and_subcommand_is_in_the_manual():
+    pages = {name: (ROOT / "docs" / name).read_text("utf-8") for name in ("python.md", "command-line.md")}
+    assert [name for name in onnxlens.__all__ if not re.search(rf"`(onnxlens\.)?{name}`", pages["python.md"])] == []
+    assert [name for name in _SUBCOMMANDS if not re.search(rf"`(onnxlens )?{name}\b", pages["command-line.md"])] == []

@@ -119,6 +119,8 @@ class FormView(QScrollArea):
         def switch() -> None:
             self._folded[section.title] = not self._is_folded(section)
             self.refresh()
+            if section.fields and (first := self.rows.get(section.fields[0].id)):
+                QTimer.singleShot(30, first, partial(self._scroll_to, first))
 
         button = QToolButton()
         button.setObjectName("heading")
@@ -142,6 +144,12 @@ class FormView(QScrollArea):
                 else text_button(action.title, press, small=True)
             )
         return row
+
+    def _scroll_to(self, row: FieldRow) -> None:
+        """A section that opens below the middle comes up, with its heading."""
+        bar = self.verticalScrollBar()
+        if row.y() - bar.value() > self.height() // 2:
+            bar.setValue(row.y() - 40)
 
     def _submit(self, form_id: str, field_id: str, text: str) -> None:
         self._bench.attempt(lambda: self._slot.submit(form_id, field_id, text))

@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import os
 import sys
 from collections.abc import Sequence
 
@@ -21,6 +22,7 @@ _SUBCOMMANDS = (
     "diff",
     "cost",
     "ops",
+    "register",
 )
 _OWN_OPTIONS = ("--help", "-h", "--install-completion", "--show-completion")
 
@@ -30,6 +32,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:  # the process is ours, and a large graph is millions of objects that all stay
         gc.set_threshold(50_000, 20, 50)
     try:
+        if "_ONNXLENS_COMPLETE" in os.environ:  # the shell asks, with no arguments
+            return _parse_and_run(["--help"])
         if words and (words[0] in _SUBCOMMANDS or any(word.startswith("-") for word in words)):
             return _parse_and_run(words if words[0] in (*_SUBCOMMANDS, *_OWN_OPTIONS) else ["open", *words])
         return _open(words)

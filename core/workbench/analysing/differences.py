@@ -13,6 +13,7 @@ from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.types import ValueType
 from onnxlens.core.progress import Progress
+from onnxlens.core.scene.blocks import is_inlined
 from onnxlens.core.scene.scene import ValueRef
 from onnxlens.core.transform.copying import model_from
 from onnxlens.core.wording import one_line
@@ -41,7 +42,8 @@ class DiffPicture(Lens):
         for each in self._models:
             while not document_of(each).checker.work(0.05):
                 progress.check()
-        self._listed = [*self.diff.differences, *self.diff.renamed]
+        self._structural = sorted(self.diff.differences, key=_is_bookkeeping)
+        self._listed = [*self._structural, *self.diff.renamed]
         self._places = [self._place(each) for each in self._listed]
         self._originals = {ours: node for node, ours in self._union.nodes.items()}
         self._position = -1
@@ -63,8 +65,8 @@ class DiffPicture(Lens):
     def _marks(self, bench: "Workbench") -> dict[GraphNode, Counter[str]]:
         """By the node that is drawn for it, and for those around a subgraph. A node's own difference comes first."""
         marks: dict[GraphNode, Counter[str]] = {}
-        for difference, place in zip(self.diff.differences, self._places, strict=False):
-            if not isinstance(place, GraphNode):
+        for difference, place in zip(self._structural, self._places, strict=False):
+            if not isinstance(place, GraphNode) or _is_bookkeeping(difference):
                 continue
             is_itself = self._originals[place] in (difference._old, difference._new)
             hierarchy = bench.drawing.builder.hierarchy(place.scope)
@@ -182,6 +184,13 @@ class DiffPicture(Lens):
         if self._position >= 0 and self._places[self._position] is None:
             sections += difference_form(self._listed[self._position]).sections
         return Form("diff", "Differences", sections, self.diff.summary, "changed")
+
+
+def _is_bookkeeping(difference: Difference) -> bool:
+    """A constant that comes or goes. If that matters to a reader, the reader has a difference of its own."""
+    node = difference._new or difference._old
+    is_constant = is_inlined(node) if isinstance(node, GraphNode) else difference.what == "initializer"
+    return is_constant and difference.kind != "changed"
 
 
 def show_differences(

@@ -1,0 +1,54 @@
+import configparser
+import os
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from onnxlens.assets import EXAMPLE_MODEL
+
+WITHOUT_QT = """
+import sys
+sys.modules["PySide6"] = None  # importing it now fails, as it does without Qt's system libraries
+from onnxlens.cli import main
+sys.exit(main())
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="for Linux desktops")
+def test_the_desktop_entry_starts_the_program_and_can_be_removed(onnxlens_says, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    assert onnxlens_says("register").code == 0
+    entry = configparser.ConfigParser(interpolation=None)
+    entry.read(tmp_path / "applications/onnxlens.desktop")
+    *program, placeholder = shlex.split(entry["Desktop Entry"]["Exec"])
+    assert placeholder == "%F"
+    assert subprocess.check_output([*program, "--version"], text=True).startswith("onnxlens 0.")
+    assert entry["Desktop Entry"]["MimeType"].rstrip(";") in (tmp_path / "mime/packages/onnxlens.xml").read_text()
+    onnxlens_says("register", "--remove")
+    assert list(tmp_path.rglob("onnxlens*")) == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "needs_qt"),
+    [
+        (["render", "-o", "graph.svg"], False),
+        (["render", "-o", "graph.html"], False),
+        (["simplify", "-o", "simple.onnx"], False),
+        (["run"], False),
+        (["render", "-o", "graph.png"], True),
+        ([], True),
+    ],
+)
+def test_without_qt_only_the_window_and_its_pictures_are_missing(tmp_path, arguments, needs_qt):
+    command = [sys.executable, "-c", WITHOUT_QT, *arguments, EXAMPLE_MODEL]
+    outcome = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert (outcome.returncode, "need Qt" in outcome.stderr) == (2 * needs_qt, needs_qt)
+    assert "Traceback" not in outcome.stderr
+
+
+def test_the_shell_completes_subcommands():
+    asking = {"_ONNXLENS_COMPLETE": "complete_bash", "COMP_WORDS": "onnxlens sim", "COMP_CWORD": "1"}
+    printed = subprocess.check_output([sys.executable, "-m", "onnxlens"], env=os.environ | asking, text=True)
+    assert printed.split() == ["simplify"]
