@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from onnxlens.assets import EXAMPLE_MODEL
 from onnxlens.core.document.saving import save_document
 from onnxlens.core.document.script import export_script
 from onnxlens.core.errors import InvalidModelError, SaveError
@@ -28,8 +29,14 @@ if TYPE_CHECKING:
 _REASONS_SHOWN = 6
 
 
+def _is_the_example(path: Path | None) -> bool:
+    """It belongs to the installation, so edits of it are saved elsewhere."""
+    return path is not None and path.resolve() == EXAMPLE_MODEL.resolve()
+
+
 def suggested_path(bench: "Workbench", suffix: str, stem: str = "") -> Path:
     path = bench.document.file.path or Path("model").absolute()
+    path = Path(path.name).absolute() if _is_the_example(path) else path
     return path.with_name((stem or path.stem) + suffix)
 
 
@@ -38,7 +45,7 @@ def save(
 ) -> None:
     """`then` is called only if the model does get saved."""
     path = bench.document.file.path
-    if ask or path is None or path.suffix.lower() in TEXT_SUFFIXES:
+    if ask or path is None or _is_the_example(path) or path.suffix.lower() in TEXT_SUFFIXES:
         bench.request(
             ChoosePath(
                 "Save the model",

@@ -295,3 +295,13 @@ def test_edits_outlive_a_crash(example, tmp_path):
     assert (example.model.to_bytes(), len(example.window.tabs)) == (edited, 1)
     assert example.window.isWindowModified()
     assert find_recoverable() == []
+
+
+def test_edits_of_the_bundled_example_are_saved_elsewhere(desktop, tmp_path):
+    desktop.press("Try the example")
+    desktop.click("stem_relu")
+    desktop.keys("Del")
+    desktop.bench.requested.connect((asked := []).append)
+    desktop.bench.jobs.start = lambda *_, **__: pytest.fail("it saved without asking")
+    desktop.keys("Ctrl+S")
+    assert asked[0].suggestion.resolve().parent != EXAMPLE_MODEL.resolve().parent
