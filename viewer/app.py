@@ -68,7 +68,7 @@ def show_window(sources: Sequence[Source | Model], block: bool = True) -> None:
     for source in sources:
         window.open(source)
     window.show()
-    offer_recovery(window, window.recover)
+    offer_recovery(window, window.models.recover)
     if not block:
         _open_windows.append(window)
         window.destroyed.connect(lambda: _open_windows.remove(window))
@@ -123,8 +123,8 @@ def screenshot(sources: Sequence[Source | Model], path: Path) -> None:
         ):
             loop.quit()
 
-    window.opened.connect(watch)
-    window.failed.connect(settled)
+    window.models.opened.connect(watch)
+    window.models.failed.connect(settled)
     window.resize(QSize(1400, 900))
     for source in sources:
         window.open(source)

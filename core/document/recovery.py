@@ -11,16 +11,19 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from google.protobuf.message import DecodeError
+from onnx import ModelProto
 
 from onnxlens.core.document.document import Document
 from onnxlens.core.document.journal_format import MAGIC, Encoder, decode, read_frames, write_frame
 from onnxlens.core.edit.history import History, Transaction, Upkeep
 from onnxlens.core.edit.operations import Operation, steps_for
-from onnxlens.core.errors import Error, LoadError
+from onnxlens.core.errors import Error, LoadError, SaveError
 from onnxlens.core.files.model_file import ModelFile
 from onnxlens.core.graph.blobs import Piece
+from onnxlens.core.graph.tensor_fields import tensors_in
 from onnxlens.core.wording import quoted
 
+_MOST_BYTES = 2**29
 _log = logging.getLogger("onnxlens")
 
 
@@ -63,13 +66,13 @@ class Journal:
         file, history = self.document.file, self.document.history
         self.failure = None
         self._base: dict[str, Any] = {"title": self.document.title, "path": file.path and str(file.path)}
-        self._snapshot: list[Piece] = []
+        self._snapshot: ModelProto | None = None
         self._began_unmodified = not history.modified
         try:
             if file.path and not history.modified and not file.changed_on_disk():
                 self._base["stamp"] = _stamp(file.path)
             else:
-                self._snapshot = [file.to_bytes()]
+                self._snapshot = file.snapshot()
             if history.modified:
                 self._write({"edit": "Earlier edits", "steps": []}, [])
         except (OSError, Error) as error:
@@ -100,12 +103,27 @@ class Journal:
 
     def _write(self, entry: dict[str, Any], pieces: list[Piece]) -> None:
         if self._file is None:
+            base = self._base_bytes()
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._file = self._path.open("xb")
             _lock(self._file)
             self._file.write(MAGIC)
-            write_frame(self._file, self._base, self._snapshot)
+            write_frame(self._file, self._base, base)
         write_frame(self._file, entry, pieces)
+
+    def _base_bytes(self) -> list[Piece]:
+        """A model that is in no file has to be written down whole, which waits until there is an edit to keep."""
+        if self._snapshot is None:
+            return []
+        store = self.document.index.store
+        if (
+            sum(stored[1].size for each in tensors_in(self._snapshot) if (stored := store.stored(each.raw_data)))
+            > _MOST_BYTES
+        ):
+            raise SaveError("It is too large to keep a copy of. Save it first.")
+        copy = ModelProto()
+        copy.CopyFrom(self._snapshot)
+        return [self.document.file.to_bytes(copy)]
 
     def _fail(self, error: Exception) -> None:
         self.failure = f"Further edits of {quoted(self.document.title)} could not be recovered after a crash: {error}"

@@ -123,9 +123,9 @@ class ModelFile:
         self.index.store.fill(proto)
         return proto
 
-    def to_bytes(self) -> bytes:
+    def to_bytes(self, snapshot: ModelProto | None = None) -> bytes:
         """External data stays a reference, unless it was edited or its file has gone since it was opened."""
-        return self._saver.to_bytes(self.snapshot())
+        return self._saver.to_bytes(self.snapshot() if snapshot is None else snapshot)
 
     def save(
         self,

@@ -32,7 +32,7 @@ class Desktop:
         for dialog in self.window.findChildren(QFileDialog) + self.window.findChildren(QMessageBox):
             dialog.close()
         for tab in list(self.window.tabs):
-            self.window._remove_tab(tab)
+            self.window.models.remove(tab)
         self.window.close()
         self.window.deleteLater()
         assert [notice.details for notice in self.notices if notice.details] == []

@@ -289,7 +289,7 @@ def test_edits_outlive_a_crash(example, tmp_path):
     example.keys("Ctrl+W")
     example.press("Discard the edits")
     example.open(tmp_path / "example.onnx")
-    offer_recovery(example.window, example.window.recover)
+    offer_recovery(example.window, example.window.models.recover)
     example.shot("recovery")
     example.press("Recover the edits")
     assert (example.model.to_bytes(), len(example.window.tabs)) == (edited, 1)
@@ -305,3 +305,11 @@ def test_edits_of_the_bundled_example_are_saved_elsewhere(desktop, tmp_path):
     desktop.bench.jobs.start = lambda *_, **__: pytest.fail("it saved without asking")
     desktop.keys("Ctrl+S")
     assert asked[0].suggestion.resolve().parent != EXAMPLE_MODEL.resolve().parent
+
+
+def test_a_model_made_in_the_window_counts_as_unsaved(example):
+    example.click("head_linear")
+    example.command("Extract as a new model")
+    example.keys("Ctrl+W")
+    example.press("Cancel")
+    assert (len(example.window.tabs), example.window.isWindowModified()) == (2, True)
