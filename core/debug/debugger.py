@@ -1,34 +1,29 @@
 """Stepping through a model, forwards and backwards."""
 
-import threading
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from psygnal import Signal
-
-from onnxlens.core.debug.nonfinite import makes_nonfinite
-from onnxlens.core.debug.request import given_values, public_errors, scope_of
-from onnxlens.core.debug.trace import Trace
+from onnxlens.core.debug.breakpoints import switched
+from onnxlens.core.debug.conditions import parse_condition
+from onnxlens.core.debug.request import scope_of
+from onnxlens.core.debug.stepper import Stepper
+from onnxlens.core.debug.store import VALUES_BUDGET
+from onnxlens.core.display import Displayed
 from onnxlens.core.document.handles import Node
 from onnxlens.core.document.model import Model, document_of, graph_node
-from onnxlens.core.errors import NotFoundError
-from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.errors import NotFoundError, RunError
+from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.progress import Progress
-from onnxlens.core.run.context import RunContext
-from onnxlens.core.run.interpreter import require_inputs
-from onnxlens.core.run.operation import Operation
 from onnxlens.core.run.registry import KernelRegistry
-from onnxlens.core.run.values import Value, detached, frozen
 from onnxlens.core.wording import quoted
 
 
-class Debugger:
+class Debugger(Displayed):
     """Runs a model, or a selection of `nodes`, one node at a time. `len` gives the number of steps.
 
-    It follows edits to the model: what depended on a change is computed again when it is next needed.
+    It follows edits to the model: what depended on a change is computed again when it is next needed. So is a value
+    that was dropped to keep within `budget` bytes.
     """
-
-    _moved = Signal()  # after the position changed, on the thread that changed it
 
     def __init__(
         self,
@@ -38,183 +33,164 @@ class Debugger:
         nodes: Iterable[Node | str] | None = None,
         seed: int = 0,
         kernels: KernelRegistry | None = None,
+        budget: int = VALUES_BUDGET,
     ) -> None:
+        if budget < 0:
+            raise RunError(f"The budget is a number of bytes from 0 up, not {budget}.")
         self.model = model
-        self.break_on_nonfinite = False
         self._document = document_of(model)
-        self._planner = self._document.interpreter(kernels).planner
-        self._selection = None if nodes is None else [graph_node(model, node) for node in nodes]
-        self._seed = seed
-        self._breakpoints: set[GraphNode] = set()
-        self._lock = threading.RLock()  # of the trace and the position; taken after the index's, never before
-        self._revision = -1
-        self._steps: list[Operation] = []
-        self._made_at: dict[str, int] = {}  # the position from which a value counts as computed
-        self._position = 0
-        self._stopped_at: GraphNode | None = None
-        self._trace: Trace | None = None
-        with self._document.index.lock:
-            given = given_values(self._document, scope_of(self._document, self._selection or [], []), inputs)
-        self._given = {name: frozen(detached(value)) for name, value in given.items()}
-        self._current_trace()
+        selection = None if nodes is None else [graph_node(model, node) for node in nodes]
+        self._stepper = Stepper(self._document, inputs, selection, seed, kernels, budget)
 
     def __len__(self) -> int:
-        self._current_trace()
-        return len(self._steps)
+        with self._stepper.reading() as cursor:
+            return len(cursor.frames[0].steps)
 
     def __bool__(self) -> bool:
         return True
 
     @property
     def position(self) -> int:
-        """How many steps have been taken."""
-        self._current_trace()
-        return self._position
+        """How many steps have been taken, not counting those inside bodies."""
+        with self._stepper.reading() as cursor:
+            return cursor.frames[0].position
 
     @property
     def last(self) -> Node | None:
         """The node that ran last."""
-        return self._node_at(self.position - 1)
+        with self._stepper.reading() as cursor:
+            return self._handle(cursor.last)
 
     @property
     def next(self) -> Node | None:
-        """The node about to run."""
-        return self._node_at(self.position)
+        """The node about to run. At the end of a body, that is the node that called it."""
+        with self._stepper.reading() as cursor:
+            return self._handle(cursor.next)
+
+    @property
+    def stack(self) -> tuple[tuple[Node, int | None], ...]:
+        """The nodes that have been stepped into, outermost first, each with its iteration if it is a loop."""
+        with self._stepper.reading() as cursor:
+            visits = [frame.visit for frame in cursor.frames if frame.visit]
+            return tuple((Node(self._document, each.node), each.call.iteration) for each in visits if each.call)
+
+    @property
+    def reason(self) -> str:
+        """A sentence on the breakpoint that stopped the latest move, or ''."""
+        with self._stepper.reading():
+            return self._stepper.stop.message if self._stepper.stop else ""
 
     @property
     def values(self) -> Mapping[str, Any]:
-        """The inputs and every value computed so far, read-only."""
-        return _Values(self)
+        """The inputs and every value computed so far, read-only. In a body, its own come first."""
+        return _Values(self._stepper)
+
+    @property
+    def times(self) -> dict[Node, float]:
+        """The seconds that each step so far took, in order."""
+        self._stepper.catch_up(Progress())
+        with self._stepper.reading() as cursor:
+            root = cursor.frames[0]
+            done = root.steps.operations[: root.position]
+            return {Node(self._document, each.node): root.trace.seconds[each] for each in done if each.node}
+
+    @property
+    def break_on_nonfinite(self) -> bool:
+        """Whether to stop after a node that makes NaN from NaN-free inputs, or inf from finite ones."""
+        return self._stepper.breakpoints.nonfinite
+
+    @break_on_nonfinite.setter
+    def break_on_nonfinite(self, enabled: bool) -> None:
+        self._stepper.breakpoints.nonfinite = bool(enabled)
+        self._stepper.changed.emit()
 
     def step(self) -> Node | None:
         """Run one node and return it; None at the end. If it fails, it stays the next one."""
-        node = self.next
-        if node is not None:
-            self._advance(Progress(), watch=False)
-            self._moved.emit()
-        return node
+        return self._handle(self._stepper.step(Progress()))
+
+    def step_into(self) -> Node | None:
+        """Like `step`, but stop at the start of the body of an If, Loop, Scan or function call."""
+        return self._handle(self._stepper.step(Progress(), into=True))
+
+    def step_out(self, *, progress: Progress | None = None) -> None:
+        """Finish the node that was stepped into, unless a breakpoint comes first."""
+        self._stepper.step_out(progress or Progress())
 
     def back(self) -> Node | None:
         """Take the last step back and return its node; None at the start."""
-        node = self.last
-        if node is not None:
-            self._move_to(self._position - 1)
-        return node
+        return self._handle(self._stepper.back(Progress()))
 
     def restart(self) -> None:
-        """Go back to before the first node. Breakpoints stay."""
-        self._move_to(0)
-        self._stopped_at = None
+        """Go back to before the first node. Breakpoints and overrides stay."""
+        self._stepper.restart()
+
+    def seek(self, position: int, *, progress: Progress | None = None) -> None:
+        """Go forwards or backwards to a position, past any breakpoint."""
+        self._stepper.seek(position, progress or Progress())
+
+    def resume(self, *, progress: Progress | None = None) -> None:
+        """Run to the next breakpoint, or to the end. A failure stops it at the failing node, in a body too."""
+        self._stepper.resume(progress or Progress())
+
+    def run_to(self, node: Node | str, *, progress: Progress | None = None) -> None:
+        """Make this node the next, unless a breakpoint comes first. If it has run, go back to it."""
+        self._stepper.run_to(graph_node(self.model, node), progress or Progress())
 
     def break_at(self, node: Node | str, enabled: bool = True) -> None:
         """Make `resume` stop before this node, or no longer."""
-        target = graph_node(self.model, node)
-        self._breakpoints.add(target) if enabled else self._breakpoints.discard(target)
+        points, target = self._stepper.breakpoints, {graph_node(self.model, node)}
+        points.nodes = points.nodes | target if enabled else points.nodes - target
+        self._stepper.changed.emit()
 
-    def resume(self, *, progress: Progress | None = None) -> None:
-        """Run to the next breakpoint, or to the end."""
-        progress = progress or Progress()
-        try:
-            while self.position < len(self._steps):
-                node = self._steps[self._position].node
-                if node in self._breakpoints and node is not self._stopped_at:
-                    self._stopped_at = node
-                    return
-                progress.report(self._position, len(self._steps))
-                if self._advance(progress, watch=self.break_on_nonfinite, stop=False):
-                    return
-        finally:
-            self._moved.emit()
+    def break_at_operator(self, op_type: str, enabled: bool = True) -> None:
+        """Make `resume` stop before every node of this operator, or no longer."""
+        points = self._stepper.breakpoints
+        points.operators = switched(points.operators, op_type, enabled)
+        self._stepper.changed.emit()
 
-    def _advance(self, progress: Progress, *, watch: bool, stop: bool = True) -> bool:
-        """Run the next node. True if it is watched and makes NaN or inf."""
-        trace, context = self._current_trace(), RunContext(self._seed, progress)
-        with self._lock, public_errors(self._document):
-            operation = self._steps[self._position]
-            outputs = trace.values([name for name in operation.outputs if name in trace.makers], context)
-            self._position += 1
-            self._stopped_at = self._pending() if stop else None
-            return watch and makes_nonfinite(trace.values(operation.inputs, context), outputs)
+    def break_when(self, condition: str, node: Node | str | None = None, enabled: bool = True) -> None:
+        """Make `resume` stop after any node, or this one, whose output meets a condition such as 'abs > 1e4'."""
+        points, only = self._stepper.breakpoints, None if node is None else graph_node(self.model, node)
+        points.conditions = switched(points.conditions, (parse_condition(condition), only), enabled)
+        self._stepper.changed.emit()
 
-    def _move_to(self, position: int) -> None:
-        with self._lock:
-            self._position = position
-            self._stopped_at = self._pending()
-        self._moved.emit()
+    def override(self, name: str, value: Any) -> None:
+        """Use this in place of any value, in every iteration. The model does not change."""
+        self._stepper.override(self._home(name), name, value)
 
-    def _pending(self) -> GraphNode | None:
-        return self._steps[self._position].node if self._position < len(self._steps) else None
+    def clear_override(self, name: str) -> None:
+        """Let the value be computed again."""
+        self._stepper.clear_override(self._home(name), name)
 
-    def _node_at(self, position: int) -> Node | None:
-        node = self._steps[position].node if 0 <= position < len(self._steps) else None
+    def _home(self, name: str) -> Scope:
+        with self._stepper.reading() as cursor:
+            scopes = [frame.scope for frame in reversed(cursor.frames)]
+        with self._document.index.lock:
+            return next(filter(None, (scope.home(name) for scope in scopes)), None) or scope_of(
+                self._document, [], [name]
+            )
+
+    def _handle(self, node: GraphNode | None) -> Node | None:
         return None if node is None else Node(self._document, node)
-
-    def _value(self, name: str) -> Value:
-        trace = self._current_trace()
-        with self._lock, public_errors(self._document):
-            return trace.values([name], RunContext(self._seed))[0]
-
-    def _current_trace(self) -> Trace:
-        index = self._document.index
-        if self._trace is None or self._revision != index.revision:
-            with index.lock, self._lock, public_errors(self._document):
-                self._trace = self._plan_again()
-                self._revision = index.revision
-        return self._trace
-
-    def _plan_again(self) -> Trace:
-        whole = self._selection is None
-        selection = [node for node in self._selection or () if node.alive]
-        scope = scope_of(self._document, selection, [])
-        outputs = list(scope.outputs) if whole else [name for node in selection for name in node.outputs if name]
-        plan = self._planner.plan(scope, self._given, outputs)
-        require_inputs(plan, scope, self._given)
-        trace = Trace(plan, self._given)
-        if self._trace is not None:
-            trace.inherit(self._trace)
-        chosen = set(selection)
-        steps = [each for each in plan.operations if each.node is not None and (whole or each.node in chosen)]
-        self._position = _same_place(self._steps, self._position, steps)
-        self._steps = steps
-        self._made_at = dict.fromkeys(self._given, 0)
-        for position, operation in enumerate(steps):
-            for name in operation.inputs:  # a selection's boundary is computed upstream when it is asked for
-                if name in trace.makers and trace.makers[name].node is not None:
-                    self._made_at.setdefault(name, position)
-            for name in filter(None, operation.outputs):
-                self._made_at.setdefault(name, position + 1)
-        return trace
-
-
-def _same_place(before: list[Operation], position: int, now: list[Operation]) -> int:
-    """After the last node that had run, but never past one that had not."""
-    done = {operation.node for operation in before[:position]}
-    waiting = {operation.node for operation in before[position:]}
-    place = 0
-    for count, operation in enumerate(now, 1):
-        if operation.node in waiting:
-            break
-        if operation.node in done:
-            place = count
-    return place
 
 
 class _Values(Mapping[str, Any]):
-    def __init__(self, debugger: Debugger) -> None:
-        self._debugger = debugger
+    def __init__(self, stepper: Stepper) -> None:
+        self._stepper = stepper
 
     def __contains__(self, name: object) -> bool:
-        position = self._debugger.position
-        return isinstance(name, str) and self._debugger._made_at.get(name, position + 1) <= position
+        with self._stepper.reading() as cursor:
+            return isinstance(name, str) and cursor.holder(name) is not None
 
     def __getitem__(self, name: str) -> Any:
-        if name not in self:
-            raise NotFoundError(f"{quoted(str(name))} has not been computed.")
-        return self._debugger._value(name)
+        with self._stepper.reading() as cursor:
+            if (frame := cursor.holder(name)) is None:
+                raise NotFoundError(f"{quoted(str(name))} has not been computed.")
+            return cursor.values(frame, [name], self._stepper.context(Progress()))[0]
 
     def __iter__(self) -> Iterator[str]:
-        position = self._debugger.position
-        return iter([name for name, made_at in self._debugger._made_at.items() if made_at <= position])
+        with self._stepper.reading() as cursor:
+            return iter(dict.fromkeys(name for frame in cursor.frames for name in frame.names()))
 
     def __len__(self) -> int:
         return sum(1 for _ in self)

@@ -1,20 +1,44 @@
-"""Tells the node where NaN or inf begins from those that only pass it on."""
+"""Tells the node where NaN or inf begins from those that only pass it on, or that mask attention on purpose."""
 
 from collections.abc import Sequence
 
+import ml_dtypes
 import numpy as np
 
 from onnxlens.core.graph.elements import Array
+from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.run.values import Value, arrays_in
+from onnxlens.core.wording import count
+
+_FROM_ATTRIBUTES = ("Constant", "ConstantOfShape")
+_ELEMENTWISE = frozenset(["Add", "Sub", "Mul", "Div", "Pow", "Sum", "Mean", "Exp", "Log", "Cast", "Neg", "Reciprocal"])
+_CARRYING_MASKS = frozenset(
+    [
+        *("Add", "Where", "Min", "Max", "Mul", "Div", "Cast", "CastLike", "Identity", "Trilu"),
+        *("Reshape", "Flatten", "Squeeze", "Unsqueeze", "Expand", "Slice", "Concat", "Tile", "Transpose", "Gather"),
+    ]
+)
+_TAKING_MASKS = ("Softmax", "LogSoftmax", "Attention", "MultiHeadAttention")
+_MOST_FOLLOWED = 400
 
 
-def makes_nonfinite(inputs: Sequence[Value], outputs: Sequence[Value]) -> bool:
-    """Whether there is NaN from NaN-free inputs, or inf from finite ones. A constant holds its inf on purpose."""
+def made_nonfinite(node: GraphNode, inputs: Sequence[Value], outputs: Sequence[Value]) -> str:
+    """Such as '3 NaN' if the node makes NaN from NaN-free inputs or inf from finite ones, and else ''."""
     made = _not_finite(outputs)
-    if not made or not inputs:
-        return False
-    taken = _not_finite(inputs)
-    return not taken or (_any_nan(made) and not _any_nan(taken))
+    if not made or node.op_type in _FROM_ATTRIBUTES:
+        return ""
+    with np.errstate(all="ignore"):
+        taken = _not_finite(inputs)
+        if (nans := sum(int(np.isnan(array).sum()) for array in made)) and not any(np.isnan(x).any() for x in taken):
+            return count(nans, "NaN", "NaN")
+        if node.op_type in _ELEMENTWISE and len(made) == 1 and _broadcast_to(inputs, made[0]):
+            fresh = np.asarray(np.isinf(made[0]))
+            for array in taken:  # element by element, so that a mask's -inf does not hide an overflow beside it
+                fresh = fresh & np.isfinite(array)
+            infinities = 0 if not fresh.any() or _is_masking(node, inputs, made[0], fresh) else int(fresh.sum())
+        else:
+            infinities = 0 if taken else sum(int(np.isinf(array).sum()) for array in made)
+    return count(infinities, "inf", "inf") if infinities else ""
 
 
 def _not_finite(values: Sequence[Value]) -> list[Array]:
@@ -22,5 +46,35 @@ def _not_finite(values: Sequence[Value]) -> list[Array]:
     return [array for array in floats if not np.isfinite(array).all()]
 
 
-def _any_nan(arrays: list[Array]) -> bool:
-    return any(np.isnan(array).any() for array in arrays)
+def _broadcast_to(inputs: Sequence[Value], output: Array) -> bool:
+    """Early opsets align axes in another way."""
+    try:
+        shapes = [array.shape for array in arrays_in(inputs)]
+        return output.dtype.kind != "c" and np.broadcast_shapes(*shapes) == output.shape
+    except ValueError:
+        return False
+
+
+def _is_masking(node: GraphNode, inputs: Sequence[Value], output: Array, fresh: Array) -> bool:
+    """Whether it only turns 'the lowest number there is', or the log of a 0/1 mask, into -inf for a softmax."""
+    if (output[fresh].astype(np.float64) > 0).any() or not _reaches_softmax(node):
+        return False
+    numbers = [array.astype(np.float64) for array in arrays_in(inputs) if array.dtype != object]
+    if node.op_type == "Log":
+        return bool(np.isin(numbers[0], (0, 1)).all())
+    explained = ~fresh
+    for array in numbers:
+        explained = explained | (array <= 0.99 * float(ml_dtypes.finfo(output.dtype).min))
+    return bool(explained.all())
+
+
+def _reaches_softmax(node: GraphNode) -> bool:
+    pending, seen = [node], {node}
+    for maker in pending:
+        for reader in (each for name in maker.outputs for each in list(maker.scope.consumers.get(name, ()))):
+            if reader.op_type in _TAKING_MASKS:
+                return True
+            if reader.op_type in _CARRYING_MASKS and reader not in seen and len(seen) < _MOST_FOLLOWED:
+                seen.add(reader)
+                pending.append(reader)
+    return False

@@ -60,6 +60,24 @@ def complete_inputs(
     return attempts[0]
 
 
+def sample_value(model: Model, scope: Scope, name: str, kind: ValueType, inputs: Mapping[str, Value]) -> Value | None:
+    """A sample for an inner value, with the sizes that the graph's `inputs` have. None if those leave its type open."""
+    document = document_of(model)
+    main = document.index.main
+    with document.index.lock:
+        uses = {each: uses_of(main, each) for each in main.inputs if not main.has_initializer(each)}
+        sizes = Sizes(document, uses, _dims_of(main, inputs, {}), USUAL_SIZES[0])
+        shape = [size for dim in kind.shape or () if (size := sizes.of_dim(dim)) is not None]
+        if kind.kind != "tensor" or not kind.element or kind.shape is None or len(shape) < len(kind.shape):
+            return None
+        try:
+            require_room(shape, 16)
+            random = np.random.default_rng(list(name.encode(errors="replace")))
+            return _Sampler(uses_of(scope, name), shape, sizes, sizes.length, random).value(kind)
+        except (MemoryError, ValueError) as error:
+            raise RunError(f"No sample of shape {shape} can be made for {quoted(name)}: {error}.") from None
+
+
 def _dims_of(main: Scope, given: Mapping[str, Value], chosen: Mapping[str, int]) -> dict[str, int]:
     dims = dict(chosen)
     for name, value in given.items():

@@ -1,57 +1,98 @@
 """The values of one plan, computed on demand and kept within a budget."""
 
-from collections.abc import Iterable, Mapping
+import itertools
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from time import perf_counter
 
+from onnxlens.core.debug.store import Store
+from onnxlens.core.errors import RunError
+from onnxlens.core.graph.types import ValueType
 from onnxlens.core.run.context import RunContext
 from onnxlens.core.run.operation import Operation
 from onnxlens.core.run.plan import Plan, running
-from onnxlens.core.run.values import Value, frozen, size_of
-
-VALUES_BUDGET = 500_000_000  # bytes
+from onnxlens.core.run.values import Value, frozen, size_of, type_of_value
 
 
 class Trace:
-    """A value that was dropped, or that an edit made stale, is computed again from the nearest ones that are kept."""
+    """A value that was dropped, or that an edit made stale, is computed again from the nearest ones that are kept.
 
-    def __init__(self, plan: Plan, given: Mapping[str, Value], budget: int = VALUES_BUDGET) -> None:
-        self.plan = plan
-        self.given = {name: frozen(value) for name, value in given.items()}
-        self.budget = budget
-        self.size = 0
-        self._kept: dict[str, Value] = {}  # the longest unused first
+    Weights are not kept here: the model has a cache of its own for them.
+    """
+
+    def __init__(self, plan: Plan, given: Mapping[str, Value], store: Store) -> None:
+        self.plan, self.store = plan, store
+        supplied = {each.outputs[0] for each in plan.operations if each.node is None}
+        self.given = {name: frozen(value) for name, value in given.items() if name not in supplied}
+        self.makers = {name: each for each in plan.operations for name in each.outputs if name and name not in self.given}
+        self.kept: dict[str, Value] = {}
+        self.failed: Operation | None = None  # the one that raised the latest RunError
+        # These outlast the values, and cover all that has been computed and is still current.
+        self.types: dict[str, ValueType] = {name: type_of_value(value) for name, value in self.given.items()}
+        self.sizes: dict[str, int] = {}
+        self.seconds: dict[Operation, float] = {}
         self._places = {operation: place for place, operation in enumerate(plan.operations)}
-        self.makers = {name: each for each in plan.operations for name in each.outputs if name and name not in given}
 
     def inherit(self, earlier: "Trace") -> None:
         """Take over the values that this plan computes in the same way from the same inputs."""
-        same = {"", *(name for name, value in self.given.items() if earlier.given.get(name) is value)}
+        same = {"", *(name for name, value in self.given.items() if _is_same(earlier.given.get(name, self), value))}
         for operation in self.plan.operations:
-            if same.issuperset(operation.inputs):
-                for name in operation.outputs:
-                    before = earlier.makers.get(name)
-                    if before is not None and name in self.makers and before.fingerprint == operation.fingerprint:
-                        same.add(name)
-        for name, value in earlier._kept.items():
-            if name in same:
-                self._keep(name, value)
+            made = [name for name in operation.outputs if name in self.makers]
+            before = earlier.makers.get(made[0]) if made and same.issuperset(operation.inputs) else None
+            if before is None or before.fingerprint != operation.fingerprint:
+                continue
+            same.update(made)
+            if before in earlier.seconds and all(name in earlier.sizes for name in made):
+                self.seconds[operation] = earlier.seconds[before]
+                for name in made:
+                    self.types[name], self.sizes[name] = earlier.types[name], earlier.sizes[name]
+        inherited = {name: value for name, value in earlier.kept.items() if name in same and name in self.sizes}
+        self.store.release(earlier)
+        for name, value in inherited.items():
+            self.store.keep(self, name, value)
+
+    def run(self, operation: Operation, context: RunContext) -> None:
+        """Unless it is known to succeed."""
+        if operation not in self.seconds:
+            self.values([name for name in operation.outputs if name in self.makers], context)
 
     def values(self, names: Iterable[str], context: RunContext) -> list[Value]:
         """Raises RunError if one has to be computed and cannot be."""
         names = list(names)
         found, operations = self._gather(names)
-        last_reader = {name: operation for operation in operations for name in operation.inputs if name not in names}
-        with running(context):
-            for operation in operations:
-                context.progress.check()
-                results = operation.perform([found[name] for name in operation.inputs])
-                for name, value in zip(operation.outputs, results, strict=True):
-                    if name in self.makers:
-                        found[name] = frozen(value)
-                        self._keep(name, found[name])
-                for name in operation.inputs:
-                    if name and last_reader.get(name) is operation:
-                        found.pop(name, None)
+        if operations:
+            last_reader: dict[str, Operation | None] = {name: each for each in operations for name in each.inputs}
+            last_reader |= dict.fromkeys(["", *names])
+            with running(context):
+                for operation in operations:
+                    context.progress.check()
+                    results = self._perform(operation, [found[name] for name in operation.inputs], context)
+                    found.update({name: value for name, value in results.items() if name in last_reader})
+                    for name in operation.inputs:
+                        if last_reader[name] is operation:
+                            found.pop(name, None)
         return [found[name] for name in names]
+
+    def _perform(self, operation: Operation, arguments: list[Value], context: RunContext) -> dict[str, Value]:
+        try:
+            start = perf_counter()
+            results = operation.perform(arguments)
+            seconds = perf_counter() - start
+            context.watch.add(size_of(results))
+        except (RunError, MemoryError) as error:
+            self.failed = operation
+            raise error if isinstance(error, RunError) else operation.failure(error, ()) from error.__cause__
+        return self.record(operation, results, seconds)
+
+    def record(self, operation: Operation, results: Sequence[Value], seconds: float) -> dict[str, Value]:
+        made = {name: frozen(value) for name, value in zip(operation.outputs, results, strict=True) if name in self.makers}
+        for name, value in made.items():
+            self.types[name], self.sizes[name] = type_of_value(value), size_of(value)
+            if operation.node is not None:
+                self.store.keep(self, name, value)
+        self.seconds.setdefault(operation, seconds)
+        return made
 
     def _gather(self, names: list[str]) -> tuple[dict[str, Value], list[Operation]]:
         """The nearest values that are at hand, and the operations that lead from those to the named ones."""
@@ -62,15 +103,43 @@ class Trace:
             name = pending.pop()
             if name in self.given:
                 found[name] = self.given[name]
-            elif name in self._kept:
-                found[name] = self._kept[name] = self._kept.pop(name)
+            elif name in self.kept:
+                found[name] = self.kept[name]
+                self.store.touch(self, name)
             elif name and (maker := self.makers[name]) not in operations:
                 operations.add(maker)
                 pending.extend(maker.inputs)
         return found, sorted(operations, key=self._places.__getitem__)
 
-    def _keep(self, name: str, value: Value) -> None:
-        self.size += size_of(value) - size_of(self._kept.pop(name, None))
-        self._kept[name] = value
-        while self.size > self.budget and len(self._kept) > 1:
-            self.size -= size_of(self._kept.pop(next(iter(self._kept))))
+    def is_checkpoint(self, name: str) -> bool:
+        return name in self._checkpoints
+
+    @cached_property
+    def _checkpoints(self) -> set[str]:
+        """The values that cross a cut. Each of about √n stretches is cut where the fewest values are alive."""
+        operations = self.plan.operations
+        last_read = {name: place for place, each in enumerate(operations) for name in each.inputs}
+        last_read |= dict.fromkeys(self.plan.outputs, len(operations))
+        lives = {
+            name: (self._places[maker], last_read[name])
+            for name, maker in self.makers.items()
+            if maker.node is not None and name in last_read
+        }
+        changes = [0] * (len(operations) + 1)
+        for born, dead in lives.values():
+            changes[born] += 1
+            changes[dead] -= 1
+        alive, stretch = list(itertools.accumulate(changes)), math.isqrt(len(operations)) + 1
+        cuts = {
+            min(range(start, min(start + stretch, len(operations))), key=alive.__getitem__)
+            for start in range(0, len(operations), stretch)
+        }
+        cuts_before = [0, *itertools.accumulate(place in cuts for place in range(len(operations)))]
+        return {name for name, (born, dead) in lives.items() if cuts_before[dead] > cuts_before[born]}
+
+
+def _is_same(first: Value, second: Value) -> bool:
+    """`frozen` copies a list or a dict, and hands back an array that is frozen already."""
+    if isinstance(first, list) and isinstance(second, list):
+        return len(first) == len(second) and all(map(_is_same, first, second))
+    return first is second or (isinstance(first, dict) and isinstance(second, dict) and first == second)

@@ -27,6 +27,7 @@ class Body:
     parameters: tuple[str, ...]
     input_types: tuple[ValueType, ...] = ()  # as declared
     output_types: tuple[ValueType, ...] = ()
+    label: str = ""  # of a subgraph: the attribute that holds it
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +69,10 @@ class NestedNode(KernelNode):
 class Nested:
     """The `compute` of an operation with bodies."""
 
-    def __init__(self, node: GraphNode, start: Callable[..., Calls], captures: Sequence[str] = ()) -> None:
+    def __init__(
+        self, node: GraphNode, start: Callable[..., Calls], captures: Sequence[str] = (), bodies: Sequence[Body] = ()
+    ) -> None:
+        self.bodies = bodies  # those in the model, and not one that ONNX defines an operator by
         self._node = node
         self._start = start
         self._captures = captures
@@ -99,11 +103,11 @@ class Nested:
             try:
                 outputs = call.body.plan.execute(values)
             except RunError as error:
-                raise self._placed(error, call) from error
+                raise self.placed(error, call) from error
             finally:
                 current_run.reset(token)
 
-    def _placed(self, error: RunError, call: Call) -> RunError:
+    def placed(self, error: RunError, call: Call) -> RunError:
         where = "inside" if call.iteration is None else f"in iteration {call.iteration} of"
         in_model = error.node is not None and error.node.scope.index is self._node.scope.index
         return RunError(f"{error} That was {where} {self._node.describe()}.", error.node if in_model else self._node)

@@ -18,6 +18,7 @@ from onnxlens.core.run.bodies import Body, Call, Calls, Nested, NestedNode
 from onnxlens.core.run.node import Compute, KernelNode
 from onnxlens.core.run.operation import Operation, node_error
 from onnxlens.core.run.ordering import needed_operations
+from onnxlens.core.run.overrides import Overrides, overridden, supplying
 from onnxlens.core.run.plan import Plan
 from onnxlens.core.run.registry import Kernel, KernelRegistry, admits, find_kernel, operator_name, revision_of
 from onnxlens.core.run.values import Value, frozen, type_of_value
@@ -50,6 +51,12 @@ class Planner:
         self.index = index
         self.registry = registry
         self._bound: dict[GraphNode, Operation] = {}
+        self._overrides: Overrides = {}
+
+    def overriding(self, overrides: Overrides) -> "Planner":
+        planner = Planner(self.index, self.registry)
+        planner._bound, planner._overrides = self._bound, overrides
+        return planner
 
     def plan(self, scope: Scope, given: Collection[str], outputs: Sequence[str]) -> Plan:
         """A plan whose `inputs` are the given values that it uses, and any that nothing makes."""
@@ -61,6 +68,9 @@ class Planner:
 
         def maker_of(name: str) -> Operation | None:
             home = scope if caller else scope.home(name)  # a body is handed the outer values that it reads
+            overrides = self._overrides
+            if overrides and home and (home, name) in overrides and (name in given or name not in home.producers):
+                return supplying(name, overrides[home, name])
             if home is None or name in given:
                 return None
             producers = home.producers.get(name)
@@ -72,6 +82,8 @@ class Planner:
                 raise node_error(producers[1], f"cannot run: {node.describe()} makes {quoted(name)} as well.")
             if node not in made:
                 made[node] = self._operation(node, caller or _Caller())
+                if overrides:
+                    made[node] = overridden(made[node], home, overrides)
             return made[node]
 
         return Plan(*needed_operations(outputs, maker_of), outputs)
@@ -150,9 +162,8 @@ class Planner:
     def _subgraph_body(self, caller: _Caller, scope: Scope, inputs: int) -> Body:
         parameters = tuple(scope.inputs.names[:inputs])
         plan = self._plan(scope, parameters, scope.outputs.names, caller)
-        return Body(
-            plan, parameters, *(tuple(map(scope.declared_type, names)) for names in (parameters, scope.outputs))
-        )
+        input_types, output_types = (tuple(map(scope.declared_type, names)) for names in (parameters, scope.outputs))
+        return Body(plan, parameters, input_types, output_types, scope.label)
 
     def _function_body(
         self, function: Scope, inputs: Sequence[str], outputs: Sequence[str], attributes: Attributes, caller: _Caller
@@ -244,7 +255,7 @@ def _nest(operation: Operation, node: GraphNode, start: Any, bodies: list[Body])
     captures = tuple(dict.fromkeys(n for body in bodies for n in body.plan.inputs if n not in body.parameters))
     inner = [each for body in bodies for each in body.plan.operations]
     operation.inputs, operation.captures = node.inputs + captures, len(captures)
-    operation.compute = Nested(node, start, captures)
+    operation.compute = Nested(node, start, captures, bodies)
     operation.faults = tuple(fault for body in bodies for fault in body.plan.faults)
     operation.pure = all(each.pure for each in inner)
     operation.warning = "\n".join(each.warning for each in inner if each.warning)

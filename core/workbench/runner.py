@@ -73,7 +73,7 @@ class Runner:
 
     def _take(self, debugger: Debugger) -> None:
         self.debugger = debugger
-        debugger._moved.connect(self._moved_by_another)
+        debugger._stepper.changed.connect(self._moved_by_another)
 
     def _moved_by_another(self) -> None:
         if not self._moving:
@@ -82,7 +82,7 @@ class Runner:
     def stop(self) -> None:
         self._jobs.drop("run")
         if self.debugger is not None:
-            self.debugger._moved.disconnect(self._moved_by_another)
+            self.debugger._stepper.changed.disconnect(self._moved_by_another)
         self.debugger, self.state, self.stale = None, None, False
         self.changed.emit()
 
@@ -148,7 +148,7 @@ class Runner:
                 for name in dict.fromkeys([*results, *around, *watched])
                 if name in debugger.values
             }
-            done = frozenset(step.node for step in debugger._steps[: debugger.position] if step.node)
+            done = frozenset(debugger._stepper._cursor.frames[0].steps.nodes[: debugger.position])
             return RunState(
                 debugger.position, len(debugger), last, upcoming, done, tuple(results), values, error, failed
             )

@@ -1,0 +1,231 @@
+"""The debugger in the core's own terms: it keeps a cursor in step with the model, and moves it."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+
+from psygnal import Signal
+
+from onnxlens.core.debug.breakpoints import Breakpoints, Stop
+from onnxlens.core.debug.conforming import conform
+from onnxlens.core.debug.cursor import Cursor
+from onnxlens.core.debug.frames import Frame, Steps, can_enter
+from onnxlens.core.debug.request import expected_type, given_values, public_errors, scope_of
+from onnxlens.core.debug.store import Store
+from onnxlens.core.debug.trace import Trace
+from onnxlens.core.document.document import Document
+from onnxlens.core.errors import RunError
+from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.progress import Progress
+from onnxlens.core.run.context import KeptConstants, RunContext
+from onnxlens.core.run.interpreter import require_inputs
+from onnxlens.core.run.overrides import Override, Overrides
+from onnxlens.core.run.registry import KernelRegistry
+from onnxlens.core.run.values import Value, detached, frozen
+
+_BODY_CONSTANTS = 64 << 20  # bytes that loop bodies may keep from one iteration to the next
+
+
+class Stepper:
+    """Safe from any thread. A long move lets go of the lock between nodes, and follows edits on the way."""
+
+    changed = Signal()  # the position, the breakpoints or the overrides; on the thread that changed them
+
+    def __init__(
+        self,
+        document: Document,
+        inputs: Mapping[str, Value],
+        selection: list[GraphNode] | None,
+        seed: int,
+        kernels: KernelRegistry | None,
+        budget: int,
+    ) -> None:
+        self.selection, self.store = selection, Store(budget)
+        self.breakpoints = Breakpoints()
+        self.overrides: Overrides = {}  # replaced, and never changed in place
+        self.stop: Stop | None = None
+        self.failure: RunError | None = None  # of the latest move, until the next or an edit
+        self._document, self._planner = document, document.interpreter(kernels).planner
+        self._context = RunContext(seed)
+        self._lock = threading.RLock()  # taken after the index's, never before
+        self._arrived_at: GraphNode | None = None  # a breakpoint here has been seen
+        self._entered: list[Frame] = []  # before an edit, and not yet again
+        with document.index.lock, public_errors(document):
+            given = given_values(document, scope_of(document, selection or [], []), inputs)
+            self._given = {name: frozen(detached(value)) for name, value in given.items()}
+            self._input_names = list(document.index.main.inputs)
+            self._cursor = Cursor(self._root())
+            self.planned = (document.index.revision, self.overrides)
+
+    def context(self, progress: Progress) -> RunContext:
+        return self._context if progress is self._context.progress else replace(self._context, progress=progress)
+
+    @contextmanager
+    def reading(self, progress: Progress | None = None) -> Iterator[Cursor]:
+        """The cursor, up to date and locked. Do not nest it."""
+        with public_errors(self._document):
+            if self._is_outdated():
+                with self._document.index.lock, self._lock:
+                    self._plan_again()
+            with self._lock:
+                if self._entered:
+                    self._cursor.leave(1)
+                    self._cursor.retrace(self._entered, self.context(progress or Progress()))
+                    self._entered = []
+                yield self._cursor
+
+    def _is_outdated(self) -> bool:
+        return self.planned[0] != self._document.index.revision or self.planned[1] is not self.overrides
+
+    def _root(self) -> Frame:
+        selection = None if self.selection is None else [node for node in self.selection if node.alive]
+        scope = scope_of(self._document, selection or [], [])
+        outputs = list(scope.outputs) if selection is None else [n for node in selection for n in node.outputs if n]
+        plan = self._planner.overriding(self.overrides).plan(scope, self._given, outputs)
+        require_inputs(plan, scope, self._given)
+        self._context.kept = KeptConstants(min(_BODY_CONSTANTS, self.store.budget // 8))
+        steps = Steps(plan, None if selection is None else set(selection))
+        return Frame(scope, Trace(plan, self._given, self.store), steps)
+
+    def _plan_again(self) -> None:
+        if not self._is_outdated():
+            return
+        main, planned = self._document.index.main, (self._document.index.revision, self.overrides)
+        if len(main.inputs) == len(self._input_names):
+            renamed = dict(zip(self._input_names, main.inputs, strict=True))
+            self._given = {n if main.defines(n) else renamed.get(n, n): value for n, value in self._given.items()}
+        self._input_names = list(main.inputs)
+        root, cursor = self._root(), self._cursor
+        self._entered = self._entered or cursor.frames[1:]
+        cursor.leave(1)
+        root.trace.inherit(cursor.top.trace)
+        root.position = root.steps.same_place(cursor.top.steps, cursor.top.position)
+        self._cursor, self.planned, self.stop, self.failure = Cursor(root), planned, None, None
+
+    @contextmanager
+    def _moving(self) -> Iterator[None]:
+        self.stop = self.failure = None
+        try:
+            yield
+        except RunError as error:
+            self.failure = error
+            raise
+        finally:
+            self._arrived_at = self._cursor.next
+            self.changed.emit()
+
+    def step(self, progress: Progress, into: bool = False) -> GraphNode | None:
+        with self._moving(), self.reading(progress) as cursor:
+            if (node := cursor.next) is not None:
+                self.stop = self._forward(cursor, self.context(progress), into)
+            return node
+
+    def _forward(self, cursor: Cursor, context: RunContext, into: bool) -> Stop | None:
+        frame, depth, returning = cursor.top, len(cursor.frames), cursor.top.pending is None
+        cursor.forward(context, into)
+        has_run = len(cursor.frames) < depth if returning else cursor.top is frame
+        return self.breakpoints.after(cursor, context, returning) if has_run else None
+
+    def back(self, progress: Progress) -> GraphNode | None:
+        with self._moving(), self.reading(progress) as cursor:
+            if not cursor.top.position and not cursor.top.visit:
+                return None
+            cursor.back(self.context(progress))
+            return cursor.next
+
+    def restart(self) -> None:
+        self.seek(0, Progress())
+        self._arrived_at = None
+
+    def seek(self, position: int, progress: Progress) -> None:
+        context = self.context(progress)
+        with self._moving():
+            with self.reading(progress) as cursor:
+                if not 0 <= position <= len(cursor.frames[0].steps):
+                    raise RunError(f"A position is from 0 to {len(cursor.frames[0].steps):,}, not {position}.")
+                cursor.leave(1)
+                cursor.top.position = min(position, cursor.top.position)
+            while True:
+                with self.reading(progress) as cursor:
+                    if cursor.frames[0].position >= position or cursor.next is None:
+                        return
+                    progress.report(cursor.top.position, position)
+                    cursor.forward(context)
+
+    def step_out(self, progress: Progress) -> None:
+        with self.reading(progress) as cursor:
+            depth = len(cursor.frames)
+        self.resume(progress, lambda cursor: len(cursor.frames) < depth)
+
+    def run_past(self, node: GraphNode, progress: Progress) -> None:
+        """Until this node of the current graph has run."""
+        with self.reading(progress) as cursor:
+            depth = len(cursor.frames)
+
+        def arrived(cursor: Cursor) -> bool:
+            top = cursor.top
+            return len(cursor.frames) <= depth and top.position > top.steps.places.get(node, -1)
+
+        self.resume(progress, arrived)
+
+    def run_to(self, node: GraphNode, progress: Progress) -> None:
+        with self.reading(progress) as cursor:
+            for depth, frame in reversed(list(enumerate(cursor.frames, 1))):
+                place = frame.steps.places.get(node)
+                if place is None:  # it may be in the body of one that has run
+                    reaching = Breakpoints().reach_into
+                    places = [k for k, each in enumerate(frame.steps.operations) if reaching(each, node)]
+                    place = next((k for k in places if k >= frame.position), places[0] if places else None)
+                if place is not None:
+                    if place <= frame.position:
+                        cursor.leave(depth)
+                        frame.position, self._arrived_at = place, frame.steps.nodes[place]
+                    break
+            else:
+                raise RunError(f"This run never comes to {node.describe()}.")
+        self.resume(progress, lambda cursor: cursor.top.pending is not None and cursor.next is node, node)
+
+    def resume(
+        self, progress: Progress, arrived: Callable[[Cursor], bool] | None = None, target: GraphNode | None = None
+    ) -> None:
+        context, seen = self.context(progress), self._arrived_at
+        failing = False  # a node with bodies has failed, and is run again to stop where it does
+        with self._moving():
+            while self.stop is None:
+                with self.reading(progress) as cursor:
+                    node, operation = cursor.next, cursor.top.pending
+                    if node is None or (arrived and arrived(cursor)):
+                        return
+                    if operation and node is not seen and (stop := self.breakpoints.before(node)):
+                        self.stop = stop
+                        return
+                    seen = None
+                    progress.report(cursor.frames[0].position, len(cursor.frames[0].steps))
+                    into = operation is not None and (failing or self.breakpoints.reach_into(operation, target))
+                    try:
+                        self.stop = self._forward(cursor, context, into)
+                    except RunError:
+                        if into or not can_enter(operation) or cursor.top.trace.failed is not operation:
+                            raise
+                        failing, seen = True, node
+
+    def catch_up(self, progress: Progress) -> None:
+        """Compute again what an edit has made stale. If a node now fails, it becomes the next one."""
+        with self.reading(progress) as cursor:
+            try:
+                cursor.catch_up(self.context(progress))
+            except RunError as error:
+                self.failure = error
+                raise
+
+    def override(self, scope: Scope, name: str, value: Value) -> None:
+        with self._document.index.lock:
+            expected = expected_type(self._document, scope, name)
+        chosen = Override(frozen(detached(conform(name, value, expected))))
+        self.overrides = {**self.overrides, (scope, name): chosen}
+        self.changed.emit()
+
+    def clear_override(self, scope: Scope, name: str) -> None:
+        self.overrides = {key: each for key, each in self.overrides.items() if key != (scope, name)}
+        self.changed.emit()
