@@ -1,6 +1,7 @@
 """Problems, the run, the tensor view and reports, under the canvas. It hides while none has anything to say."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QSize
@@ -8,9 +9,11 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QHBoxLayout, QStackedWidget, QToolBar, QToolButton, QVBoxLayout, QWidget
 
 from onnxlens.core.workbench.commands import RUN_TOOLBAR
-from onnxlens.core.workbench.forms import Action
+from onnxlens.core.workbench.forms import Action, Form, FormSlot
+from onnxlens.core.workbench.run_form import TIMELINE
 from onnxlens.core.workbench.workbench import Workbench
 from onnxlens.viewer import style
+from onnxlens.viewer.editors import Slider
 from onnxlens.viewer.form_view import FormView
 from onnxlens.viewer.parts import Label, boxed, empty, icon_button, panel, text_button
 from onnxlens.viewer.tensor_panel import TensorPanel
@@ -23,7 +26,17 @@ class BottomPanel(QWidget):
         super().__init__()
         self._bench = bench
         self.problems = FormView(bench, bench.problems, titled=False)
-        self.run = FormView(bench, bench.run_panel, titled=False, label_width=280)
+        self._run_slot = FormSlot(self._run_form, lambda: self.run.refresh())
+        self.run: FormView = FormView(bench, self._run_slot, titled=False, label_width=330)
+        self.timeline = Slider()
+        self.timeline.setAccessibleName("Timeline")
+        self.timeline.valueChanged.connect(lambda position: bench.run_panel.submit("run", TIMELINE, str(position)))
+        self._run_page = panel()
+        above = boxed(QHBoxLayout(), (14, 6, 14, 0))
+        above.addWidget(self.timeline)
+        page = boxed(QVBoxLayout(self._run_page))
+        page.addLayout(above)
+        page.addWidget(self.run, 1)
         self.tensor = TensorPanel(bench, run_command)
         self.sheet = FormView(bench, bench.sheet, titled=False, label_width=160, buttons=False)
         self.part = "problems"
@@ -46,7 +59,7 @@ class BottomPanel(QWidget):
             tab.setObjectName("tab")
             tab.clicked.connect(partial(lambda part, *_: self.bring_up(part), part))
             row.addWidget(tab)
-            self._pages.addWidget(self._views[part])
+            self._pages.addWidget(self._run_page if part == "run" else self._views[part])
         row.addSpacing(10)
         row.addWidget(self._run_tools)
         row.addWidget(self._status)
@@ -61,10 +74,24 @@ class BottomPanel(QWidget):
         self.setMinimumHeight(100)
         self.hide()
 
+    def _run_form(self) -> Form | None:
+        """Without the timeline, which stays put above it: a slider that is laid out anew lets go of the pointer."""
+        if (form := self._bench.run_panel.form) is None:
+            return None
+        return replace(form, sections=[each for each in form.sections if all(f.id != TIMELINE for f in each.fields)])
+
+    def _show_run(self) -> None:
+        self._run_slot.refresh()
+        field = form.find(TIMELINE) if (form := self._bench.run_panel.form) else None
+        self.timeline.setEnabled(field is not None)
+        if field is not None:
+            self.timeline.show_value(int(field.value), field.limit)
+            self.timeline.setToolTip(style.tooltip(field.help))
+
     def bring_up(self, part: str) -> None:
         self.part = part
         self.show()
-        self._pages.setCurrentWidget(self._views[part])
+        self._pages.setCurrentIndex(list(_TITLES).index(part))
         self.refresh({part})
 
     def refresh(self, topics: set[str]) -> None:
@@ -83,7 +110,7 @@ class BottomPanel(QWidget):
             return
         view = self._views[self.part]
         if self.part in topics:
-            view.refresh()
+            self._show_run() if view is self.run else view.refresh()
         for part, tab in self._tabs.items():
             tab.setVisible(part in self._filled or part == self.part)
             tab.setChecked(part == self.part)
@@ -92,7 +119,7 @@ class BottomPanel(QWidget):
         self._status.set_text("  ·  ".join(filter(None, told)))
         self._tabs["sheet"].setText(style.caption(bench.sheet.form.title) if bench.sheet.form else "")
         self._offer(list(form.actions) if form and view is self.sheet else [])
-        self._run_tools.setVisible(self.part == "run")
+        self._run_tools.setVisible(self.part in ("run", "tensor") and bench.runner.state is not None)
 
     def _offer(self, actions: list[Action]) -> None:
         if actions != self._offered:

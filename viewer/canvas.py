@@ -124,7 +124,7 @@ class Canvas(QWidget):
             if (scene := self.scene) is None:
                 return
             ScenePainter(painter, scene, self.camera.area, self.camera.zoom, style.is_dark()).paint(
-                self.bench.type_of, self._lit(scene)
+                self.bench.label_type, self._lit(scene)
             )
             if not scene.root.boxes:
                 painter.setPen(style.colour("muted"))

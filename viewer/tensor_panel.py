@@ -7,11 +7,13 @@ from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QImage, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractSpinBox, QGridLayout, QHBoxLayout, QSpinBox, QVBoxLayout, QWidget
 
+from onnxlens.core.workbench.tensor_pictures import MOST_TILES
 from onnxlens.core.workbench.tensor_view import TensorView
 from onnxlens.core.workbench.workbench import Workbench
 from onnxlens.viewer import style
 from onnxlens.viewer.editors import Choice
-from onnxlens.viewer.parts import Label, boxed, icon_button, text_button
+from onnxlens.viewer.parts import Label, boxed, empty, icon_button, text_button
+from onnxlens.viewer.tensor_pictures import TensorPicture, image_of
 from onnxlens.viewer.tensor_table import PAGE, TensorTable
 
 _SUMMARY_ROWS = 8
@@ -70,15 +72,20 @@ class TensorPanel(QWidget):
         self._fault = Label(role="muted")
         self.table, self._histogram, self._heatmap = TensorTable(bench), _Histogram(), _Heatmap()
         self._heatmap.picked.connect(self._pick)
+        self.picture, self._ways, self._offered = TensorPicture(), boxed(QHBoxLayout(), spacing=4), tuple[object, ...]()
+        self.picture.picked.connect(self._pick_in_picture)
+        self._exports = [
+            text_button(f"Export .{suffix}", partial(run_command, f"export_{suffix}"), small=True)
+            for suffix in ("npy", "csv")
+        ]
         self._nonfinite = text_button("First NaN or inf", self._go_to_nonfinite, small=True)
         self._axes, self._indices = boxed(QHBoxLayout(), spacing=4), dict[int, QSpinBox]()
         top = boxed(QHBoxLayout(), (12, 6, 8, 6), 8)
         for widget in (self._title, self._type):
             top.addWidget(widget)
         top.addStretch()
-        top.addWidget(self._nonfinite)
-        for suffix in ("npy", "csv"):
-            top.addWidget(text_button(f"Export .{suffix}", partial(run_command, f"export_{suffix}"), small=True))
+        for button in (self._nonfinite, *self._exports):
+            top.addWidget(button)
         numbers = QGridLayout()
         numbers.setHorizontalSpacing(8)
         numbers.setVerticalSpacing(3)
@@ -96,9 +103,14 @@ class TensorPanel(QWidget):
         beside.addWidget(self._histogram, 2)
         beside.addWidget(self._heatmap, 4)
         left, body = boxed(QVBoxLayout(), spacing=4), boxed(QHBoxLayout(), (12, 0, 10, 0), 12)
-        left.addLayout(self._axes)
+        controls = boxed(QHBoxLayout(), spacing=12)
+        controls.addLayout(self._ways)
+        controls.addLayout(self._axes, 1)
+        left.addLayout(controls)
         left.addWidget(self._fault)
         left.addWidget(self.table, 1)
+        left.addWidget(self.picture, 1)
+        self.picture.hide()
         body.addLayout(left, 1)
         body.addWidget(side)
         column = boxed(QVBoxLayout(self))
@@ -121,30 +133,49 @@ class TensorPanel(QWidget):
         self._histogram.counts = view.statistics.histogram if view.statistics else []
         self._nonfinite.setVisible(view.statistics is not None and view.statistics.first_nonfinite is not None)
         pixels = view.heatmap(style.is_dark())
-        self._heatmap.image = (
-            QImage()
-            if pixels is None
-            else QImage(pixels.data, pixels.shape[1], pixels.shape[0], QImage.Format.Format_RGBA8888).copy()
-        )
+        self._heatmap.image = QImage() if pixels is None else image_of(pixels)
         self._heatmap.setToolTip("This slice" + ", sampled" * view.heatmap_is_sampled + ". Click to go to a cell.")
+        for button in self._exports:
+            button.setEnabled(not view.fault)
+        self._show_picture(view)
         self._show_axes(view)
         self.update()
 
+    def _show_picture(self, view: TensorView) -> None:
+        self.picture.show_view(view)
+        self.table.setVisible(view.picture == "table")
+        self.picture.setVisible(view.picture != "table")
+        if (offered := (view, view.pictures, view.picture)) != self._offered:
+            self._offered = offered
+            empty(self._ways)
+            for name, title in view.pictures.items() if len(view.pictures) > 1 else ():
+                self._ways.addWidget(
+                    text_button(title, partial(view.set_picture, name), name == view.picture, small=True)
+                )
+
+    def _pick_in_picture(self, index: int) -> None:
+        if view := self._bench.tensor:
+            view.open_tile(index) if view.picture == "maps" else self.table.go_to(
+                *view.go_to(view.position_on_line(index))
+            )
+
     def _show_axes(self, view: TensorView) -> None:
-        for axis, box in (
-            self._indices.items() if self._controls_for == (view, view.shape, view.row_axis, view.column_axis) else ()
-        ):
-            box.blockSignals(True)
-            box.setValue(view.index[axis])
-            box.blockSignals(False)
-        if self._controls_for == (view, view.shape, view.row_axis, view.column_axis):
+        wanted = (view, view.shape, view.row_axis, view.column_axis, view.picture)
+        if self._controls_for == wanted:
+            for axis, box in self._indices.items():
+                box.blockSignals(True)
+                box.setValue(view.index[axis])
+                box.blockSignals(False)
             return
-        self._controls_for, self._indices = (view, view.shape, view.row_axis, view.column_axis), {}
+        self._controls_for, self._indices = wanted, {}
         while item := self._axes.takeAt(0):
             if widget := item.widget():
                 widget.hide()
                 widget.deleteLater()
         shape = view.data.shape
+        if view.picture != "table":
+            self._add_held_axes(view)
+            return
         for axis, size in enumerate(shape if len(shape) > 2 else ()):
             if size > 1 or axis in (view.row_axis, view.column_axis):
                 self._add_axis(view, axis)
@@ -164,17 +195,26 @@ class TensorPanel(QWidget):
         self._axes.addWidget(Label(f"axis {axis}", "muted", wraps=False))
         self._axes.addWidget(choice)
         if axis not in roles:
-            box = self._indices[axis] = _spin_box(
-                view.index[axis], view.data.shape[axis] - 1, lambda at: view.set_axis(axis, str(at))
-            )
-            box.setAccessibleName(f"Index on axis {axis}")
-            for widget in (
-                icon_button("chevron-left", "Previous", box.stepDown),
-                box,
-                icon_button("chevron-right", "Next", box.stepUp),
-            ):
-                self._axes.addWidget(widget)
-        self._axes.addSpacing(8)
+            self._add_index(view, axis)
+        self._axes.addSpacing(4)
+
+    def _add_held_axes(self, view: TensorView) -> None:
+        """For a picture. The axis of the maps turns by pages."""
+        drawn = (view.row_axis, view.column_axis) if view.picture == "maps" else (view.line_axis,)
+        for axis, size in enumerate(view.data.shape):
+            step = MOST_TILES if view.picture == "maps" and axis == view.tile_axis else 1
+            if axis not in drawn and size > step:
+                self._axes.addWidget(Label(f"axis {axis} {'at' if step == 1 else 'from'}", "muted", wraps=False))
+                self._add_index(view, axis, step)
+        self._axes.addStretch()
+
+    def _add_index(self, view: TensorView, axis: int, step: int = 1) -> None:
+        most = view.data.shape[axis] - 1
+        box = self._indices[axis] = _spin_box(view.index[axis], most, lambda at: view.set_axis(axis, str(at)), step)
+        box.setAccessibleName(f"Index on axis {axis}")
+        self._axes.addWidget(icon_button("chevron-left", "Previous", box.stepDown))
+        self._axes.addWidget(box)
+        self._axes.addWidget(icon_button("chevron-right", "Next", box.stepUp))
 
     def _go_along(self, side: int, position: int) -> None:
         self.table.go_to(*((position, 0) if side == 0 else (0, position)))

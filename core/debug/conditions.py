@@ -1,4 +1,4 @@
-"""Conditions on a node's outputs, such as 'abs > 1e4 and iteration >= 3'. They are parsed, and never evaluated as code."""
+"""Conditions on a node's outputs, such as 'abs > 1e4 and iteration >= 3'. They are parsed, and never run as code."""
 
 import math
 import operator

@@ -1,7 +1,7 @@
 """The debugger in the core's own terms: it keeps a cursor in step with the model, and moves it."""
 
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -40,7 +40,10 @@ class Stepper:
         seed: int,
         kernels: KernelRegistry | None,
         budget: int,
+        outputs: Sequence[str] | None = None,
     ) -> None:
+        """Without a selection, the steps are those that `outputs` need, or else the graph's own."""
+        self._outputs = outputs
         self.selection, self.store = selection, Store(budget)
         self.breakpoints = Breakpoints()
         self.overrides: Overrides = {}  # replaced, and never changed in place
@@ -52,7 +55,7 @@ class Stepper:
         self._arrived_at: GraphNode | None = None  # a breakpoint here has been seen
         self._entered: list[Frame] = []  # before an edit, and not yet again
         with document.index.lock, public_errors(document):
-            given = given_values(document, scope_of(document, selection or [], []), inputs)
+            given = given_values(document, scope_of(document, selection or [], outputs or []), inputs)
             self._given = {name: frozen(detached(value)) for name, value in given.items()}
             self._input_names = list(document.index.main.inputs)
             self._cursor = Cursor(self._root())
@@ -80,8 +83,9 @@ class Stepper:
 
     def _root(self) -> Frame:
         selection = None if self.selection is None else [node for node in self.selection if node.alive]
-        scope = scope_of(self._document, selection or [], [])
-        outputs = list(scope.outputs) if selection is None else [n for node in selection for n in node.outputs if n]
+        scope = scope_of(self._document, selection or [], self._outputs or [])
+        wanted = list(self._outputs or scope.outputs)
+        outputs = wanted if selection is None else [name for node in selection for name in node.outputs if name]
         plan = self._planner.overriding(self.overrides).plan(scope, self._given, outputs)
         require_inputs(plan, scope, self._given)
         self._context.kept = KeptConstants(min(_BODY_CONSTANTS, self.store.budget // 8))

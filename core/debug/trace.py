@@ -25,7 +25,9 @@ class Trace:
         self.plan, self.store = plan, store
         supplied = {each.outputs[0] for each in plan.operations if each.node is None}
         self.given = {name: frozen(value) for name, value in given.items() if name not in supplied}
-        self.makers = {name: each for each in plan.operations for name in each.outputs if name and name not in self.given}
+        self.makers = {
+            name: each for each in plan.operations for name in each.outputs if name and name not in self.given
+        }
         self.kept: dict[str, Value] = {}
         self.failed: Operation | None = None  # the one that raised the latest RunError
         # These outlast the values, and cover all that has been computed and is still current.
@@ -86,7 +88,9 @@ class Trace:
         return self.record(operation, results, seconds)
 
     def record(self, operation: Operation, results: Sequence[Value], seconds: float) -> dict[str, Value]:
-        made = {name: frozen(value) for name, value in zip(operation.outputs, results, strict=True) if name in self.makers}
+        made = {
+            name: frozen(value) for name, value in zip(operation.outputs, results, strict=True) if name in self.makers
+        }
         for name, value in made.items():
             self.types[name], self.sizes[name] = type_of_value(value), size_of(value)
             if operation.node is not None:

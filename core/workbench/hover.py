@@ -30,5 +30,6 @@ def hover_text(bench: Workbench, target: Box | Net) -> str:
 
 
 def _about(bench: Workbench, value: ValueRef) -> list[str]:
-    computed = bench.runner.value(value.name) if value.scope is bench.document.index.main else None
-    return [computed.type, computed.summary] if computed else [str(bench.type_of(*value))]
+    if computed := bench.runner.value(value.name, value.scope):
+        return [computed.type, computed.summary]
+    return [str(bench.label_type(*value)), *["Select it to see its range"] * bench.runner.has(value)]

@@ -5,10 +5,10 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from onnxlens.core.graph.index import GraphNode
-from onnxlens.core.scene.blocks import Block
-from onnxlens.core.scene.scene import Box, Subject, value_ref
+from onnxlens.core.scene.scene import Box, Subject, ValueRef, value_ref
 from onnxlens.core.scene.shapes import Icon, Rect, Shape
 from onnxlens.core.scene.theme import THEME
+from onnxlens.core.workbench.debugging.progress_marks import finished_keys
 from onnxlens.core.workbench.validation import place_of
 
 if TYPE_CHECKING:
@@ -29,17 +29,23 @@ def collect_marks(bench: "Workbench") -> Marks:
     mark("error", [place_of(each) for each in findings if each.severity == "error"])
     mark("warning", [place_of(each) for each in findings if each.severity == "warning"])
     mark("edited", _edited(bench))
-    if (state := bench.runner.state) and not bench.runner.stale:
+    runner, done = bench.runner, list[str]()
+    points = runner.breakpoints
+    mark(
+        "breakpoint",
+        [node for node in (*points.nodes, *(only for _, only in points.conditions)) if node and node.alive],
+    )
+    mark("overridden", [ValueRef(*key) for key in runner.overrides if key[0].alive])
+    if (state := runner.current) and (scene := bench.drawing.scene):
         mark("failed", [state.failed])
+        mark("nonfinite", [state.stop.node] if state.stop and state.stop.kind == "nonfinite" else [])
         mark("next", [state.next] if state.next is not state.failed else [])
-        scene = bench.drawing.scene
-        for box in {scene.shown_in.get(node) for node in state.done} if scene else ():
-            if box and (not isinstance(box.subject, Block) or state.done.issuperset(box.subject.nodes)):
-                found.setdefault(box, {})["done"] = None
-    return {
-        box.key: tuple(name for name in names if name != "warning" or "error" not in names)
-        for box, names in found.items()
-    }
+        done = [key for place in state.places for key in finished_keys(scene, place.frame.steps, place.position)]
+    marks: Marks = dict.fromkeys(done, ("done",))
+    for box, names in found.items():
+        shown = [name for name in names if name != "warning" or "error" not in names]
+        marks[box.key] = (*shown, *(() if {"next", "failed", "nonfinite"} & names.keys() else marks.get(box.key, ())))
+    return marks
 
 
 def _edited(bench: "Workbench") -> set[Subject]:

@@ -1,15 +1,22 @@
 """The run panel."""
 
-from functools import partial
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from onnxlens.core.errors import EditError
-from onnxlens.core.scene.scene import value_ref
-from onnxlens.core.wording import count, one_line, quoted
+from onnxlens.core.debug.store import VALUES_BUDGET
+from onnxlens.core.scene.scene import ValueRef
+from onnxlens.core.wording import byte_size, count, one_line
+from onnxlens.core.workbench.debugging.breaking import breakpoint_section
+from onnxlens.core.workbench.debugging.input_fields import input_sections
+from onnxlens.core.workbench.debugging.state import RunState, values_of
+from onnxlens.core.workbench.debugging.values import value_field
 from onnxlens.core.workbench.forms import Field, Form, Section
+from onnxlens.core.workbench.inspector.fields import listed
 
 if TYPE_CHECKING:
     from onnxlens.core.workbench.workbench import Workbench
+
+TIMELINE = "timeline"  # the id of the slider
 
 
 def run_form(bench: "Workbench") -> Form | None:
@@ -17,56 +24,58 @@ def run_form(bench: "Workbench") -> Form | None:
     if state is None:
         return None
     title = "Whole model" if runner.nodes is None else f"Selection of {count(len(runner.nodes), 'node')}"
-    status = f"step {state.position:,} of {state.total:,}" if state.next else "finished" if state.total else ""
-    sections = []
-    if state.error and not runner.stale:
-        failed = state.failed
-        go = None if failed is None else lambda _: bench.go_to(failed)
-        sections.append(Section("", [Field("error", "", state.error, "error", submit=go)]))
-        sections.append(Section("Its inputs", _values(bench, "failed", failed.inputs if failed else ())))
-    if state.last and state.next:
-        sections.append(Section(f"Output of {state.last.describe()}", _values(bench, "last", state.last.outputs)))
-    sections.append(Section("Results", _values(bench, "result", state.results)))
-    sections.append(Section("Sizes of the sample inputs", _dimensions(bench)))
-    return Form("run", title, sections, "out of date, computing again" if runner.stale else status)
-
-
-def _values(bench: "Workbench", group: str, names: tuple[str, ...]) -> list[Field]:
-    main = bench.document.index.main
-    return [
-        Field(
-            f"{group}:{position}",
-            one_line(name, 200),
-            computed.type,
-            "link",
-            computed.summary,
-            help="Show its elements",
-            submit=partial(lambda name, _: bench.show_tensor(value_ref(main, name)), name),
-        )
-        for position, name in enumerate(names)
-        if (computed := bench.runner.value(name))
+    sections = [
+        Section("", _timeline(bench, state)),
+        *([] if runner.stale else _moment(bench, state)),
+        Section("Watched", _values(bench, "pinned", runner.pinned)),
+        Section("Overridden", _values(bench, "overridden", [ValueRef(*key) for key in runner.overrides])),
+        *input_sections(bench),
+        breakpoint_section(bench),
     ]
+    return Form("run", title, sections, "out of date, computing again" if runner.stale else _status(state))
 
 
-def _dimensions(bench: "Workbench") -> list[Field]:
-    runner, main = bench.runner, bench.document.index.main
+def _status(state: RunState) -> str:
+    if not state.places:
+        return "not run" if state.error else "starting…"
+    parts = [f"step {state.position:,} of {state.total:,}" if state.next else "finished"]
+    for place in state.places[1:]:
+        if place.caller:
+            call = place.frame.scope.label if place.iteration is None else f"iteration {place.iteration:,}"
+            parts.append(f"{one_line(place.caller.op_type, 24)} {one_line(call, 24)}".strip())
+    return " › ".join(parts)
 
-    def set_size(name: str, text: str) -> None:
-        if text.strip() and not (text.strip().isdecimal() and len(text) < 12):
-            raise EditError(f"{quoted(text)} is not a size: type a whole number, or nothing to have one chosen.")
-        runner.dims = {key: size for key, size in runner.dims.items() if key != name}
-        runner.dims |= {name: int(text)} if text.strip() else {}
-        runner.start(runner.nodes, to_the_end=runner.state is None or runner.state.next is None)
 
-    names = [dim for value in main.inputs for dim in main.declared_type(value).shape or () if isinstance(dim, str)]
-    return [
-        Field(
-            f"dim:{name}",
-            one_line(name, 200),
-            str(runner.dims.get(name, "")),
-            "edit",
-            placeholder="automatic",
-            submit=partial(set_size, name),
+def _timeline(bench: "Workbench", state: RunState) -> list[Field]:
+    budget = bench.runner.debugger._stepper.store.budget if bench.runner.debugger else VALUES_BUDGET
+    memory = f"Values take {byte_size(state.kept_bytes)} of {byte_size(budget)}. Others are computed again when needed."
+    field = Field(TIMELINE, "", str(state.position), "slider", help=memory, limit=state.total)
+    field.submit = lambda text: bench.runner.seek(min(max(0, int(text)), state.total))
+    return [field] if state.total else []
+
+
+def _moment(bench: "Workbench", state: RunState) -> list[Section]:
+    """Why the run stands here, and the values to look at."""
+    here, messages = state.here, []
+    go = None if here is None else lambda _: bench.go_to(here)
+    if state.error:  # its inputs are listed below
+        text = state.error.partition(" Its inputs: ")[0] if state.places and here is state.next else state.error
+        messages = [Field("error", "", text, "error", submit=go)]
+    elif state.stop:
+        messages = [
+            Field("stop", "", state.stop.message, "warning" if state.stop.kind == "nonfinite" else "note", submit=go)
+        ]
+    elif here:
+        messages = [Field("here", "ran" if here is state.last else "next", here.describe(), "link", submit=go)]
+    sections = [Section("", messages)]
+    if here and state.places:
+        has_run = (
+            here is state.last and here is not state.failed and not (state.stop and state.stop.kind == "breakpoint")
         )
-        for name in dict.fromkeys(names)
-    ]
+        outputs = _values(bench, "output", values_of(here, here.outputs), "→ ") if has_run else []
+        sections.append(Section("", _values(bench, "input", values_of(here, here.reads)) + outputs))
+    return [*sections, Section("Results", _values(bench, "result", state.results))]
+
+
+def _values(bench: "Workbench", group: str, values: Sequence[ValueRef], lead: str = "") -> list[Field]:
+    return listed(bench, group, values, lambda position, value: value_field(bench, f"{group}:{position}", value, lead))

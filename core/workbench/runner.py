@@ -1,183 +1,253 @@
-"""Running and stepping from a face. The debugger is only touched in the background; the face reads snapshots."""
+"""Running and stepping from a face. The debugger only moves in the background; the face reads snapshots."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 from psygnal import Signal
 
+from onnxlens.core.debug.breakpoints import Breakpoints
 from onnxlens.core.debug.debugger import Debugger
-from onnxlens.core.debug.samples import sample_inputs
+from onnxlens.core.debug.stepper import Stepper
 from onnxlens.core.document.handles import Node
 from onnxlens.core.document.model import Model, document_of
-from onnxlens.core.errors import CancelledError, Error, RunError
-from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.errors import CancelledError, Error
+from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.graph.types import ValueType
 from onnxlens.core.progress import Progress
-from onnxlens.core.workbench.element_text import describe_value
+from onnxlens.core.run.overrides import Overrides
+from onnxlens.core.run.values import size_of
+from onnxlens.core.scene.scene import ValueRef, value_ref
+from onnxlens.core.workbench.debugging.inputs import Inputs, boundary, model_inputs
+from onnxlens.core.workbench.debugging.state import Computed, RunState, blame, computed, take_state
 from onnxlens.core.workbench.jobs import Jobs
 
-_MOST_RESULTS = 200
+Move = Callable[[Stepper, Progress], object]
+LANE = "run"
+_QUICK_BYTES = 1 << 20  # a value that can be summarised without holding up the face
 
 
-class Computed(NamedTuple):
-    value: Any
-    type: str
-    summary: str
+@dataclass(eq=False)
+class _Run:
+    """From a start to a stop. Jobs hold on to theirs, so that a late one cannot touch the next run."""
 
-
-@dataclass(frozen=True)
-class RunState:
-    position: int = 0
-    total: int = 0
-    last: GraphNode | None = None
-    next: GraphNode | None = None
-    done: frozenset[GraphNode] = frozenset()
-    results: tuple[str, ...] = ()  # the names of what the run is for, as far as they are computed
-    values: dict[str, Computed] = field(default_factory=dict)  # the results, and what is around `last` or is watched
-    error: str = ""
-    failed: GraphNode | None = None
+    debugger: Debugger | None = None
+    interface: object = None  # what its inputs were made for; None if they are someone else's
+    caught_up: object = None  # the plan for which all steps so far are known to succeed
+    mover: int | None = None  # the thread of the job that is moving it
 
 
 class Runner:
     changed = Signal()
 
-    def __init__(self, model: Model, jobs: Jobs, watched: Callable[[], list[str]]) -> None:
+    def __init__(self, model: Model, jobs: Jobs, watched: Callable[[], list[ValueRef]]) -> None:
         """`watched` names the values that the face wants to see beside the run's own."""
         self._model, self._document, self._jobs, self._watched = model, document_of(model), jobs, watched
-        self.debugger: Debugger | None = None
         self.nodes: list[GraphNode] | None = None  # the selection being run, or None for the whole model
-        self.dims: dict[str, int] = {}
         self.state: RunState | None = None  # None while there is no run
-        self.stale = False  # an edit came after the state was taken
-        self._moving = False
+        self.inputs = Inputs()
+        self.entering: list[ValueRef] = []  # the boundary of `nodes`, or the model's inputs
+        self.model_inputs: list[ValueRef] = []
+        self.dimensions: dict[str, tuple[ValueRef, int]] = {}  # an input and an axis that has each
+        self.breakpoints = Breakpoints()
+        self.pinned: list[ValueRef] = []
+        self.unfolding = True  # whether the picture should open blocks to follow the latest move
+        self._run = _Run()
+        self._wanted: list[ValueRef] = []
+        self._sought = 0
+
+    @property
+    def debugger(self) -> Debugger | None:
+        return self._run.debugger
+
+    @property
+    def dims(self) -> dict[str, int]:
+        return dict(self.inputs.dims)
+
+    @property
+    def overrides(self) -> Overrides:
+        return self.debugger._stepper.overrides if self.debugger else {}
+
+    @property
+    def stale(self) -> bool:
+        """Whether an edit or an override came after the state was taken."""
+        state = self.state
+        return state is not None and (state.revision, state.overrides) != (
+            self._document.index.revision,
+            self.overrides,
+        )
+
+    @property
+    def current(self) -> RunState | None:
+        return None if self.stale else self.state
+
+    @property
+    def is_moving(self) -> bool:
+        return any(job.lane == LANE and job.title and not job.progress.cancelled for job in self._jobs.active)
+
+    def inputs_source(self) -> Callable[[], dict[str, Any]]:
+        """A function for any thread: the whole model's inputs as they are chosen now, with samples for the rest."""
+        return partial(self.inputs.for_model, self._model)
 
     def adopt(self, debugger: Debugger) -> None:
         """Show a debugger that someone else made."""
-        self._take(debugger)
-        self.state = RunState()
+        self._begin(_Run(debugger), debugger._stepper.selection)
+        self.breakpoints = debugger._stepper.breakpoints
+        debugger._stepper.changed.connect(self._changed_by_another)
         self.refresh()
 
-    def start(self, nodes: list[GraphNode] | None, to_the_end: bool) -> None:
-        self.stop()
-        self.nodes, self.state, dims = nodes, RunState(), dict(self.dims)
-        handles = None if nodes is None else [Node(self._document, node) for node in nodes]
+    def start(self, nodes: list[GraphNode] | None, move: Move = Stepper.resume, unfolding: bool = True) -> None:
+        """Overrides last until `stop`."""
+        overrides, inputs, run = self.overrides, self.inputs, _Run(interface=self._interface())
+        self._begin(run, nodes)
 
-        def begin(progress: Progress) -> None:
-            debugger = Debugger(self._model, sample_inputs(self._model, dims), nodes=handles)
-            progress.check()
-            self._take(debugger)
-            debugger.resume(progress=progress) if to_the_end else debugger.step()
+        def prepare(progress: Progress) -> None:
+            alive = None if nodes is None else [node for node in nodes if node.alive]
+            handles = None if alive is None else [Node(self._document, node) for node in alive]
+            debugger = Debugger(self._model, inputs.for_nodes(self._model, alive, progress), nodes=handles)
+            debugger._stepper.breakpoints = self.breakpoints
+            if overrides:
+                debugger._stepper.overrides = overrides
+            debugger._stepper.changed.connect(self._changed_by_another)
+            run.debugger = debugger
 
-        self._move(begin)
+        self.move(move, unfolding, prepare)
         self.changed.emit()
 
-    def _take(self, debugger: Debugger) -> None:
-        self.debugger = debugger
-        debugger._stepper.changed.connect(self._moved_by_another)
+    def _begin(self, run: _Run, nodes: list[GraphNode] | None) -> None:
+        self._let_go()
+        self._run, self.nodes, self.state = run, nodes, RunState(self._document.index.revision, {})
+        self._list_inputs()
 
-    def _moved_by_another(self) -> None:
-        if not self._moving:
-            self._jobs.call_soon(self.refresh)
+    def _let_go(self) -> None:
+        self._jobs.drop(LANE)
+        if self.debugger is not None:
+            self.debugger._stepper.changed.disconnect(self._changed_by_another)
 
     def stop(self) -> None:
-        self._jobs.drop("run")
-        if self.debugger is not None:
-            self.debugger._stepper.changed.disconnect(self._moved_by_another)
-        self.debugger, self.state, self.stale = None, None, False
+        self._let_go()
+        self._run, self.state = _Run(), None
         self.changed.emit()
 
-    def step(self) -> None:
-        self._with_debugger(lambda debugger, _: debugger.step())
+    def _list_inputs(self) -> None:
+        self.model_inputs, self.dimensions = model_inputs(self._document.index.main), {}
+        self.entering = self.model_inputs if self.nodes is None else boundary(self.nodes)
+        for value in self.model_inputs:
+            for axis, dim in enumerate(value.scope.declared_type(value.name).shape or ()):
+                if isinstance(dim, str):
+                    self.dimensions.setdefault(dim, (value, axis))
 
-    def back(self) -> None:
-        self._with_debugger(lambda debugger, _: debugger.back())
+    def _interface(self) -> object:
+        main = self._document.index.main
+        return [(name, main.declared_type(name)) for _, name in model_inputs(main)]
 
-    def restart(self) -> None:
-        self._with_debugger(lambda debugger, _: debugger.restart())
+    def set_inputs(self, inputs: Inputs) -> None:
+        self.inputs = inputs
+        if self.state is not None:
+            self._start_again(self.state)
 
-    def resume(self) -> None:
-        self._with_debugger(lambda debugger, progress: debugger.resume(progress=progress))
+    def _start_again(self, state: RunState) -> None:
+        """With new inputs, as far as the run had come."""
+
+        def return_there(stepper: Stepper, progress: Progress) -> None:
+            with stepper.reading(progress) as cursor:
+                position = cursor.top.steps.same_place(state.places[0].frame.steps, state.position)
+            stepper.seek(position, progress)
+
+        self.start(self.nodes, return_there if state.next and not state.error else Stepper.resume)
+
+    def follow_edit(self) -> None:
+        self.pinned = [value for value in self.pinned if value.scope.alive and value.scope.defines(value.name)]
+        if self.state is None:
+            return
+        if self._run.interface is not None and (self._run.interface != self._interface() or not self.debugger):
+            self._start_again(self.state)
+        else:
+            self._list_inputs()
+            self.refresh()
+            self.changed.emit()
+
+    def _changed_by_another(self) -> None:
+        if self._run.mover != threading.get_ident():
+            self._jobs.call_soon(self.refresh)
+
+    def seek(self, position: int) -> None:
+        """While a slider is dragged, each job goes to where it is by then."""
+        self._sought = position
+        self.move(lambda stepper, progress: stepper.seek(self._sought, progress), unfolding=False)
+
+    def pause(self) -> None:
+        for job in self._jobs.active:
+            if job.lane == LANE:
+                job.progress.cancel()
 
     def refresh(self) -> None:
         if self.state is not None:
-            self._move(None)
+            self.move(None, self.unfolding)
 
-    def follow_edit(self) -> None:
-        if self.state is not None:
-            self.stale = True
-            self.changed.emit()
-            self.refresh()
-
-    def _with_debugger(self, action: Callable[[Debugger, Progress], object]) -> None:
-        self._move(lambda progress: None if self.debugger is None else action(self.debugger, progress))
-
-    def _move(self, action: Callable[[Progress], object] | None) -> None:
-        watched, revision = self._watched(), self._document.index.revision
+    def move(
+        self, move: Move | None, unfolding: bool = True, prepare: Callable[[Progress], None] | None = None
+    ) -> None:
+        run, self._wanted = self._run, self._watched() + self.pinned
 
         def work(progress: Progress) -> RunState:
-            failure: Error | None = None
-            self._moving = True
+            run.mover, revision = threading.get_ident(), self._document.index.revision
             try:
-                if action:
-                    action(progress)
-            except CancelledError:
-                pass  # a pause: what has run stays
-            except Error as error:
-                failure = error
+                if prepare:
+                    prepare(progress)
+                return self._moved(run, move, progress)
+            except Error as error:  # there is no plan to step through
+                message, node = blame(error)
+                return RunState(revision, self.overrides, error=message, failed=node)
             finally:
-                self._moving = False
-            return self._snapshot(watched, failure, keep_error=action is None and not self.stale)
+                run.mover = None
 
         def done(state: RunState) -> None:
-            self.state, self.stale = state, revision != self._document.index.revision
+            self.state, self.unfolding = state, unfolding
             self.changed.emit()
 
-        self._jobs.start("run", "Running" if action else "", work, done, queue=True)
+        def failed(error: Exception) -> None:
+            if not isinstance(error, CancelledError):
+                raise error
+            self.stop() if prepare else self.refresh() if self.stale else None
 
-    def _snapshot(self, watched: list[str], failure: Error | None, keep_error: bool) -> RunState:
-        debugger, before = self.debugger, self.state or RunState()
-        error, failed = (before.error, before.failed) if keep_error else _blame(failure)
-        if debugger is None:
-            return RunState(error=error or before.error, failed=failed or before.failed)
+        self._jobs.start(LANE, "Running" if move or self.stale else "", work, done, failed, queue=True)
+
+    def _moved(self, run: _Run, move: Move | None, progress: Progress) -> RunState:
+        before = self.state or RunState(-1, {})
+        if run.debugger is None:
+            return before
+        stepper = run.debugger._stepper
         try:
-            last, upcoming = (None if node is None else node._node for node in (debugger.last, debugger.next))
-            results = [name for name in self._result_names() if name in debugger.values][:_MOST_RESULTS]
-            around = [*(last.outputs if last else ()), *(failed.inputs if failed else ())]
-            values = {
-                name: _computed(debugger.values[name])
-                for name in dict.fromkeys([*results, *around, *watched])
-                if name in debugger.values
-            }
-            done = frozenset(debugger._stepper._cursor.frames[0].steps.nodes[: debugger.position])
-            return RunState(
-                debugger.position, len(debugger), last, upcoming, done, tuple(results), values, error, failed
-            )
-        except Error as problem:  # after an edit, what had run may no longer run
-            error, failed = _blame(problem)
-            return RunState(error=error, failed=failed)
+            with suppress(CancelledError):  # a pause: what has run stays
+                with stepper.reading(progress):
+                    planned = stepper.planned
+                if run.caught_up is not planned:
+                    stepper.catch_up(progress)
+                    run.caught_up = planned
+                if move:
+                    move(stepper, progress)
+        except Error as error:
+            if error is not stepper.failure:
+                return replace(take_state(stepper, self._wanted, before, progress), error=str(error))
+        return take_state(stepper, self._wanted, before, progress)
 
-    def _result_names(self) -> Iterable[str]:
-        if self.nodes is None:
-            return list(self._document.index.main.outputs)
-        chosen = set(self.nodes)
-        return [
-            name
-            for node in self.nodes
-            for name in filter(None, node.outputs)
-            if name in node.scope.outputs
-            or not (readers := node.scope.consumers.get(name))
-            or not chosen.issuperset(readers)
-        ]
+    def has(self, value: ValueRef) -> bool:
+        """Whether the run has computed it. It may have to do so again before it can be shown."""
+        return (state := self.current) is not None and state.holder(value) is not None
 
-    def value(self, name: str) -> Computed | None:
-        """A value of the run, if it is at hand and current."""
-        return None if self.state is None or self.stale else self.state.values.get(name)
+    def type_of(self, scope: Scope, name: str) -> ValueType | None:
+        return state.type_of(value_ref(scope, name)) if (state := self.current) else None
 
-
-def _computed(value: Any) -> Computed:
-    return Computed(value, *describe_value(value))
-
-
-def _blame(error: Error | None) -> tuple[str, GraphNode | None]:
-    node = error.node if isinstance(error, RunError) else None
-    return str(error or ""), node._node if isinstance(node, Node) else None
+    def value(self, name: str, scope: Scope | None = None) -> Computed | None:
+        """A value of the run, if it is at hand and current. Without a scope, as the innermost frame sees it."""
+        if (state := self.current) is None or not state.places:
+            return None
+        value = value_ref(scope or state.places[-1].frame.scope, name)
+        if value in state.values or (frame := state.holder(value)) is None:
+            return state.values.get(value)
+        found = frame.trace.given.get(name, frame.trace.kept.get(name))
+        return None if found is None or size_of(found) > _QUICK_BYTES else computed(found)

@@ -9,15 +9,17 @@ from psygnal import Signal
 from onnxlens.core.analysis.elements import Data, as_real, take
 from onnxlens.core.analysis.statistics import Statistics, measure
 from onnxlens.core.errors import CancelledError, EditError, Error, LoadError
-from onnxlens.core.graph.elements import Array
+from onnxlens.core.graph.elements import Array, find_element
 from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.scene.notation import shape_text, short_number
-from onnxlens.core.scene.theme import THEME, colours
 from onnxlens.core.wording import quoted
+from onnxlens.core.workbench import tensor_pictures
 from onnxlens.core.workbench.element_text import element_text, exact_text, parse_elements
 from onnxlens.core.workbench.jobs import Jobs
+from onnxlens.core.workbench.tensor_pictures import MOST_TILES, TILE_SIDE, Line, Picture, Ranking, Tiles, colourise
 
 _BINS = 48
+_LONGEST_LINE = 1 << 22  # elements that are read at once for a line or a ranking
 _HEATMAP = 256  # pixels a side; a larger slice is sampled
 
 
@@ -26,14 +28,22 @@ class TensorView:
 
     changed = Signal()
 
-    def __init__(self, name: str, data: Data, jobs: Jobs, write: Callable[[Array, Array], None] | None = None) -> None:
-        """`write` takes row-major positions and their new values."""
-        self.name, self.write, self._jobs = name, write, jobs
+    def __init__(
+        self,
+        name: str,
+        data: Data | None,
+        jobs: Jobs,
+        write: Callable[[Array, Array], None] | None = None,
+        maker: str = "",
+    ) -> None:
+        """`write` takes row-major positions and their new values. `maker` is the operator of a computed value."""
+        self.name, self.write, self._jobs, self._maker = name, write, jobs, maker
         self.shape: tuple[int, ...] | None = None
-        self.show(data)
+        self.picture: Picture = "table"
+        self.show(np.empty(0, np.float32) if data is None else data)
 
     def show(self, data: Data) -> None:
-        """Take new data, and keep the slice if the shape is the same."""
+        """Take new data, and keep the slice and the picture if the shape is the same."""
         self.data = data
         if data.shape != self.shape:
             self.shape, rank = data.shape, len(data.shape)
@@ -41,6 +51,8 @@ class TensorView:
             axes: list[int | None] = list(long[-2:] or range(rank)[-2:])
             self.row_axis, self.column_axis = [*axes, None, None][:2]
             self.index = [0] * rank
+            picture = tensor_pictures.suggested(data.shape, "float" in element_text(data), self._maker, self.name)
+            self.picture = picture if self._maker and picture in self.pictures else "table"
         self.statistics: Statistics | None = None
         self.fault = (fault[1] if (fault := data.fault()) else "") if isinstance(data, Tensor) else ""
         self.changed.emit()
@@ -90,11 +102,12 @@ class TensorView:
             self.row_axis, self.column_axis = self.column_axis if self.row_axis == axis else self.row_axis, axis
         else:
             self.index[axis] = min(max(0, int(role)), self.data.shape[axis] - 1)
+        self.picture = self.picture if self.picture in self.pictures else "table"
         self.changed.emit()
 
     def go_to(self, position: int) -> tuple[int, int]:
         """Turn to the slice that holds a row-major position, and give its row and column."""
-        self.index = [int(each) for each in np.unravel_index(position, self.data.shape)]
+        self.index, self.picture = [int(each) for each in np.unravel_index(position, self.data.shape)], "table"
         self.changed.emit()
         row, column = (0 if axis is None else self.index[axis] for axis in (self.row_axis, self.column_axis))
         return row, column
@@ -131,9 +144,10 @@ class TensorView:
         self._write(rows, columns, [text])
 
     def _write(self, rows: range, columns: range, texts: list[str]) -> None:
-        if self.write is None or not isinstance(self.data, Tensor):
+        element = find_element(self.data.element if isinstance(self.data, Tensor) else self.data.dtype)
+        if self.write is None or element is None:
             raise EditError(f"{quoted(self.name)} is not an initializer or a Constant, and cannot be edited here.")
-        values = parse_elements(texts, self.data.element)
+        values = parse_elements(texts, element.code)
         positions = self.positions(np.arange(rows.start, rows.stop), np.arange(columns.start, columns.stop)).reshape(-1)
         self.write(positions, np.broadcast_to(values, positions.shape))
 
@@ -153,32 +167,81 @@ class TensorView:
         if not self.rows:
             return None
         picked = [np.linspace(0, size - 1, min(size, _HEATMAP)).round() for size in (self.rows, self.columns)]
-        try:
-            values = as_real(take(self.data, self.positions(*picked)))
-        except Error:
-            return None
+        values = self._numbers(self.positions(*picked))
         return None if values is None else colourise(values, dark)
 
     @property
     def heatmap_is_sampled(self) -> bool:
         return max(self.rows, self.columns) > _HEATMAP
 
+    @property
+    def pictures(self) -> dict[Picture, str]:
+        """The ways to show this tensor, with their titles."""
+        found: dict[Picture, str] = {"table": "Table"}
+        if self.data.size > 1 and element_text(self.data) != "string":
+            if self.tile_axis is not None and self.column_axis is not None:
+                found["maps"] = "Heads" if self._is_attention else "Maps"
+            if self.line_axis is not None and self.data.shape[self.line_axis] <= _LONGEST_LINE:
+                found |= {"line": "Line", "top": "Top 10"}
+        return found
 
-def colourise(values: Array, dark: bool) -> Array:
-    finite = np.isfinite(values)
-    low, high = (float(values[finite].min()), float(values[finite].max())) if finite.any() else (0.0, 0.0)
-    signed = low < 0 < high
-    if signed:  # a few outliers must not wash out all the rest
-        high = float(np.percentile(np.abs(values[finite]), 99.5)) or max(high, -low)
-        low = -high
-    ramp = np.array([_rgb(colour) for colour in THEME["ramps"]["diverging" if signed else "sequential"]])
-    shares = (np.where(finite, values, low) / 2 - low / 2) / (high / 2 - low / 2 or 1)
-    pixels = np.full((*values.shape, 4), 255, np.uint8)
-    for channel in range(3):
-        pixels[..., channel] = np.interp(shares, np.linspace(0, 1, len(ramp)), ramp[:, channel])
-    pixels[~finite, :3] = _rgb(colours(dark)["nonfinite"])
-    return pixels
+    def set_picture(self, picture: str) -> None:
+        self.picture = next((each for each in self.pictures if each == picture), "table")
+        self.changed.emit()
 
+    @property
+    def _is_attention(self) -> bool:
+        return self._maker == "Softmax" and len(self.data.shape) > 2
 
-def _rgb(colour: str) -> list[int]:
-    return list(bytes.fromhex(colour[1:]))
+    @property
+    def tile_axis(self) -> int | None:
+        """The axis that the maps are of: the last held one with a choice, as are channels and heads."""
+        held = [axis for axis in range(len(self.data.shape)) if axis not in (self.row_axis, self.column_axis)]
+        return next((axis for axis in reversed(held) if self.data.shape[axis] > 1), held[-1] if held else None)
+
+    @property
+    def line_axis(self) -> int | None:
+        """The axis that a line or a ranking runs along. All others are held, the rows' too."""
+        return self.row_axis if self.column_axis is None else self.column_axis
+
+    def _stride(self, axis: int) -> int:
+        return math.prod(self.data.shape[axis + 1 :])
+
+    def _numbers(self, positions: Array) -> Array | None:
+        try:
+            return as_real(take(self.data, positions))
+        except Error:
+            return None
+
+    def tiles(self, dark: bool) -> Tiles | None:
+        """The page of maps that holds the index on the tile axis."""
+        if (axis := self.tile_axis) is None or not self.rows:
+            return None
+        first, total = self.index[axis] - self.index[axis] % MOST_TILES, self.data.shape[axis]
+        picked = [np.linspace(0, size - 1, min(size, TILE_SIDE)).round() for size in (self.rows, self.columns)]
+        offsets = (np.arange(first, min(first + MOST_TILES, total)) - self.index[axis]) * self._stride(axis)
+        values = self._numbers(offsets[:, None, None] + self.positions(*picked))
+        noun = "head" if self._is_attention else "channel" if len(self.data.shape) == 4 and axis == 1 else "map"
+        return None if values is None else Tiles(colourise(values, dark), first, total, noun)
+
+    def open_tile(self, index: int) -> None:
+        """Show one of the maps as a table."""
+        if self.tile_axis is not None:
+            self.picture = "table"
+            self.set_axis(self.tile_axis, str(index))
+
+    def position_on_line(self, index: int) -> int:
+        """Row-major, for `go_to`."""
+        held = (index if axis == self.line_axis else at for axis, at in enumerate(self.index))
+        return sum(at * self._stride(axis) for axis, at in enumerate(held))
+
+    def _along_line(self) -> Array | None:
+        if (axis := self.line_axis) is None or not self.rows:
+            return None
+        return self._numbers(self.position_on_line(0) + np.arange(self.data.shape[axis]) * self._stride(axis))
+
+    def line(self) -> Line | None:
+        return None if (values := self._along_line()) is None else tensor_pictures.line_of(values)
+
+    def ranking(self) -> Ranking | None:
+        return None if (values := self._along_line()) is None else tensor_pictures.ranking_of(values)

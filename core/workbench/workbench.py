@@ -4,30 +4,26 @@ from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
-import numpy as np
 from psygnal import Signal
 
-from onnxlens.core.analysis.elements import Data
 from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.errors import Error
 from onnxlens.core.graph.change import Change
-from onnxlens.core.graph.constants import constant_tensor, find_constant
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.types import ValueType
-from onnxlens.core.operators.attributes import attribute_value
 from onnxlens.core.progress import Progress
 from onnxlens.core.scene.options import Arrangement, Look
 from onnxlens.core.scene.scene import Box, Subject, ValueRef
-from onnxlens.core.wording import one_line
 from onnxlens.core.workbench.colouring import Colouring, Tints, tints_of
+from onnxlens.core.workbench.debugging.state import values_of
 from onnxlens.core.workbench.drawing import Drawing
-from onnxlens.core.workbench.editing.constants import write_elements
 from onnxlens.core.workbench.forms import Form, FormSlot
 from onnxlens.core.workbench.inspector import inspector_form
 from onnxlens.core.workbench.jobs import Jobs, Post
 from onnxlens.core.workbench.lens import Lens
 from onnxlens.core.workbench.marks import Marks, collect_marks
+from onnxlens.core.workbench.open_tensor import OpenTensor, TensorPlace
 from onnxlens.core.workbench.problems_form import problems_form
 from onnxlens.core.workbench.requests import Focus, Request, Show, notice_of
 from onnxlens.core.workbench.run_form import run_form
@@ -56,7 +52,6 @@ Topic = Literal[
     "commands",  # what is enabled or checked, the title, the modified marker
     "jobs",
 ]
-TensorPlace = ValueRef | tuple[GraphNode, str]  # a value, or a node's attribute
 
 
 class Workbench:
@@ -84,14 +79,14 @@ class Workbench:
         self.sheet = self._slot("sheet", lambda _: self._make_sheet() if self._make_sheet else None)
         self.colouring: Colouring | None = None
         self.changed_for_all: set[ValueRef] = set()  # shared constants that need not be asked about again
-        self.tensor: TensorView | None = None
+        self._open_tensor = OpenTensor(self, partial(self._tell, "tensor", "commands"))
         self.query = ""
         self.results: Results | str = Results([], 0, [])  # or why the query is not one
         self.list_limits: dict[str, int] = {}  # rows shown of each long list in the inspector
         self._make_dialog: Callable[[], Form] | None = None
         self._make_sheet: Callable[[], Form] | None = None
         self.tints: Tints | None = None
-        self.tensor_place: TensorPlace | None = None
+        self._sheet_follows_run = False
         self._search_index: SearchIndex | None = None
         self._marks: Marks | None = None
         self._followed: GraphNode | None = None
@@ -153,6 +148,10 @@ class Workbench:
 
     def type_of(self, scope: Scope, name: str) -> ValueType:
         return (self.lens.type_of if self.lens else self.document.checker.known_type)(scope, name)
+
+    def label_type(self, scope: Scope, name: str) -> ValueType:
+        """For an edge's label: the actual type and shape if the run has computed the value."""
+        return self.runner.type_of(scope, name) or self.type_of(scope, name)
 
     @property
     def marks(self) -> Marks:
@@ -255,9 +254,9 @@ class Workbench:
         if self._make_dialog is make:
             self.open_dialog(None)
 
-    def open_sheet(self, make: Callable[[], Form] | None) -> None:
+    def open_sheet(self, make: Callable[[], Form] | None, follows_run: bool = False) -> None:
         """Show a report under the canvas. It is made again after each edit."""
-        self._make_sheet = make
+        self._make_sheet, self._sheet_follows_run = make, follows_run
         self.sheet.refresh(forget_refusal=True)
         if make:
             self.request(Show("sheet"))
@@ -290,53 +289,24 @@ class Workbench:
         if self._search_index is None and not self.jobs.busy("index"):
             self.jobs.start("index", "", partial(SearchIndex, self.document.index, self.type_of), done)
 
+    @property
+    def tensor(self) -> TensorView | None:
+        return self._open_tensor.view
+
+    @property
+    def tensor_place(self) -> TensorPlace | None:
+        return self._open_tensor.place
+
     def show_tensor(self, place: TensorPlace | None) -> None:
-        if place and not isinstance(place, ValueRef) and constant_tensor(place[0]) and any(place[0].outputs):
-            place = ValueRef(place[0].scope, place[0].outputs[0])  # as a value, a Constant can be edited
-        data = None if place is None else self._tensor_data(place)
-        self.tensor_place, self.tensor = None, None
-        if place is not None and data is not None:
-            stored = place if isinstance(place, ValueRef) and find_constant(*place) else None
-            write = partial(write_elements, self, stored) if stored else None
-            self.tensor_place, self.tensor = place, TensorView(one_line(place[1], 200), data, self.jobs, write)
-            self.tensor.changed.connect(partial(self._tell, "tensor"))
-            self.request(Show("tensor"))
-        self._tell("tensor", "commands")
+        self._open_tensor.show(place)
 
     def show_array(self, name: str, array: Array) -> None:
-        """One that is no part of the model, and that no edit changes."""
-        self.tensor_place, self.tensor = None, TensorView(one_line(name, 200), array, self.jobs)
-        self.tensor.changed.connect(partial(self._tell, "tensor"))
-        self.request(Show("tensor"))
-        self._tell("tensor", "commands")
+        self._open_tensor.show_array(name, array)
 
-    def _tensor_data(self, place: TensorPlace) -> Data | None:
-        if isinstance(place, ValueRef):
-            computed = self.runner.value(place.name) if place.scope is self.document.index.main else None
-            is_array = computed is not None and isinstance(computed.value, np.ndarray | np.generic)
-            return find_constant(*place) or (np.asarray(computed.value) if computed and is_array else None)
-        attribute, store = place[0].attribute(place[1]), self.document.index.store
-        if attribute is None:
-            return None
-        if attribute.HasField("t") or attribute.HasField("sparse_tensor"):
-            return store.tensor(attribute.t if attribute.HasField("t") else attribute.sparse_tensor)
-        value = attribute_value(attribute, store)
-        return np.array(value, np.float32 if attribute.floats else np.int64 if attribute.ints else object)
-
-    def _refresh_tensor(self) -> None:
-        if self.tensor and self.tensor_place:
-            data = self._tensor_data(self.tensor_place)
-            if data is None and not self.runner.stale:
-                self.show_tensor(None)
-            elif data is None:
-                self.tensor.withhold("The model was edited. Computing this value again…")
-            elif data is not self.tensor.data or self.tensor.fault:
-                self.tensor.show(data)
-
-    def _watched(self) -> list[str]:
-        subject, place = self.selection.only, self.tensor_place
-        names = [*subject.inputs[:32], *subject.outputs[:32]] if isinstance(subject, GraphNode) else []
-        return names + [each.name for each in (subject, place) if isinstance(each, ValueRef)]
+    def _watched(self) -> list[ValueRef]:
+        node, place = self.selection.only, self.tensor_place
+        values = [*values_of(node, node.inputs), *values_of(node, node.outputs)] if isinstance(node, GraphNode) else []
+        return values + [each for each in (node, place) if isinstance(each, ValueRef)]
 
     def _committed(self, change: Change) -> None:
         self.jobs.call_soon(lambda: self.attempt(partial(self._edited, change)))  # a script may edit on any thread
@@ -347,7 +317,7 @@ class Workbench:
         self.drawing.follow(change)
         self.selection.prune()
         self.runner.follow_edit()
-        self._refresh_tensor()
+        self._open_tensor.refresh()
         self.inspector.refresh(forget_refusal=True)
         if self.colouring and not self.colouring.lasting:
             self.colour_by(None)
@@ -373,11 +343,16 @@ class Workbench:
 
     def _ran(self) -> None:
         state = self.runner.state
-        here = (state.failed or (state.last if state.next else None)) if state else None
+        here = state.here if state else None
         if here is not None and here is not self._followed and here.alive:
-            self.reveal(here, centre=False)
+            if not self.runner.unfolding and (box := self.drawing.box_of(here)):
+                self.request(Focus(box, centre=False))
+            else:
+                self.reveal(here, centre=False)
         self._followed = here
-        self._refresh_tensor()
+        self._open_tensor.refresh()
+        if self._sheet_follows_run:
+            self.sheet.refresh() if state else self.open_sheet(None)
         self.run_panel.refresh()
         self.inspector.refresh()
         self._tell("marks", "commands")

@@ -5,21 +5,26 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from onnxlens.cli.output import progress_bar, say, show_table
+from onnxlens.cli.options import Dims, sizes_of
+from onnxlens.cli.output import FOUND, progress_bar, say, show, show_table
 from onnxlens.core.errors import RunError, SaveError
-from onnxlens.core.wording import one_line, quoted
+from onnxlens.core.progress import Progress
+from onnxlens.core.wording import count, one_line, quoted
 
 if TYPE_CHECKING:
+    from onnxlens.core.debug.breakpoints import Stop
+    from onnxlens.core.debug.stepper import Stepper
     from onnxlens.core.document.model import Model
     from onnxlens.core.files.arrays import ImageOptions
 
+_SLOWEST = 15
 _INPUT_HELP = "A .npy, .npz, .pb, .json, .csv or image file. Without NAME, also a test-data folder. Others are sampled."
 
 
 def command(
     file: Annotated[Path, typer.Argument(help="The model.")],
     inputs: Annotated[list[str] | None, typer.Option("--input", metavar="NAME=FILE", help=_INPUT_HELP)] = None,
-    dims: Annotated[list[str] | None, typer.Option("--dim", metavar="NAME=N", help="A size for the samples.")] = None,
+    dims: Dims = None,
     outputs: Annotated[
         list[str] | None, typer.Option("--output", metavar="VALUE", help="Any value to compute.")
     ] = None,
@@ -32,6 +37,10 @@ def command(
         typer.Option(help="Of images: 0 to 255, 0 to 1, -1 to 1, or by ImageNet's statistics."),
     ] = "auto",
     bgr: Annotated[bool, typer.Option("--bgr", help="Put an image's blue channel first.")] = False,
+    profile: Annotated[bool, typer.Option("--profile", help="List the operators and nodes that take longest.")] = False,
+    find_nan: Annotated[
+        bool, typer.Option("--find-nan", help="Stop at the first node that makes NaN or inf, and exit with 1.")
+    ] = False,
 ) -> None:
     """Run a model, and summarise or save its outputs."""
     from onnxlens.core.debug.running import missing_inputs, run
@@ -41,7 +50,9 @@ def command(
 
     if out is not None and out.suffix.lower() != ".npz":
         raise SaveError(f"{quoted(str(out))} cannot be written: its name must end in .npz.")
-    sizes = dict(map(_dimension, dims or ()))
+    if (profile or find_nan) and engine != "numpy":
+        raise RunError("--profile and --find-nan watch each node, which only --engine numpy allows.")
+    sizes = sizes_of(dims)
     model = load(file)
     given: dict[str, Any] = {}
     for option in inputs or ():
@@ -53,18 +64,74 @@ def command(
     values = {name: value for name, value in complete_inputs(model, given, sizes, seed).items() if name in wanted}
     if sampled := [quoted(name) for name in values if name not in given]:
         say(f"Sampled {', '.join(sampled[:6])}{f' and {len(sampled) - 6} more' if sampled[6:] else ''}.")
-    with progress_bar("Running") as progress:
-        results = run(model, values, outputs or None, seed=seed, engine=engine, progress=progress)
+    if profile or find_nan:
+        stepper = _step_through(model, values, outputs or None, seed, find_nan)
+        with stepper.reading() as cursor:
+            names = cursor.top.trace.plan.outputs
+            results = dict(zip(names, cursor.values(cursor.top, names, stepper.context(Progress())), strict=True))
+    else:
+        with progress_bar("Running") as progress:
+            results = run(model, values, outputs or None, seed=seed, engine=engine, progress=progress)
     if out is not None:
         write_named(out, results)
     show_table([_summary(name, value) for name, value in results.items()], ("Value", "Type", "Contents"))
+    if profile:
+        _show_profile(stepper)
 
 
-def _dimension(option: str) -> tuple[str, int]:
-    name, _, size = option.rpartition("=")
-    if not (name and size.isdecimal()):
-        raise RunError(f"--dim takes NAME=N with a whole number, not {quoted(option)}.")
-    return name, int(size)
+def _step_through(
+    model: "Model", values: dict[str, Any], outputs: list[str] | None, seed: int, find_nan: bool
+) -> "Stepper":
+    from onnxlens.core.debug.stepper import Stepper
+    from onnxlens.core.debug.store import VALUES_BUDGET
+    from onnxlens.core.document.model import document_of
+    from onnxlens.core.run.planner import raise_faults
+
+    stepper = Stepper(document_of(model), values, None, seed, None, VALUES_BUDGET, outputs)
+    stepper.breakpoints.nonfinite = find_nan
+    with stepper.reading() as cursor:
+        raise_faults(cursor.top.trace.plan)
+    with progress_bar("Running") as progress:
+        stepper.resume(progress)
+    if stepper.stop is not None:
+        _show_stop(stepper, stepper.stop)
+        raise typer.Exit(FOUND)
+    if find_nan:
+        say("No node makes NaN or inf with these inputs.")
+    return stepper
+
+
+def _show_stop(stepper: "Stepper", stop: "Stop") -> None:
+    with stepper.reading() as cursor:
+        show(stop.message)
+        for visit in (frame.visit for frame in reversed(cursor.frames) if frame.visit):
+            iteration = visit.call.iteration if visit.call else None
+            show(
+                f"That was {'inside' if iteration is None else f'in iteration {iteration} of'} {visit.node.describe()}."
+            )
+        sides = [
+            (side, n) for side, names in (("in", stop.node.inputs), ("out", stop.node.outputs)) for n in names if n
+        ]
+        values = cursor.values(cursor.top, [name for _, name in sides], stepper.context(Progress()))
+    show()
+    rows = [(side, *_summary(name, value)) for (side, name), value in zip(sides, values, strict=True)]
+    show_table(rows, ("", "Value", "Type", "Contents"))
+
+
+def _show_profile(stepper: "Stepper") -> None:
+    with stepper.reading() as cursor:
+        times = [(each.node, seconds) for each, seconds in cursor.top.trace.seconds.items() if each.node]
+    total, by_operator = sum(seconds for _, seconds in times), dict[str, list[float]]()
+    for node, seconds in times:
+        by_operator.setdefault(node.op_type, []).append(seconds)
+    operators = [(name, f"{len(each):,}", sum(each)) for name, each in by_operator.items()]
+    nodes = [(node.name or node.describe(), node.op_type, seconds) for node, seconds in times]
+    for headers, rows in ((("Operator", "Nodes"), operators), (("Node", "Operator"), nodes)):
+        slowest = sorted(rows, key=lambda row: -row[2])[:_SLOWEST]
+        show()
+        cells = [(*row[:2], f"{row[2] * 1e3:10.3f}", f"{row[2] / (total or 1):6.1%}") for row in slowest]
+        show_table(cells, (*headers, "        ms", " Share"))
+    show(f"\n{count(len(times), 'node')} took {total * 1e3:.1f} ms, not counting the reading of weights.")
 
 
 def _read_inputs(model: "Model", option: str, image: "ImageOptions") -> dict[str, Any]:

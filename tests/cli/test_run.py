@@ -61,3 +61,20 @@ def test_a_failure_is_a_message_and_exit_code_2(run, line, message):
     code, out, err = run(line)
     assert (code, out) == (2, "")
     assert message in " ".join(err.split())
+
+
+def test_find_nan_names_the_node_and_shows_its_inputs(run, tmp_path):
+    code, out, _ = run("--input a=a.csv --input b=b.npy --find-nan -o out.npz")
+    assert (code, out.splitlines()[0]) == (1, "Log 'log' made 1 NaN from inputs without any.")
+    assert "min -8" in out and not (tmp_path / "out.npz").exists()
+    code, out, err = run("--input a=a.csv --input b=b.npy --output total --find-nan")
+    assert (code, "No node makes NaN" in err, "min -8" in out) == (0, True, True)
+
+
+def test_profile_lists_operators_and_nodes_beside_the_results(run):
+    code, out, _ = run("--input a=b.npy --input b=b.npy --profile -o out.npz")
+    shares = [float(line.split()[-1][:-1]) for line in out.splitlines() if line.endswith("%")]
+    assert (code, len(shares), "2 nodes took" in out) == (0, 4, True)
+    assert shares[0] >= shares[1] and shares[0] + shares[1] == pytest.approx(100, abs=0.2)
+    np.testing.assert_allclose(np.load("out.npz")["y"], np.log(2), rtol=1e-6)
+    assert run("--profile --engine onnxruntime")[0] == 2

@@ -23,8 +23,9 @@ COMMANDS: dict[str, Command] = {command.id: command for menu in MENUS.values() f
 
 # By id; '' is a line between groups.
 TOOLBAR = ["save", "", "undo", "redo", "", "back", "forward", "", "fold_all", "open_all", "", "run", "step"]
-RUN_TOOLBAR = ["restart", "step_back", "step", "resume", "stop"]
-CANVAS_MENU = ["toggle", "enter", "go_to_producer", "go_to_consumer", "show_elements", "", "run", ""]
+RUN_TOOLBAR = ["restart", "step_back", "step", "step_over", "step_into", "step_out", "resume", "pause", "stop"]
+CANVAS_MENU = ["toggle", "enter", "go_to_producer", "go_to_consumer", "show_elements", ""]
+CANVAS_MENU += ["run", "run_to", "breakpoint", "watch", "override", "reproducer", ""]
 CANVAS_MENU += ["add_node", "change_operator", "rename", "make_output", "copy", "paste", "delete", ""]
 CANVAS_MENU += ["cut_after", "cut_before", "extract", "keep_fp32", ""]
 CANVAS_MENU += ["select_upstream", "select_downstream", "select_between", "neighbourhood", "", "copy_name", "", "fit"]

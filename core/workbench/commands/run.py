@@ -1,31 +1,50 @@
 """The Run menu."""
 
+import importlib
+from collections.abc import Callable
+
+from onnxlens.core.debug.stepper import Stepper
 from onnxlens.core.workbench.commands.command import Command, Menu
-from onnxlens.core.workbench.requests import Show
+from onnxlens.core.workbench.debugging import breaking, moves, values
+from onnxlens.core.workbench.runner import Move
 from onnxlens.core.workbench.workbench import Workbench
 
-
-def _start(bench: Workbench, to_the_end: bool) -> None:
-    bench.runner.start(bench.selection.nodes or None, to_the_end)
-    bench.request(Show("run"))
+Act = Callable[[Workbench], object]
 
 
-def _step(bench: Workbench) -> None:
-    """The first step is of the whole model, unless several nodes are selected."""
-    if bench.runner.state is not None and (bench.runner.debugger is not None or bench.jobs.busy("run")):
-        bench.runner.step()
-    else:
-        nodes = bench.selection.nodes
-        bench.runner.start(nodes if len(nodes) > 1 else None, to_the_end=False)
-    bench.request(Show("run"))
+def _moving(move: Move) -> Act:
+    return lambda bench: moves.make(bench, move)
+
+
+def _later(path: str) -> Act:
+    """A function in `workbench.debugging` that is imported on first use, and not at every start."""
+    module, name = path.split(".")
+    return lambda bench: getattr(importlib.import_module(f"onnxlens.core.workbench.debugging.{module}"), name)(bench)
+
+
+def _on_value(act: Callable[..., None]) -> Act:
+    return lambda bench: act(bench, values.chosen_value(bench))
 
 
 def _has_next(bench: Workbench) -> bool:
     return bench.runner.state is not None and bench.runner.state.next is not None
 
 
+def _is_inside(bench: Workbench) -> bool:
+    return bench.runner.state is not None and len(bench.runner.state.places) > 1
+
+
 def _has_run(bench: Workbench) -> bool:
-    return bench.runner.state is not None and bench.runner.state.position > 0
+    return bench.runner.state is not None and (bench.runner.state.position > 0 or _is_inside(bench))
+
+
+def _can_step(bench: Workbench) -> bool:
+    return _has_next(bench) or not _has_run(bench)
+
+
+def _has_breakpoints(bench: Workbench) -> bool:
+    points = bench.runner.breakpoints
+    return bool(points.nodes or points.operators or points.conditions or points.nonfinite)
 
 
 RUN: Menu = [
@@ -35,15 +54,82 @@ RUN: Menu = [
             "Run",
             ("F5",),
             "play",
-            lambda bench: _start(bench, to_the_end=True),
+            moves.run,
             detail=lambda bench: "the selection" if bench.selection.nodes else "the model",
+        ),
+        Command("run_to", "Run to here", ("F4",), "locate", moves.run_to_here, lambda b: len(breaking.targets(b)) == 1),
+        Command("find_nonfinite", "Run to the first NaN or inf", ("Ctrl+F5",), "infinity", moves.find_nonfinite),
+    ],
+    [
+        Command("step", "Step", ("F10",), "step-forward", _moving(Stepper.step), _can_step),
+        Command("step_back", "Step back", ("Shift+F10",), "step-back", _moving(Stepper.back), _has_run),
+        Command("step_over", "Step over the block", ("Ctrl+F10",), "redo-dot", moves.step_over, _has_next),
+        Command("step_into", "Step into", ("F11",), "arrow-down-to-dot", moves.step_into, _can_step),
+        Command("step_out", "Step out", ("Shift+F11",), "arrow-up-from-dot", _moving(Stepper.step_out), _is_inside),
+        Command("resume", "Continue", ("F8",), "fast-forward", _moving(Stepper.resume), _has_next),
+        Command("pause", "Pause", ("F6",), "pause", lambda bench: bench.runner.pause(), lambda b: b.runner.is_moving),
+        Command(
+            "restart",
+            "Restart",
+            ("Ctrl+Shift+F5",),
+            "rotate-ccw",
+            _moving(lambda stepper, _: stepper.restart()),
+            _has_run,
+        ),
+        Command("stop", "Stop", ("Shift+F5",), "square", lambda bench: bench.runner.stop(), lambda b: b.runner.state),
+    ],
+    [
+        Command(
+            "breakpoint",
+            "Toggle breakpoint",
+            ("F9",),
+            "circle-dot",
+            lambda bench: breaking.toggle_nodes(bench, breaking.targets(bench)),
+            breaking.targets,
+        ),
+        Command("break_operator", "Break before an operator…", (), "", breaking.pick_operator),
+        Command("break_condition", "Break on a condition…", ("Shift+F9",), "", breaking.ask_for_condition),
+        Command(
+            "break_nonfinite",
+            "Break on NaN or inf",
+            run=lambda bench: breaking.set_nonfinite(bench, not bench.runner.breakpoints.nonfinite),
+            checked=lambda bench: bench.runner.breakpoints.nonfinite,
+        ),
+        Command("clear_breakpoints", "Remove all breakpoints", (), "", breaking.clear, _has_breakpoints),
+    ],
+    [
+        Command(
+            "watch",
+            "Watch the value",
+            ("W",),
+            "pin",
+            _on_value(values.toggle_pin),
+            values.chosen_value,
+            lambda bench: values.chosen_value(bench) in bench.runner.pinned,
+            on_canvas=True,
+        ),
+        Command(
+            "override",
+            "Override the value…",
+            (),
+            "pencil",
+            _on_value(values.open_override),
+            lambda bench: bench.runner.debugger and values.chosen_value(bench),
+        ),
+        Command("save_values", "Save all values as .npz…", (), "file-down", _later("exports.save_values"), _has_run),
+        Command(
+            "reproducer",
+            "Export a reproducer…",
+            (),
+            "external-link",
+            _later("exports.export_reproducer"),
+            lambda bench: breaking.targets(bench) or (bench.runner.state and bench.runner.nodes),
         ),
     ],
     [
-        Command("step", "Step", ("F10",), "step-forward", _step, lambda bench: _has_next(bench) or not _has_run(bench)),
-        Command("step_back", "Step back", ("Shift+F10",), "step-back", lambda bench: bench.runner.back(), _has_run),
-        Command("resume", "Continue", ("F8",), "fast-forward", lambda bench: bench.runner.resume(), _has_next),
-        Command("restart", "Restart", ("Ctrl+Shift+F5",), "rotate-ccw", lambda bench: bench.runner.restart(), _has_run),
-        Command("stop", "Stop", ("Shift+F5",), "square", lambda bench: bench.runner.stop(), lambda b: b.runner.state),
+        Command("profile", "List nodes by time", (), "history", _later("reports.open_profile"), _has_run),
+        Command("colour_time", "Colour by time", (), "", _later("reports.colour_by_time"), _has_run),
+        Command("colour_size", "Colour by output size", (), "", _later("reports.colour_by_size"), _has_run),
+        Command("colour_range", "Colour by value range", (), "", _later("reports.colour_by_range"), _has_run),
     ],
 ]

@@ -45,9 +45,11 @@ def editable(field_id: str, label: str, value: str | bytes, assign: Callable[[st
     return Field(field_id, label, whole, "lines", submit=assign)
 
 
-def listed(bench: "Workbench", key: str, items: Sequence[Item], make: Callable[[int, Item], Field]) -> list[Field]:
+def listed(
+    bench: "Workbench", key: str, items: Sequence[Item], make: Callable[[int, Item], Field], first: int = _FIRST_ROWS
+) -> list[Field]:
     """The first of many, and a link for more: a form must stay quick with ten thousand readers of a value."""
-    limit = bench.list_limits.get(key, _FIRST_ROWS)
+    limit = bench.list_limits.get(key, first)
 
     def more(_: str) -> None:
         bench.list_limits[key] = limit * 4
@@ -73,12 +75,12 @@ def value_link(bench: "Workbench", field_id: str, label: str, scope: Scope, name
     if not name:
         return Field(field_id, label, "omitted")
     target, constant = value_ref(scope, name), find_constant(scope, name)
-    computed = bench.runner.value(name) if target.scope is bench.document.index.main and constant is None else None
-    detail = f"{computed.type}\n{computed.summary}" if computed else one_line(str(bench.type_of(scope, name)), 300)
+    computed = bench.runner.value(name, scope) if constant is None else None
+    detail = f"{computed.type}\n{computed.summary}" if computed else one_line(str(bench.label_type(scope, name)), 300)
     if constant is not None and not (spelled := tensor_text(constant)).startswith("‹"):
         detail += f" = {spelled}"
     field = link(bench, field_id, label, name, target, detail + ("  (outer)" if target.scope is not scope else ""))
-    if constant is not None or computed:
+    if constant is not None or bench.runner.has(target):
         field.actions = [
             Action(f"{field_id}:elements", "Show its elements", lambda: bench.show_tensor(target), "table")
         ]

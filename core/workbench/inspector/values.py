@@ -45,7 +45,7 @@ def value_form(bench: "Workbench", value: ValueRef) -> Form:
     about += [*fields.facts({"denotation": info.type.denotation}), *_places(bench, value)]
     if constant is not None:
         contents = [_constant_field(bench, value, constant), *_storage(constant)]
-    elif scope is bench.document.index.main and (computed := bench.runner.value(name)):
+    elif computed := bench.runner.value(name, scope):
         contents = [_elements(bench, value, computed.type, computed.summary)]
     readers = scope.readers(name)
     sections = [

@@ -1,0 +1,1 @@
+"""The debugger as a person uses it: inputs, breakpoints, values and reports."""

@@ -1,0 +1,105 @@
+"""What a person has chosen for the inputs of runs. It lasts for as long as the model is open."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from onnxlens.core.debug.request import scope_of
+from onnxlens.core.debug.samples import complete_inputs, sample_value
+from onnxlens.core.debug.stepper import Stepper
+from onnxlens.core.debug.store import VALUES_BUDGET
+from onnxlens.core.document.model import Model, document_of
+from onnxlens.core.errors import RunError
+from onnxlens.core.graph.constants import find_constant
+from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.progress import Progress
+from onnxlens.core.run.values import Value, type_of_value
+from onnxlens.core.scene.scene import ValueRef, value_ref
+from onnxlens.core.wording import quoted
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Choice:
+    kind: Literal["sample", "file", "typed"]
+    value: Value = None
+    file: str = ""
+
+
+def model_inputs(main: Scope) -> list[ValueRef]:
+    return [ValueRef(main, name) for name in main.inputs if not main.has_initializer(name)]
+
+
+def boundary(nodes: Sequence[GraphNode]) -> list[ValueRef]:
+    """What the nodes read and do not make, but for constants."""
+    made = {ValueRef(node.scope, name) for node in nodes for name in node.outputs}
+    read = dict.fromkeys(value_ref(node.scope, name) for node in nodes if node.alive for name in node.reads if name)
+    return [value for value in read if value not in made and find_constant(*value) is None]
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Without a choice, a graph input is sampled and any other value is computed upstream."""
+
+    dims: Mapping[str, int] = field(default_factory=dict)
+    choices: Mapping[ValueRef, Choice] = field(default_factory=dict)
+
+    def choosing(self, value: ValueRef, choice: Choice | None) -> "Inputs":
+        """Given numbers bring their own sizes."""
+        choices = {key: each for key, each in self.choices.items() if key != value} | (
+            {value: choice} if choice else {}
+        )
+        settled = value.scope.declared_type(value.name).shape or () if choice and choice.kind != "sample" else ()
+        return Inputs({name: size for name, size in self.dims.items() if name not in settled}, choices)
+
+    def sizing(self, name: str, size: int | None) -> "Inputs":
+        dims = {key: each for key, each in self.dims.items() if key != name}
+        return replace(self, dims=dims if size is None else dims | {name: size})
+
+    def for_model(self, model: Model) -> dict[str, Value]:
+        index = document_of(model).index
+        with index.lock:
+            inputs = model_inputs(index.main)
+            named = {dim for value in inputs for dim in index.main.declared_type(value.name).shape or ()}
+        given = {v.name: each.value for v in inputs if (each := self.choices.get(v)) and each.kind != "sample"}
+        return complete_inputs(model, given, {name: size for name, size in self.dims.items() if name in named})
+
+    def for_nodes(self, model: Model, nodes: list[GraphNode] | None, progress: Progress) -> dict[str, Value]:
+        whole, document = self.for_model(model), document_of(model)
+        if nodes is None:
+            return whole
+        with document.index.lock:
+            scope, entering = scope_of(document, nodes, []), boundary(nodes)
+            types = {value: document.checker.type_of(*value) for value in entering if value in self.choices}
+        given = dict(whole) if scope.root is document.index.main else {}
+        for value, kind in types.items():
+            if (choice := self.choices[value]).kind != "sample":
+                given[value.name] = choice.value
+            elif value.scope is not document.index.main or value.name not in whole:
+                sample = sample_value(model, *value, kind, whole)
+                if sample is None:  # only a run can tell its shape
+                    reader = next(node for node in nodes if value.name in node.reads)
+                    actual = _seen_by(model, whole, reader, [value.name], progress)[value.name]
+                    sample = sample_value(model, *value, type_of_value(actual), whole)
+                given[value.name] = actual if sample is None else sample
+        if scope is not document.index.main:
+            wanted = [name for node in nodes for name in node.outputs if name]
+            missing = [n for n in document.interpreter().planner.plan(scope, given, wanted).inputs if n not in given]
+            first = next(node for node in nodes if node.scope is scope)
+            given |= _seen_by(model, whole, first, missing, progress) if missing else {}
+        return given
+
+
+def _seen_by(
+    model: Model, inputs: Mapping[str, Value], node: GraphNode, names: list[str], progress: Progress
+) -> dict[str, Value]:
+    """Values as they are when a run of the whole model first comes to this node."""
+    stepper = Stepper(document_of(model), inputs, None, 0, None, VALUES_BUDGET)
+    stepper.run_to(node, progress)
+    found = {}
+    with stepper.reading() as cursor:
+        for name in names:
+            if cursor.next is not node or (frame := cursor.holder(name)) is None:
+                reason = f"the model does not come to {node.describe()} with its present inputs"
+                raise RunError(f"{quoted(name)} cannot be computed upstream: {reason}. Choose another source for it.")
+            found[name] = cursor.values(frame, [name], stepper.context(progress))[0]
+    return found

@@ -1,0 +1,135 @@
+"""A run at one moment, for a face to read. Taking it costs the same for a model of any size."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from onnxlens.core.debug.breakpoints import Stop
+from onnxlens.core.debug.frames import Frame, can_enter
+from onnxlens.core.debug.request import leaving_values
+from onnxlens.core.debug.stepper import Stepper
+from onnxlens.core.document.handles import Node
+from onnxlens.core.errors import Error, RunError
+from onnxlens.core.graph.constants import find_constant
+from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.graph.types import ValueType
+from onnxlens.core.progress import Progress
+from onnxlens.core.run.overrides import Overrides
+from onnxlens.core.scene.scene import ValueRef, value_ref
+from onnxlens.core.workbench.element_text import describe_value
+
+MOST_AROUND = 32  # inputs or outputs of one node
+_MOST_RESULTS = 24  # that are summarised unasked
+
+
+class Computed(NamedTuple):
+    value: Any
+    type: str
+    summary: str
+
+
+class Place(NamedTuple):
+    """A frame goes on moving. This is where it stood."""
+
+    frame: Frame
+    position: int
+    caller: GraphNode | None
+    iteration: int | None
+
+
+@dataclass(frozen=True)
+class RunState:
+    revision: int
+    overrides: Overrides
+    places: tuple[Place, ...] = ()  # the outermost first; none before the run has begun
+    last: GraphNode | None = None
+    next: GraphNode | None = None
+    can_enter: bool = False
+    stop: Stop | None = None
+    error: str = ""
+    failed: GraphNode | None = None
+    results: Sequence[ValueRef] = ()  # what the run is for, once it has finished
+    values: Mapping[ValueRef, Computed] = field(default_factory=dict)  # what is around `here` or is watched
+    kept_bytes: int = 0
+
+    @property
+    def position(self) -> int:
+        return self.places[0].position if self.places else 0
+
+    @property
+    def total(self) -> int:
+        return len(self.places[0].frame.steps) if self.places else 0
+
+    @property
+    def finished(self) -> bool:
+        return bool(self.places) and self.next is None and not self.error
+
+    @property
+    def here(self) -> GraphNode | None:
+        """The node that a person wants to look at."""
+        if self.failed or self.stop:
+            return self.failed or (self.stop and self.stop.node)
+        return None if self.next is None else self.last if self.places[-1].position else self.next
+
+    def holder(self, value: ValueRef) -> Frame | None:
+        """The frame in which a value has been computed. The outermost also holds those of the graphs around it."""
+        for frame, position, caller, _ in reversed(self.places):
+            at_home = frame.scope is value.scope or (caller is None and frame.scope.home(value.name) is value.scope)
+            if at_home and frame.has(value.name, position):
+                return frame
+        return None
+
+    def type_of(self, value: ValueRef) -> ValueType | None:
+        return frame.trace.types.get(value.name) if (frame := self.holder(value)) else None
+
+
+def values_of(node: GraphNode, names: Sequence[str]) -> list[ValueRef]:
+    return [value_ref(node.scope, name) for name in names[:MOST_AROUND] if name]
+
+
+def computed(value: Any) -> Computed:
+    return Computed(value, *describe_value(value))
+
+
+def blame(error: Error | None) -> tuple[str, GraphNode | None]:
+    node = error.node if isinstance(error, RunError) else None
+    return str(error or ""), node._node if isinstance(node, Node) else node
+
+
+def take_state(stepper: Stepper, watched: Sequence[ValueRef], before: RunState, progress: Progress) -> RunState:
+    """Once `progress` is cancelled, it makes do with the values that are at hand."""
+    with stepper.reading() as cursor:
+        places = tuple(
+            Place(f, f.position, f.visit and f.visit.node, f.visit.call.iteration if f.visit and f.visit.call else None)
+            for f in cursor.frames
+        )
+        values: dict[ValueRef, Computed] = {}
+        state = RunState(
+            *stepper.planned,
+            places,
+            cursor.last,
+            cursor.next,
+            can_enter(cursor.top.pending),
+            stepper.stop,
+            *blame(stepper.failure),
+            _results(stepper, cursor.top) if cursor.next is None else (),
+            values,
+            stepper.store.size,
+        )
+        around = [*values_of(here, here.outputs), *values_of(here, here.reads)] if (here := state.here) else []
+        for value in dict.fromkeys([*state.results[:_MOST_RESULTS], *around, *watched]):
+            if (frame := state.holder(value)) and (value in state.overrides or find_constant(*value) is None):
+                with suppress(Error):
+                    found, known = (
+                        cursor.values(frame, [value.name], stepper.context(progress))[0],
+                        before.values.get(value),
+                    )
+                    values[value] = known if known and known.value is found else computed(found)
+        return state
+
+
+def _results(stepper: Stepper, root: Frame) -> list[ValueRef]:
+    if stepper.selection is None:
+        return [ValueRef(root.scope, name) for name in root.trace.plan.outputs]
+    return [value_ref(root.scope, name) for name in leaving_values(node for node in stepper.selection if node.alive)]

@@ -1,0 +1,81 @@
+"""Showing, watching and overriding a run's values."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from onnxlens.core.graph.constants import find_constant
+from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.run.values import Value
+from onnxlens.core.scene.notation import shape_text, tensor_text
+from onnxlens.core.scene.scene import ValueRef
+from onnxlens.core.wording import one_line, quoted
+from onnxlens.core.workbench.debugging.entering import ask_for_file, ask_for_numbers
+from onnxlens.core.workbench.element_text import element_text
+from onnxlens.core.workbench.forms import Action, Field
+
+if TYPE_CHECKING:
+    from onnxlens.core.workbench.workbench import Workbench
+
+
+def chosen_value(bench: "Workbench") -> ValueRef | None:
+    """The selected value, or the selected node's first output."""
+    subject = bench.selection.only
+    if isinstance(subject, GraphNode):
+        return next((ValueRef(subject.scope, name) for name in subject.outputs if name), None)
+    return subject if isinstance(subject, ValueRef) else None
+
+
+def describe(bench: "Workbench", value: ValueRef) -> tuple[str, str]:
+    """Its type, and what it holds as far as that is at hand."""
+    runner = bench.runner
+    if value not in runner.overrides and (constant := find_constant(*value)) is not None:
+        spelled = tensor_text(constant)
+        return f"{element_text(constant)} {shape_text(constant.shape)}", "constant" if spelled[:1] == "‹" else spelled
+    if computed := runner.value(value.name, value.scope):
+        return computed.type, computed.summary
+    return one_line(str(bench.label_type(*value)), 200), "" if runner.has(value) else "not computed yet"
+
+
+def value_field(bench: "Workbench", field_id: str, value: ValueRef, lead: str = "") -> Field:
+    runner, (kind, summary) = bench.runner, describe(bench, value)
+    pinned, overridden = value in runner.pinned, value in runner.overrides
+    field = Field(field_id, lead + one_line(value.name, 200), f"{kind}    {summary}".strip(), "link")
+    if runner.has(value) or find_constant(*value) is not None:
+        field.help, field.submit = "Show its elements", lambda _: bench.show_tensor(value)
+    watch, change = (
+        partial(toggle_pin, bench, value),
+        partial(clear_override if overridden else open_override, bench, value),
+    )
+    field.actions = [
+        Action(f"{field_id}:pin", "Stop watching it" if pinned else "Watch it", watch, "eye" if pinned else "pin"),
+        Action(
+            f"{field_id}:override",
+            "Compute it again" if overridden else "Override it…",
+            change,
+            "rotate-ccw" if overridden else "pencil",
+        ),
+    ]
+    return field
+
+
+def toggle_pin(bench: "Workbench", value: ValueRef) -> None:
+    runner = bench.runner
+    runner.pinned = [each for each in runner.pinned if each != value] + [value] * (value not in runner.pinned)
+    runner.refresh()
+    runner.changed.emit()
+
+
+def open_override(bench: "Workbench", value: ValueRef) -> None:
+    def use(found: Value, _: str = "") -> None:
+        if debugger := bench.runner.debugger:
+            debugger._stepper.override(*value, found)
+            bench.runner.changed.emit()
+
+    from_file = Action("file", "From a file…", partial(ask_for_file, bench, value, use))
+    ask_for_numbers(bench, value, f"Override {quoted(value.name)}", "Override", use, [from_file])
+
+
+def clear_override(bench: "Workbench", value: ValueRef) -> None:
+    if debugger := bench.runner.debugger:
+        debugger._stepper.clear_override(*value)
+        bench.runner.changed.emit()

@@ -1,0 +1,99 @@
+"""Pictures of a tensor, as data: tiles of feature maps or attention heads, a line, and the highest entries."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from onnxlens.core.graph.elements import Array
+from onnxlens.core.scene.theme import THEME, colours
+
+Picture = Literal["table", "maps", "line", "top"]
+MOST_TILES = 64  # on a page
+TILE_SIDE = 96  # pixels; a larger map is sampled
+_LINE_POINTS = 1024
+_TOP = 10
+
+
+@dataclass(frozen=True)
+class Tiles:
+    """One map for each index along an axis, all on one scale of colours."""
+
+    pixels: Array  # RGBA, by tile, row and column
+    first: int  # the index of the first tile
+    total: int  # on all pages
+    noun: str  # 'head' or 'channel'
+
+
+@dataclass(frozen=True)
+class Line:
+    """Each point stands for `stride` elements, and spans their finite values. It is NaN where there are none."""
+
+    lows: list[float]
+    highs: list[float]
+    nonfinite: list[int]  # the points that hold a NaN or an inf
+    stride: int
+    length: int
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Ranking:
+    indices: list[int]
+    values: list[float]
+    shares: list[float]  # the values themselves if they are probabilities, and else their softmax
+    softmaxed: bool
+
+
+def suggested(shape: tuple[int, ...], is_float: bool, maker: str, name: str) -> Picture:
+    """What a computed value most likely is. `maker` is its operator."""
+    long = [size for size in shape if size > 1]
+    if not (is_float and long):
+        return "table"
+    if len(shape) == 4 and min(shape[2:]) > 1:
+        return "maps"
+    scores = "logit" in name.lower() or (len(shape) == 2 and maker in ("Softmax", "LogSoftmax", "Gemm"))
+    return "top" if scores and shape[-1] > 1 else "line" if len(long) == 1 and long[0] >= 64 else "table"
+
+
+def line_of(values: Array) -> Line:
+    stride = math.ceil(values.size / _LINE_POINTS)
+    finite, starts = np.isfinite(values), np.arange(0, values.size, stride)
+    numbers = np.where(finite, values, np.nan)
+    lows, highs = np.fmin.reduceat(numbers, starts), np.fmax.reduceat(numbers, starts)
+    low, high = (float(np.nanmin(lows)), float(np.nanmax(highs))) if finite.any() else (0.0, 0.0)
+    nonfinite = np.flatnonzero(np.logical_or.reduceat(~finite, starts)).tolist()
+    return Line(lows.tolist(), highs.tolist(), nonfinite, stride, values.size, low, high)
+
+
+def ranking_of(values: Array) -> Ranking:
+    """NaN ranks last. With a NaN or +inf there is no softmax, and the shares are NaN."""
+    top = np.argsort(-values, kind="stable")[:_TOP]
+    with np.errstate(all="ignore"):
+        softmaxed = not (values.min() >= 0 and abs(values.sum() - 1) < 0.01)
+        weights = np.exp(values - values.max()) if softmaxed else values
+        shares = weights[top] / (weights.sum() if softmaxed else 1)
+    return Ranking(top.tolist(), values[top].tolist(), shares.tolist(), softmaxed)
+
+
+def colourise(values: Array, dark: bool) -> Array:
+    """As RGBA pixels: blue to red about zero if there are both signs, else dark to bright."""
+    finite = np.isfinite(values)
+    low, high = (float(values[finite].min()), float(values[finite].max())) if finite.any() else (0.0, 0.0)
+    signed = low < 0 < high
+    if signed:  # a few outliers must not wash out all the rest
+        high = float(np.percentile(np.abs(values[finite]), 99.5)) or max(high, -low)
+        low = -high
+    ramp = np.array([_rgb(colour) for colour in THEME["ramps"]["diverging" if signed else "sequential"]])
+    shares = (np.where(finite, values, low) / 2 - low / 2) / (high / 2 - low / 2 or 1)
+    pixels = np.full((*values.shape, 4), 255, np.uint8)
+    for channel in range(3):
+        pixels[..., channel] = np.interp(shares, np.linspace(0, 1, len(ramp)), ramp[:, channel])
+    pixels[~finite, :3] = _rgb(colours(dark)["nonfinite"])
+    return pixels
+
+
+def _rgb(colour: str) -> list[int]:
+    return list(bytes.fromhex(colour[1:]))
