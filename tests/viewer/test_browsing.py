@@ -166,11 +166,12 @@ def test_a_tensor_is_exported(example, tmp_path):
         np.testing.assert_array_equal(read(tmp_path / f"w.{suffix}"), example.model.initializers["head.weight"])
 
 
+@pytest.mark.filterwarnings("ignore:.*QDragEnterEvent")  # its successor is not in PySide6 6.10
 def test_dropped_files_open_in_tabs(desktop, tmp_path):
     data = QMimeData()
     data.setUrls([QUrl.fromLocalFile(shutil.copy(EXAMPLE_MODEL, str(tmp_path / name))) for name in ("a&b.onnx", "ü")])
     for kind in (QDragEnterEvent, QDropEvent):
-        QApplication.sendEvent(desktop.window, kind(QPointF(99, 99), Qt.DropAction.CopyAction, data, LEFT, NONE))
+        QApplication.sendEvent(desktop.window, kind(QPoint(99, 99), Qt.DropAction.CopyAction, data, LEFT, NONE))
     desktop.settle()
     assert [tab.bench.document.title for tab in desktop.window.tabs] == ["a&b.onnx", "ü"]
 
