@@ -64,15 +64,14 @@ def opening(lab, browser, scratch):
             times.append(lab.page.evaluate(OPEN, source))
             lab.page.locator(".onnxlens .status").get_by_text("Checking").wait_for(state="detached")
     lab.clear()
+    row("decoder-32: cell to painted graph; in a new kernel", f"{min(warm):.2f} s; {min(cold):.2f} s")
     host, port = netron.start(str(path), address=("127.0.0.1", 0), browse=False)
     page = browser.new_page(viewport={"width": 1400, "height": 900})
     theirs = seconds_until_drawn(page, f"http://{host}:{port}/", 600) or 600
     page.close()
     netron.stop((host, port))
-    row("decoder-32: Netron", f"{theirs:.1f} s")
-    row("decoder-32: cell to painted graph, onnxlens imported", f"{min(warm):.2f} s, {theirs / min(warm):.0f}×")
-    ratio = theirs / min(cold)
-    return row("decoder-32: the same in a new kernel", f"{min(cold):.2f} s, {ratio:.0f}×", "at least 20×", ratio >= 20)
+    figure = f"{theirs:.1f} s: {theirs / min(warm):.0f}×; {theirs / min(cold):.0f}×"
+    return row("decoder-32: Netron", figure, "at least 20×", theirs / min(cold) >= 20)
 
 
 def panning(lab, _, scratch):

@@ -1,6 +1,5 @@
 """What a browser may ask of a session. Each public method is a message, and its result is the answer."""
 
-import struct
 from functools import partial
 
 from onnxlens.core.scene.hits import net_subject
@@ -10,7 +9,9 @@ from onnxlens.core.workbench.hover import hover_text
 from onnxlens.core.workbench.requests import Notice
 from onnxlens.core.workbench.selection import boxes_in
 from onnxlens.core.workbench.wiring import drop_wire
+from onnxlens.widgets.channel import Json
 from onnxlens.widgets.session import Session
+from onnxlens.widgets.tensor_data import heatmap_data, line_data, ranking_data, tiles_data
 
 Target = str | list[int] | None  # a box's key; or a scene's version and the number of one of its nets
 Block = list[int]  # of cells: top, left, bottom and right, the last two exclusive
@@ -77,6 +78,9 @@ class Inputs:
         for scope in self._bench.drawing.trail[position : position + 1]:
             self._bench.enter(scope)
 
+    def prepare_search(self) -> None:
+        self._bench.prepare_search()
+
     def search(self, query: str) -> None:
         self._bench.search(query)
 
@@ -121,10 +125,24 @@ class Inputs:
         if (view := self._bench.tensor) and axis < len(view.index):
             view.set_axis(axis, role)
 
-    def heatmap(self, dark: bool) -> bytes | None:
-        """Its width and height, and then RGBA pixels."""
-        pixels = self._bench.tensor.heatmap(dark) if self._bench.tensor else None
-        return None if pixels is None else struct.pack("<II", pixels.shape[1], pixels.shape[0]) + pixels.tobytes()
+    def picture(self, kind: str, dark: bool) -> bytes | Json | None:
+        if (view := self._bench.tensor) is None:
+            return None
+        if kind in ("heatmap", "maps"):
+            return (heatmap_data if kind == "heatmap" else tiles_data)(view, dark)
+        return (line_data if kind == "line" else ranking_data)(view)
+
+    def set_picture(self, name: str) -> None:
+        if view := self._bench.tensor:
+            view.set_picture(name)
+
+    def open_tile(self, index: int) -> None:
+        if view := self._bench.tensor:
+            view.open_tile(index)
+
+    def along_line(self, index: int) -> tuple[int, int] | None:
+        view = self._bench.tensor
+        return view.go_to(view.position_on_line(index)) if view and view.picture != "table" else None
 
     def first_nonfinite(self) -> tuple[int, int] | None:
         view = self._bench.tensor

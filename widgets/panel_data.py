@@ -1,4 +1,4 @@
-"""The workbench's forms, commands, lists and tensor view as JSON, as web/state.ts declares them."""
+"""The workbench's forms, commands and lists as JSON, as web/state.ts declares them."""
 
 from collections.abc import Collection
 from dataclasses import fields, is_dataclass
@@ -70,28 +70,6 @@ def status_data(bench: Workbench) -> Json:
         "findings": len(validation.findings),
         "checked": validation.current,
         "trail": [scope_title(scope) for scope in drawing.trail],
+        "editable": bench.lens is None,
         "narrowed": drawing.arrangement.only is not None,
-    }
-
-
-def tensor_data(bench: Workbench, version: int) -> Json | None:
-    """Without the elements: the browser asks for those that it shows."""
-    if (view := bench.tensor) is None:
-        return None
-    found = view.statistics
-    return {
-        "version": version,
-        "name": view.name,
-        "description": view.description,
-        "fault": view.fault,
-        "shape": list(view.data.shape),
-        "index": list(view.index),
-        "axes": [view.row_axis, view.column_axis],
-        "rows": view.rows,
-        "columns": view.columns,
-        "editable": view.write is not None,
-        "summary": [list(pair) for pair in view.summary()],
-        "histogram": [int(each) for each in found.histogram] if found else [],
-        "nonfinite": found is not None and found.first_nonfinite is not None,
-        "sampled": view.heatmap_is_sampled,
     }

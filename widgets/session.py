@@ -1,20 +1,25 @@
 """One model in a view: turns what its workbench says into parts of the browser's state, and into events."""
 
+import itertools
 import time
 from collections.abc import Callable
 from typing import Any
 
 from onnxlens.core.debug.debugger import Debugger
 from onnxlens.core.document.model import Model, document_of
+from onnxlens.core.wording import one_line
 from onnxlens.core.workbench.requests import ChoosePath, Copy, Focus, Notice, OpenModel, Paste, Request, Show
 from onnxlens.core.workbench.workbench import Workbench
 from onnxlens.widgets import panel_data
 from onnxlens.widgets.channel import Json
 from onnxlens.widgets.chooser import Chooser
 from onnxlens.widgets.scene_data import SceneEncoder, labels_data
+from onnxlens.widgets.tensor_data import tensor_data
 from onnxlens.widgets.transfers import Transfers
 from onnxlens.widgets.tree import Tree
 from onnxlens.widgets.turns import Turns
+
+_focus_counts = itertools.count(1)  # across sessions, so that going back to a tab does not repeat its last focus
 
 
 class Session:
@@ -30,7 +35,7 @@ class Session:
         self.opened: list[Model] = []  # for the view to give a tab each
         self.events: list[Json] = []
         self.was_checked = False
-        self._started = False
+        self._started = self._changed_on_disk = False
         self._focus: Json = {"count": 0}  # state and not an event, for a browser that has yet to load
         self._topics: set[str] = set()
         self._tensor_version = 0
@@ -56,6 +61,15 @@ class Session:
     @property
     def holds_the_only_edits(self) -> bool:
         return self.own and self.bench.document.history.modified
+
+    def watch_the_file(self) -> None:
+        """Say once that it was changed behind our back."""
+        document, was_changed = self.bench.document, self._changed_on_disk
+        self._changed_on_disk = not self.bench.jobs.busy("save") and document.file.changed_on_disk()
+        if self._changed_on_disk and not was_changed:
+            self.bench.request(
+                Notice(f"{one_line(document.title)} was changed on the disk. File › Reload opens it anew.")
+            )
 
     def job_data(self) -> Json | None:
         """None while nothing runs. It takes no lock, since the job may hold them."""
@@ -84,7 +98,7 @@ class Session:
             case Notice(text, kind, details):
                 self.tell("notice", text=text, error=kind == "error", details=details)
             case Focus(box, centre):
-                self._focus = {"count": self._focus["count"] + 1, "key": box.key, "centre": centre}
+                self._focus = {"count": next(_focus_counts), "key": box.key, "centre": centre}
             case Copy(text):
                 self.tell("copy", personal=True, text=text)
             case ChoosePath():
@@ -109,14 +123,14 @@ class Session:
             parts["search"] = panel_data.search_data(bench)
         if "tensor" in topics:
             self._tensor_version += 1
-            parts["tensor"] = panel_data.tensor_data(bench, self._tensor_version)
+            parts["tensor"] = tensor_data(bench.tensor, self._tensor_version) if bench.tensor else None
         if scene is None:
             self._topics |= topics & {"outline"}  # it would only wait for the blocks that the layout is making
             return parts | {"scene": None, "outline": None}
         if topics & {"scene", "cards"}:
             parts["scene"] = self.encoder.encode(scene, bench.drawing.anchor)
-        if topics & {"scene", "labels"}:
-            parts["labels"] = labels_data(scene, bench.type_of)
+        if topics & {"scene", "labels", "run"}:
+            parts["labels"] = labels_data(scene, bench.label_type)
         if topics & {"scene", "marks"}:
             parts["marks"] = {key: list(names) for key, names in bench.marks.items()}
         if topics & {"scene", "cards", "tints"}:

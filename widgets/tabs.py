@@ -81,6 +81,10 @@ class Tabs:
         }
 
     def _load(self, path: Path, replacing: Session | None = None) -> None:
+        same = [each for each in self.sessions if each.bench.document.file.path == path.absolute()]
+        if same and not replacing:
+            self.turn_to(same[0])
+            return
         source: Source = path.read_bytes() if self.current.transfers.holds(path) else path
         self.current.bench.jobs.start(
             "load",

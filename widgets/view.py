@@ -208,6 +208,8 @@ class View(anywidget.AnyWidget):
         try:
             if session is not tabs.current:
                 return
+            if kind in ("click", "command"):
+                session.watch_the_file()
             if kind == "command":
                 tabs.run(details["name"])
             elif kind == "tab":

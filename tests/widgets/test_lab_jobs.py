@@ -157,6 +157,53 @@ def test_stepping_and_continuing_lead_to_a_nan(lab):
     assert lab.python("bool(np.isnan(view.array).any())")
 
 
+def test_a_breakpoint_the_timeline_and_the_pictures_of_a_tensor(lab, widget):
+    widget.click("block_relu")
+    widget.keys("F9", "F10")
+    expect(widget.bottom).to_contain_text("step 1 of 10")
+    widget.keys("F8")
+    expect(widget.bottom).to_contain_text("step 4 of 10")
+    lab.shot("breakpoint")
+    slider = widget.bottom.get_by_role("slider").bounding_box()
+    middle = slider["y"] + slider["height"] / 2
+    widget.drag((slider["x"] + slider["width"] * 0.4, middle), (slider["x"] + slider["width"] - 2, middle))
+    expect(widget.bottom).to_contain_text("finished")
+
+    lab.do("view.select('stem_relu_output')")
+    widget.canvas.press("t")
+    expect(widget.bottom.locator(".maps canvas")).to_have_count(8)
+    lab.shot("maps")
+    widget.bottom.locator(".maps canvas").nth(5).click()
+    expect(widget.bottom.get_by_label("Index on axis 1")).to_have_value("5")
+    widget.button("Line").click()
+    expect(widget.bottom.locator(".plot footer")).to_have_text("015")
+    lab.shot("line")
+
+    lab.do("view.select('probabilities')")
+    widget.canvas.press("t")
+    best, share = lab.python("(int((p := view.debugger.values['probabilities']).argmax()), float(p.max()))")
+    expect(first := widget.bottom.locator(".ranking .clickable").first).to_contain_text(f"{share:.2%}")
+    lab.shot("top")
+    first.click()
+    expect(widget.bottom.locator("td.cursor")).to_have_attribute("data-cell", f"{best},0")
+
+
+def test_a_report_is_sorted_and_a_transform_is_previewed_in_a_tab(lab, widget):
+    widget.menu("Analyse", "cost")
+    expect(widget.root.locator(".legend")).to_contain_text("MACs")
+    widget.bottom.get_by_text("Name", exact=True).click()
+    expect(widget.bottom.get_by_role("option").first).to_contain_text("Add")
+    widget.bottom.get_by_role("option", name="Gemm").click()
+    lab.until("view.selection == (model.node('head_linear'),)")
+
+    lab.do("model.add_node('Relu', ['image'], ['unused'])")
+    widget.menu("Transform", "simplify")
+    widget.button("Preview").click()
+    expect(widget.bottom).to_contain_text("1 node removed")
+    widget.button("Close tab").click()
+    lab.until("view.model is model and len(model.nodes) == 11")
+
+
 def test_files_go_to_the_kernels_disk_and_to_the_browser(lab, widget, tmp_path):
     def downloaded(action):
         with lab.page.expect_download() as waiting:

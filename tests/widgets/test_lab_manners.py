@@ -163,6 +163,16 @@ def test_with_a_busy_or_dead_kernel_it_pans_and_says_why_the_rest_waits(lab, wid
     lab.shot("dead")
 
 
+def test_after_lost_messages_it_catches_up(lab, widget):
+    lab.do("send = view._channel._send\nview._channel._send = lambda *_: None")
+    lab.do("model.node('head_softmax').attributes['axis'] = 7")
+    lab.until("view._channel.state['status']['errors']")
+    lab.do("view._channel._send = send")
+    expect(widget.status).to_contain_text("No problems")
+    widget.click("stem_conv")
+    expect(widget.status).to_contain_text("1 error")
+
+
 def test_markup_in_a_model_stays_text(lab):
     node = onnx.helper.make_node(MARKUP, ["x"], [MARKUP], MARKUP, MARKUP, MARKUP, **{MARKUP: MARKUP})
     model = onnxlens.load(of_nodes([node], outputs=[MARKUP]))

@@ -151,3 +151,15 @@ def test_a_bad_upload_is_told_and_leaves_the_model(connect, pieces):
     for start, data, last in pieces:
         wire.ask("upload", name="../model.onnx", start=start, last=last, data=data)
     assert len(wire.notices) == 1 and wire.view.model is model
+
+
+def test_a_file_that_changes_on_the_disk_is_told_once_and_reloaded(connect, tmp_path):
+    (path := tmp_path / "model.onnx").write_bytes(EXAMPLE_MODEL.read_bytes())
+    wire, newer = connect(path), onnxlens.load(path)
+    newer.doc_string = "newer"
+    newer.save(path)
+    for _ in range(2):
+        wire.ask("click", target=None)
+    assert ["Reload" in each for each in wire.notices] == [True]
+    wire.command("reload")
+    assert wire.view.model.doc_string == "newer" and len(wire.state["tabs"]) == 1

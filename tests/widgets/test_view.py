@@ -56,7 +56,7 @@ def test_a_cell_focuses_folds_and_colours(connect, named_model):
     view.focus(softmax)
     wire.settle()
     key = wire.bench.drawing.box_of(softmax._node).key
-    assert wire.state["focus"] == {"count": 1, "key": key, "centre": True}
+    assert wire.state["focus"]["key"] == key
     assert wire.state["inspector"]["title"] == "Softmax"
     view.fold("layers.1/self_attn")
     wire.settle()

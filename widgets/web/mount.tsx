@@ -10,6 +10,7 @@ import { UiContext } from "./panels/parts";
 import forms from "./styles/forms.css";
 import frame from "./styles/frame.css";
 import lists from "./styles/lists.css";
+import tensor from "./styles/tensor.css";
 import { type Host, Ui } from "./ui";
 
 export function mount(parent: HTMLElement, link: Link, assets: Assets, host: Host, signal: AbortSignal): Ui {
@@ -18,7 +19,7 @@ export function mount(parent: HTMLElement, link: Link, assets: Assets, host: Hos
   element.tabIndex = 0;
   element.dataset.lmSuppressShortcuts = element.dataset.jpSuppressContextMenu = "true";
   const shadow = element.attachShadow({ mode: "open", delegatesFocus: false });
-  shadow.appendChild(document.createElement("style")).textContent = frame + forms + lists;
+  shadow.appendChild(document.createElement("style")).textContent = frame + forms + lists + tensor;
   const root = shadow.appendChild(Object.assign(document.createElement("div"), { className: "root", tabIndex: -1 }));
   const ui = new Ui(element, link, assets, host, signal);
 

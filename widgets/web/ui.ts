@@ -52,6 +52,7 @@ export class Ui {
   pasted?: () => string;
   onChange = () => {};
   private seen: State = {};
+  private focusCount = 0;
   private inspectorTimer = 0;
 
   constructor(
@@ -134,7 +135,10 @@ export class Ui {
     }
     if ((now.status?.errors ?? 0) > (before.status?.errors ?? 0) && bottom !== "tensor") this.show("problems");
     for (const part of BOTTOM_PARTS.slice(1)) if (this.hasContent(part) && !this.hasContent(part, before)) this.show(part);
-    if (now.focus?.key && now.focus.count !== before.focus?.count) this.view.focusOn(now.focus.key, now.focus.centre);
+    if (now.focus?.key && now.focus.count > this.focusCount) {
+      this.focusCount = now.focus.count;
+      this.view.focusOn(now.focus.key, now.focus.centre);
+    }
     for (const event of events) if (!event.to || event.to === this.name) void this.react(event);
     this.onChange();
   }

@@ -90,7 +90,7 @@ export class Camera {
 
   /** Keep one box where it was: the anchor, or else the nearest to `pixel` or the middle that both scenes have. */
   follow(old: Scene, now: Scene, pixel?: Point): void {
-    if (old.data.graph !== now.data.graph || old.horizontal !== now.horizontal) return this.openOn(now);
+    if (old.horizontal !== now.horizontal) return this.openOn(now);
     const { anchor } = now.data;
     const anchored = old.boxes.has(anchor) && now.boxes.has(anchor);
     const key = anchored ? anchor : this.nearestShared(old, now, this.toScene(pixel ?? this.middle));

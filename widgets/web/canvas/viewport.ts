@@ -22,6 +22,7 @@ export class Viewport {
   stretch?: { kind: "band" | "wire"; from: Point };
   private untouched = true; // the camera is as it opened, and opens anew if the view is resized
   private wanted?: [key: string, centred: boolean]; // to bring into view as soon as there is one
+  private left = new Map<string, { x: number; y: number; zoom: number }>();
   private frame = 0;
   private hoveredNets: number[] = [];
 
@@ -37,14 +38,23 @@ export class Viewport {
     if (old?.data !== (data ?? undefined)) {
       const now = (this.scene = data ? new Scene(data) : undefined);
       this.hover(undefined);
-      if (now && (!old || !this.camera.width)) this.untouched = true;
-      else if (now && old && (old.data.version !== now.data.version || old.data.graph !== now.data.graph)) {
+      if (old?.data.graph !== now?.data.graph) this.changeGraph(old, now);
+      else if (old && now && old.data.version !== now.data.version && this.camera.width) {
         this.camera.follow(old, now, this.pointer);
-        this.untouched = old.data.graph !== now.data.graph;
+        this.untouched = false;
       }
       if (now && this.untouched) this.camera.openOn(now);
     }
     this.repaint();
+  }
+
+  /** Back in a tab or a graph, the camera is where it was left. */
+  private changeGraph(old?: Scene, now?: Scene): void {
+    const { x, y, zoom } = this.camera;
+    if (old && !this.untouched) this.left.set(old.data.graph, { x, y, zoom });
+    const place = now && this.left.get(now.data.graph);
+    Object.assign(this.camera, place);
+    this.untouched = !place || !meets(this.camera.area, now.area);
   }
 
   private resized(): void {
@@ -105,7 +115,7 @@ export class Viewport {
 
   /** The boxes that show a dot to drag a wire from. */
   get wireable(): Box[] {
-    if (this.camera.zoom < HANDLE_ZOOM || this.ui.link.readOnly) return [];
+    if (this.camera.zoom < HANDLE_ZOOM || this.ui.link.readOnly || !this.ui.state.status?.editable) return [];
     const selected = this.ui.state.selection?.boxes ?? [];
     const boxes = [this.hovered, selected.length === 1 ? this.scene?.boxes.get(selected[0]) : undefined];
     return boxes.filter(isBox).filter((box) => box.handle);

@@ -97,14 +97,21 @@ export interface Form {
   actions?: Action[];
 }
 
+export interface Axis {
+  axis: number;
+  at: number;
+  step: number;
+  role?: "at" | "rows" | "columns";
+}
+
 export interface Tensor {
   version: number;
   name: string;
   description: string;
   fault: string;
-  shape: number[];
-  index: number[];
-  axes: [rows: number | null, columns: number | null];
+  axes: Axis[];
+  pictures: Record<string, string>;
+  picture: "table" | "maps" | "line" | "top";
   rows: number;
   columns: number;
   editable: boolean;
@@ -128,7 +135,7 @@ export interface State extends Partial<Record<Slot, Form | null>> {
   outline?: { rows: OutlineRow[]; current: string } | null;
   search?: { query: string; summary: string; failed?: boolean; hits: Hit[] };
   commands?: Record<string, [label: string, enabled: boolean, checked: boolean]>;
-  status?: { problems: string; errors: number; findings: number; checked: boolean; trail: string[]; narrowed: boolean };
+  status?: { problems: string; errors: number; findings: number; checked: boolean; trail: string[]; editable: boolean; narrowed: boolean };
   job?: { title: string; share?: number | null } | null;
   focus?: { count: number; key?: string; centre?: boolean };
   tensor?: Tensor | null;

@@ -8,8 +8,8 @@ const TITLES = { problems: "Problems", run: "Run", tensor: "Tensor", sheet: "Rep
 
 export function BottomPanel({ part }: { part: Part }) {
   const ui = useUi();
-  const form = part === "tensor" ? undefined : ui.state[part];
-  const about = [part !== "sheet" && form?.title, form?.subtitle].filter(Boolean).join("  ·  ");
+  const form = ui.state[part === "tensor" ? "run" : part];
+  const about = [(part === "problems" || (part === "run" && !ui.narrow)) && form?.title, form?.subtitle].filter(Boolean).join("  ·  ");
   return (
     <>
       <div class="tabs" role="tablist">
@@ -18,12 +18,12 @@ export function BottomPanel({ part }: { part: Part }) {
             {(each === "sheet" && ui.state.sheet?.title) || TITLES[each]}
           </button>
         ))}
-        <div class="tools">{part === "run" && ui.assets.runToolbar.map((name) => <CommandButton name={name} />)}</div>
+        <div class="tools">{ui.state.run && (part === "run" || part === "tensor") && ui.assets.runToolbar.map((name) => <CommandButton name={name} />)}</div>
         <span class="about" title={about}>{about}</span>
         {part !== "tensor" && form?.actions?.map((action) => <ActionButton action={action} desk={new Desk(ui, part, form)} />)}
         <IconButton icon="x" title="Hide the panel" onClick={() => ui.set({ bottom: undefined })} />
       </div>
-      {part === "tensor" ? ui.state.tensor && <TensorPanel tensor={ui.state.tensor} /> : <FormView slot={part} />}
+      {part === "tensor" ? ui.state.tensor && <TensorPanel key={ui.state.tensor.name} tensor={ui.state.tensor} /> : <FormView slot={part} />}
     </>
   );
 }

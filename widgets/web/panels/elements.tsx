@@ -57,7 +57,7 @@ export function Elements({ tensor, goal }: { tensor: Tensor; goal?: Cell }) {
     observer.observe(element.current!);
     return () => observer.disconnect();
   }, []);
-  useLayoutEffect(() => goal && goTo(goal, false, true), [goal]);
+  useLayoutEffect(() => void (goal && room[0] && goTo(goal, false, true)), [goal, !room[0]]);
 
   function goTo(wanted: Cell, extend: boolean, centred = false) {
     const cell = both((axis) => clamp(wanted[axis], 0, counts[axis] - 1));

@@ -40,7 +40,7 @@ export function Sidebar() {
     <>
       <label class="search" title={ui.assets.searchHint}>
         <Icon name="search" role="faint" />
-        <input ref={box} placeholder="Search" spellcheck={false} value={query} onInput={(event) => search(event.currentTarget.value)} onKeyDown={onKeyDown} />
+        <input ref={box} placeholder="Search" spellcheck={false} value={query} onFocus={() => ui.ask("prepare_search")} onInput={(event) => search(event.currentTarget.value)} onKeyDown={onKeyDown} />
         {query && <IconButton icon="x" title="Clear" size={12} onClick={() => search("")} />}
       </label>
       {query.trim() ? (
