@@ -93,6 +93,8 @@ def sweep(scratch, chosen):
         was_valid = passes_full_check(model)
         for title, (transform, allowed) in SWEPT.items():
             verdict = judge(path, transform, allowed, inputs, expected, was_valid)
+            if (title, verdict) == ("fp16", "DIFFERS") and any(np.abs(v).max() > 65504 for v in expected.values()):
+                verdict = "beyond its range"
             tallies[title][verdict] += 1
             if verdict.isupper():
                 print(f"{path.name}, {title}: {verdict}", flush=True)

@@ -12,6 +12,7 @@ from onnxlens.core.progress import Progress
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.inlining import inline_functions
 from onnxlens.core.transform.passes.folding import fold_constants, take_branches
+from onnxlens.core.transform.passes.fusions import TANH_GELU
 from onnxlens.core.transform.passes.knowledge import Knowledge, knowledge_of, overridable
 from onnxlens.core.transform.passes.layouts import PATTERNS
 from onnxlens.core.transform.passes.noops import NOOPS
@@ -29,6 +30,7 @@ PASSES = {  # each with a label, and what it does
     "common": ("Repeats", "Merge nodes that compute the same"),
     "duplicates": ("Duplicates", "Store equal weights once"),
     "dead": ("Unused", "Remove what no output needs"),
+    "tanh_gelu": ("Tanh Gelu", "Fuse the tanh form of Gelu too, which then rounds differently"),
     "functions": ("Functions", "Inline every call"),
     "defaults": ("Defaults", "Make constants of inputs that have an initializer"),
     "shapes": ("Shapes", "Write the inferred shapes into the file"),
@@ -38,11 +40,12 @@ _REPEATED: dict[str, Callable[[Knowledge], None]] = {  # in the order in which e
     "constants": fold_constants,
     "noops": NOOPS.apply,
     "patterns": PATTERNS.apply,
+    "tanh_gelu": TANH_GELU.apply,
     "duplicates": merge_duplicate_constants,
     "common": merge_common_nodes,
     "dead": lambda known: remove_dead(known.draft),
 }
-USUAL_PASSES = tuple(name for name in PASSES if name in _REPEATED)
+USUAL_PASSES = tuple(name for name in PASSES if name in _REPEATED and name != "tanh_gelu")
 MAX_GROWTH = 256 * 1024
 _MOST_ROUNDS = 1000
 
@@ -59,9 +62,9 @@ def simplify(
 ) -> Report:
     """Simplify until nothing more changes, as one undo step. The inputs and outputs stay as they are.
 
-    The usual `passes` are constants, branches, noops, patterns, common, duplicates and dead; `add` may name functions,
-    defaults and shapes. Nodes are always sorted. No one folded node adds more than `max_growth` bytes. With `verify`,
-    True or some inputs, the model is run before and after, and a different result is refused.
+    The usual `passes` are constants, branches, noops, patterns, common, duplicates and dead; `add` may name tanh_gelu,
+    functions, defaults and shapes. Nodes are always sorted. No one folded node adds more than `max_growth` bytes. With
+    `verify`, True or some inputs, the model is run before and after, and a different result is refused.
     """
     recipe = simplifying(choose_passes(passes, add, skip), max_growth)
     return Proposal(model, [recipe], verify, progress).commit()

@@ -9,6 +9,7 @@ from onnxlens.core.errors import EditError
 from onnxlens.core.wording import quoted
 
 _DIM_HELP = "Fix a dimension first. An input's name takes a whole shape, as in x=1,3,224,224."
+_ADD_HELP = "tanh_gelu, functions, defaults or shapes."
 _SKIP_HELP = "constants, branches, noops, patterns, common, duplicates or dead."
 
 
@@ -17,7 +18,7 @@ def command(
     out: Out,
     dims: Annotated[list[str] | None, typer.Option("--dim", metavar="NAME=N", help=_DIM_HELP)] = None,
     skip: Annotated[list[str] | None, typer.Option(metavar="PASS", help=_SKIP_HELP)] = None,
-    add: Annotated[list[str] | None, typer.Option(metavar="PASS", help="functions, defaults or shapes.")] = None,
+    add: Annotated[list[str] | None, typer.Option(metavar="PASS", help=_ADD_HELP)] = None,
     max_growth: Annotated[int | None, typer.Option(metavar="BYTES", help="The most that one folded node adds.")] = None,
     verify: Verify = False,
     external_data: ExternalData = None,

@@ -138,12 +138,13 @@ def test_a_simplification_is_previewed_applied_and_undone(desktop, named_model):
     desktop.press("Open as a copy")
     simple = desktop.model.to_bytes()
     assert desktop.tab is not first and first.bench.model.to_bytes() == before != simple
-    desktop.command("Close")
+    desktop.keys("Ctrl+W")
+    desktop.press("Discard the edits")
     desktop.command("Simplify")
     desktop.press("Preview")
     desktop.shot("preview")
     assert desktop.tab is not first and first.bench.model.to_bytes() == before
-    desktop.command("Close")
+    desktop.keys("Ctrl+W")
     desktop.press("Apply")
     desktop.shot("simplify-report")
     assert desktop.model.to_bytes() == simple and "Nodes folded into constants" in reported(desktop)
@@ -165,7 +166,8 @@ def test_a_selection_is_extracted_or_becomes_the_start(example):
     example.click("block_conv")
     example.command("Extract as a new model")
     assert operators(example.model) == ["Conv"]
-    example.command("Close")
+    example.keys("Ctrl+W")
+    example.press("Discard the edits")
     example.click("head_linear")
     example.command("Start the model here")
     assert operators(example.model)[0] == "Gemm" and example.model.problems == []

@@ -9,6 +9,7 @@ from onnxlens.core.graph.elements import Array
 from onnxlens.core.transform.passes.matching import Const, Either, Match, Op, Part, Patterns, Rewrite
 
 PATTERNS = Patterns()
+TANH_GELU = Patterns()  # on request: runtimes round it differently, which a vocoder's phases amplify
 _FLOATS = (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.BFLOAT16)  # fused kernels sum doubles in float32
 
 _CONV = Op("Conv ConvTranspose", "x", Const("w"), Const("b", optional=True), name="conv")
@@ -131,7 +132,8 @@ _ERF = Op("Erf", Either(Op("Div", "x", math.sqrt(2)), Op("Mul", "x", math.sqrt(0
 _TANH = Op("Tanh", Op("Mul", Op("Add", "x", Op("Mul", _CUBE, 0.044715)), math.sqrt(2 / math.pi)))
 
 
-@PATTERNS.add("Gelu fused", *_gelus(Either(_ERF, _TANH)), since=20)
+@PATTERNS.add("Gelu fused", *_gelus(_ERF), since=20)
+@TANH_GELU.add("Gelu fused", *_gelus(_TANH), since=20)
 def gelu(match: Match) -> Rewrite | None:
     attributes = {"approximate": "tanh"} if _TANH in match.nodes else {}
     return Rewrite("Gelu", [match["x"]], attributes) if match.element("x") in _FLOATS else None

@@ -23,6 +23,7 @@ _MOST_INPUTS_LISTED = 12
 def open_simplify(bench: Workbench) -> None:
     index = bench.document.index
     useless = {"functions": not index.function_scopes, "defaults": not overridable(index.main)}
+    useless["tanh_gelu"] = index.opsets.get("", 0) < 20
     passes = [
         check(name, label, name in USUAL_PASSES, does)
         for name, (label, does) in PASSES.items()

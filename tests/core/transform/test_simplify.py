@@ -123,14 +123,6 @@ CASES = {
     ),
     "LayerNormalization": (LAYER_NORM % (-1, -1), {"s": (8,), "b": (8,)}, {"opset": 17}, "LayerNormalization"),
     "Gelu": (GELU % "1.4142135", {}, {"opset": 20}, "Gelu"),
-    "Gelu by Tanh": (
-        """(float[n,8] x) => (float[n,8] y) <float k = {0.044715}, float c = {0.7978846}, float three = {3},
-        float one = {1}, float half = {0.5}> { p = Pow(x, three) q = Mul(k, p) s = Add(x, q) u = Mul(s, c) t = Tanh(u)
-        a = Add(one, t) h = Mul(half, x) y = Mul(h, a) }""",
-        {},
-        {"opset": 20},
-        "Gelu",
-    ),
 }
 
 # What looks as if it could be simplified, and must not be.
@@ -218,6 +210,18 @@ def test_leaves_alone(graph, weights, header):
     assert editing.codes(same, "error") == []
     assert not onnxlens.simplify(same).changed
     assert not same.undo()
+
+
+def test_the_tanh_form_of_gelu_is_fused_on_request():
+    gelu = model(
+        """(float[n,8] x) => (float[n,8] y) <float k = {0.044715}, float c = {0.7978846}, float three = {3},
+        float one = {1}, float half = {0.5}> { p = Pow(x, three) q = Mul(k, p) s = Add(x, q) u = Mul(s, c) t = Tanh(u)
+        a = Add(one, t) h = Mul(half, x) y = Mul(h, a) }""",
+        opset=20,
+    )
+    assert not onnxlens.simplify(gelu).changed
+    transformed(gelu, lambda each: onnxlens.simplify(each, add=["tanh_gelu"]))
+    assert (operators(gelu), gelu.nodes[0].attributes["approximate"]) == (["Gelu"], "tanh")
 
 
 def test_a_normalisation_over_an_inner_axis_is_no_layer_norm():
