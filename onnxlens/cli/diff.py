@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from onnxlens.cli.options import Dims, pairs_of, sizes_of
+from onnxlens.cli.options import Dims, pair, sizes_of
 from onnxlens.cli.output import FOUND, progress_bar, show, show_json, show_table
 from onnxlens.core.wording import one_line
 
@@ -31,7 +31,7 @@ def command(
     """Say how B differs from A. Exits with 1 if they differ in more than names."""
     import onnxlens
 
-    sizes, names = sizes_of(dims), pairs_of(feeds, "--feed takes B_INPUT=A_INPUT")
+    sizes, names = sizes_of(dims), dict(pair(each, "--feed", "B_INPUT=A_INPUT") for each in feeds or ())
     first, second = onnxlens.load(a), onnxlens.load(b)
     if window:
         from onnxlens.core.workbench.analysing.differences import picture_of

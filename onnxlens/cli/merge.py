@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from onnxlens.cli.transforming import ExternalData, Force, Out, pair, write
+from onnxlens.cli.options import pair
+from onnxlens.cli.transforming import ExternalData, Force, Out, write
 
 _CONNECT_HELP = "A value of the first, and the input of the second that it feeds. Not needed if each has one."
 

@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from onnxlens.cli.transforming import ExternalData, File, Force, Out, Verify, apply, pair, write
+from onnxlens.cli.options import pair
+from onnxlens.cli.transforming import ExternalData, File, Force, Out, Verify, apply, write
 from onnxlens.core.errors import EditError
 from onnxlens.core.wording import quoted
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from onnxlens.cli.output import progress_bar, say, show
-from onnxlens.core.errors import EditError, InvalidModelError
+from onnxlens.core.errors import InvalidModelError
 from onnxlens.core.wording import byte_size, count, quoted
 
 if TYPE_CHECKING:
@@ -21,13 +21,6 @@ ExternalData = Annotated[
 ]
 Verify = Annotated[bool | None, typer.Option("--verify/--no-verify", help="Run before and after, and compare.")]
 Force = Annotated[bool, typer.Option("--force", help="Write it despite errors that the original has too.")]
-
-
-def pair(option: str, flag: str, form: str) -> tuple[str, str]:
-    left, _, right = option.rpartition("=")
-    if not (left and right):
-        raise EditError(f"{flag} takes {form}, not {quoted(option)}.")
-    return left, right
 
 
 def apply(model: "Model", recipes: "list[Recipe]", verify: bool | None) -> str:

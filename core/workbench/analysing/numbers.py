@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from onnxlens.core.analysis.numerics.compare import Comparison, Engine, InterfaceError, Row, compare
-from onnxlens.core.debug.samples import complete_inputs, sample_inputs
+from onnxlens.core.debug.samples import complete_inputs
 from onnxlens.core.document.model import Model
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.index import GraphNode
@@ -50,10 +50,10 @@ def compare_values(
     bench: "Workbench", other: Model, title: str, engine: Engine = "numpy", names: Mapping[str, str] | None = None
 ) -> None:
     """`names` says which of our inputs feeds each of the other's. An empty one has it sampled."""
-    revision, dims = bench.document.index.revision, dict(bench.runner.dims)
+    revision, chosen_inputs = bench.document.index.revision, bench.runner.inputs_source()
 
     def work(progress: Progress) -> Comparison:
-        inputs, sources = sample_inputs(bench.model, dims), {k: v for k, v in (names or {}).items() if v}
+        inputs, sources = dict(chosen_inputs()), {k: v for k, v in (names or {}).items() if v}
         if sampled := [name for name, source in (names or {}).items() if not source]:
             samples = complete_inputs(other, {name: inputs[source] for name, source in sources.items()}, {})
             sources |= {name: f"{name} (sampled)" for name in sampled}

@@ -42,13 +42,13 @@ FILE: Menu = [
             "export_npy",
             "Export the tensor as .npy…",
             run=partial(export_tensor, suffix=".npy"),
-            enabled=lambda b: b.tensor,
+            enabled=lambda b: b.tensor and not b.tensor.fault,
         ),
         Command(
             "export_csv",
             "Export the tensor as .csv…",
             run=partial(export_tensor, suffix=".csv"),
-            enabled=lambda b: b.tensor,
+            enabled=lambda b: b.tensor and not b.tensor.fault,
         ),
     ],
     [

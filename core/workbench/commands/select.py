@@ -57,7 +57,7 @@ def _with_elements(bench: Workbench) -> ValueRef | None:
         values = [ValueRef(subject.scope.home(name) or subject.scope, name) for name in names]
     else:
         values = [subject] if isinstance(subject, ValueRef) else []
-    return next((value for value in values if find_constant(*value) or bench.runner.value(value.name)), None)
+    return next((value for value in values if find_constant(*value) or bench.runner.has(value)), None)
 
 
 def _name(subject: Subject) -> str:

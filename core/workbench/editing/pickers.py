@@ -11,6 +11,7 @@ from onnxlens.core.workbench.forms import Action, Field, Form, Section, Table, t
 if TYPE_CHECKING:
     from onnxlens.core.workbench.workbench import Workbench
 
+Answers = Mapping[str, str]  # each field's text, by its id
 _MOST_ROWS = 200
 _SEARCH_FROM = 9
 
@@ -63,29 +64,46 @@ def ask(
     title: str,
     fields: Sequence[Field],
     verb: str,
-    done: Callable[[Mapping[str, str]], object],
+    done: Callable[[Answers], object],
     *,
     subtitle: str = "",
     actions: Sequence[Action] = (),
 ) -> None:
     """`done` gets each field's text by its id. If it refuses, the dialog stays and says why."""
-    answers, refusal = {each.id: each.value for each in fields}, [""]
+    open_form(bench, title, subtitle, lambda _: [Section("", list(fields))], {verb: done}, actions)
+
+
+def open_form(
+    bench: "Workbench",
+    title: str,
+    subtitle: str,
+    sections: Callable[[Answers], list[Section]],
+    buttons: Mapping[str, Callable[[Answers], object]],
+    actions: Sequence[Action] = (),
+) -> None:
+    """The last button is the primary one. `sections` is asked again after each entry, and a refusal stays in sight."""
+    answers: dict[str, str] = {}
+    refusal = [""]
 
     def answer(field_id: str, text: str) -> None:
         answers[field_id], refusal[0] = text, ""
 
-    def make() -> Form:
-        shown = [
-            each if each.kind == "note" else replace(each, value=answers[each.id], submit=partial(answer, each.id))
-            for each in fields
-        ]
-        reason = [Field("refusal", "", refusal[0], "error")] if refusal[0] else []
-        confirm = Action("confirm", verb, finish, primary=True, closes=False)
-        return Form(f"ask:{title}", title, [Section("", [*shown, *reason])], subtitle, actions=[*actions, confirm])
+    def filled(field: Field) -> Field:
+        if field.kind not in ("edit", "lines", "choice", "check"):
+            return field
+        return replace(field, value=answers.setdefault(field.id, field.value), submit=partial(answer, field.id))
 
-    def finish() -> None:
+    def make() -> Form:
+        shown = [replace(each, fields=[*map(filled, each.fields)]) for each in sections(answers)]
+        shown.append(Section("", [Field("refusal", "", refusal[0], "error")] * bool(refusal[0])))
+        own = [
+            Action(name, name, partial(finish, name), primary=name == [*buttons][-1], closes=False) for name in buttons
+        ]
+        return Form(f"ask:{title}", title, shown, subtitle, actions=[*actions, *own])
+
+    def finish(button: str) -> None:
         try:
-            done(answers)
+            buttons[button](answers)
         except Error as error:
             refusal[0] = str(error)
             bench.dialog.refresh()

@@ -7,8 +7,9 @@ from onnxlens.core.transform.precision import PRECISIONS, converting_precision
 from onnxlens.core.transform.proposal import Recipe
 from onnxlens.core.transform.verifying import HALVES
 from onnxlens.core.wording import count
+from onnxlens.core.workbench.editing.pickers import Answers
 from onnxlens.core.workbench.forms import Field, Section
-from onnxlens.core.workbench.transforms.launching import Answers, check, launch, open_transform
+from onnxlens.core.workbench.transforms.launching import check, launch, open_transform
 from onnxlens.core.workbench.workbench import Workbench
 
 _MEANINGS = {

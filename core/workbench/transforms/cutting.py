@@ -14,9 +14,10 @@ from onnxlens.core.transform.extract import cutting, extract
 from onnxlens.core.transform.merge import merge
 from onnxlens.core.transform.proposal import Proposal
 from onnxlens.core.wording import one_line
+from onnxlens.core.workbench.editing.pickers import Answers, open_form
 from onnxlens.core.workbench.forms import Field, Section
 from onnxlens.core.workbench.requests import ChoosePath
-from onnxlens.core.workbench.transforms.launching import Answers, apply_here, launch, launch_new, open_form
+from onnxlens.core.workbench.transforms.launching import apply_here, launch, launch_new
 from onnxlens.core.workbench.transforms.offers import LANE, can_cut, selected_values
 from onnxlens.core.workbench.workbench import Workbench
 

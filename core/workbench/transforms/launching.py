@@ -1,22 +1,21 @@
 """Running a transform behind the face, and the dialog that every transform shares."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
 from onnxlens.core.document.model import Model
-from onnxlens.core.errors import Error
 from onnxlens.core.progress import Progress
 from onnxlens.core.transform.proposal import Proposal, Recipe, Verify
 from onnxlens.core.transform.report import TransformError
 from onnxlens.core.workbench.analysing.differences import show_differences
-from onnxlens.core.workbench.forms import Action, Field, Form, Section
+from onnxlens.core.workbench.editing.pickers import Answers, open_form
+from onnxlens.core.workbench.forms import Field, Section
 from onnxlens.core.workbench.requests import OpenModel
 from onnxlens.core.workbench.transforms.offers import LANE
 from onnxlens.core.workbench.transforms.sheets import preview_form, refusal_form, report_form
 from onnxlens.core.workbench.workbench import Workbench
 
-Answers = Mapping[str, str]  # each field's text, by its id
 Use = Callable[[Workbench, Proposal], None]
 
 
@@ -65,46 +64,6 @@ def _failed(bench: Workbench, title: str, error: Exception) -> None:
 
 def check(field_id: str, label: str, checked: bool, detail: str = "") -> Field:
     return Field(field_id, label, "true" * checked, "check", detail=detail)
-
-
-def open_form(
-    bench: Workbench,
-    title: str,
-    subtitle: str,
-    sections: Callable[[Answers], list[Section]],
-    buttons: Mapping[str, Callable[[Answers], None]],
-) -> None:
-    """The last button is the primary one. `sections` is asked again after each entry, and a refusal stays in sight."""
-    answers: dict[str, str] = {}
-    refusal = [""]
-
-    def answer(field_id: str, text: str) -> None:
-        answers[field_id], refusal[0] = text, ""
-
-    def filled(field: Field) -> Field:
-        if field.kind not in ("edit", "choice", "check"):
-            return field
-        return replace(field, value=answers.setdefault(field.id, field.value), submit=partial(answer, field.id))
-
-    def make() -> Form:
-        shown = [replace(each, fields=[*map(filled, each.fields)]) for each in sections(answers)]
-        shown.append(Section("", [Field("refusal", "", refusal[0], "error")] * bool(refusal[0])))
-        actions = [
-            Action(name, name, partial(finish, name), primary=name == list(buttons)[-1], closes=False)
-            for name in buttons
-        ]
-        return Form(f"transform:{title}", title, shown, subtitle, actions=actions)
-
-    def finish(button: str) -> None:
-        try:
-            buttons[button](answers)
-        except Error as error:
-            refusal[0] = str(error)
-            bench.dialog.refresh()
-        else:
-            bench.close_dialog(make)
-
-    bench.open_dialog(make)
 
 
 def open_transform(

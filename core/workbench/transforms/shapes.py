@@ -9,9 +9,9 @@ from onnxlens.core.transform.passes.knowledge import overridable
 from onnxlens.core.transform.proposal import Recipe
 from onnxlens.core.transform.simplify import MAX_GROWTH, PASSES, USUAL_PASSES, simplifying
 from onnxlens.core.wording import one_line, quoted
-from onnxlens.core.workbench.editing.pickers import whole_number
+from onnxlens.core.workbench.editing.pickers import Answers, whole_number
 from onnxlens.core.workbench.forms import Field, Section
-from onnxlens.core.workbench.transforms.launching import Answers, check, open_transform
+from onnxlens.core.workbench.transforms.launching import check, open_transform
 from onnxlens.core.workbench.transforms.offers import input_shapes
 from onnxlens.core.workbench.workbench import Workbench
 
