@@ -98,9 +98,29 @@ def attribute_key(attribute: AttributeProto) -> Hashable:
     return attribute.name, kind, repr(list(items))  # as text, NaN equals itself
 
 
-def node_label(node: GraphNode) -> int:
-    """What a node is, without its names and its wiring. A small tensor counts, since Constants are many and alike."""
-    attributes = node.proto.attribute
-    small = [each.t.raw_data for each in attributes if each.type == A.TENSOR and len(each.t.dims) < 2]
-    kept = tuple(data for data in small if len(data) <= 16)  # longer may be a token, which differs between stores
-    return hash((node.domain, node.op_type, frozenset(map(attribute_key, attributes)), kept))
+def written_alike(old: AttributeProto, new: AttributeProto) -> bool:
+    """A quick yes. Two models may mean different files by one external location."""
+    if old.type in (A.GRAPH, A.GRAPHS):
+        return False
+    written = old.SerializeToString()
+    return written == new.SerializeToString() and b"location" not in written
+
+
+class Labels(dict[GraphNode, int]):
+    """What each node is, without its names and its wiring. A small tensor counts: Constants are many and alike."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._attributes: dict[bytes, int] = {}  # models repeat themselves
+
+    def __missing__(self, node: GraphNode) -> int:
+        found = self[node] = hash((node.domain, node.op_type, sum(map(self._attribute, node.proto.attribute))))
+        return found
+
+    def _attribute(self, attribute: AttributeProto) -> int:
+        if attribute.type in (A.GRAPH, A.GRAPHS):
+            return hash(attribute_key(attribute))
+        if (found := self._attributes.get(written := attribute.SerializeToString())) is None:
+            data = attribute.t.raw_data  # more than 16 bytes may be a token, which differs between models
+            found = self._attributes[written] = hash((attribute_key(attribute), data if len(data) <= 16 else b""))
+        return found

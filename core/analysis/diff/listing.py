@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 from onnx import FunctionProto
 
-from onnxlens.core.analysis.diff.contents import attribute_key, same_tensor, tensor_change, tensors_of
+from onnxlens.core.analysis.diff.contents import attribute_key, same_tensor, tensor_change, tensors_of, written_alike
 from onnxlens.core.analysis.diff.correspondence import Correspondence, fed_inputs, weight_names
 from onnxlens.core.analysis.diff.differences import Detail, Difference, Kind, ValueKey, What, node_title
 from onnxlens.core.edit.header import MODEL_FIELDS
@@ -147,6 +147,8 @@ class Listing:
             before, after = olds.get(name), news.get(name)
             notes = []
             if before is not None and after is not None:
+                if written_alike(before, after):
+                    continue
                 tensors = zip(tensors_of(before, stores[0]), tensors_of(after, stores[1]), strict=False)
                 notes = [
                     tensor_change(*pair, self._progress)[0]

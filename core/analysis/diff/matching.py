@@ -7,7 +7,7 @@ edges, first to nodes that are alike and at last to those that only sit in the s
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 
-from onnxlens.core.analysis.diff.contents import node_label, sample
+from onnxlens.core.analysis.diff.contents import Labels, sample
 from onnxlens.core.graph.constants import find_constant
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.traversal import predecessors, successors, topological_order
@@ -21,12 +21,6 @@ def _operator(node: GraphNode) -> Hashable:
     return node.domain, node.op_type
 
 
-class _Labels(dict[GraphNode, int]):
-    def __missing__(self, node: GraphNode) -> int:
-        found = self[node] = node_label(node)
-        return found
-
-
 class Matcher:
     def __init__(
         self, old: Scope, new: Scope, inputs: dict[str, str], outputs: dict[str, str], progress: Progress
@@ -35,7 +29,8 @@ class Matcher:
         self.forward: dict[GraphNode, GraphNode] = {}
         self.backward: dict[GraphNode, GraphNode] = {}
         self._old, self._new, self._inputs, self._outputs, self._progress = old, new, inputs, outputs, progress
-        self._label: Key = _Labels().__getitem__
+        self._orders: dict[Scope, list[GraphNode]] = {}
+        self._label: Key = Labels().__getitem__
 
     def by_names(self) -> "Matcher":
         self._unique(lambda node: node.name or None)
@@ -96,11 +91,16 @@ class Matcher:
         ]
         return (self._label(node), *((each.shape, sample(each)) for each in weights)) if weights else None
 
+    def _order(self, scope: Scope) -> list[GraphNode]:
+        if scope not in self._orders:
+            self._orders[scope] = [node for part in topological_order(scope) for node in part]
+        return self._orders[scope]
+
     def _upstream(self, scope: Scope, inputs: dict[str, str]) -> dict[GraphNode, int]:
         hashes: dict[str, Hashable] = {name: tuple(scope.initializers.get(name).dims) for name in scope.initializers}  # type: ignore[union-attr]
         hashes |= inputs
         found = {}
-        for node in (node for part in topological_order(scope) for node in part):
+        for node in self._order(scope):
             found[node] = own = hash((self._label(node), *map(hashes.get, node.inputs)))
             hashes.update((name, (own, position)) for position, name in enumerate(node.outputs) if name)
         return found
@@ -109,7 +109,7 @@ class Matcher:
         """`sums` gets the hash of each value's uses, as a sum, which has no order."""
         sums.update((name, hash(counterpart)) for name, counterpart in outputs.items())
         found = {}
-        for node in reversed([node for part in topological_order(scope) for node in part]):
+        for node in reversed(self._order(scope)):
             found[node] = own = hash((self._label(node), *(sums.get(name, 0) for name in node.outputs)))
             uses: list[tuple[str, Hashable]] = [(name, position) for position, name in enumerate(node.inputs) if name]
             for body in node.subgraphs:
@@ -123,9 +123,10 @@ class Matcher:
     def _spread(self, step: Callable[[str, str], Iterable[tuple[GraphNode, GraphNode]]]) -> None:
         """`step` proposes pairs of nodes around two values that correspond."""
         pending = deque([*self._inputs.items(), *self._outputs.items()])
-        for old, new in self.forward.items():
-            if any(map(self._is_free, (*predecessors(old), *successors(old)))):
-                pending += _values_of(old, new)
+        free = [node for scope in (self._old, self._new) for node in scope.nodes if self._is_free(node)]
+        for near in dict.fromkeys(each for node in free for each in (*predecessors(node), *successors(node))):
+            if (old := self.backward.get(near, near)) in self.forward:
+                pending += _values_of(old, self.forward[old])
         seen = set()
         while pending and not self._complete():
             self._progress.check()
