@@ -36,7 +36,7 @@ class TensorPicture(QWidget):
 
     def show_view(self, view: TensorView) -> None:
         drawn = {"maps": lambda: view.tiles(style.is_dark()), "line": view.line, "top": view.ranking}
-        self.shown = drawn[view.picture]() if view.picture in drawn else None  # type: ignore[assignment]
+        self.shown = drawn[view.picture]() if view.picture in drawn else None
         self.update()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:

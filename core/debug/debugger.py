@@ -46,6 +46,9 @@ class Debugger(Displayed):
         with self._stepper.reading() as cursor:
             return len(cursor.frames[0].steps)
 
+    def __repr__(self) -> str:
+        return f"<Debugger of {quoted(self._document.title)}>"
+
     def __bool__(self) -> bool:
         return True
 

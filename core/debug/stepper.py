@@ -1,6 +1,7 @@
 """The debugger in the core's own terms: it keeps a cursor in step with the model, and moves it."""
 
 import threading
+import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -45,6 +46,7 @@ class Stepper:
         """Without a selection, the steps are those that `outputs` need, or else the graph's own."""
         self._outputs = outputs
         self.selection, self.store = selection, Store(budget)
+        weakref.finalize(self, self.store.clear).atexit = False  # it and its traces would wait for the cycle collector
         self.breakpoints = Breakpoints()
         self.overrides: Overrides = {}  # replaced, and never changed in place
         self.stop: Stop | None = None
@@ -59,7 +61,7 @@ class Stepper:
             self._given = {name: frozen(detached(value)) for name, value in given.items()}
             self._input_names = list(document.index.main.inputs)
             self._cursor = Cursor(self._root())
-            self.planned = (document.index.revision, self.overrides)
+            self.planned: tuple[int, Overrides] = (document.index.revision, self.overrides)
 
     def context(self, progress: Progress) -> RunContext:
         return self._context if progress is self._context.progress else replace(self._context, progress=progress)

@@ -53,6 +53,10 @@ class Store:
         for name in list(holder.kept):
             self.drop(holder, name)
 
+    def clear(self) -> None:
+        for key in [*self._recent, *self._checkpoints]:
+            self.drop(*key)
+
     def _make_room(self) -> None:
         if self._checkpoint_size > self.budget // 2 or not self._recent:
             self.drop(*next(iter(self._checkpoints)))

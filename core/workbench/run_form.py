@@ -37,7 +37,7 @@ def run_form(bench: "Workbench") -> Form | None:
 
 def _status(state: RunState) -> str:
     if not state.places:
-        return "not run" if state.error else "starting…"
+        return "not run" if state.error else "running…"
     parts = [f"step {state.position:,} of {state.total:,}" if state.next else "finished"]
     for place in state.places[1:]:
         if place.caller:

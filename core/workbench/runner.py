@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -27,7 +27,7 @@ from onnxlens.core.workbench.jobs import Jobs
 
 Move = Callable[[Stepper, Progress], object]
 LANE = "run"
-_QUICK_BYTES = 1 << 20  # a value that can be summarised without holding up the face
+_QUICK_BYTES = 4 << 20  # a value that can be summarised without holding up the face
 
 
 @dataclass(eq=False)
@@ -37,13 +37,16 @@ class _Run:
     debugger: Debugger | None = None
     interface: object = None  # what its inputs were made for; None if they are someone else's
     caught_up: object = None  # the plan for which all steps so far are known to succeed
+    overrides: Overrides = field(default_factory=dict)  # for a debugger that is still to be made
     mover: int | None = None  # the thread of the job that is moving it
 
 
 class Runner:
     changed = Signal()
 
-    def __init__(self, model: Model, jobs: Jobs, watched: Callable[[], list[ValueRef]]) -> None:
+    def __init__(
+        self, model: Model, jobs: Jobs, watched: Callable[[], list[ValueRef]], report: Callable[[Exception], None]
+    ) -> None:
         """`watched` names the values that the face wants to see beside the run's own."""
         self._model, self._document, self._jobs, self._watched = model, document_of(model), jobs, watched
         self.nodes: list[GraphNode] | None = None  # the selection being run, or None for the whole model
@@ -54,10 +57,11 @@ class Runner:
         self.dimensions: dict[str, tuple[ValueRef, int]] = {}  # an input and an axis that has each
         self.breakpoints = Breakpoints()
         self.pinned: list[ValueRef] = []
+        self.coloured: tuple[object, object] = (None, None)  # the latest colouring of a run, and its trace
         self.unfolding = True  # whether the picture should open blocks to follow the latest move
         self._run = _Run()
         self._wanted: list[ValueRef] = []
-        self._sought = 0
+        self._sought, self._report = 0, report
 
     @property
     def debugger(self) -> Debugger | None:
@@ -69,7 +73,7 @@ class Runner:
 
     @property
     def overrides(self) -> Overrides:
-        return self.debugger._stepper.overrides if self.debugger else {}
+        return self.debugger._stepper.overrides if self.debugger else self._run.overrides
 
     @property
     def stale(self) -> bool:
@@ -101,7 +105,7 @@ class Runner:
 
     def start(self, nodes: list[GraphNode] | None, move: Move = Stepper.resume, unfolding: bool = True) -> None:
         """Overrides last until `stop`."""
-        overrides, inputs, run = self.overrides, self.inputs, _Run(interface=self._interface())
+        inputs, run = self.inputs, _Run(interface=self._interface(), overrides=self.overrides)
         self._begin(run, nodes)
 
         def prepare(progress: Progress) -> None:
@@ -109,8 +113,8 @@ class Runner:
             handles = None if alive is None else [Node(self._document, node) for node in alive]
             debugger = Debugger(self._model, inputs.for_nodes(self._model, alive, progress), nodes=handles)
             debugger._stepper.breakpoints = self.breakpoints
-            if overrides:
-                debugger._stepper.overrides = overrides
+            if run.overrides:
+                debugger._stepper.overrides = run.overrides
             debugger._stepper.changed.connect(self._changed_by_another)
             run.debugger = debugger
 
@@ -119,7 +123,7 @@ class Runner:
 
     def _begin(self, run: _Run, nodes: list[GraphNode] | None) -> None:
         self._let_go()
-        self._run, self.nodes, self.state = run, nodes, RunState(self._document.index.revision, {})
+        self._run, self.nodes, self.state = run, nodes, RunState(self._document.index.revision, run.overrides)
         self._list_inputs()
 
     def _let_go(self) -> None:
@@ -211,15 +215,17 @@ class Runner:
 
         def failed(error: Exception) -> None:
             if not isinstance(error, CancelledError):
-                raise error
-            self.stop() if prepare else self.refresh() if self.stale else None
+                self._report(error)
+            if prepare and run.debugger is None:
+                self.stop()
+            elif isinstance(error, CancelledError) and self.stale:
+                self.refresh()
 
         self._jobs.start(LANE, "Running" if move or self.stale else "", work, done, failed, queue=True)
 
     def _moved(self, run: _Run, move: Move | None, progress: Progress) -> RunState:
-        before = self.state or RunState(-1, {})
         if run.debugger is None:
-            return before
+            return self.state or RunState(-1, {})
         stepper = run.debugger._stepper
         try:
             with suppress(CancelledError):  # a pause: what has run stays
@@ -232,8 +238,8 @@ class Runner:
                     move(stepper, progress)
         except Error as error:
             if error is not stepper.failure:
-                return replace(take_state(stepper, self._wanted, before, progress), error=str(error))
-        return take_state(stepper, self._wanted, before, progress)
+                return replace(take_state(stepper, self._wanted, progress), error=str(error))
+        return take_state(stepper, self._wanted, progress)
 
     def has(self, value: ValueRef) -> bool:
         """Whether the run has computed it. It may have to do so again before it can be shown."""
@@ -250,4 +256,4 @@ class Runner:
         if value in state.values or (frame := state.holder(value)) is None:
             return state.values.get(value)
         found = frame.trace.given.get(name, frame.trace.kept.get(name))
-        return None if found is None or size_of(found) > _QUICK_BYTES else computed(found)
+        return None if found is None or size_of(found) > _QUICK_BYTES else computed(frame.trace, name, found)

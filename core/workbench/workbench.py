@@ -71,7 +71,7 @@ class Workbench:
         self.selection = Selection(self.drawing.builder)
         self.validation = Validation(self.document.checker, self.jobs)
         self.validation.current = self.lens is not None  # there is nothing to check
-        self.runner = Runner(model, self.jobs, self._watched)
+        self.runner = Runner(model, self.jobs, self._watched, self.report)
         self.inspector = self._slot("inspector", inspector_form)
         self.problems = self._slot("problems", problems_form)
         self.run_panel = self._slot("run", run_form)
@@ -351,6 +351,10 @@ class Workbench:
                 self.reveal(here, centre=False)
         self._followed = here
         self._open_tensor.refresh()
+        colouring, trace = self.runner.coloured
+        if colouring and not (state and state.places and state.places[0].frame.trace is trace):
+            self.runner.coloured = (None, None)
+            self.colour_by(None if self.colouring is colouring else self.colouring)
         if self._sheet_follows_run:
             self.sheet.refresh() if state else self.open_sheet(None)
         self.run_panel.refresh()

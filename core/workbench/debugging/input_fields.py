@@ -9,6 +9,7 @@ from onnxlens.core.scene.scene import ValueRef
 from onnxlens.core.wording import one_line, quoted
 from onnxlens.core.workbench.debugging.entering import ask_for_file, ask_for_numbers
 from onnxlens.core.workbench.debugging.inputs import Choice
+from onnxlens.core.workbench.debugging.values import describe
 from onnxlens.core.workbench.forms import Action, Field, Section
 from onnxlens.core.workbench.inspector.fields import listed
 
@@ -56,7 +57,7 @@ def _row(bench: "Workbench", field_id: str, value: ValueRef) -> Field:
             choose(None if text == usual else Choice("sample"))
 
     choices = list(dict.fromkeys([usual, _SAMPLE, _FILE, _TYPED]))
-    kind = one_line(str(bench.label_type(*value)), 200)
+    kind = "  ·  ".join(filter(None, describe(bench, value)))
     field = Field(field_id, one_line(value.name, 200), shown, "choice", kind, choices=choices, submit=submit)
     if runner.has(value):
         field.actions = [

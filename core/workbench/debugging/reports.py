@@ -51,14 +51,21 @@ def _rows(state: RunState | None) -> list[Row]:
     return rows
 
 
+def _colour(bench: "Workbench", colouring: Colouring) -> None:
+    """It goes when the run's values change."""
+    if (state := bench.runner.current) and state.places:
+        bench.runner.coloured = (colouring, state.places[0].frame.trace)
+        bench.colour_by(colouring)
+
+
 def colour_by_time(bench: "Workbench") -> None:
     numbers = {row.nodes[0]: row.seconds for row in _rows(bench.runner.current)}
-    bench.colour_by(by_numbers("Time", numbers, _duration, sum))
+    _colour(bench, by_numbers("Time", numbers, _duration, sum))
 
 
 def colour_by_size(bench: "Workbench") -> None:
     numbers = {row.nodes[0]: float(row.size) for row in _rows(bench.runner.current)}
-    bench.colour_by(by_numbers("Output size", numbers, lambda size: byte_size(int(size)), max, logarithmic=True))
+    _colour(bench, by_numbers("Output size", numbers, lambda size: byte_size(int(size)), max, logarithmic=True))
 
 
 def colour_by_range(bench: "Workbench") -> None:
@@ -68,8 +75,8 @@ def colour_by_range(bench: "Workbench") -> None:
         return
 
     def done(colouring: Colouring) -> None:
-        if state.revision == bench.document.index.revision:
-            bench.colour_by(colouring)
+        if (state.revision, state.overrides) == (bench.document.index.revision, bench.runner.overrides):
+            _colour(bench, colouring)
 
     bench.jobs.start(LANE, "Measuring", partial(_ranges, debugger._stepper, state), done, queue=True)
 

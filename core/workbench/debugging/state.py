@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 from onnxlens.core.debug.breakpoints import Stop
 from onnxlens.core.debug.frames import Frame, can_enter
 from onnxlens.core.debug.request import leaving_values
 from onnxlens.core.debug.stepper import Stepper
+from onnxlens.core.debug.trace import Trace
 from onnxlens.core.document.handles import Node
 from onnxlens.core.errors import Error, RunError
 from onnxlens.core.graph.constants import find_constant
@@ -21,6 +23,7 @@ from onnxlens.core.workbench.element_text import describe_value
 
 MOST_AROUND = 32  # inputs or outputs of one node
 _MOST_RESULTS = 24  # that are summarised unasked
+_summaries: WeakKeyDictionary[Trace, dict[str, tuple[str, str]]] = WeakKeyDictionary()
 
 
 class Computed(NamedTuple):
@@ -88,8 +91,12 @@ def values_of(node: GraphNode, names: Sequence[str]) -> list[ValueRef]:
     return [value_ref(node.scope, name) for name in names[:MOST_AROUND] if name]
 
 
-def computed(value: Any) -> Computed:
-    return Computed(value, *describe_value(value))
+def computed(trace: Trace, name: str, value: Any) -> Computed:
+    """Within one trace a value never changes, so it is summarised once."""
+    known = _summaries.setdefault(trace, {})
+    if name not in known:
+        known[name] = describe_value(value)
+    return Computed(value, *known[name])
 
 
 def blame(error: Error | None) -> tuple[str, GraphNode | None]:
@@ -97,13 +104,10 @@ def blame(error: Error | None) -> tuple[str, GraphNode | None]:
     return str(error or ""), node._node if isinstance(node, Node) else node
 
 
-def take_state(stepper: Stepper, watched: Sequence[ValueRef], before: RunState, progress: Progress) -> RunState:
+def take_state(stepper: Stepper, watched: Sequence[ValueRef], progress: Progress) -> RunState:
     """Once `progress` is cancelled, it makes do with the values that are at hand."""
     with stepper.reading() as cursor:
-        places = tuple(
-            Place(f, f.position, f.visit and f.visit.node, f.visit.call.iteration if f.visit and f.visit.call else None)
-            for f in cursor.frames
-        )
+        places = tuple(map(_place, cursor.frames))
         values: dict[ValueRef, Computed] = {}
         state = RunState(
             *stepper.planned,
@@ -121,12 +125,14 @@ def take_state(stepper: Stepper, watched: Sequence[ValueRef], before: RunState, 
         for value in dict.fromkeys([*state.results[:_MOST_RESULTS], *around, *watched]):
             if (frame := state.holder(value)) and (value in state.overrides or find_constant(*value) is None):
                 with suppress(Error):
-                    found, known = (
-                        cursor.values(frame, [value.name], stepper.context(progress))[0],
-                        before.values.get(value),
-                    )
-                    values[value] = known if known and known.value is found else computed(found)
+                    (found,) = cursor.values(frame, [value.name], stepper.context(progress))
+                    values[value] = computed(frame.trace, value.name, found)
         return state
+
+
+def _place(frame: Frame) -> Place:
+    call = frame.visit.call if frame.visit else None
+    return Place(frame, frame.position, frame.visit.node if frame.visit else None, call.iteration if call else None)
 
 
 def _results(stepper: Stepper, root: Frame) -> list[ValueRef]:

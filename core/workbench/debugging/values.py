@@ -4,6 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from onnxlens.core.graph.constants import find_constant
+from onnxlens.core.graph.elements import element_name
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.run.values import Value
 from onnxlens.core.scene.notation import shape_text, tensor_text
@@ -33,13 +34,18 @@ def describe(bench: "Workbench", value: ValueRef) -> tuple[str, str]:
         return f"{element_text(constant)} {shape_text(constant.shape)}", "constant" if spelled[:1] == "‹" else spelled
     if computed := runner.value(value.name, value.scope):
         return computed.type, computed.summary
-    return one_line(str(bench.label_type(*value)), 200), "" if runner.has(value) else "not computed yet"
+    kind = bench.label_type(*value)
+    known = kind.kind == "tensor" and kind.element and kind.shape is not None
+    text = f"{element_name(kind.element)} {shape_text(kind.shape or ())}" if known else str(kind)
+    return one_line(text, 200), "" if runner.has(value) else "not computed yet"
 
 
 def value_field(bench: "Workbench", field_id: str, value: ValueRef, lead: str = "") -> Field:
-    runner, (kind, summary) = bench.runner, describe(bench, value)
+    runner = bench.runner
     pinned, overridden = value in runner.pinned, value in runner.overrides
-    field = Field(field_id, lead + one_line(value.name, 200), f"{kind}    {summary}".strip(), "link")
+    field = Field(
+        field_id, lead + one_line(value.name, 200), "  ·  ".join(filter(None, describe(bench, value))), "link"
+    )
     if runner.has(value) or find_constant(*value) is not None:
         field.help, field.submit = "Show its elements", lambda _: bench.show_tensor(value)
     watch, change = (

@@ -7,6 +7,8 @@ import onnxlens
 from onnxlens.core.graph.elements import ELEMENTS
 from onnxlens.core.scene.scene import ValueRef
 from onnxlens.core.workbench.element_text import exact_text, parse_elements
+from onnxlens.core.workbench.jobs import Jobs
+from onnxlens.core.workbench.tensor_view import TensorView
 from onnxlens.core.workbench.workbench import Workbench
 from support import scene_models
 
@@ -74,3 +76,55 @@ def test_what_does_not_fit_is_refused(dtype, text, reason):
 def test_cell_text_reads_back_exactly(element):
     array = np.array([1, 1 / 3, 0.7]).astype(element.dtype)
     assert parse_elements([exact_text(value) for value in array], element.code).tobytes() == array.tobytes()
+
+
+def computed_view(array, maker="Relu", name="y"):
+    return TensorView(name, array, Jobs(None, pytest.fail), maker=maker)
+
+
+@pytest.mark.parametrize(
+    ("shape", "maker", "name", "title"),
+    [
+        ((1, 16, 9, 9), "Relu", "y", "Maps"),
+        ((2, 12, 8, 8), "Softmax", "y", "Heads"),
+        ((1, 1, 4000), "Tanh", "y", "Line"),
+        ((1, 1000), "Gemm", "y", "Top 10"),
+        ((1, 8, 64), "MatMul", "logits", "Top 10"),
+        ((1, 8, 384), "Add", "y", "Table"),
+        ((16, 3, 3, 3), "", "a weight", "Table"),
+        ((1, 0, 4, 4), "Relu", "y", "Table"),
+    ],
+)
+def test_a_computed_value_opens_as_what_it_most_likely_is(shape, maker, name, title):
+    view = computed_view(np.zeros(shape, np.float32), maker, name)
+    assert view.pictures[view.picture] == title
+
+
+def test_maps_come_in_pages_with_nan_picked_out():
+    array = np.zeros((2, 100, 4, 5), np.float32)
+    array[1, 70, 2, 3] = np.nan
+    view = computed_view(array)
+    view.set_axis(0, "1")
+    view.set_axis(1, "66")
+    tiles = view.tiles(dark=False)
+    assert (tiles.first, tiles.total, tiles.pixels.shape) == (64, 100, (36, 4, 5, 4))
+    assert np.argwhere((tiles.pixels != tiles.pixels[0, 0, 0]).any(axis=-1)).tolist() == [[6, 2, 3]]
+    view.open_tile(70)
+    assert (view.picture, view.cells(range(2, 3), range(3, 4))) == ("table", [["nan"]])
+
+
+def test_a_long_line_keeps_every_peak_and_every_inf():
+    signal = np.zeros((2, 100_000), np.float32)
+    signal[1, [777, 50_001]] = 9, np.inf
+    view = computed_view(signal)
+    view.set_axis(0, "1")
+    line = view.line()
+    assert (line.high, line.highs.index(9), line.nonfinite) == (9, 777 // line.stride, [50_001 // line.stride])
+    assert view.go_to(view.position_on_line(777)) == (1, 777)
+
+
+def test_logits_are_ranked_with_their_softmax_and_probabilities_as_they_are():
+    ranking = computed_view(np.log(np.float32([[1, 6, 3]])) + 1000).ranking()
+    assert (ranking.indices, ranking.shares) == ([1, 2, 0], pytest.approx([0.6, 0.3, 0.1], abs=1e-4))
+    assert computed_view(np.float32([0.25, 0.75])).ranking().shares == [0.75, 0.25]
+    assert computed_view(np.float32([np.nan, 1, 2])).ranking().indices == [2, 1, 0]
