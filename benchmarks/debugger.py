@@ -49,10 +49,7 @@ def minilm(scratch):
 
 
 def window(scratch):
-    """From the key until all that it caused is painted, in two windows by turns, from the middle of each model."""
-    from PySide6.QtCore import Qt
-    from PySide6.QtTest import QTest
-
+    """From the command until all that it caused is painted, in two windows by turns, from the middle of each model."""
     from onnxlens.viewer.app import application
     from support.desktop import Desktop
 
@@ -67,7 +64,7 @@ def window(scratch):
 
     def step(desktop):
         position = desktop.bench.runner.state.position
-        QTest.keyClick(desktop.window, Qt.Key.Key_F10)
+        desktop.window.commands["step"].trigger()
         while desktop.bench.jobs.active or desktop.tab._topics:
             time.sleep(0.0002)
             app.processEvents()

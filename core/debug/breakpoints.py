@@ -41,6 +41,8 @@ class Breakpoints:
 
     def after(self, cursor: Cursor, context: RunContext, was_entered: bool) -> Stop | None:
         """About the node that has just run. If its body was watched, what that made is no news."""
+        if not (self.conditions or self.nonfinite):
+            return None
         frame = cursor.top
         operation, node = frame.steps.operations[frame.position - 1], frame.steps.nodes[frame.position - 1]
         conditions = [condition for condition, only in self.conditions if only in (None, node)]

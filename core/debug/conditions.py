@@ -18,8 +18,10 @@ def _over_numbers(reduce: Callable[[Array], object]) -> Callable[[Array], object
     """NaN elements are left out. Without a number, there is no answer."""
 
     def measure(array: Array) -> object:
-        numbers = (np.abs(array) if array.dtype.kind == "c" else array).astype(np.float64)
-        numbers = numbers[~np.isnan(numbers)]
+        numbers = np.abs(array) if array.dtype.kind == "c" else array
+        numbers = numbers if numbers.dtype in (np.float32, np.float64) else numbers.astype(np.float64)
+        if numbers.size and np.isnan(numbers.max()):
+            numbers = numbers[~np.isnan(numbers)]
         return reduce(numbers) if numbers.size else math.nan
 
     return measure
@@ -28,9 +30,9 @@ def _over_numbers(reduce: Callable[[Array], object]) -> Callable[[Array], object
 _OF_NUMBERS: dict[str, Callable[[Array], object]] = {
     "min": _over_numbers(np.min),
     "max": _over_numbers(np.max),
-    "abs": _over_numbers(lambda numbers: np.abs(numbers).max()),
-    "mean": _over_numbers(np.mean),
-    "std": _over_numbers(np.std),
+    "abs": _over_numbers(lambda numbers: max(numbers.max(), -numbers.min())),
+    "mean": _over_numbers(lambda numbers: numbers.mean(dtype=np.float64)),
+    "std": _over_numbers(lambda numbers: numbers.std(dtype=np.float64)),
     "zeros": lambda array: (array == 0).sum(),
     "nan": lambda array: np.isnan(array).sum(),
     "inf": lambda array: np.isinf(array).sum(),

@@ -22,8 +22,8 @@ class Cursor:
 
     @property
     def next(self) -> GraphNode | None:
-        top = self.top
-        return top.pending.node if top.pending else top.visit.node if top.visit else None
+        top = self.frames[-1]
+        return pending.node if (pending := top.pending) else top.visit.node if top.visit else None
 
     @property
     def last(self) -> GraphNode | None:
@@ -42,22 +42,26 @@ class Cursor:
         return frame.trace.values(names, frame.context(context))
 
     def forward(self, context: RunContext, into: bool = False) -> None:
-        top = self.top
-        if top.pending is None:
+        top = self.frames[-1]
+        if (pending := top.pending) is None:
             self._finish_call(context)
             return
-        with self.landing(top):
-            if not (into and can_enter(top.pending)):
-                top.trace.run(top.pending, top.context(context))
+        top.trace.failed = None
+        try:
+            if not (into and can_enter(pending)):
+                top.trace.run(pending, top.context(context))
             elif (visit := Visit(top, context)).skip_to(0, context):
                 self.frames.append(visit.frame(context))
                 return
+        except RunError:
+            self._land(top)
+            raise
         top.position += 1
 
     def _finish_call(self, context: RunContext) -> None:
         top = self.top
         assert top.visit is not None
-        with self.landing(top):
+        with self._landing(top):
             outputs = self.values(top, top.trace.plan.outputs, context)
         top.visit.seconds += sum(top.trace.seconds.values())
         self.leave(len(self.frames) - 1)
@@ -102,21 +106,24 @@ class Cursor:
     def catch_up(self, context: RunContext) -> None:
         """Run the steps behind us that an edit has made stale."""
         for frame in list(self.frames):
-            with self.landing(frame):
+            with self._landing(frame):
                 for done, operation in enumerate(frame.steps.operations[: frame.position]):
                     if operation not in frame.trace.seconds:
                         context.progress.report(done, frame.position)
                         frame.trace.run(operation, frame.context(context))
 
     @contextmanager
-    def landing(self, frame: Frame) -> Iterator[None]:
-        """If a step that is behind us fails when it is computed again, go back to it."""
+    def _landing(self, frame: Frame) -> Iterator[None]:
         frame.trace.failed = None
         try:
             yield
         except RunError:
-            node = frame.trace.failed.node if frame.trace.failed else None
-            if node is not None and frame.steps.places.get(node, frame.position) < frame.position:
-                self.leave(self.frames.index(frame) + 1)
-                frame.position = frame.steps.places[node]
+            self._land(frame)
             raise
+
+    def _land(self, frame: Frame) -> None:
+        """If a step that is behind us has failed when it was computed again, go back to it."""
+        node = frame.trace.failed.node if frame.trace.failed else None
+        if node is not None and frame.steps.places.get(node, frame.position) < frame.position:
+            self.leave(self.frames.index(frame) + 1)
+            frame.position = frame.steps.places[node]

@@ -109,11 +109,11 @@ class Debugger(Displayed):
 
     def step(self) -> Node | None:
         """Run one node and return it; None at the end. If it fails, it stays the next one."""
-        return self._handle(self._stepper.step(Progress()))
+        return self._handle(self._stepper.step())
 
     def step_into(self) -> Node | None:
         """Like `step`, but stop at the start of the body of an If, Loop, Scan or function call."""
-        return self._handle(self._stepper.step(Progress(), into=True))
+        return self._handle(self._stepper.step(into=True))
 
     def step_out(self, *, progress: Progress | None = None) -> None:
         """Finish the node that was stepped into, unless a breakpoint comes first."""
@@ -189,7 +189,7 @@ class _Values(Mapping[str, Any]):
         with self._stepper.reading() as cursor:
             if (frame := cursor.holder(name)) is None:
                 raise NotFoundError(f"{quoted(str(name))} has not been computed.")
-            return cursor.values(frame, [name], self._stepper.context(Progress()))[0]
+            return cursor.values(frame, [name], self._stepper.context(None))[0]
 
     def __iter__(self) -> Iterator[str]:
         with self._stepper.reading() as cursor:

@@ -59,7 +59,8 @@ class Frame:
 
     @property
     def pending(self) -> Operation | None:
-        return self.steps.operations[self.position] if self.position < len(self.steps) else None
+        operations = self.steps.operations
+        return operations[self.position] if self.position < len(operations) else None
 
     def context(self, base: RunContext) -> RunContext:
         return replace(base, path=self.path) if self.path else base

@@ -16,6 +16,7 @@ from onnxlens.core.debug.request import expected_type, given_values, public_erro
 from onnxlens.core.debug.store import Store
 from onnxlens.core.debug.trace import Trace
 from onnxlens.core.document.document import Document
+from onnxlens.core.document.handles import Node
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.progress import Progress
@@ -63,22 +64,21 @@ class Stepper:
             self._cursor = Cursor(self._root())
             self.planned: tuple[int, Overrides] = (document.index.revision, self.overrides)
 
-    def context(self, progress: Progress) -> RunContext:
-        return self._context if progress is self._context.progress else replace(self._context, progress=progress)
+    def context(self, progress: Progress | None) -> RunContext:
+        return self._context if progress is None else replace(self._context, progress=progress)
 
-    @contextmanager
-    def reading(self, progress: Progress | None = None) -> Iterator[Cursor]:
-        """The cursor, up to date and locked. Do not nest it."""
-        with public_errors(self._document):
-            if self._is_outdated():
+    def reading(self, progress: Progress | None = None) -> "_Locked":
+        """A context with the cursor, up to date and locked. Do not nest it."""
+        if self._is_outdated() or self._entered:
+            with public_errors(self._document):
                 with self._document.index.lock, self._lock:
                     self._plan_again()
-            with self._lock:
-                if self._entered:
-                    self._cursor.leave(1)
-                    self._cursor.retrace(self._entered, self.context(progress or Progress()))
-                    self._entered = []
-                yield self._cursor
+                with self._lock:
+                    if self._entered:
+                        self._cursor.leave(1)
+                        self._cursor.retrace(self._entered, self.context(progress))
+                        self._entered = []
+        return _Locked(self)
 
     def _is_outdated(self) -> bool:
         return self.planned[0] != self._document.index.revision or self.planned[1] is not self.overrides
@@ -118,14 +118,25 @@ class Stepper:
             self.failure = error
             raise
         finally:
-            self._arrived_at = self._cursor.next
+            self._moved()
+
+    def _moved(self) -> None:
+        self._arrived_at = self._cursor.next
+        if len(self.changed):
             self.changed.emit()
 
-    def step(self, progress: Progress, into: bool = False) -> GraphNode | None:
-        with self._moving(), self.reading(progress) as cursor:
-            if (node := cursor.next) is not None:
-                self.stop = self._forward(cursor, self.context(progress), into)
-            return node
+    def step(self, progress: Progress | None = None, into: bool = False) -> GraphNode | None:
+        self.stop = self.failure = None
+        try:  # as `_moving` does, which costs as much as a small node
+            with self.reading(progress) as cursor:
+                if (node := cursor.next) is not None:
+                    self.stop = self._forward(cursor, self.context(progress), into)
+                return node
+        except RunError as error:
+            self.failure = error
+            raise
+        finally:
+            self._moved()
 
     def _forward(self, cursor: Cursor, context: RunContext, into: bool) -> Stop | None:
         frame, depth, returning = cursor.top, len(cursor.frames), cursor.top.pending is None
@@ -235,3 +246,19 @@ class Stepper:
     def clear_override(self, scope: Scope, name: str) -> None:
         self.overrides = {key: each for key, each in self.overrides.items() if key != (scope, name)}
         self.changed.emit()
+
+
+class _Locked:
+    __slots__ = ("_stepper",)
+
+    def __init__(self, stepper: Stepper) -> None:
+        self._stepper = stepper
+
+    def __enter__(self) -> Cursor:
+        self._stepper._lock.acquire()
+        return self._stepper._cursor
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._stepper._lock.release()
+        if isinstance(error, RunError) and isinstance(error.node, GraphNode):
+            error.node = Node(self._stepper._document, error.node)

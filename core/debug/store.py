@@ -71,7 +71,7 @@ class Store:
             self.drop(holder, name)
 
     def _count(self, value: Value, change: int) -> None:
-        for buffer in map(_buffer, arrays_in(value)):
+        for buffer in (_buffer(value),) if type(value) is np.ndarray else map(_buffer, arrays_in(value)):
             before = self._users.pop(id(buffer), 0)
             if before + change:
                 self._users[id(buffer)] = before + change

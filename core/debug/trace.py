@@ -5,6 +5,9 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from time import perf_counter
+from typing import Any
+
+import numpy as np
 
 from onnxlens.core.debug.store import Store
 from onnxlens.core.errors import RunError
@@ -31,7 +34,7 @@ class Trace:
         self.kept: dict[str, Value] = {}
         self.failed: Operation | None = None  # the one that raised the latest RunError
         # These outlast the values, and cover all that has been computed and is still current.
-        self.types: dict[str, ValueType] = {name: type_of_value(value) for name, value in self.given.items()}
+        self._forms: dict[str, Any] = {name: _form(value) for name, value in self.given.items()}
         self.sizes: dict[str, int] = {}
         self.seconds: dict[Operation, float] = {}
         self._places = {operation: place for place, operation in enumerate(plan.operations)}
@@ -48,16 +51,34 @@ class Trace:
             if before in earlier.seconds and all(name in earlier.sizes for name in made):
                 self.seconds[operation] = earlier.seconds[before]
                 for name in made:
-                    self.types[name], self.sizes[name] = earlier.types[name], earlier.sizes[name]
+                    self._forms[name], self.sizes[name] = earlier._forms[name], earlier.sizes[name]
         inherited = {name: value for name, value in earlier.kept.items() if name in same and name in self.sizes}
         self.store.release(earlier)
         for name, value in inherited.items():
             self.store.keep(self, name, value)
 
+    def type_of(self, name: str) -> ValueType | None:
+        form = self._forms.get(name)
+        return type_of_value(np.broadcast_to(np.empty((), form[0]), form[1])) if type(form) is tuple else form
+
     def run(self, operation: Operation, context: RunContext) -> None:
         """Unless it is known to succeed."""
-        if operation not in self.seconds:
-            self.values([name for name in operation.outputs if name in self.makers], context)
+        if operation in self.seconds:
+            return
+        kept, touch, arguments = self.kept, self.store.touch, []
+        for name in operation.inputs:  # as a rule, all but the weights are at hand
+            if name in kept:
+                touch(self, name)
+                arguments.append(kept[name])
+            elif not name or name in self.given:
+                arguments.append(self.given.get(name))
+            elif (maker := self.makers[name]).node is None:
+                arguments.append(self._perform(maker, [], context)[name])
+            else:
+                arguments = self.values(operation.inputs, context)
+                break
+        with running(context):
+            self._perform(operation, arguments, context)
 
     def values(self, names: Iterable[str], context: RunContext) -> list[Value]:
         """Raises RunError if one has to be computed and cannot be."""
@@ -81,18 +102,22 @@ class Trace:
             start = perf_counter()
             results = operation.perform(arguments)
             seconds = perf_counter() - start
-            context.watch.add(size_of(results))
+            made = self.record(operation, results, seconds)
+            for name in made:
+                context.watch.add(self.sizes[name])
         except (RunError, MemoryError) as error:
             self.failed = operation
+            self.seconds.pop(operation, None)
             raise error if isinstance(error, RunError) else operation.failure(error, ()) from error.__cause__
-        return self.record(operation, results, seconds)
+        return made
 
     def record(self, operation: Operation, results: Sequence[Value], seconds: float) -> dict[str, Value]:
-        made = {
-            name: frozen(value) for name, value in zip(operation.outputs, results, strict=True) if name in self.makers
-        }
-        for name, value in made.items():
-            self.types[name], self.sizes[name] = type_of_value(value), size_of(value)
+        made = {}
+        for name, result in zip(operation.outputs, results, strict=True):
+            if name not in self.makers:
+                continue
+            made[name] = value = frozen(result)
+            self._forms[name], self.sizes[name] = _form(value), size_of(value)
             if operation.node is not None:
                 self.store.keep(self, name, value)
         self.seconds.setdefault(operation, seconds)
@@ -140,6 +165,11 @@ class Trace:
         }
         cuts_before = [0, *itertools.accumulate(place in cuts for place in range(len(operations)))]
         return {name for name, (born, dead) in lives.items() if cuts_before[dead] > cuts_before[born]}
+
+
+def _form(value: Value) -> Any:
+    """What it takes to tell its type later. Few types are ever asked for."""
+    return (value.dtype, value.shape) if type(value) is np.ndarray else type_of_value(value)
 
 
 def _is_same(first: Value, second: Value) -> bool:

@@ -84,7 +84,7 @@ class RunState:
         return None
 
     def type_of(self, value: ValueRef) -> ValueType | None:
-        return frame.trace.types.get(value.name) if (frame := self.holder(value)) else None
+        return frame.trace.type_of(value.name) if (frame := self.holder(value)) else None
 
 
 def values_of(node: GraphNode, names: Sequence[str]) -> list[ValueRef]:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import onnxlens
+from onnxlens.core.debug.conditions import parse_condition
 from support.running import parse
 
 LOOP = """(float[2] x, int64 n) => (float[2] y, float[N, 2] all) {
@@ -192,3 +193,20 @@ def test_a_cancelled_run_keeps_its_place_and_goes_on():
     assert 0 < debugger.stack[0][1] < 49
     debugger.resume()
     assert debugger.values["y"].tolist() == expected["y"].tolist()
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_each_measure_of_a_condition(dtype):
+    values = [np.array([[-4, 0, np.nan, 1]], dtype)]
+    for text in (
+        "min == -4",
+        "max == 1",
+        "abs == 4",
+        "mean == -1",
+        "std > 2.1 and std < 2.2",
+        "zeros == 1 and nan == 1",
+    ):
+        assert parse_condition(f"{text} and inf == 0 and rank == 2").holds(values, None)
+    for text in ("max > 1", "size != 4", "iteration != 0"):
+        assert not parse_condition(text).holds(values, None)
+    assert not parse_condition("max != 0").holds([np.array(["a"], object), np.empty(0, dtype)], None)
