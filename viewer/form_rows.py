@@ -51,10 +51,10 @@ class FieldRow(QWidget):
         self._buttons = boxed(QVBoxLayout(), spacing=4)
         column.addLayout(self._buttons)
         column.addStretch()
-        self.editor.setVisible(field.kind != "buttons")
         row.addLayout(column, 1)
         self._icons = boxed(QHBoxLayout(), (0, 1 if is_boxed else 0, 0, 0))
         row.addLayout(self._icons)
+        self.editor.setVisible(field.kind != "buttons")  # only now: without a parent it would be a window
         self.show_field(field)
 
     def _make_editor(self, submit: Callable[[str], None]) -> QWidget:

@@ -5,7 +5,7 @@ import numpy as np
 import onnx
 import pytest
 from PIL import Image
-from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
+from PySide6.QtCore import QEvent, QMimeData, QObject, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QTextDocumentFragment, QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
@@ -16,6 +16,7 @@ from onnxlens.core.workbench.commands import COMMANDS
 from onnxlens.core.workbench.hover import hover_text
 from onnxlens.core.workbench.settings import Settings
 from onnxlens.viewer import style
+from onnxlens.viewer.window import Window
 from support import scene_models
 from support.desktop import LEFT, NONE, SHIFT, Desktop
 
@@ -197,3 +198,26 @@ def test_the_next_window_remembers_its_size_theme_and_files(qtbot, tmp_path):
     second.settle()
     assert second.bench.document.title == "mine.onnx"
     second.close()
+
+
+class StrayWindows(QObject):
+    """A widget that is shown before it has a parent flashes up as a window, and takes the keyboard."""
+
+    def __init__(self):
+        super().__init__()
+        self.seen = []
+
+    def eventFilter(self, watched, event):
+        if event.type() == QEvent.Type.Show and watched.isWidgetType() and watched.parent() is None:
+            self.seen += [type(watched).__name__] * (not isinstance(watched, Window))
+        return False
+
+
+def test_no_part_flashes_up_as_a_window(desktop):
+    QApplication.instance().installEventFilter(strays := StrayWindows())
+    desktop.open(EXAMPLE_MODEL)
+    desktop.click("head_linear")
+    desktop.keys("T", "F10", "Ctrl+Shift+K", "Ctrl+Shift+H")
+    desktop.follow("B")
+    QApplication.instance().removeEventFilter(strays)
+    assert strays.seen == []
