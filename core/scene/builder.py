@@ -20,6 +20,7 @@ class SceneBuilder:
         self._hierarchies: dict[Scope, Hierarchy] = {}
         self._grouped: dict[Scope, bool] = {}  # remembered, so that one more node does not regroup a picture
         self._cards: dict[GraphNode, Card] = {}
+        self._stale: Change | None = None
         self._look = Look()
 
     def hierarchy(self, scope: Scope) -> Hierarchy:
@@ -47,10 +48,14 @@ class SceneBuilder:
             known = self._hierarchies.get(node.scope)
             if known and known.origins.get(node) != (node.name, node.op_type):
                 del self._hierarchies[node.scope]
-        for node in redrawn_nodes(change):
-            self._cards.pop(node, None)
+        self._stale = self._stale or Change()
+        self._stale.merge(change)  # not now: each step of a renaming would visit all readers again
 
     def card(self, node: GraphNode, hierarchy: Hierarchy) -> Card:
+        if self._stale:
+            for each in redrawn_nodes(self._stale):
+                self._cards.pop(each, None)
+            self._stale = None
         if caption := hierarchy.captions.get(node):
             return looks.node_card(node, self._look, caption)
         if (found := self._cards.get(node)) is None:

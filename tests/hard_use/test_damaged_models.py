@@ -12,6 +12,7 @@ from onnxlens.assets import EXAMPLE_MODEL
 from onnxlens.core.workbench.workbench import Workbench
 from support import named
 from support.mutations import mutated
+from support.scene_models import parsed
 
 PATIENCE = 3  # seconds, after which a damaged trip count or size is cancelled, as a person would
 
@@ -70,3 +71,8 @@ def test_a_damaged_model_gives_a_result_or_one_of_our_errors(tmp_path, effort):
                     )
     assert opened > 150 * effort
     assert not failures, "\n".join(failures.values())
+
+
+def test_no_pattern_is_tried_on_a_node_with_an_error():
+    model = onnxlens.load(parsed('g (float[2] x) => (float[4] y) { y = Concat <axis = "first"> (x, x) }'))
+    assert not onnxlens.simplify(model).changed

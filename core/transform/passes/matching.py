@@ -131,19 +131,22 @@ class Patterns:
 
     def apply(self, known: Knowledge) -> None:
         """From the last node to the first, so that the longest match wins."""
+        faulty = {finding.node for finding in known.draft.errors()}  # their attributes may be anything
         for scope in known.draft.scopes():
             opset = scope.opset("") or 0
             for node in reversed(list(scope.nodes)):
                 for pattern in self._by_root.get(node.op_type, ()):
-                    if node.alive and opset >= pattern.since and _try(known, pattern, node):
+                    if node.alive and opset >= pattern.since and _try(known, pattern, node, faulty):
                         known.draft.changes[pattern.title] += 1
                         break
 
 
-def _try(known: Knowledge, pattern: Pattern, node: GraphNode) -> bool:
+def _try(known: Knowledge, pattern: Pattern, node: GraphNode, faulty: set[GraphNode | None]) -> bool:
     for bound in _match_node(known, pattern.root, node, {}):
         match = Match(known, node, bound)
         inner = [each for key, each in match.nodes.items() if each is not node and not key.shared]
+        if node in faulty or not faulty.isdisjoint(match.nodes.values()):
+            continue
         if _is_closed(inner, {node, *inner}) and (result := pattern.rewrite(match)) is not None:
             if isinstance(result, Rewrite):
                 _become(known, node, result)
