@@ -3,12 +3,19 @@
 import importlib
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 from onnxlens.core.document.model import Model, document_of, load
 from onnxlens.core.errors import Error, SaveError
 from onnxlens.core.files.atomic import write_atomically
 from onnxlens.core.files.model_file import Source, StrPath
+from onnxlens.core.progress import Progress
 from onnxlens.core.wording import one_line
+
+if TYPE_CHECKING:
+    from onnxlens.core.analysis.diff.diff import Diff
+
+Shown = TypeVar("Shown")
 
 _PICTURES = (".svg", ".png", ".pdf", ".dot", ".html")
 _QT_PACKAGES = "libegl1 libgl1 libglib2.0-0 libxkbcommon0 libdbus-1-3 libfontconfig1"
@@ -22,12 +29,23 @@ def require_qt() -> None:
         raise Error(f"The window, PNG and PDF need Qt, which cannot be loaded ({error}).{advice}") from None
 
 
-def open_window(source: Model | Source) -> None:
+def drawable(source: "Shown | Diff") -> "Shown | Model":
+    """A diff as the model that pictures it. Anything else stays as it is."""
+    from onnxlens.core.analysis.diff.diff import Diff
+
+    if not isinstance(source, Diff):
+        return source
+    from onnxlens.core.workbench.analysing.differences import picture_of
+
+    return picture_of(Model(source._old), Model(source._new), Progress())
+
+
+def open_window(source: "Model | Diff | Source") -> None:
     """Open the desktop window and wait until it is closed. Edits made there are made to the model that was given."""
     require_qt()
     from onnxlens.viewer.app import show_window
 
-    show_window([source])
+    show_window([drawable(source)])
 
 
 def render(model: Model | Source, path: StrPath, *, expand: bool = False) -> None:

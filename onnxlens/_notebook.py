@@ -4,6 +4,7 @@ import sys
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
+    from onnxlens.core.analysis.diff.diff import Diff
     from onnxlens.core.debug.debugger import Debugger
     from onnxlens.core.document.model import Model
     from onnxlens.core.files.model_file import Source
@@ -11,12 +12,13 @@ if TYPE_CHECKING:
 
 
 def show(
-    source: "Model | Debugger | Source", *, height: int = 560, theme: Literal["auto", "light", "dark"] = "auto"
+    source: "Model | Debugger | Diff | Source", *, height: int = 560, theme: Literal["auto", "light", "dark"] = "auto"
 ) -> "View":
-    """A notebook widget for a model, a debugger or anything that `load` takes. It follows edits and steps both ways."""
+    """A notebook widget for a model, a debugger, a diff or anything that `load` takes. It follows edits and steps."""
+    from onnxlens._faces import drawable
     from onnxlens.widgets.view import View
 
-    return View(source, height=height, theme=theme)
+    return View(drawable(source), height=height, theme=theme)
 
 
 def present(item: object, host: str) -> Any:

@@ -30,6 +30,8 @@ def main():
         expect(widget.bottom).to_contain_text("Softmax_output_0")
         lab.do(f"view.focus({NODE!r})")
         expect(widget.inspector.locator("h1")).to_have_text("Softmax")
+        widget.canvas.press("t")
+        expect(widget.bottom.locator(".maps canvas")).to_have_count(12)
         lab.page.mouse.move(0, 0)
         lab.page.wait_for_timeout(1000)
         lab.page.screenshot(path=PICTURE)

@@ -25,7 +25,7 @@ def _size(path: Path) -> str:
 class Chooser:
     def __init__(self, bench: Workbench, request: ChoosePath, transfers: Transfers) -> None:
         self._bench, self._request, self._transfers = bench, request, transfers
-        start = request.suggestion
+        start = request.suggestion.absolute()
         self._folder, self._name = (start, "") if start.is_dir() else (start.parent, start.name)
 
     def form(self) -> Form:

@@ -25,13 +25,13 @@ _PIECE = 4 << 20
 
 def _one_file(folder: Path, name: str) -> Path | None:
     """What was written into a folder: several files, such as a model and its data, go as an archive."""
-    files = sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
+    files = sorted(path for path in folder.rglob("*") if path.is_file() and not path.name.startswith("."))
     if len(files) < 2:
         return next(iter(files), None)
     archive = folder / f"{name}.zip"
     with zipfile.ZipFile(archive, "w") as packing:
         for path in files:
-            packing.write(path, path.name)
+            packing.write(path, path.relative_to(folder))
             path.unlink()
     return archive
 

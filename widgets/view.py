@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
+from traceback import format_exc
 from typing import Any
 
 import anywidget
@@ -18,7 +19,7 @@ from onnxlens.core.errors import Error
 from onnxlens.core.files.model_file import Source
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.graph.tensors import Tensor
-from onnxlens.core.wording import quoted
+from onnxlens.core.wording import one_line, quoted
 from onnxlens.core.workbench.colouring import by_numbers
 from onnxlens.core.workbench.workbench import Workbench
 from onnxlens.widgets import bundle
@@ -162,15 +163,27 @@ class View(anywidget.AnyWidget):
         tabs = self._tabs
         if tabs is None or session is not tabs.current:
             return
-        parts, events, session.events = session.changed_parts(), session.events, []
+        parts: Json = {}
+        session.bench.attempt(lambda: parts.update(session.changed_parts()))
+        events, session.events = session.events, []
         self._channel.publish(parts | {"tabs": tabs.data()}, events)
         self._refresh_snapshot(session)
-        self.model, self.debugger = session.bench.model, session.bench.runner.debugger
-        if session.bench.selection.subjects is not self._subjects or "scene" in parts:
-            self._subjects = session.bench.selection.subjects
-            self.selection = self._selected()
         while session.opened:
             tabs.open(session.opened.pop(0), own=True)
+        if session is tabs.current:
+            self._follow("model", session.bench.model)
+            self._follow("debugger", session.bench.runner.debugger)
+            if session.bench.selection.subjects is not self._subjects or "scene" in parts:
+                self._subjects = session.bench.selection.subjects
+                self._follow("selection", self._selected())
+
+    def _follow(self, trait: str, value: object) -> None:
+        """No cell is there to raise an observer's error into, so the view shows it."""
+        try:
+            setattr(self, trait, value)
+        except Exception as error:
+            text = f"An observer of `{trait}` failed: {type(error).__name__}: {one_line(str(error), 300)}"
+            self._channel.publish({}, [{"kind": "notice", "text": text, "error": True, "details": format_exc()}])
 
     def _refresh_snapshot(self, session: Session) -> None:
         """It travels whole, so once a browser listens to the patches, only a change of structure is worth it."""

@@ -204,6 +204,22 @@ def test_a_report_is_sorted_and_a_transform_is_previewed_in_a_tab(lab, widget):
     lab.until("view.model is model and len(model.nodes) == 11")
 
 
+def test_edits_are_reviewed_by_their_values_and_as_a_diff(lab, widget):
+    lab.do("model.node('head_softmax').attributes['axis'] = 0")
+    expect(widget.status).to_contain_text("•")
+    widget.menu("Analyse", "compare_opened")
+    expect(widget.bottom).to_contain_text("probabilities")
+    lab.shot("compare")
+    widget.menu("Analyse", "changes")
+    expect(widget.bottom).to_contain_text("1 node changed")
+    expect(widget.button("Step")).to_have_attribute("aria-disabled", "true")
+    lab.clear()
+    picture = lab.show("onnxlens.show(onnxlens.diff(onnxlens.load('model.onnx'), model))")
+    picture.bottom.get_by_role("option", name="head_softmax").click()
+    expect(picture.inspector).to_contain_text("axis")
+    lab.shot("diff")
+
+
 def test_files_go_to_the_kernels_disk_and_to_the_browser(lab, widget, tmp_path):
     def downloaded(action):
         with lab.page.expect_download() as waiting:

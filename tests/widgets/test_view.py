@@ -33,6 +33,15 @@ def test_the_selection_goes_both_ways(connect):
     assert view.selection == (model.value("image"), model.value("logits"))
 
 
+def test_an_observer_that_fails_is_told_of_and_stops_nothing(connect):
+    wire = connect()
+    wire.view.observe(lambda change: 1 / 0, "selection")
+    wire.command("walk_down")
+    assert "ZeroDivisionError" in wire.events.pop()["text"]
+    assert wire.view.selection == (wire.view.model.value("image"),)
+    assert wire.state["inspector"]["title"] == "image"
+
+
 def test_what_is_not_in_the_model_is_refused_and_changes_nothing(connect):
     view, other = connect().view, onnxlens.load(EXAMPLE_MODEL)
     view.select("stem_conv")

@@ -7,6 +7,7 @@ import type { Event, State } from "./state";
 const FORMAT_VERSION = 1;
 const PATIENCE = 1500; // milliseconds without an answer before we say why
 const POLL = 250;
+const UNNOTICED = ["hello", "ping", "hover"]; // nobody is waiting for these
 const BUSY = "Waiting for the kernel: it is running a cell, or has stopped. Pan and zoom still work.";
 const GONE = "The kernel has gone. Pan and zoom still work; run the cell again for the rest.";
 
@@ -108,7 +109,8 @@ export class KernelLink extends Link {
   /** While work goes on we keep asking: for its progress, and since some hosts drop what a thread sends by itself. */
   private watch(): void {
     const now = performance.now();
-    const late = [...this.questions.values()].some((each) => each.type !== "hover" && now - each.asked > PATIENCE);
+    const isMissed = ({ type }: Question) => !this.state.scene || !UNNOTICED.includes(type);
+    const late = [...this.questions.values()].some((each) => isMissed(each) && now - each.asked > PATIENCE);
     const isOurJob = this.state.job?.title && now - this.lastPing < PATIENCE;
     const waiting = this.gone ? GONE : late && !isOurJob ? BUSY : "";
     if (waiting !== this.waiting) {

@@ -25,7 +25,7 @@ export function FieldRow({ field, desk, labelled }: FieldProps & { labelled: boo
   return (
     <div class={classes("field", `is-${kind}`, message && "message", BOXED.includes(kind) && "boxed")} data-field={field.id} title={field.help}>
       {message && <Icon name={message[0]} role={message[1]} />}
-      {labelled && !message && !WIDE.includes(kind) && <span class="label">{field.label}</span>}
+      {labelled && !message && !WIDE.includes(kind) && <Label text={field.label} oneLine={desk.slot === "run"} />}
       <div class="content">
         <Editor field={field} desk={desk} />
         {field.detail && <small>{field.detail}</small>}
@@ -35,6 +35,13 @@ export function FieldRow({ field, desk, labelled }: FieldProps & { labelled: boo
       {(icons.length > 0 || BOXED.includes(kind)) && <div class="icons">{icons.map((action) => <ActionButton action={action} desk={desk} />)}</div>}
     </div>
   );
+}
+
+/** On one line it is cut in the middle: names differ at their ends. */
+function Label({ text = "", oneLine }: { text?: string; oneLine: boolean }) {
+  if (!oneLine) return <span class="label">{text}</span>;
+  const letters = [...text];
+  return <span class="label one-line" title={text}><span>{letters.slice(0, -18).join("")}</span>{letters.slice(-18).join("")}</span>;
 }
 
 function Editor({ field, desk }: FieldProps) {

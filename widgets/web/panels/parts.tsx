@@ -119,7 +119,9 @@ export function Rows({ count, rowHeight, current, row, label, heading, style, on
   useLayoutEffect(() => {
     const list = element.current!;
     const room = list.clientHeight - (heading ? rowHeight : 0);
-    if (current >= 0) list.scrollTop = Math.min(current * rowHeight, Math.max(list.scrollTop, (current + 1) * rowHeight - room));
+    const nearest = Math.min(current * rowHeight, Math.max(list.scrollTop, (current + 1) * rowHeight - room));
+    const isFar = Math.abs(nearest - list.scrollTop) > 2 * rowHeight;
+    if (current >= 0) list.scrollTop = isFar ? current * rowHeight - room / 2 : nearest;
   }, [current]);
   const reach = Math.ceil(innerHeight / rowHeight) + 8;
   const first = Math.max(0, Math.min(Math.floor(top / rowHeight) - 4, count - reach));
