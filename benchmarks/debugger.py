@@ -20,7 +20,7 @@ os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 import onnxlens
 from support import named
 
-STEPS, BUDGET = 150, 500_000_000
+STEPS, BUDGET = 100, 500_000_000
 
 
 def timed(action):
@@ -54,9 +54,13 @@ def window(scratch):
     from support.desktop import Desktop
 
     os.environ["ONNXLENS_HOME"] = str(scratch)
-    app, desktops = application(), {}
+    app, desktops, painted = application(), {}, set()
+    sys.setswitchinterval(0.0005)  # as the app does
     for name, layer in (("decoder-2", 1), ("decoder-126", 63)):
         desktop = desktops[name] = Desktop().open(named.model_path(name, scratch))
+        desktop.canvas.painted.connect(
+            lambda each=desktop: painted.add(getattr(each.bench.runner.state, "position", 0))
+        )
         desktop.keys("F10")
         nodes = desktop.bench.runner.state.places[0].frame.steps.nodes
         desktop.bench.runner.seek(next(k for k, node in enumerate(nodes) if f"layers.{layer}/" in node.name))
@@ -64,13 +68,13 @@ def window(scratch):
 
     def step(desktop):
         position = desktop.bench.runner.state.position
+        painted.clear()
         desktop.window.commands["step"].trigger()
         while desktop.bench.jobs.active or desktop.tab._topics:
-            time.sleep(0.0002)
+            time.sleep(0.001)
             app.processEvents()
-        app.processEvents()
-        desktop.canvas.repaint()
-        assert desktop.bench.runner.state.position == position + 1
+        while position + 1 not in painted:
+            app.processEvents()
 
     times = {name: [] for name in desktops}
     for _ in range(STEPS // 10):

@@ -1,7 +1,6 @@
 """Problems, the run, the tensor view and reports, under the canvas. It hides while none has anything to say."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QSize
@@ -9,13 +8,12 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QHBoxLayout, QStackedWidget, QToolBar, QToolButton, QVBoxLayout, QWidget
 
 from onnxlens.core.workbench.commands import RUN_TOOLBAR
-from onnxlens.core.workbench.forms import Action, Form, FormSlot
-from onnxlens.core.workbench.run_form import TIMELINE
+from onnxlens.core.workbench.forms import Action
 from onnxlens.core.workbench.workbench import Workbench
 from onnxlens.viewer import style
-from onnxlens.viewer.editors import Slider
 from onnxlens.viewer.form_view import FormView
 from onnxlens.viewer.parts import Label, boxed, empty, icon_button, panel, text_button
+from onnxlens.viewer.run_panel import RunPanel
 from onnxlens.viewer.tensor_panel import TensorPanel
 
 _TITLES = {"problems": "Problems", "run": "Run", "tensor": "Tensor", "sheet": ""}
@@ -26,17 +24,8 @@ class BottomPanel(QWidget):
         super().__init__()
         self._bench = bench
         self.problems = FormView(bench, bench.problems, titled=False)
-        self._run_slot = FormSlot(self._run_form, lambda: self.run.refresh())
-        self.run: FormView = FormView(bench, self._run_slot, titled=False, label_width=330)
-        self.timeline = Slider()
-        self.timeline.setAccessibleName("Timeline")
-        self.timeline.valueChanged.connect(lambda position: bench.run_panel.submit("run", TIMELINE, str(position)))
-        self._run_page = panel()
-        above = boxed(QHBoxLayout(), (14, 6, 14, 0))
-        above.addWidget(self.timeline)
-        page = boxed(QVBoxLayout(self._run_page))
-        page.addLayout(above)
-        page.addWidget(self.run, 1)
+        self._run_page = RunPanel(bench)
+        self.run, self.timeline = self._run_page.view, self._run_page.timeline
         self.tensor = TensorPanel(bench, run_command)
         self.sheet = FormView(bench, bench.sheet, titled=False, label_width=160, buttons=False)
         self.part = "problems"
@@ -74,21 +63,9 @@ class BottomPanel(QWidget):
         self.setMinimumHeight(100)
         self.hide()
 
-    def _run_form(self) -> Form | None:
-        """Without the timeline, which stays put above it: a slider that is laid out anew lets go of the pointer."""
-        if (form := self._bench.run_panel.form) is None:
-            return None
-        return replace(form, sections=[each for each in form.sections if all(f.id != TIMELINE for f in each.fields)])
-
-    def _show_run(self) -> None:
-        self._run_slot.refresh()
-        field = form.find(TIMELINE) if (form := self._bench.run_panel.form) else None
-        self.timeline.setEnabled(field is not None)
-        if field is not None:
-            self.timeline.show_value(int(field.value), field.limit)
-            self.timeline.setToolTip(style.tooltip(field.help))
-
     def bring_up(self, part: str) -> None:
+        if part == self.part == "run" and self.isVisible():  # each step asks
+            return
         self.part = part
         self.show()
         self._pages.setCurrentIndex(list(_TITLES).index(part))
@@ -110,7 +87,7 @@ class BottomPanel(QWidget):
             return
         view = self._views[self.part]
         if self.part in topics:
-            self._show_run() if view is self.run else view.refresh()
+            self._run_page.refresh() if view is self.run else view.refresh()
         for part, tab in self._tabs.items():
             tab.setVisible(part in self._filled or part == self.part)
             tab.setChecked(part == self.part)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from onnxlens.core.workbench.workbench import Workbench
 
 TIMELINE = "timeline"  # the id of the slider
+AROUND = ("input", "output")  # how the ids of the rows for the current node's values begin
 
 
 def run_form(bench: "Workbench") -> Form | None:

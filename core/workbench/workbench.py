@@ -90,6 +90,7 @@ class Workbench:
         self._search_index: SearchIndex | None = None
         self._marks: Marks | None = None
         self._followed: GraphNode | None = None
+        self._ends: object = None
         self._picked = ""
         self._closed = False
         self._connect()
@@ -358,5 +359,8 @@ class Workbench:
         if self._sheet_follows_run:
             self.sheet.refresh() if state else self.open_sheet(None)
         self.run_panel.refresh()
-        self.inspector.refresh()
+        ends = current.ends if (current := self.runner.current) else None
+        if self.selection.subjects or ends is None or ends != self._ends:  # the model's form lists only those
+            self.inspector.refresh()
+        self._ends = ends
         self._tell("marks", "commands")

@@ -131,7 +131,7 @@ def test_an_endless_run_can_be_paused_and_stopped(desktop, qtbot):
     QTest.keyClick(desktop.window, Qt.Key.Key_F5)
     runner, pause = desktop.bench.runner, desktop.window.commands["pause"]
     qtbot.waitUntil(lambda: bool(pause.isEnabled() and runner.debugger and runner.debugger.stack), timeout=60_000)
-    desktop.press("Pause")
+    desktop.keys("F6")
     assert "Loop iteration" in status(desktop)
     desktop.command("Break on NaN")
     QTest.keyClick(desktop.window, Qt.Key.Key_F8)

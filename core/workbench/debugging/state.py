@@ -75,6 +75,14 @@ class RunState:
             return self.failed or (self.stop and self.stop.node)
         return None if self.next is None else self.last if self.places[-1].position else self.next
 
+    @property
+    def ends(self) -> object:
+        """Stays equal for as long as the inputs and the outputs so far of the graphs being run are the same."""
+        return [
+            (frame.trace, sum(frame.has(name, position) for name in frame.trace.plan.outputs))
+            for frame, position, _, _ in self.places
+        ]
+
     def holder(self, value: ValueRef) -> Frame | None:
         """The frame in which a value has been computed. The outermost also holds those of the graphs around it."""
         for frame, position, caller, _ in reversed(self.places):
