@@ -11,7 +11,7 @@ from PySide6.QtGui import (
     QTextOption,
     QWheelEvent,
 )
-from PySide6.QtWidgets import QApplication, QComboBox, QLineEdit, QSizePolicy, QSlider, QTextEdit
+from PySide6.QtWidgets import QApplication, QCheckBox, QComboBox, QLineEdit, QSizePolicy, QSlider, QTextEdit
 
 from onnxlens.viewer import style
 
@@ -187,3 +187,15 @@ class Slider(QSlider):
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         event.ignore()
+
+
+class Check(QCheckBox):
+    """The style sheet gives it a box that shows in both themes, and this its tick."""
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        if self.isChecked():
+            with QPainter(self) as painter:
+                style.paint_icon(
+                    painter, "check", QRectF(1, self.height() / 2 - 6, 12, 12), style.colour("on_accent"), 3.5
+                )

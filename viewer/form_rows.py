@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QVBoxLayout, QWidget
 from onnxlens.core.workbench.documentation import markdown_to_html
 from onnxlens.core.workbench.forms import Field
 from onnxlens.viewer import style
-from onnxlens.viewer.editors import Choice, LineEdit, LinesEdit, SearchLine, Slider
+from onnxlens.viewer.editors import Check, Choice, LineEdit, LinesEdit, SearchLine, Slider
 from onnxlens.viewer.form_table import Bars, FormTable
 from onnxlens.viewer.parts import Label, Prose, boxed, empty, flag, icon_button, text_button
 
@@ -76,7 +76,7 @@ class FieldRow(QWidget):
                 choice.textActivated.connect(submit)
                 return choice
             case "check":
-                box = QCheckBox()
+                box = Check()
                 box.clicked.connect(lambda checked: submit("true" if checked else ""))
                 return box
             case "text" | "code" | "markdown":

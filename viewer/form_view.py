@@ -59,6 +59,12 @@ class FormView(QScrollArea):
             if field.id in self.rows:
                 self.rows[field.id].show_field(field)
 
+    def focus_first_field(self) -> None:
+        """An attribute, if there is one."""
+        rows = [row for row in self.rows.values() if row.field.submit]
+        if row := min(rows, key=lambda row: not row.field.id.startswith("attribute:"), default=None):
+            row.editor.setFocus(Qt.FocusReason.TabFocusReason)
+
     def _is_folded(self, section: Section) -> bool:
         return bool(section.title) and self._folded.get(section.title, section.folded)
 

@@ -51,16 +51,32 @@ class RowDelegate(QStyledItemDelegate):
             painter.drawRoundedRect(QRectF(area.left() + 9, line.center().y() - 4, 8, 8), 2.5, 2.5)
         used = _write(painter, line, row.title, 12, "text" if row.enabled else "faint", Qt.AlignmentFlag.AlignLeft)
         if self._two_lines:
-            _write(painter, line.translated(0, 15), row.detail, 11, "muted", Qt.AlignmentFlag.AlignLeft)
+            _write(
+                painter,
+                line.translated(0, 15),
+                row.detail,
+                11,
+                "muted",
+                Qt.AlignmentFlag.AlignLeft,
+                Qt.TextElideMode.ElideRight,
+            )
         elif line.width() - used > 28:
             _write(painter, line.adjusted(used + 8, 0, 0, 0), row.detail, 11, "muted", Qt.AlignmentFlag.AlignRight)
         painter.restore()
 
 
-def _write(painter: QPainter, area: QRectF, text: str, size: int, role: str, side: Qt.AlignmentFlag) -> int:
+def _write(
+    painter: QPainter,
+    area: QRectF,
+    text: str,
+    size: int,
+    role: str,
+    side: Qt.AlignmentFlag,
+    cut: Qt.TextElideMode = Qt.TextElideMode.ElideMiddle,
+) -> int:
     painter.setFont(style.font(size))
     painter.setPen(style.colour(role))
-    shown = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, int(area.width()))
+    shown = painter.fontMetrics().elidedText(text, cut, int(area.width()))
     painter.drawText(area, side | Qt.AlignmentFlag.AlignVCenter, shown)
     return painter.fontMetrics().horizontalAdvance(shown)
 

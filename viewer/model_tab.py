@@ -181,5 +181,7 @@ class ModelTab(QWidget):
             case Show("inspector"):
                 self.bench.settings.inspector = True
                 self._changed("commands")
+                self.flush()
+                self.inspector.focus_first_field()
             case Show(part):
                 self._bring_up(part)

@@ -71,6 +71,9 @@ class Outline(QTreeWidget):
         else:
             self.clearSelection()
 
+    def keyboardSearch(self, search: str) -> None:
+        """Qt would move the mark to a row that is not what is selected."""
+
     def drawBranches(self, painter: QPainter, rect: QRect, index: QModelIndex | QPersistentModelIndex) -> None:
         item = self.itemFromIndex(index)
         painter.fillRect(rect, style.colour("accent_soft" if item.isSelected() else "panel"))
@@ -101,6 +104,8 @@ class Sidebar(QWidget):
         column.addWidget(self.outline, 1)
         column.addWidget(self.results, 1)
         self.setMinimumWidth(150)
+        for clicked in (self.outline.itemClicked, self.results.itemClicked):
+            clicked.connect(lambda *_: leave_to.setFocus())  # so that the keys for a selection work
         self.search.installEventFilter(self)
         self.search.textChanged.connect(bench.search)
         self.results.currentRowChanged.connect(self._chosen)
@@ -131,6 +136,8 @@ class Sidebar(QWidget):
             return False
         if event.key() == Qt.Key.Key_Escape:
             self.search.clear()
+            self._leave_to.setFocus()
+        elif event.key() == Qt.Key.Key_Tab and self._bench.query:
             self._leave_to.setFocus()
         elif event.key() in (Qt.Key.Key_Down, Qt.Key.Key_Up, Qt.Key.Key_Return, Qt.Key.Key_Enter):
             backwards = event.key() == Qt.Key.Key_Up or event.modifiers() & Qt.KeyboardModifier.ShiftModifier

@@ -149,7 +149,7 @@ class Window(QMainWindow):
             "open_example": partial(self.open, EXAMPLE_MODEL),
             "close": partial(self.models.close, self.tab) if self.tab else self.close,
             "quit": self.close,
-            "palette": partial(Palette, self, self.commands),
+            "palette": self._open_palette,
             "about": partial(ask, self, *about, {}, "Close"),
             **{f"theme_{theme}": partial(self._choose_theme, theme) for theme in ("system", "light", "dark")},
         }
@@ -165,6 +165,11 @@ class Window(QMainWindow):
                 "fit": canvas.fit,
             }
         return commands
+
+    def _open_palette(self) -> None:
+        if self.tab:
+            self.tab.canvas.setFocus()  # where the keys go once the command is done
+        Palette(self, self.commands)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         event.setAccepted(any(url.isLocalFile() for url in event.mimeData().urls()))

@@ -2,20 +2,23 @@
 
 from dataclasses import dataclass
 
+from onnxlens.core.graph.constants import find_weight, is_constant
 from onnxlens.core.graph.index import ModelIndex
 
 
 @dataclass(frozen=True)
 class Summary:
     nodes: int  # in all graphs and function bodies
-    initializers: int
-    weights: int  # elements of the initializers
+    constants: int  # of those
+    tensors: int  # that hold weights
+    weights: int  # their elements
     weight_bytes: int
 
 
 def summarise(index: ModelIndex) -> Summary:
     scopes = index.scopes.values()
-    tensors = [index.store.tensor(proto) for scope in scopes for proto in scope.initializers.items]
-    tensors += [index.store.tensor(proto) for scope in scopes for proto in scope.sparse_initializers.items]
-    sized = [tensor for tensor in tensors if tensor.size >= 0]
-    return Summary(len(index.nodes), len(tensors), sum(t.size for t in sized), sum(t.byte_size for t in sized))
+    stored = [(scope, name) for scope in scopes for name in (*scope.initializers, *scope.sparse_initializers)]
+    constants = [(node.scope, name) for node in index.nodes.values() if is_constant(node) for name in node.outputs]
+    tensors = [tensor for place in (*stored, *constants) if (tensor := find_weight(*place))]
+    sizes = sum(each.size for each in tensors), sum(each.byte_size for each in tensors)
+    return Summary(len(index.nodes), len(constants), len(tensors), *sizes)

@@ -2,6 +2,7 @@
 
 from onnx import AttributeProto, TensorProto, helper
 
+from onnxlens.core.graph.elements import element_name
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.tensors import Tensor, TensorStore
 
@@ -51,3 +52,12 @@ def find_constant(scope: Scope, name: str) -> Tensor | None:
         return None
     producer = home.producer(name)
     return constant_tensor(producer) if producer else home.initializer(name)
+
+
+def find_weight(scope: Scope, name: str) -> Tensor | None:
+    """An initializer, or a Constant that is no mere shape or scalar: several floats, or more than 64 of anything."""
+    tensor, home = find_constant(scope, name), scope.home(name)
+    if tensor is None or home is None:
+        return None
+    least = 0 if home.has_initializer(name) else 1 if "float" in element_name(tensor.element) else 64
+    return tensor if tensor.size > least else None

@@ -47,7 +47,8 @@ def _check_side(side: str, parameters: Sequence[Parameter], present: Sequence[bo
         parameter = parameters[min(position, len(parameters) - 1)]
         needed = parameter.option == "single" or (side == "input" and len(parameters) == 1 and variadic)
         if needed and not given:
-            yield Objection(code, f"its {side} {parameter_label(parameters, position)} is required, but is left empty.")
+            subject = " ".join(dict.fromkeys((side, parameter_label(parameters, position))))  # not 'input input'
+            yield Objection(code, f"its {subject} is required, but is left empty.")
 
 
 def check_attributes(schema: Schema | None, attributes: Sequence[AttributeProto]) -> list[Objection]:

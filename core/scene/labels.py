@@ -15,10 +15,7 @@ from onnxlens.core.wording import one_line
 
 TypeSource = Callable[[Scope, str], ValueType]
 _NAME = re.compile(r"[^\W\d][\w.]*")
-_SHORTENINGS: list[Callable[[str], str]] = [
-    lambda name: name.lstrip("_").partition("_")[0] or name,
-    lambda name: name[0].upper(),
-]
+_SHORT = 6  # letters of a name that is never cut
 
 
 def dimension_names(main: Scope) -> frozenset[str]:
@@ -52,25 +49,37 @@ def type_label(value_type: ValueType, names: frozenset[str], room: float) -> str
 
 
 def _spellings(value_type: ValueType, names: frozenset[str]) -> Iterator[str]:
-    """From long to short. Names give way first, as in f32[batch×384] and f32[B×384], and numbers last."""
+    """From long to short. The element type gives way first, then the names, and numbers last."""
     element = short_element(value_type.element) if value_type.element else ""
     if value_type.shape is not None:
-        dims = [[_dim(dim, legend) for dim in value_type.shape] for legend in _legends(names)]
-        for shape in dims:
-            yield f"{element}[{'×'.join(shape)}]"
-        clipped = [dim if dim.isdigit() or len(dim) <= 3 else "…" for dim in dims[-1]]
-        yield from (f"[{'×'.join(dims[-1])}]", f"{element}[{'×'.join(clipped)}]", f"[{'×'.join(clipped)}]")
+        usual, initials = ([_dim(dim, legend) for dim in value_type.shape] for legend in _legends(names))
+        clipped = [dim if dim.isdigit() or len(dim) <= 3 else "…" for dim in initials]
+        for shape in (usual, initials, clipped):
+            yield from (f"{element}[{'×'.join(shape)}]", f"[{'×'.join(shape)}]")
     yield element
+
+
+def _initial(name: str) -> str:
+    """With its number: unk__12 is U12."""
+    return (name.lstrip("_") or name)[0].upper() + name[len(name.rstrip("0123456789")) :]
+
+
+def _word(name: str) -> str:
+    """batch_size is batch, and sequence_length is seq."""
+    if len(name) <= _SHORT:
+        return name
+    first = name.lstrip("_").partition("_")[0] or name
+    return _initial(name) if name[-1].isdigit() else first if len(first) <= _SHORT else first[:3]
 
 
 @lru_cache(maxsize=64)
 def _legends(names: frozenset[str]) -> list[dict[str, str]]:
-    """Ever shorter names. A name is shortened only as far as it stays apart from all the others."""
+    """The usual spelling of each name, and a last resort. One is shortened only as far as it stays apart."""
     legends = [{name: name for name in names}]
-    for shorten in _SHORTENINGS:
+    for shorten in (_word, _initial):
         uses = Counter(map(shorten, names))
         legends.append({name: shorten(name) if uses[shorten(name)] == 1 else legends[-1][name] for name in names})
-    return legends
+    return legends[1:]
 
 
 def _dim(dim: Dim, legend: dict[str, str]) -> str:

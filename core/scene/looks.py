@@ -4,7 +4,7 @@ from collections import Counter
 
 from onnx import AttributeProto
 
-from onnxlens.core.graph.constants import find_constant
+from onnxlens.core.graph.constants import find_constant, find_weight, is_constant
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.graph.text import text
@@ -89,12 +89,13 @@ def dock_card(node: GraphNode, host: GraphNode, least_width: float = 0) -> Card:
 
 
 def weight_count(nodes: list[GraphNode]) -> int:
-    """Elements in the initializers that these nodes read, each counted once."""
+    """Elements in the weights that these nodes read, each counted once."""
     if not nodes:
         return 0
     scope = nodes[0].scope
-    names = {name for node in nodes for name in node.inputs if name in scope.initializers}
-    return sum(max(0, tensor.size) for name in names if (tensor := scope.initializer(name)))
+    names = {name for node in nodes for name in node.inputs}
+    stored = (name for name in names if (producer := scope.producer(name)) is None or is_constant(producer))
+    return sum(tensor.size for name in stored if (tensor := find_weight(scope, name)))
 
 
 def block_card(block: Block, hierarchy: Hierarchy) -> Card:

@@ -81,8 +81,9 @@ def _items(builder: SceneBuilder, items: list[Item]) -> list[Entry]:
     entries = []
     for item in items:
         if isinstance(item, Block):
+            nodes = builder.hierarchy(item.nodes[0].scope).operators(item)
             detail, icon = (
-                (f"×{len(item.children):,}", "layers") if item.kind == "stack" else (f"{len(item.nodes):,}", "box")
+                (f"×{len(item.children):,}", "layers") if item.kind == "stack" else (f"{len(nodes):,}", "box")
             )
             entries.append(Entry(item.key, item, one_line(item.title, 200), detail, icon, has_children=True))
         else:

@@ -133,7 +133,9 @@ class SearchIndex:
             return Hit(subject, one_line(subject.op_type, 80), one_line(name, 200), node_category(subject))
         scope, name = subject
         kind = "input_line" if name in scope.inputs else "output_line" if name in scope.outputs else "card_line"
-        return Hit(subject, one_line(name, 200), one_line(str(self._type_of(scope, name)), 200), kind)
+        path, _, last = name.rpartition("/")  # in a narrow list, whole paths would all be cut to the same
+        detail = f"{path}  {self._type_of(scope, name)}".strip() if last else str(self._type_of(scope, name))
+        return Hit(subject, one_line(last or name, 200), one_line(detail, 200), kind)
 
 
 def _values(scope: Scope) -> Iterator[str]:

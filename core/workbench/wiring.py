@@ -38,7 +38,7 @@ def handle_of(scene: Scene, box: Box) -> Point | None:
     if box.inside or not _values(box):
         return None
     area = box.area.joined(box.docks[-1].area) if box.docks else box.area
-    return (area.right, area.centre[1]) if scene.horizontal else (area.centre[0], area.bottom)
+    return (area.right + 3, area.centre[1]) if scene.horizontal else (area.centre[0], area.bottom + 3)
 
 
 def drop_wire(bench: "Workbench", source: Box, target: Box | None) -> None:

@@ -5,9 +5,11 @@ import importlib
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from onnxlens.cli.output import FAILED, say
 from onnxlens.core.errors import Error
+from onnxlens.core.wording import quoted
 
 _SUBCOMMANDS = (
     "open",
@@ -44,6 +46,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _open(files: list[str]) -> int:
     """Without the option parser, which takes a tenth of the time to the first picture."""
+    if files and not Path(files[0]).exists() and not Path(files[0]).suffix:
+        import difflib
+
+        if close := difflib.get_close_matches(files[0], _SUBCOMMANDS, 1):
+            raise Error(f"There is no file or subcommand {quoted(files[0])}. Did you mean {close[0]}?")
     from onnxlens._faces import require_qt
 
     require_qt()

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from onnxlens.cli.output import say
 from onnxlens.cli.transforming import ExternalData, File, Force, Out, Verify, apply, write
 from onnxlens.core.errors import EditError
 
@@ -36,6 +37,8 @@ def command(
 
     if precision is None and (keep or keep_interface is not None):
         raise EditError("--keep and the interface options need --precision.")
+    if (opset, precision, dynamic, external_data) == (None,) * 4:
+        say("No conversion was asked for, so this only writes the model as binary ONNX.")
     model, reports = load(file), []
     if opset is not None:
         reports.append(apply(model, [converting_opset(opset)], bool(verify)))

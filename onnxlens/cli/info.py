@@ -29,7 +29,7 @@ def command(
         "Graph": facts["graph"],
         "Nodes": f"{facts['nodes']:,}",
         "Functions": f"{facts['functions']:,}" if facts["functions"] else "",
-        "Weights": f"{facts['weights']:,} in {facts['initializers']:,} tensors, {byte_size(facts['weight_bytes'])}",
+        "Weights": f"{facts['weights']:,} in {facts['tensors']:,} tensors, {byte_size(facts['weight_bytes'])}",
         **spelled,
         "Description": facts["doc_string"],
     }
@@ -75,7 +75,7 @@ def _facts(file: Path, dims: dict[str, int]) -> dict[str, Any]:
         "outputs": [value(name) for name in main.outputs],
         "nodes": summary.nodes,
         "functions": len(index.function_scopes),
-        "initializers": summary.initializers,
+        "tensors": summary.tensors,
         "weights": summary.weights,
         "weight_bytes": summary.weight_bytes,
         "dims": sizes,

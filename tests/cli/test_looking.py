@@ -78,3 +78,11 @@ def test_pictures_need_no_display(tmp_path, monkeypatch):
         refused = subprocess.run([*program, EXAMPLE_MODEL], capture_output=True, text=True, check=False)
         assert (refused.returncode, refused.stderr.count("\n")) == (2, 1)
         assert "no display" in refused.stderr
+
+
+def test_a_misspelt_subcommand_opens_no_window(onnxlens_says):
+    assert onnxlens_says("chekc", EXAMPLE_MODEL) == (
+        2,
+        "",
+        "There is no file or subcommand 'chekc'. Did you mean check?\n",
+    )

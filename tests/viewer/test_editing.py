@@ -313,3 +313,23 @@ def test_a_model_made_in_the_window_counts_as_unsaved(example):
     example.keys("Ctrl+W")
     example.press("Cancel")
     assert (len(example.window.tabs), example.window.isWindowModified()) == (2, True)
+
+
+def test_an_attribute_is_found_and_changed_by_keyboard_alone(example):
+    example.keys("Ctrl+F")
+    example.write("softmax")
+    example.keys("Return", "Tab", "I")
+    example.write("-1")
+    example.keys("Return")
+    assert example.model.node("head_softmax").attributes["axis"] == -1
+
+
+def test_a_number_typed_in_the_search_for_a_value_becomes_the_constant(example):
+    example.click("stem_relu")
+    example.keys("A")
+    example.enter("search", "div")
+    example.follow("B")
+    example.write("255")
+    example.press("New constant…")
+    example.press("Add")
+    assert example.model.initializers[example.model.nodes[2].inputs[1]] == 255

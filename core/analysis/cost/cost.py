@@ -36,9 +36,15 @@ class Cost(Displayed):
     """The totals, and the same for `nodes`, `blocks` and `operators`. What is not known in full is None, never 0."""
 
     def __init__(
-        self, document: Document, tallies: dict[GraphNode, Tally], unread: Tally, reasons: dict[GraphNode, str]
+        self,
+        document: Document,
+        tallies: dict[GraphNode, Tally],
+        parts: dict[GraphNode, Tally],
+        unread: Tally,
+        reasons: dict[GraphNode, str],
     ) -> None:
         self._document, self._tallies, self._total = document, tallies, together([*tallies.values(), unread])
+        self._parts = parts  # the same, with each subgraph's nodes on their own
         self.parameters, self.bytes = self._total.parameters, self._total.bytes
         self.macs, self.counted_macs, self.peak_memory = (
             self._total.macs,
@@ -65,8 +71,9 @@ class Cost(Displayed):
         if by == "node":
             return [(node.name or node.describe(), [node], tally) for node, tally in self._tallies.items()]
         groups: dict[str, list[GraphNode]] = {}
+        tallies = self._parts if by == "operator" else self._tallies
         if by == "operator":
-            for node in self._tallies:
+            for node in self._parts:
                 groups.setdefault(node.op_type, []).append(node)
         else:
             with self._document.index.lock:
@@ -74,7 +81,7 @@ class Cost(Displayed):
             for path, block in _paths(hierarchy.children, ""):
                 groups[f"{path} ({len(groups) + 1})" if path in groups else path] = hierarchy.operators(block)
         return [
-            (name, nodes, together(self._tallies[node] for node in nodes if node in self._tallies))
+            (name, nodes, together(tallies[node] for node in nodes if node in tallies))
             for name, nodes in groups.items()
         ]
 
@@ -133,7 +140,7 @@ def cost(
     """
     document, progress, dims = document_of(model), progress or Progress(), dict(dims or {})
     with document.index.lock:
-        proto, nodes, known = document.file.snapshot(), list(document.index.main.nodes), open_dimensions(model)
+        proto, nodes, known = document.file.snapshot(), _all_nodes(document.index), open_dimensions(model)
     for name, size in dims.items():
         if name not in known:
             listing = f"It has {', '.join(map(quoted, known[:12]))}." if known else "All its sizes are fixed."
@@ -145,9 +152,18 @@ def cost(
             dim.dim_value = operator.index(dims[name])
     copy = ModelIndex(proto, document.index.store)
     counting = Counting(copy, {} if inputs is None else _seen_types(document, inputs, progress), progress)
-    tallies, original = counting.tallies(), dict(zip(copy.main.nodes, nodes, strict=True))
-    reasons = {original[node]: reason for node, reason in counting.reasons.items() if node in original}
-    return Cost(document, {original[node]: each for node, each in tallies.items()}, counting.unread(), reasons)
+    tallies, original = counting.tallies(), dict(zip(_all_nodes(copy), nodes, strict=True))
+    parts = {original[part]: each for node, whole in tallies.items() for part, each in counting.parts(node, whole)}
+    reasons = {original[node]: reason for node, reason in counting.reasons.items() if node in tallies}
+    return Cost(document, {original[node]: each for node, each in tallies.items()}, parts, counting.unread(), reasons)
+
+
+def _all_nodes(index: ModelIndex) -> list[GraphNode]:
+    """In an order that a copy shares."""
+    nodes = list(index.main.nodes)
+    for node in nodes:
+        nodes += [inner for body in sorted(node.subgraphs, key=lambda body: body.label) for inner in body.nodes]
+    return nodes
 
 
 def _seen_types(document: Document, inputs: Mapping[str, Any], progress: Progress) -> dict[str, ValueType]:

@@ -1,6 +1,6 @@
 """Counts a private copy of a model whose inputs have been given sizes."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 
 import numpy as np
 from onnx import ModelProto, TensorProto, helper, numpy_helper
@@ -9,7 +9,7 @@ from onnxlens.core.analysis.cost.products import Site, UncountableError, product
 from onnxlens.core.analysis.cost.tally import UNKNOWN, Amount, Tally, largest, summed
 from onnxlens.core.check.checker import Checker
 from onnxlens.core.graph import packing
-from onnxlens.core.graph.constants import constant_tensor, find_constant, is_constant
+from onnxlens.core.graph.constants import find_constant, find_weight, is_constant
 from onnxlens.core.graph.elements import ELEMENTS
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
 from onnxlens.core.graph.tensors import Tensor
@@ -17,7 +17,6 @@ from onnxlens.core.graph.traversal import topological_order
 from onnxlens.core.graph.types import ValueType, type_to_proto
 from onnxlens.core.progress import Progress
 
-_SMALL_CONSTANT = 64  # elements up to which a Constant is a shape or a scalar, and no parameter
 _DEEPEST_CALL = 32
 
 
@@ -30,6 +29,8 @@ class Counting:
             progress.check()
         self._calls: dict[Hashable, Amount] = {}
         self._claimed: set[Hashable] = set()
+        self._own_sizes: dict[GraphNode, tuple[int, int]] = {}
+        self._repeats: dict[Scope, int | None] = {}
         self.reasons: dict[GraphNode, str] = {}
 
     def _type(self, scope: Scope, name: str) -> ValueType:
@@ -41,6 +42,20 @@ class Counting:
         main = self._index.main
         memory = self._memory(main)
         return {node: Tally(*_sizes(self._weights(node)), self.macs(node), memory[node]) for node in main.nodes}
+
+    def parts(self, node: GraphNode, whole: Tally) -> Iterator[tuple[GraphNode, Tally]]:
+        """After `tallies`: a node's tally shared out among it and the nodes of its subgraphs."""
+        pending: list[tuple[GraphNode, int | None]] = [(node, 1)]
+        for each, times in pending:
+            if not each.subgraphs or each.function:
+                macs = Amount() if times == 0 else self.macs(each).times(times)
+                yield each, whole if each is node else Tally(*self._own_sizes[each], macs, whole._memory)
+                continue
+            yield each, Tally(*self._own_sizes[each], Amount(), whole._memory)
+            for body in each.subgraphs:
+                trips = self._repeats[body]
+                inner = 0 if 0 in (times, trips) else None if times is None or trips is None else times * trips
+                pending += [(member, inner) for member in body.nodes]
 
     def unread(self) -> Tally:
         """After `tallies`: the initializers that no node has claimed."""
@@ -57,16 +72,17 @@ class Counting:
         if home is None or (home, name) in self._claimed:
             return None
         self._claimed.add((home, name))
-        producer = home.producer(name)
-        tensor = constant_tensor(producer) if producer else home.initializer(name)
-        return tensor if tensor and tensor.size > (_SMALL_CONSTANT if producer else 0) else None
+        return find_weight(home, name)
 
     def _weights(self, node: GraphNode) -> list[Tensor]:
         found = [tensor for name in node.inputs if (tensor := self._claim(node.scope, name))]
+        self._own_sizes[node] = _sizes(found)
         for body in filter(None, (*node.subgraphs, node.function)):
             if body not in self._claimed:
                 self._claimed.add(body)
-                found += [tensor for inner in body.nodes for tensor in self._weights(inner)]
+                found = found + [tensor for inner in body.nodes for tensor in self._weights(inner)]
+        if node.function:
+            self._own_sizes[node] = _sizes(found)
         return found
 
     def macs(self, node: GraphNode) -> Amount:
@@ -84,8 +100,10 @@ class Counting:
 
     def _bodies(self, node: GraphNode) -> Amount:
         """An If counts as its dearer branch."""
-        bodies = largest(summed(map(self.macs, body.nodes)) for body in node.subgraphs)
+        amounts = {body: summed(map(self.macs, body.nodes)) for body in node.subgraphs}
+        bodies, dearest = largest(amounts.values()), max(amounts, key=lambda body: amounts[body].least)
         trips = 1 if (node.domain, node.op_type) == ("", "If") else self._trips(node)
+        self._repeats |= {body: trips if body is dearest or not amounts[body].complete else 0 for body in amounts}
         if trips is None and bodies != Amount():
             self.reasons[node] = "how often it repeats is not known"
         return bodies.times(trips)

@@ -153,7 +153,13 @@ class _Errors:
             if ours.shape != theirs.shape or object in (ours.dtype, theirs.dtype):
                 raise RunError(f"They cannot be subtracted: {row.note or 'they are strings'}.")
             with np.errstate(all="ignore"):
-                wide = np.complex128 if ours.dtype.kind == "c" else np.float64
+                wide = (
+                    np.complex128
+                    if ours.dtype.kind == "c"
+                    else np.float32
+                    if ours.itemsize <= 4 and "float" in ours.dtype.name
+                    else np.float64
+                )
                 return np.asarray(theirs.astype(wide) - ours.astype(wide))
 
         label = {

@@ -1,6 +1,6 @@
 """Old beside new, in the inspector."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from onnxlens.core.analysis.cost.cost import COLUMNS, Cost, open_dimensions
 from onnxlens.core.analysis.diff.differences import Difference
@@ -59,7 +59,7 @@ def _slot(key: str, before: str, after: str) -> Field:
     return Field(key, one_line(key, 80), one_line(after or before, 200), detail=was)
 
 
-def _details(difference: Difference, key: str) -> list[Field]:
+def _details(difference: Difference, key: str, told: Collection[str] = ()) -> list[Field]:
     return [
         Field(
             f"{key}:{k}",
@@ -73,6 +73,7 @@ def _details(difference: Difference, key: str) -> list[Field]:
             ),
         )
         for k, each in enumerate(difference.details)
+        if each.note or each.aspect not in told
     ]
 
 
@@ -93,7 +94,7 @@ def node_form(
         *(
             Section(
                 "What changed" if each._new is after else one_line(f"{each.kind} {each.subject}", 44),
-                _details(each, f"change{k}"),
+                _details(each, f"change{k}", {**own[0], **own[1]}),
             )
             for k, each in enumerate(differences[:_MOST_SLOTS])
         ),

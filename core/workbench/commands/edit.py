@@ -177,7 +177,6 @@ EDIT: Menu = [
             "pencil",
             lambda bench: values.open_rename(bench, found) if (found := _named(bench)) else None,
             _named,
-            on_canvas=True,
         ),
     ],
     [

@@ -159,6 +159,7 @@ SELECT: Menu = [
             _with_elements,
             on_canvas=True,
         ),
+        Command("inspect", "Go to the inspector", ("I",), run=lambda b: b.request(Show("inspector")), on_canvas=True),
         Command(
             "copy_name",
             "Copy the name",

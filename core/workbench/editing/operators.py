@@ -34,7 +34,7 @@ def _choose_operator(
         key=lambda domain: (scope.opset(domain) is None, domain not in STANDARD_DOMAINS, domain),
     )
     found = [
-        (schema.name, domain, " ".join(schema.description.split()).partition(". ")[0].rstrip("."))
+        (schema.name, domain, " ".join(schema.description.replace("<br>", " ").split()).partition(". ")[0].rstrip("."))
         for domain in domains
         for schema in operators.list(domain, scope.opset(domain))
     ]

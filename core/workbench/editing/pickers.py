@@ -38,9 +38,13 @@ def pick(
     subtitle: str = "",
     options: Callable[[], list[Field]] = list,
     actions: Sequence[Action] = (),
+    typed: list[str] | None = None,
 ) -> None:
-    """A long list gets a search line. The dialog stays, with the reason, if `chosen` refuses."""
-    query = [""]
+    """A long list gets a search line. The dialog stays, with the reason, if `chosen` refuses.
+
+    `typed[0]` follows the search, for actions that can use it.
+    """
+    query = typed or [""]
 
     def make() -> Form:
         found = ranked(rows, query[0])

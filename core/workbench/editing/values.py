@@ -1,14 +1,17 @@
 """Dialogs about values: what an input reads, and new graph inputs, outputs and initializers."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
 from onnxlens.core.edit import declarations
+from onnxlens.core.edit.declarations import require_element
 from onnxlens.core.edit.names import fresh_value_name
 from onnxlens.core.edit.nodes import connect, set_node_field
 from onnxlens.core.edit.operands import add_constant_input, suggest_constant
 from onnxlens.core.edit.values import rename_value
+from onnxlens.core.errors import EditError
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.traversal import downstream
 from onnxlens.core.operators.registry import schema_of
@@ -18,7 +21,7 @@ from onnxlens.core.scene.scene import ValueRef
 from onnxlens.core.wording import one_line
 from onnxlens.core.workbench.editing.constants import ask_for_tensor
 from onnxlens.core.workbench.editing.pickers import ask, pick
-from onnxlens.core.workbench.editing.typed import ELEMENT_NAMES
+from onnxlens.core.workbench.editing.typed import ELEMENT_NAMES, parse_values
 from onnxlens.core.workbench.forms import Action, Field
 
 if TYPE_CHECKING:
@@ -31,13 +34,22 @@ def _pick_value(
     values: Sequence[ValueRef],
     chosen: Callable[[str], object],
     actions: Sequence[Action] = (),
+    typed: list[str] | None = None,
 ) -> None:
     def origin(scope: Scope, name: str) -> str:
         producer = scope.producer(name)
         return one_line(producer.op_type, 40) if producer else "initializer" if scope.has_initializer(name) else "input"
 
     rows = [(one_line(each.name, 200), origin(*each), one_line(str(bench.type_of(*each)), 80)) for each in values]
-    pick(bench, title, ("Value", "From", "Type"), rows, lambda row: chosen(values[row].name), actions=actions)
+    pick(
+        bench,
+        title,
+        ("Value", "From", "Type"),
+        rows,
+        lambda row: chosen(values[row].name),
+        actions=actions,
+        typed=typed,
+    )
 
 
 def _visible_from(node: GraphNode) -> list[ValueRef]:
@@ -53,19 +65,25 @@ def _visible_from(node: GraphNode) -> list[ValueRef]:
 
 def open_input(bench: "Workbench", node: GraphNode, position: int) -> None:
     history, label = bench.document.history, input_label(node, position, schema_of(node))
-    actions = [Action("constant", "New constant…", partial(open_constant_input, bench, node, position))]
+    typed = [""]
+    actions = [Action("constant", "New constant…", lambda: open_constant_input(bench, node, position, typed[0]))]
     if any(node.inputs[position : position + 1]):
         actions.insert(0, Action("omit", "Disconnect", partial(connect, history, node, position, "")))
     title = f"Input {label} of {one_line(node.op_type, 80)} reads…"
-    _pick_value(bench, title, _visible_from(node), partial(connect, history, node, position), actions)
+    _pick_value(bench, title, _visible_from(node), partial(connect, history, node, position), actions, typed)
 
 
-def open_constant_input(bench: "Workbench", node: GraphNode, position: int) -> None:
+def open_constant_input(bench: "Workbench", node: GraphNode, position: int, searched: str) -> None:
+    """Numbers that were typed into the search for a value are taken for the constant."""
     history, label = bench.document.history, input_label(node, position, schema_of(node))
+    start = suggest_constant(history, node, position)
+    with suppress(EditError):
+        values = parse_values(searched, require_element(start.dtype).code)
+        start = start if not values.size else values.reshape(()) if values.size == 1 and not start.ndim else values
     ask_for_tensor(
         bench,
         f"A constant for {label} of {one_line(node.op_type, 80)}",
-        suggest_constant(history, node, position),
+        start,
         lambda array, _: add_constant_input(history, node, position, array),
     )
 

@@ -25,7 +25,7 @@ def model_form(bench: "Workbench") -> Form:
         {
             "made by": f"{text(proto.producer_name)} {text(proto.producer_version)}".strip(),
             "opsets": "\n".join(f"{domain or 'ai.onnx'} {version}" for domain, version in index.opsets.items()),
-            "nodes": f"{summary.nodes:,}",
+            "nodes": f"{summary.nodes:,}" + f", with {count(summary.constants, 'Constant')}" * bool(summary.constants),
             "weights": f"{summary.weights:,} ({byte_size(summary.weight_bytes)})" if summary.weights else "",
             "about": proto.doc_string,
         }

@@ -3,11 +3,12 @@
 from functools import partial
 from pathlib import Path
 
-from onnxlens.core.check.declared import types_differ
+from onnxlens.core.check.declared import shapes_differ, types_differ
 from onnxlens.core.debug.request import leaving_values
 from onnxlens.core.document.handles import Node
 from onnxlens.core.document.model import Model, document_of, load
 from onnxlens.core.graph.constants import find_constant
+from onnxlens.core.graph.types import ValueType
 from onnxlens.core.scene.scene import ValueRef
 from onnxlens.core.transform.dimensions import fed_inputs
 from onnxlens.core.transform.extract import cutting, extract
@@ -64,6 +65,10 @@ def choose_model_to_append(bench: Workbench) -> None:
     bench.request(ChoosePath("Append a model", folder, (".onnx",), chosen, existing=True))
 
 
+def _fits(given: ValueType, taken: ValueType) -> bool:
+    return not (types_differ(taken, given) or shapes_differ(taken, given))
+
+
 def _open_append(bench: Workbench, second: Model) -> None:
     main, other = bench.document.index.main, document_of(second)
     selected = _ends(bench) if can_cut(bench) else []
@@ -73,7 +78,7 @@ def _open_append(bench: Workbench, second: Model) -> None:
     unused, fields = dict(sources), []
     for name in fed_inputs(other.index.main):
         taken = other.index.main.declared_type(name)
-        fitting = [label for label, value in unused.items() if not types_differ(bench.type_of(main, value), taken)]
+        fitting = [label for label, value in unused.items() if _fits(bench.type_of(main, value), taken)]
         guess = next((label for label in fitting if sources[label] == name), next(iter(fitting), _UNCONNECTED))
         unused.pop(guess, None)
         detail, choices = f"It takes {one_line(str(taken))}", [*sources, _UNCONNECTED]

@@ -29,7 +29,11 @@ def _sections(report: Report) -> list[Section]:
     if report.deviations:
         worst = max(report.deviations, key=lambda each: each.relative_error)
         others = " No other moved further." * (len(report.deviations) > 1)
-        sentence = f"Output {quoted(worst.name)} {worst}.{others}" if worst.max_abs_error else "No output moved."
+        sentence = (
+            f"Output {quoted(worst.name)} {worst}.{others}"
+            if worst.max_abs_error
+            else "The outputs are exactly what they were."
+        )
         fields.insert(0, Field("outputs", "", sentence, "warning" if worst.relative_error > 0.5 else "note"))
     if report.changes:
         rows = [(kind, f"{number:,}") for kind, number in report.changes.items()]

@@ -7,6 +7,9 @@ import pytest
 import onnxlens
 from onnxlens.assets import EXAMPLE_MODEL
 from onnxlens.core.analysis.cost.cost import cost
+from onnxlens.core.analysis.summary import summarise
+from onnxlens.core.document.model import document_of
+from onnxlens.core.graph.constants import find_constant
 from support import scene_models
 
 
@@ -64,7 +67,7 @@ def test_operators(inputs, node, macs):
 def test_a_loop_counts_for_each_trip(trips, macs):
     body = "b (int64 i, bool c, float[3,3] s) => (bool d, float[3,3] t) { d = Identity(c)  t = MatMul(s, s) }"
     graph = f'g (float[3,3] x, int64 n) => (y) <int64 five = {{5}}> {{ y = Loop({trips}, "", x) <body = {body}> }}'
-    assert counted(graph).macs == macs
+    assert counted(graph).macs == counted(graph).operators["MatMul"].macs == macs
 
 
 def test_each_call_of_a_function_counts_at_its_own_sizes():
@@ -102,3 +105,13 @@ def test_in_csv_names_stay_text_and_the_unknown_is_not_zero():
     model = onnxlens.load(scene_models.chain(["=1+1", 'a,"b"\nc'], "Mystery"))
     rows = list(csv.DictReader(io.StringIO(cost(model).to_csv(), newline="")))
     assert [(row["node"], row["macs"]) for row in rows] == [("'=1+1", "unknown"), ('a,"b"\nc', "unknown")]
+
+
+def test_weights_in_constants_and_branches_count_everywhere(corpus):
+    model = onnxlens.load(next(corpus.rglob("silero_vad.onnx")))
+    found = cost(model, {"input[0]": 1, "input[1]": 512, "state[1]": 1})
+    convolutions = [node for node in document_of(model).index.nodes.values() if node.op_type == "Conv"]
+    weights = [find_constant(node.scope, name).size for node in convolutions for name in node.inputs[1:]]
+    assert found.operators["Conv"].parameters == sum(size for size in weights if size > 1)
+    assert sum(each.parameters for each in found.operators.values()) == found.parameters
+    assert summarise(document_of(model).index).weights == found.parameters
