@@ -60,7 +60,7 @@ class BottomPanel(QWidget):
         column = boxed(QVBoxLayout(self))
         column.addWidget(header)
         column.addWidget(self._pages, 1)
-        self.setMinimumHeight(100)
+        self.setMinimumSize(240, 100)  # whatever it shows, it must not widen the window
         self.hide()
 
     def bring_up(self, part: str) -> None:

@@ -5,14 +5,23 @@ from functools import partial
 
 from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QImage, QMouseEvent, QPainter, QPaintEvent
-from PySide6.QtWidgets import QAbstractSpinBox, QGridLayout, QHBoxLayout, QSpinBox, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QAbstractSpinBox,
+    QGridLayout,
+    QHBoxLayout,
+    QLayout,
+    QScrollArea,
+    QSpinBox,
+    QVBoxLayout,
+    QWidget,
+)
 
 from onnxlens.core.workbench.tensor_pictures import MOST_TILES
 from onnxlens.core.workbench.tensor_view import TensorView
 from onnxlens.core.workbench.workbench import Workbench
 from onnxlens.viewer import style
 from onnxlens.viewer.editors import Choice
-from onnxlens.viewer.parts import Label, boxed, empty, icon_button, text_button
+from onnxlens.viewer.parts import Label, boxed, empty, icon_button, panel, text_button
 from onnxlens.viewer.tensor_pictures import TensorPicture, image_of
 from onnxlens.viewer.tensor_table import PAGE, TensorTable
 
@@ -63,6 +72,12 @@ def _spin_box(value: int, most: int, changed: Callable[[int], object], step: int
     return box
 
 
+def _caption(text: str) -> Label:
+    label = Label(text, "muted", wraps=False)
+    label.setFixedWidth(label.sizeHint().width())
+    return label
+
+
 class TensorPanel(QWidget):
     def __init__(self, bench: Workbench, run_command: Callable[[str], None]) -> None:
         super().__init__()
@@ -103,10 +118,17 @@ class TensorPanel(QWidget):
         beside.addWidget(self._histogram, 2)
         beside.addWidget(self._heatmap, 4)
         left, body = boxed(QVBoxLayout(), spacing=4), boxed(QHBoxLayout(), (12, 0, 10, 0), 12)
-        controls = boxed(QHBoxLayout(), spacing=12)
-        controls.addLayout(self._ways)
-        controls.addLayout(self._axes, 1)
-        left.addLayout(controls)
+        controls = panel()
+        row = boxed(QHBoxLayout(controls), (12, 0, 8, 4), 12)
+        row.setSizeConstraint(QLayout.SizeConstraint.SetMinimumSize)
+        row.addLayout(self._ways)
+        row.addLayout(self._axes, 1)
+        strip = QScrollArea()  # a tensor may have more axes than there is room for
+        strip.setWidget(controls)
+        strip.setWidgetResizable(True)
+        strip.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        strip.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        strip.setFixedHeight(40)
         left.addWidget(self._fault)
         left.addWidget(self.table, 1)
         left.addWidget(self.picture, 1)
@@ -115,6 +137,7 @@ class TensorPanel(QWidget):
         body.addWidget(side)
         column = boxed(QVBoxLayout(self))
         column.addLayout(top)
+        column.addWidget(strip)
         column.addLayout(body, 1)
 
     def refresh(self) -> None:
@@ -181,7 +204,7 @@ class TensorPanel(QWidget):
                 self._add_axis(view, axis)
         for side, (noun, size) in enumerate((("row", view.rows), ("column", view.columns))):
             if size > PAGE:
-                self._axes.addWidget(Label(f"go to {noun}", "muted", wraps=False))
+                self._axes.addWidget(_caption(f"go to {noun}"))
                 self._axes.addWidget(_spin_box(0, size - 1, partial(self._go_along, side), PAGE))
         self._axes.addStretch()
 
@@ -190,9 +213,9 @@ class TensorPanel(QWidget):
         choice = Choice()
         choice.addItems(["rows", "columns"] if axis in roles else ["at", "rows", "columns"])
         choice.setCurrentText(roles.get(axis, "at"))
-        choice.setMinimumContentsLength(4 if axis in roles else 0)
+        choice.setMinimumContentsLength(4 if axis in roles else 1)
         choice.textActivated.connect(lambda role: None if role == "at" else view.set_axis(axis, role))
-        self._axes.addWidget(Label(f"axis {axis}", "muted", wraps=False))
+        self._axes.addWidget(_caption(f"axis {axis}"))
         self._axes.addWidget(choice)
         if axis not in roles:
             self._add_index(view, axis)
@@ -204,7 +227,7 @@ class TensorPanel(QWidget):
         for axis, size in enumerate(view.data.shape):
             step = MOST_TILES if view.picture == "maps" and axis == view.tile_axis else 1
             if axis not in drawn and size > step:
-                self._axes.addWidget(Label(f"axis {axis} {'at' if step == 1 else 'from'}", "muted", wraps=False))
+                self._axes.addWidget(_caption(f"axis {axis} {'at' if step == 1 else 'from'}"))
                 self._add_index(view, axis, step)
         self._axes.addStretch()
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from onnxlens.core.debug.breakpoints import switched
 from onnxlens.core.debug.conditions import parse_condition
-from onnxlens.core.debug.request import scope_of
+from onnxlens.core.debug.request import scope_of, selected
 from onnxlens.core.debug.stepper import Stepper
 from onnxlens.core.debug.store import VALUES_BUDGET
 from onnxlens.core.display import Displayed
@@ -30,7 +30,7 @@ class Debugger(Displayed):
         model: Model,
         inputs: Mapping[str, Any],
         *,
-        nodes: Iterable[Node | str] | None = None,
+        nodes: Iterable[Node | str] | Node | str | None = None,
         seed: int = 0,
         kernels: KernelRegistry | None = None,
         budget: int = VALUES_BUDGET,
@@ -39,7 +39,7 @@ class Debugger(Displayed):
             raise RunError(f"The budget is a number of bytes from 0 up, not {budget}.")
         self.model = model
         self._document = document_of(model)
-        selection = None if nodes is None else [graph_node(model, node) for node in nodes]
+        selection = None if nodes is None else selected(model, nodes)
         self._stepper = Stepper(self._document, inputs, selection, seed, kernels, budget)
 
     def __len__(self) -> int:

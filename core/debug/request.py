@@ -8,6 +8,7 @@ from dataclasses import replace
 from onnxlens.core.debug.conforming import conform
 from onnxlens.core.document.document import Document
 from onnxlens.core.document.handles import Node
+from onnxlens.core.document.model import Model, graph_node
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.types import ValueType
@@ -24,6 +25,10 @@ def public_errors(document: Document) -> Iterator[None]:
         if isinstance(error.node, GraphNode):
             error.node = Node(document, error.node)
         raise
+
+
+def selected(model: Model, nodes: Iterable[Node | str] | Node | str) -> list[GraphNode]:
+    return [graph_node(model, node) for node in ([nodes] if isinstance(nodes, Node | str) else nodes)]
 
 
 def scope_of(document: Document, nodes: Sequence[GraphNode], outputs: Sequence[str]) -> Scope:

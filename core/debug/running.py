@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-from onnxlens.core.debug.request import given_values, leaving_values, public_errors, scope_of
+from onnxlens.core.debug.request import given_values, leaving_values, public_errors, scope_of, selected
 from onnxlens.core.debug.second_opinion import model_of, run_on_runtime
 from onnxlens.core.document.handles import Node
-from onnxlens.core.document.model import Model, document_of, graph_node
+from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.errors import RunError
 from onnxlens.core.progress import Progress
 from onnxlens.core.run.context import RunContext
@@ -19,7 +19,7 @@ def run(
     inputs: Mapping[str, Any],
     outputs: Iterable[str] | None = None,
     *,
-    nodes: Iterable[Node | str] | None = None,
+    nodes: Iterable[Node | str] | Node | str | None = None,
     seed: int = 0,
     kernels: KernelRegistry | None = None,
     engine: Literal["numpy", "onnxruntime"] = "numpy",
@@ -35,7 +35,7 @@ def run(
     document = document_of(model)
     with public_errors(document):
         with document.index.lock:
-            selection = [graph_node(model, node) for node in nodes or ()]
+            selection = [] if nodes is None else selected(model, nodes)
             if outputs is not None:
                 wanted = [outputs] if isinstance(outputs, str) else list(outputs)
             else:

@@ -44,6 +44,8 @@ def describe_value(value: Any) -> tuple[str, str]:
     spread = [f"{short_number(found.minimum)} to {short_number(found.maximum)}, mean {found.mean:.3g}"] * bool(
         found.finite
     )
+    if found.finite == found.size and found.minimum == found.maximum:
+        return kind, f"all {short_number(found.minimum)}"
     odd = [f"{number:,} {name}" for name, number in (("NaN", found.nans), ("inf", found.infinities)) if number]
     return kind, ", ".join(spread + odd)
 

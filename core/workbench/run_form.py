@@ -69,7 +69,7 @@ def _moment(bench: "Workbench", state: RunState) -> list[Section]:
     elif here:
         messages = [Field("here", "ran" if here is state.last else "next", here.describe(), "link", submit=go)]
     sections = [Section("", messages)]
-    if here and state.places:
+    if here and state.places and (here is state.next or here is not state.failed):  # else the error lists them
         has_run = (
             here is state.last and here is not state.failed and not (state.stop and state.stop.kind == "breakpoint")
         )

@@ -90,6 +90,8 @@ class Workbench:
         self._search_index: SearchIndex | None = None
         self._marks: Marks | None = None
         self._followed: GraphNode | None = None
+        self._followed_at: int | None = None  # the revision: an edit alone does not move the camera
+        self._failed: GraphNode | None = None
         self._ends: object = None
         self._picked = ""
         self._closed = False
@@ -345,7 +347,12 @@ class Workbench:
     def _ran(self) -> None:
         state = self.runner.state
         here = state.here if state else None
-        if here is not None and here is not self._followed and here.alive:
+        failed, revision = state.failed if state else None, state.revision if state else None
+        edited, self._followed_at = self._followed_at not in (None, revision), revision
+        if failed and failed is not self._failed and failed.alive and self.runner.nodes is None and not edited:
+            self.selection.set([failed])  # fixing it comes next
+        self._failed = failed
+        if here is not None and here is not self._followed and here.alive and (failed or not edited):
             if not self.runner.unfolding and (box := self.drawing.box_of(here)):
                 self.request(Focus(box, centre=False))
             else:

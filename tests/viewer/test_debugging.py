@@ -254,3 +254,11 @@ def test_nodes_are_listed_and_coloured_by_what_they_took(example):
     example.shot("range")
     example.keys("F5")
     assert example.bench.tints is None
+
+
+def test_a_tensor_with_many_axes_does_not_widen_the_window(chain):
+    chain.window.resize(1280, 720)
+    chain.bench.show_array("w", np.arange(216, dtype=np.float32).reshape(2, 4, 3, 3, 3))
+    chain.settle()
+    chain.shot("narrow")
+    assert chain.window.minimumSizeHint().width() < 1000 and chain.window.width() == 1280

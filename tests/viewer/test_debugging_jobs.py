@@ -61,12 +61,12 @@ def test_job_9_diagnose_a_shape_error(desktop, named_model):
     desktop.shot("job9-failed")
     assert "failed" in marks_on(desktop, reshape) and reshape in desktop.row("error").field.value
     assert desktop.canvas.camera.area.holds(desktop.bench.drawing.box_of(desktop.node(reshape)).area)
-    assert desktop.row("input:0").field.value.startswith("float32 1×8×8 ")
-    assert desktop.row("input:1").field.value.endswith("[0, 0, 3, 4]")
+    assert desktop.tab.bottom.run.rows["input:0"].field.value.startswith("float32 1×8×8 ")
+    assert desktop.tab.bottom.run.rows["input:1"].field.value.endswith("[0, 0, 3, 4]")
     assert desktop.bench.label_type(*desktop.value(desktop.node(reshape).inputs[0])).shape == (1, 8, 8)
 
     earlier = desktop.bench.runner.value(desktop.node(reshape).inputs[0]).value
-    desktop.follow("error")
+    assert desktop.bench.selection.only is desktop.node(reshape)
     desktop.follow(next(row.field.id for row in desktop.tab.inspector.rows.values() if row.field.value == "heads"))
     desktop.enter("values", "[0, 0, 2, 4]")
     desktop.shot("job9-fixed")

@@ -26,7 +26,7 @@ def input_sections(bench: "Workbench") -> list[Section]:
     if runner.nodes is not None:
         others = [value for value in runner.model_inputs if value not in runner.entering]
         sections.append(Section("The model's inputs, for what is computed upstream", _rows(bench, "fed", others), True))
-    return [*sections, Section("Sizes of the samples", _dimensions(bench))]
+    return [Section("Sizes of the samples", _dimensions(bench)), *sections]
 
 
 def _rows(bench: "Workbench", key: str, values: Sequence[ValueRef]) -> list[Field]:

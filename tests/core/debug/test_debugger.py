@@ -32,3 +32,9 @@ def test_values_follow_an_edit(debugger):
     debugger.resume()
     debugger.model.node("leak").attributes["alpha"] = -0.25
     assert (debugger.values["b"].tolist(), debugger.values["y"].tolist()) == ([1], [0])
+
+
+def test_one_node_or_name_is_a_selection(debugger):
+    for nodes in ("leak", debugger.model.node("leak")):
+        assert len(onnxlens.Debugger(debugger.model, {"x": [4]}, nodes=nodes)) == 1
+        assert list(onnxlens.run(debugger.model, {"x": [4]}, nodes=nodes)) == ["b"]
