@@ -63,9 +63,12 @@ def expanded(path, scratch, runs=RUNS):
 
 
 def netron(path, scratch):
+    """At most 120, where it is given up on."""
     real = shutil.copyfile(path, scratch / "for-netron.onnx")  # it does not follow the hub's symlinks
     script = Path(named.__file__).with_name("time_netron.py")
-    printed = subprocess.run([sys.executable, script, real], capture_output=True, text=True, check=True).stdout
+    printed = subprocess.run(
+        [sys.executable, script, real, "--limit", "120"], capture_output=True, text=True, check=True
+    ).stdout
     return float(printed.split()[-1].lstrip(">"))
 
 

@@ -59,8 +59,10 @@ def update_actions(actions: dict[str, QAction], bench: Workbench | None, theme: 
     for name, command in COMMANDS.items():
         action, label = actions[name], command.label(bench)
         action.setEnabled(command.is_enabled(bench))
-        action.setText(style.caption(label))
-        keys = action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
-        action.setToolTip(style.tooltip(f"{label}   {keys}".strip()))
+        if action.data() != label:
+            action.setData(label)
+            action.setText(style.caption(label))
+            keys = action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
+            action.setToolTip(style.tooltip(f"{label}   {keys}".strip()))
         if action.isCheckable():
             action.setChecked(name == f"theme_{theme}" or bool(bench and command.checked and command.checked(bench)))

@@ -19,6 +19,7 @@ class Minimap(QWidget):
         super().__init__(canvas)
         self._canvas = canvas
         self._picture: tuple[object, QImage] | None = None
+        self._shown: object = None
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setAccessibleName("Minimap")
         self.hide()
@@ -32,7 +33,9 @@ class Minimap(QWidget):
         if scene and needed:
             width, height = (_LONG, _SHORT) if scene.area.width > scene.area.height else (_SHORT, _LONG)
             self.setGeometry(canvas.width() - width - 12, canvas.height() - height - 12, width, height)
-            self.update()
+            if (shown := (canvas.camera.area, scene)) != self._shown:  # repainting us repaints the canvas beneath
+                self._shown = shown
+                self.update()
 
     def _mapped(self, area: Area, scene: Scene) -> QRectF:
         whole = scene.area

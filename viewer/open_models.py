@@ -64,8 +64,10 @@ class OpenModels(QObject):
         self.bar.setCurrentIndex((self.bar.currentIndex() + step) % max(1, len(self.tabs)))
 
     def is_modified(self, tab: ModelTab) -> bool:
+        """Whether the tab holds something that no file does."""
         document = tab.bench.document
-        return document.history.modified or (tab in self._derived and document.file.path is None)
+        path = document.file.path
+        return document.history.modified or (tab in self._derived if path is None else not path.exists())
 
     def holds_up_closing(self, tab: ModelTab) -> bool:
         """A script's model keeps its edits when the window goes, so there is nothing to ask."""
@@ -77,18 +79,21 @@ class OpenModels(QObject):
             return
         path = Path(source).absolute() if isinstance(source, str | Path) else None
         for position, tab in enumerate(self.tabs):
-            if path and path == tab.bench.document.file.path and replacing is None:
+            if replacing is None and _same_file(path, tab.bench.document.file.path):
                 self.bar.setCurrentIndex(position)
                 return
         if path in self._loading:
             return
         self._loading.update([path] if path else [])
 
+        revision = replacing and replacing.bench.document.index.revision
+
         def loaded(document: Document) -> None:
             self._loading -= {path}
             if path and path != EXAMPLE_MODEL:
                 self._settings.remember(path)
-            self._adopt(Journal(document), replacing)
+            edited_meanwhile = replacing and replacing.bench.document.index.revision != revision
+            self._adopt(Journal(document), None if edited_meanwhile else replacing)
 
         def failed(error: Exception) -> None:
             self._loading -= {path}
@@ -199,3 +204,10 @@ class OpenModels(QObject):
             self._told_of_change.add(tab)
             notice = Notice(f"{one_line(tab.bench.document.title)} was changed by another program.")
             self._toast.say(notice, {"Reload": partial(self.reload, tab)})
+
+
+def _same_file(a: Path | None, b: Path | None) -> bool:
+    try:
+        return a is not None and b is not None and (a == b or a.samefile(b))
+    except (OSError, ValueError):
+        return False

@@ -4,7 +4,7 @@ import logging
 
 from onnxlens.core.document.document import Document
 from onnxlens.core.document.handles import problem_from
-from onnxlens.core.errors import InvalidModelError
+from onnxlens.core.errors import InvalidModelError, SaveError
 from onnxlens.core.files.model_file import SaveReport, StrPath
 from onnxlens.core.progress import Progress
 from onnxlens.core.wording import count
@@ -38,6 +38,8 @@ def save_document(
     """
     history = document.history
     with document.index.lock:
+        if history.is_midway:
+            raise SaveError("A model cannot be saved inside `with model.edit(...)`, which may yet be rolled back.")
         if not force:
             refuse_if_invalid(document)
         snapshot, state = document.file.snapshot(), history.latest

@@ -24,7 +24,6 @@ from onnxlens.core.graph.types import type_to_proto
 from onnxlens.core.graph.wire import WireError
 from onnxlens.core.wording import count, quoted
 
-MIME_TYPE = "application/x-onnxlens-nodes"
 _MARK = ("onnxlens.clipboard", "1")  # a metadata entry, whose value is the version of this format
 _MOST_BYTES = 2**30
 

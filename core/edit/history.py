@@ -81,6 +81,11 @@ class History:
     def modified(self) -> bool:
         return self.latest is not self.on_disk
 
+    @property
+    def is_midway(self) -> bool:
+        """Whether an edit has changed something that it may yet take back. Ask with the index's lock held."""
+        return bool(self._open and self._open.steps)
+
     def mark_saved(self, state: Transaction | None) -> None:
         """`state` was `latest` when the save began."""
         self.on_disk = state

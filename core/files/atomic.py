@@ -25,9 +25,13 @@ if sys.platform != "win32":
 
 
 def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
-    """Raises SaveError, and then leaves what was at the path."""
+    """For a picture, a script or a table, which must never take a model's place. Raises SaveError."""
+    from onnxlens.core.files.leftovers import belongs_to_a_model  # which stands on this module
+
     with saving(Path(path)):
         target = destination(Path(path))
+        if belongs_to_a_model(target):
+            raise refusal(target, "it is a model, or a data file that a model needs")
         remove_stale_drafts(target)
         with Draft(target) as draft:
             draft.write([data])

@@ -53,6 +53,13 @@ def is_data_file(path: Path) -> bool:
         return False
 
 
+def belongs_to_a_model(path: Path) -> bool:
+    if not path.is_file() or not _is_binary_model(path):
+        return is_data_file(path)
+    with contextlib.closing(DiskFile(path)) as file:
+        return not diagnosis.is_lone_tensor(file)
+
+
 def _needed_in(folder: Path) -> set[Path]:
     """The real paths of all that the models in a folder refer to, whatever their extensions."""
     needed: set[Path] = set()

@@ -6,6 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from onnxlens.core.graph.index import GraphNode, Scope
 
 
+def fed_inputs(scope: Scope) -> list[str]:
+    """The inputs that have no initializer."""
+    return [name for name in scope.inputs if not scope.has_initializer(name)]
+
+
 def predecessors(node: GraphNode) -> Iterator[GraphNode]:
     for name in node.reads:
         yield from node.scope.producers.get(name, ())

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.scene.blocks import Block
 from onnxlens.core.scene.layout import Route
-from onnxlens.core.scene.shapes import Area, Card, Point
+from onnxlens.core.scene.shapes import Area, Card
 
 
 class ValueRef(NamedTuple):
@@ -146,10 +146,3 @@ class Scene:
             boxes, edges = (panel.boxes, panel.edges) if whole else panel.within(area)
             yield panel, boxes, edges
             pending += [box.inside for box in boxes if box.inside and min(box.card.width, box.card.height) >= finest]
-
-    def box_at(self, point: Point) -> Box | None:
-        """The innermost one."""
-        found = None
-        for _, boxes, _ in self.visible(Area(*point, *point).grown(0.01)):
-            found = boxes[-1] if boxes else found
-        return found

@@ -10,6 +10,7 @@ from onnxlens.core.document.model import Model
 from onnxlens.core.edit.declarations import DECLARING, declare, entries_of
 from onnxlens.core.edit.guards import require_integer
 from onnxlens.core.graph.index import Scope
+from onnxlens.core.graph.traversal import fed_inputs
 from onnxlens.core.graph.types import UNKNOWN, Dim, ValueType, type_from_proto
 from onnxlens.core.progress import Progress
 from onnxlens.core.transform.draft import Draft
@@ -47,10 +48,6 @@ def freezing(dims: Sizes) -> Recipe:
         narrows_inputs=True,
         conclude=_note_open_shapes,
     )
-
-
-def fed_inputs(main: Scope) -> list[str]:
-    return [name for name in main.inputs if not main.has_initializer(name)]
 
 
 def dims_of(found: ValueType) -> Sequence[Dim]:

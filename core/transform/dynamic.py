@@ -9,11 +9,12 @@ from onnxlens.core.document.model import Model
 from onnxlens.core.edit.declarations import declare
 from onnxlens.core.edit.guards import require_integer, require_names, require_text
 from onnxlens.core.graph.dims import names_in
+from onnxlens.core.graph.traversal import fed_inputs
 from onnxlens.core.graph.types import Dim
 from onnxlens.core.progress import Progress
 from onnxlens.core.run.values import Value
 from onnxlens.core.transform.batch_repairs import Batch
-from onnxlens.core.transform.dimensions import declarations, dims_of, fed_inputs, with_dims
+from onnxlens.core.transform.dimensions import declarations, dims_of, with_dims
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.proposal import Proposal, Recipe, Verify
 from onnxlens.core.transform.report import Report, TransformError, some

@@ -11,10 +11,11 @@ from onnxlens.core.edit.operations import copy_of
 from onnxlens.core.graph.index import Scope
 from onnxlens.core.graph.tensor_fields import tensors_in
 from onnxlens.core.graph.text import canonical_domain, text
+from onnxlens.core.graph.traversal import fed_inputs
 from onnxlens.core.graph.types import Dim
 from onnxlens.core.progress import Progress
 from onnxlens.core.transform.copying import lend, model_from
-from onnxlens.core.transform.dimensions import declarations, dimension_names, dims_of, fed_inputs, with_dims
+from onnxlens.core.transform.dimensions import declarations, dimension_names, dims_of, with_dims
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.opset import move_to_opset, raise_ir_version
 from onnxlens.core.transform.protos import Names, nodes_in, rename_in

@@ -148,7 +148,7 @@ class Proposal:
             self._require_current()
             if not self.report.changed:
                 return self.report
-            is_alone = not (history._open and history._open.steps)
+            is_alone = not history.is_midway
             script = "\n".join(recipe.script for recipe in self._recipes)
             history.script_as(script, *(argument for recipe in self._recipes for argument in recipe.arguments))
             self._draft.store.hand_over(self._draft.index.proto)

@@ -54,6 +54,11 @@ def save(
                 lambda chosen: _save_to(bench, chosen, False, then, external),
             )
         )
+    elif path.exists() and bench.document.file.changed_on_disk():
+        overwrite = Action("overwrite", "Overwrite it", partial(_save_to, bench, path, False, then, external))
+        elsewhere = Action("elsewhere", "Save as…", partial(save, bench, True, then, external), primary=True)
+        title, subtitle = f"{one_line(path.name, 60)} has changed on disk", "Saving over it loses those changes."
+        bench.open_dialog(lambda: Form("overwrite", title, [], subtitle, "warning", [overwrite, elsewhere]))
     else:
         _save_to(bench, path, False, then, external)
 

@@ -4,6 +4,7 @@ import gc
 import importlib
 import os
 import sys
+import traceback
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -41,7 +42,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _open(words)
     except Error as error:
         say(str(error))
-        return FAILED
+    except OSError as error:  # such as a full disk under the output
+        say(f"{error.strerror or error}.")
+    except Exception:  # Python would exit with 1, which here means 'differ' or 'has errors'
+        traceback.print_exc()
+    return FAILED
 
 
 def _open(files: list[str]) -> int:

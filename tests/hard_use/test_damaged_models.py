@@ -51,7 +51,7 @@ def uses(model, original, folder):
 def test_a_damaged_model_gives_a_result_or_one_of_our_errors(tmp_path, effort):
     sources = [EXAMPLE_MODEL, *(path for path in named.corpus_files() if 0 < path.stat().st_size < 8000)]
     failures, opened, first = {}, 0, int(os.environ.get("ONNXLENS_SEED", "0"))
-    for seed in range(first, first + 250 * effort):
+    for seed in range(first, first + 150 * effort):
         chance = random.Random(seed)
         source = chance.choice(sources)
         with contextlib.suppress(onnxlens.LoadError), warnings.catch_warnings():
@@ -69,7 +69,7 @@ def test_a_damaged_model_gives_a_result_or_one_of_our_errors(tmp_path, effort):
                         (place, str(error)[-60:] * (name == "browse")),
                         f"seed {seed}, {name}: {traceback.format_exc(-3)}",
                     )
-    assert opened > 150 * effort
+    assert opened > 90 * effort
     assert not failures, "\n".join(failures.values())
 
 

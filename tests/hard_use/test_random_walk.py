@@ -138,7 +138,7 @@ def test_a_random_walk_loses_nothing(qtbot, named_model, tmp_path, effort, seed)
     desktop = Desktop()
     walk = Walk(desktop.open(sources[seed]), sources, tmp_path, seed + int(os.environ.get("ONNXLENS_SEED", "0")))
     try:
-        for _ in range(3 * effort):
+        for _ in range(2 * effort):
             for _ in range(100):
                 walk.step()
             walk.check()

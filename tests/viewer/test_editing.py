@@ -333,3 +333,32 @@ def test_a_number_typed_in_the_search_for_a_value_becomes_the_constant(example):
     example.press("New constant…")
     example.press("Add")
     assert example.model.initializers[example.model.nodes[2].inputs[1]] == 255
+
+
+def test_saving_over_another_programs_changes_is_asked_about(example, tmp_path):
+    example.click("stem_relu")
+    example.keys("Del")
+    other = onnxlens.load(path := tmp_path / "example.onnx")
+    other.metadata["by"] = "another"
+    other.save(path)
+    example.keys("Ctrl+S")
+    assert "by" in onnxlens.load(path).metadata
+    example.press("Overwrite it")
+    assert path.read_bytes() == example.model.to_bytes()
+
+
+def test_the_last_copy_of_a_model_is_not_closed_unasked(example, tmp_path):
+    (tmp_path / "sub").mkdir()
+    assert len(example.open(tmp_path / "sub/../example.onnx").window.tabs) == 1
+    (tmp_path / "example.onnx").unlink()
+    example.keys("Ctrl+W")
+    example.press("Save")
+    assert (tmp_path / "example.onnx").read_bytes() == EXAMPLE_MODEL.read_bytes()
+
+
+def test_an_edit_made_during_a_reload_keeps_its_tab(example):
+    edited = example.model
+    example.window.commands["reload"].trigger()
+    edited.metadata["late"] = "yes"
+    example.settle()
+    assert ["late" in tab.bench.model.metadata for tab in example.window.tabs] == [True, False]

@@ -16,9 +16,6 @@ class Amount(NamedTuple):
     def exact(self) -> int | None:
         return self.least if self.complete else None
 
-    def plus(self, other: "Amount") -> "Amount":
-        return Amount(self.least + other.least, self.complete and other.complete)
-
     def times(self, factor: int | None) -> "Amount":
         if factor is None:
             return self if self == Amount() else UNKNOWN

@@ -8,13 +8,10 @@ from onnxlens.core.analysis.diff.differences import ValueKey
 from onnxlens.core.analysis.diff.matching import Matcher
 from onnxlens.core.graph.constants import find_constant
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
+from onnxlens.core.graph.traversal import fed_inputs
 from onnxlens.core.progress import Progress
 
 _LOOKED_PAST = 64  # added or removed nodes between a reader and the value that it still depends on
-
-
-def fed_inputs(scope: Scope) -> list[str]:
-    return [name for name in scope.inputs if not scope.has_initializer(name)]
 
 
 def weight_names(scope: Scope) -> list[str]:
@@ -46,9 +43,11 @@ class Correspondence:
 
     def _match(self, old: Scope, new: Scope) -> list[tuple[Scope, Scope]]:
         """Gives the pairs of subgraphs, whose inputs and outputs always go by position."""
-        by_name = self.by_names and old is self.old.main
-        inputs = _interface(fed_inputs(old), fed_inputs(new), by_name)
-        self.scopes[old], self.outputs[old] = new, _interface([*old.outputs], [*new.outputs], by_name)
+        inputs, outputs = (
+            _interface(a, b, old is self.old.main and (self.by_names or {*a} == {*b}))  # callers go by name
+            for a, b in ((fed_inputs(old), fed_inputs(new)), ([*old.outputs], [*new.outputs]))
+        )
+        self.scopes[old], self.outputs[old] = new, outputs
         outer = {name: found[1] for name in old.outer_names() if (found := self.values.get(_at_home(old, name)))}
         matcher = Matcher(old, new, outer | inputs, self.outputs[old], self._progress)
         matcher.by_names() if self.by_names else matcher.by_structure()

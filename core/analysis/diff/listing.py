@@ -1,18 +1,19 @@
 """The differences that follow from a correspondence."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import zip_longest
 
-from onnx import FunctionProto
+from onnx import AttributeProto, FunctionProto
 
 from onnxlens.core.analysis.diff.contents import attribute_key, same_tensor, tensor_change, tensors_of, written_alike
-from onnxlens.core.analysis.diff.correspondence import Correspondence, fed_inputs, weight_names
+from onnxlens.core.analysis.diff.correspondence import Correspondence, weight_names
 from onnxlens.core.analysis.diff.differences import Detail, Difference, Kind, ValueKey, What, node_title
 from onnxlens.core.edit.header import MODEL_FIELDS
 from onnxlens.core.graph.constants import find_constant
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
 from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.graph.text import canonical_domain, text
+from onnxlens.core.graph.traversal import fed_inputs
 from onnxlens.core.operators.registry import schema_of
 from onnxlens.core.progress import Progress
 from onnxlens.core.scene.looks import input_label
@@ -45,9 +46,8 @@ def header_differences(old: ModelIndex, new: ModelIndex) -> Iterator[Difference]
 def _signature(body: Scope) -> str:
     proto = body.proto
     assert isinstance(proto, FunctionProto)
-    defaults = [f"{text(each.name)}={attribute_text(each, body.index.store)}" for each in proto.attribute_proto]
     opsets = [f"{canonical_domain(each.domain) or 'ai.onnx'} {each.version}" for each in proto.opset_import]
-    return ", ".join(sorted([*map(text, proto.attribute), *defaults]) + sorted(opsets))
+    return ", ".join(sorted(map(text, proto.attribute)) + sorted(opsets))
 
 
 def _keyed(what: What, old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[Difference]:
@@ -63,6 +63,9 @@ class Listing:
         pairs.pair_weights(same)
         self.found: list[Difference] = []
         for old, new in pairs.scopes.items():
+            if isinstance(old.proto, FunctionProto) and isinstance(new.proto, FunctionProto):
+                defaults = tuple(self._attributes(old.proto.attribute_proto, new.proto.attribute_proto))
+                self.found += [Difference("changed", "function", text(new.proto.name), defaults)] * bool(defaults)
             self.found += [*self._inputs(old, new), *self._nodes(old, new), *self._outputs(old, new)]
 
     def _inputs(self, old: Scope, new: Scope) -> Iterator[Difference]:
@@ -122,7 +125,7 @@ class Listing:
         if (old.domain, old.op_type, old.proto.overload) != (new.domain, new.op_type, new.proto.overload):
             details.append(Detail("operator", operator_name(old), operator_name(new)))
         if old.proto.attribute or new.proto.attribute:
-            details += self._attributes(old, new)
+            details += self._attributes(old.proto.attribute, new.proto.attribute)
         for position, (before, after) in enumerate(zip_longest(old.inputs, new.inputs, fillvalue="")):
             if not self.pairs.reads_the_same((old.scope, before), (new.scope, after)):
                 label = f"input {input_label(new, position, schema_of(new))}"
@@ -140,9 +143,9 @@ class Listing:
             else None
         )
 
-    def _attributes(self, old: GraphNode, new: GraphNode) -> Iterator[Detail]:
-        olds, news = ({text(each.name): each for each in node.proto.attribute} for node in (old, new))
-        stores = old.scope.index.store, new.scope.index.store
+    def _attributes(self, old: Iterable[AttributeProto], new: Iterable[AttributeProto]) -> Iterator[Detail]:
+        olds, news = ({text(each.name): each for each in side} for side in (old, new))
+        stores = self.pairs.old.store, self.pairs.new.store
         for name in {**olds, **news}:
             before, after = olds.get(name), news.get(name)
             notes = []
@@ -188,6 +191,9 @@ class Listing:
         assert before is not None
         assert after is not None
         renamed = [Detail("name", old[1], new[1])] * (old[1] != new[1])
+        fed = ["yes" if name in scope.inputs else "no" for scope, name in (old, new)]
+        if fed[0] != fed[1] and min(self.pairs.old.proto.ir_version, self.pairs.new.proto.ir_version) >= 4:
+            yield Difference("changed", "input", new[1], (Detail("can be fed", fed[0], fed[1]),), None, old, new)
         if self._same.get((old, new)) or ((old, new) not in self._same and same_tensor(before, after, self._progress)):
             yield from [Difference("renamed", "initializer", new[1], (*renamed,), None, old, new)] * bool(renamed)
             return

@@ -92,7 +92,14 @@ class Comparison(Displayed, list[Row]):
     def summary(self) -> str:
         first = self.first_divergence()
         verdict = f"first apart at {first.node._node.describe()}" if first else f"all within {ROUNDING:g} of each other"
-        return f"{count(len(self), 'value')} compared, {verdict}"
+        return f"{count(len(self), 'value')} compared" + f", {verdict}" * bool(self) + self._omission
+
+    @property
+    def _omission(self) -> str:
+        compared = {row.name for row in self}
+        left = [quoted(name) for name in self._first.document.index.main.outputs if name not in compared]
+        listing = ", ".join(left[:3]) + ", …" * (len(left) > 3)
+        return f"; not compared, since one model lacks or only stores it: output {listing}" if left else ""
 
     def _table(self) -> tuple[str, list[str], list[list[str]]]:
         rows = [

@@ -51,7 +51,6 @@ class CostSheet:
         self._groups: list[Group] = []
         self._current: Group | None = None
         self._counted_at: int | None = None  # the revision
-        self._coloured = True
 
     def _sizes(self) -> dict[str, int]:
         return {name: self._dims.get(name, 1) for name in open_dimensions(self._bench.model)}
@@ -66,6 +65,8 @@ class CostSheet:
             return cost(bench.model, sizes, inputs=inputs, progress=progress)
 
         def done(counted: Cost) -> None:
+            if self._counted_at != bench.document.index.revision:
+                return
             self._cost = counted
             self._group(self._by)
             self._colour()

@@ -186,5 +186,5 @@ class _Errors:
             ]
         fields = [self._plot(), self._table.field(rows, self._choose, self._current, self._colour)] if rows else []
         verdict = "" if first or not rows else ", all equal but for rounding"
-        subtitle = f"{count(len(rows), 'value')} against {one_line(self._title, 60)}{verdict}"
+        subtitle = f"{count(len(rows), 'value')} against {one_line(self._title, 60)}{verdict}{rows._omission}"
         return Form("errors", title, [Section("", fields)], subtitle, "", actions)

@@ -7,7 +7,7 @@ from onnxlens.core.workbench.commands.file import FILE, HELP
 from onnxlens.core.workbench.commands.run import RUN
 from onnxlens.core.workbench.commands.select import SELECT
 from onnxlens.core.workbench.commands.transform import TRANSFORM
-from onnxlens.core.workbench.commands.view import VIEW
+from onnxlens.core.workbench.commands.view import OPTIONS, VIEW
 
 MENUS: dict[str, Menu] = {
     "File": FILE,
@@ -17,6 +17,7 @@ MENUS: dict[str, Menu] = {
     "Run": not_on_lens(RUN),
     "Transform": not_on_lens(TRANSFORM),
     "Analyse": ANALYSE,
+    "Options": OPTIONS,
     "Help": HELP,
 }
 COMMANDS: dict[str, Command] = {command.id: command for menu in MENUS.values() for group in menu for command in group}

@@ -143,7 +143,7 @@ EDIT: Menu = [
         Command(
             "delete",
             "Delete",
-            ("Del",),
+            ("Del", "Ctrl+Backspace"),
             "trash-2",
             partial(_delete, bypass=True),
             lambda bench: _nodes(bench) or _removable(bench),

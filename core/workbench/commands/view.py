@@ -1,4 +1,4 @@
-"""The View menu."""
+"""The View and Options menus."""
 
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.scene.scene import Box
@@ -125,6 +125,9 @@ VIEW: Menu = [
         _setting("inspector", "Inspector", "Ctrl+Alt+B", icon="panel-right"),
         _setting("minimap", "Minimap"),
     ],
+]
+
+OPTIONS: Menu = [
     [
         _setting("wheel_zooms", "The mouse wheel zooms", "Ctrl+M"),
         _setting("open_all", "Open all blocks of every model"),

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from onnx import AttributeProto, GraphProto
 
-from onnxlens.core.edit.attributes import expected_kind, remove_attribute, set_attribute
+from onnxlens.core.edit.attributes import expected_kind, remove_attribute, set_attribute, set_attribute_on_all
 from onnxlens.core.errors import EditError
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.graph.text import text
@@ -79,9 +79,7 @@ def _field(bench: "Workbench", nodes: list[GraphNode], name: str) -> Field:
                     remove_attribute(history, each, name)
 
     def assign(value: object) -> None:
-        with history.transaction(f"Set {name} of {on_what}"):
-            for each in nodes:
-                set_attribute(history, each, name, value)
+        set_attribute_on_all(history, nodes, name, value) if nodes[1:] else set_attribute(history, node, name, value)
 
     if attribute is not None and not mixed and not _fits_a_line(attribute):
         field = _summary(bench, node, attribute)

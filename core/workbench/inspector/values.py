@@ -79,7 +79,7 @@ def _type_fields(bench: "Workbench", value: ValueRef) -> list[Field]:
         return [whole]
     element = Field("type", "type", element_name(declared.element), "choice", choices=ELEMENT_NAMES)
     element.submit = lambda typed: declarations.set_type(history, scope, name, dtype=typed)
-    shape = Field("shape", "shape", one_line(format_shape(declared.shape)), "edit", placeholder="unknown rank")
+    shape = Field("shape", "shape", one_line(format_shape(declared.shape)), "lines", placeholder="unknown rank")
     shape.help = "Numbers and names, such as batch, 3, 224, 224. [] is a scalar."
     shape.detail = "" if known == declared else f"inferred: {one_line(str(known), 300)}"
     shape.submit = lambda typed: declarations.set_type(history, scope, name, shape=parse_shape(typed))

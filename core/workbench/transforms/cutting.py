@@ -8,9 +8,9 @@ from onnxlens.core.debug.request import leaving_values
 from onnxlens.core.document.handles import Node
 from onnxlens.core.document.model import Model, document_of, load
 from onnxlens.core.graph.constants import find_constant
+from onnxlens.core.graph.traversal import fed_inputs
 from onnxlens.core.graph.types import ValueType
 from onnxlens.core.scene.scene import ValueRef
-from onnxlens.core.transform.dimensions import fed_inputs
 from onnxlens.core.transform.extract import cutting, extract
 from onnxlens.core.transform.merge import merge
 from onnxlens.core.transform.proposal import Proposal

@@ -106,3 +106,11 @@ def test_a_failure_names_the_node_in_its_own_model():
     with pytest.raises(onnxlens.RunError) as caught:
         compare(a, b, onnxlens.sample_inputs(a))
     assert caught.value.node == b.node("head_linear")
+
+
+def test_an_output_that_is_only_stored_is_said_not_to_be_compared():
+    a, b = (onnxlens.load(parsed(f"g () => (float y) {{ y = Constant<value_float = {n}>() }}")) for n in (1.0, 4.0))
+    assert (
+        compare(a, b, {}).summary
+        == "0 values compared; not compared, since one model lacks or only stores it: output 'y'"
+    )

@@ -185,3 +185,25 @@ def test_any_two_models_make_a_picture(corpus):
             picture.step(bench, 1)
             assert bench.inspector.form.title
         assert (bench.sheet.form.subtitle, any(notices)) == (picture.diff.summary, False)
+
+
+def test_outputs_that_swap_their_names_differ():
+    template = "g (float[2] x) => (float[2] {0}, float[2] {1}) {{ {0} = Sin(x)  {1} = Cos(x) }}"
+    a, b = (onnxlens.load(scene_models.parsed(template.format(*names))) for names in ("yz", "zy"))
+    assert diff(a, b)
+    assert onnxlens.compare(a, b, {"x": np.float32([1, 2])}).first_divergence()
+
+
+def test_a_functions_default_differs_however_little():
+    function = (
+        '<domain: "local", opset_import: ["": 18]> F <a: float = {}> (i) => (o) {{ o = Elu<alpha: float = @a>(i) }}'
+    )
+    graph = "g (float[2] x) => (float[2] y) { y = local.F(x) }"
+    a, b = (onnxlens.load(scene_models.parsed(graph, function.format(alpha))) for alpha in (1000.01, 1000.04))
+    assert found(diff(a, b)) == [("changed", "function", "F")]
+
+
+def test_a_weight_that_can_no_longer_be_fed_differs():
+    a, b = onnxlens.load(EXAMPLE_MODEL), onnxlens.load(EXAMPLE_MODEL)
+    a.add_input("head.bias", "float32", [4])
+    assert found(diff(a, b)) == [("changed", "input", "head.bias")]

@@ -16,6 +16,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import onnxlens
+from onnxlens.assets import EXAMPLE_MODEL
 from onnxlens.core.document.model import document_of
 from onnxlens.core.document.saving import save_document
 from onnxlens.core.errors import CancelledError
@@ -310,3 +311,21 @@ def test_a_kill_after_any_call_that_changes_the_disk_leaves_the_old_model_or_the
         ModelFile(saved).save(saved)
         assert len(contents(folder)) == len(contents(path.parent))  # the next save clears up
     assert signs == sorted(signs, reverse=True) and signs.count(1) > 5 and signs.count(-1) > 2
+
+
+@pytest.mark.parametrize("name", ["model.bin", "model.bin.data"])
+def test_no_export_takes_the_place_of_a_model_or_its_data(tmp_path, name):
+    model = onnxlens.load(EXAMPLE_MODEL)
+    model.save(tmp_path / "model.bin", external_data=True)
+    before = (tmp_path / name).read_bytes()
+    with pytest.raises(onnxlens.SaveError, match="it is a model, or a data file"):
+        model.script(tmp_path / name)
+    assert (tmp_path / name).read_bytes() == before
+
+
+def test_a_model_is_not_saved_in_the_middle_of_an_edit(tmp_path):
+    model = onnxlens.load(EXAMPLE_MODEL)
+    with model.edit("Two things"):
+        model.metadata["first"] = "done"
+        with pytest.raises(onnxlens.SaveError, match="rolled back"):
+            model.save(tmp_path / "model.onnx")

@@ -117,7 +117,7 @@ def test_labels_shorten_names_only_while_they_stay_apart():
     names = frozenset({"batch_size", "sequence_length", "source_length"})
     value_type = ValueType("tensor", TensorProto.FLOAT, ("batch_size", "sequence_length + source_length", 384))
     labels = list(dict.fromkeys(type_label(value_type, names, room) for room in range(400, 0, -2)))
-    assert labels[:3] == ["f32[batch×(seq+source)×384]", "[batch×(seq+source)×384]", "[B×(seq+source)×384]"]
+    assert labels[:3] == ["f32[batch×(seq+source)×384]", "[batch×(seq+source)×384]", "f32[B×(seq+source)×384]"]
     numbered = ValueType("tensor", TensorProto.FLOAT, ("p2o.DynamicDimension.0", "p2o.DynamicDimension.1", "past"))
     assert type_label(numbered, frozenset(numbered.shape), 300) == "f32[P0×P1×past]"
     assert labels[-3:] == ["[B×…×384]", "f32", ""]
