@@ -93,6 +93,7 @@ def install_onnxlens(testing):
         if subprocess.run(step, cwd=ROOT, stdout=sys.stderr, check=False).returncode:
             say("The installation failed; the cause is above.")
             sys.exit(2)
+    subprocess.run([PYTHON, "-m", "compileall", "-q", "onnxlens", "core", "viewer", "widgets"], cwd=ROOT, check=False)
     stamps[-1].write_text(wanted)
 
 

@@ -1,3 +1,4 @@
+import gc
 import itertools
 import os
 
@@ -14,6 +15,8 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+gc.set_threshold(50_000, 20, 50)  # as the command line does
 
 _homes = itertools.count()
 _NO_CORPUS = "set ONNXLENS_CORPUS to a folder of ONNX files"

@@ -38,7 +38,7 @@ class Chooser:
         else:
             verb = "Replace" if self._name and os.path.isfile(self._path) else "Save"  # noqa: PTH113 (never raises)
             name.detail = "A file of this name exists." if verb == "Replace" else ""
-            save = Action(verb.lower(), verb, self._choose, primary=True)
+            save = Action(verb.lower(), verb, self._choose, primary=True, stands_for="replace")
             actions = [Action("download", "Download", self._download), save]
         sections = [Section("", [name, folder]), Section("", self._listing())]
         return Form("chooser", request.title, sections, "On the machine where the kernel runs", actions=actions)

@@ -114,6 +114,10 @@ class ModelFile:
             proto.CopyFrom(self.index.proto)
         return proto
 
+    def begin_here(self) -> None:
+        """Take the model as it is now for how it was opened, once its tensors have been given their data."""
+        self._opened = self.index.proto.SerializeToString()
+
     def as_opened(self) -> ModelProto:
         """Like `snapshot`, but before any edit."""
         return parse_model(self._opened)

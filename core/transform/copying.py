@@ -25,6 +25,7 @@ def model_from(proto: ModelProto, store: TensorStore, folder: Path | None) -> Mo
     """An independent model, with an empty history, from a proto whose large tensors are in `store`."""
     file = ModelFile(proto, folder)
     lend(file.index.proto, store, file.index.store)
+    file.begin_here()
     return Model(Document(file))
 
 

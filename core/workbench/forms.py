@@ -34,6 +34,7 @@ class Action:
     icon: str = ""  # beside a field, an action with an icon shows only that
     primary: bool = False
     closes: bool = True  # its dialog, unless it fails
+    stands_for: str = ""  # the id of a bolder action in its place, which a face that is behind may still press
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,7 +123,15 @@ class Form:
 
     def action(self, action_id: str) -> Action | None:
         groups = [self.actions, *(s.actions for s in self.sections), *(each.actions for each in self.fields())]
-        return next((action for group in groups for action in group if action.id == action_id), None)
+        return next(
+            (
+                action
+                for group in groups
+                for action in group
+                if action_id in (action.id, action.stands_for or action.id)
+            ),
+            None,
+        )
 
 
 class FormSlot:

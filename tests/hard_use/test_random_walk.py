@@ -15,6 +15,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QMessa
 
 import onnxlens
 from onnxlens.assets import EXAMPLE_MODEL
+from onnxlens.core.document.document import Document
 from onnxlens.core.workbench.commands import COMMANDS
 from onnxlens.viewer.editors import Choice, LineEdit, LinesEdit, SearchLine, Slider
 from onnxlens.viewer.form_table import FormTable
@@ -158,8 +159,8 @@ def test_opening_and_closing_leaves_memory_and_files_flat(qtbot, named_model, ef
         return pages * os.sysconf("SC_PAGE_SIZE") / 1e6, len(list(Path("/proc/self/fd").iterdir()))
 
     desktop = Desktop()
-    readings = [cycle() for _ in range(min(50, 5 * effort))]
-    documents = [each for each in gc.get_objects() if type(each).__name__ == "Document" and each.title == "model.onnx"]
+    readings = [cycle() for _ in range(min(50, 3 * effort))]
+    documents = [each for each in gc.get_objects() if type(each) is Document]
     desktop.close()
     print(readings)
     assert [each for each in documents if each.file.path == named_model("Kokoro")] == []

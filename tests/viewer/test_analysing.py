@@ -114,3 +114,12 @@ def test_cost_is_sorted_coloured_exported_and_follows_edits(desktop, named_model
     desktop.model.node("/encoder/layer.5/output/dense/MatMul").op_type = "Mystery"
     desktop.settle()
     assert "≥ 1.36G MACs" in desktop.row("totals").field.value
+
+
+def test_an_extracted_model_knows_how_it_began(example):
+    example.click("head_linear")
+    example.command("Extract as a new model")
+    example.click("head_linear")
+    example.enter("alpha", "2")
+    example.command("Changes since opening")
+    assert example.bench.sheet.form.subtitle == "1 node changed"

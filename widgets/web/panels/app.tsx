@@ -27,7 +27,7 @@ export function App() {
       <div class={classes("body", local.bottom && "with-bottom")}>
         {ui.showsOutline && (
           <div class="left side" style={`width:${sizes.left ?? (ui.narrow ? 180 : 216)}px`}>
-            <Sidebar />
+            <Sidebar key={state.tabs?.findIndex((tab) => tab.current) ?? 0} />
             <Splitter side="right" moved={resize("left", 130, local.width * 0.4)} />
           </div>
         )}
