@@ -7,6 +7,7 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -112,9 +113,14 @@ def main():
     job, *arguments = sys.argv[1:] or [""]
     if job not in ("run", "test"):
         sys.exit("Usage: bootstrap.py run [FILE]... | bootstrap.py test [PYTEST ARGUMENT]...")
-    if packages := missing_packages(job == "test"):
-        install_system_packages(packages)
-    install_onnxlens(job == "test")
+    packages = missing_packages(job == "test")
+    with ThreadPoolExecutor() as pool:  # side by side, unless Python's own venv module is among the missing
+        system = pool.submit(install_system_packages, packages) if packages else None
+        if system and any(package.endswith("-venv") for package in packages):
+            system.result()
+        install_onnxlens(job == "test")
+        if system:
+            system.result()
     if job == "run":
         return run(arguments)
     return subprocess.run([PYTHON, "-m", "pytest", *arguments], cwd=ROOT, check=False).returncode

@@ -1,7 +1,5 @@
-"""Edits of what a constant holds: slices, pasted cells, scaling, casting and reshaping."""
+"""Edits of what a constant holds: slices, scaling, casting and reshaping."""
 
-import csv
-import io
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -114,27 +112,6 @@ def fill(history: History, scope: Scope, name: str, value: Any) -> None:
         if cell.size != 1:
             raise EditError(f"Filling takes one value, not {cell.size:,}.")
         set_constant(history, scope, name, np.broadcast_to(cell.reshape(()), tensor.shape))
-
-
-def paste_cells(history: History, scope: Scope, name: str, corner: Sequence[int], text: str) -> None:
-    """Paste a spreadsheet's rows of tab-separated cells over the last two axes, from the element at `corner`."""
-    rows = [row for row in csv.reader(io.StringIO(text, newline=""), delimiter="\t") if row]
-    if not rows or len({len(row) for row in rows}) != 1:
-        raise EditError("The pasted rows differ in length." if rows else "There is nothing to paste.")
-    with history.transaction(f"Paste into {name}"):
-        shape, cells = require_constant(scope, name)[1].shape, np.array(rows, object)
-        if len(shape) < 2 and (cells.size == 1 or (shape and 1 in cells.shape)):  # a row or a column will do
-            cells = cells.reshape([-1] * len(shape))
-        fixed = len(shape) - cells.ndim
-        ends = [start + size for start, size in zip(corner[fixed:], cells.shape, strict=False)]
-        if (
-            fixed < 0
-            or len(corner) != len(shape)
-            or min(corner, default=0) < 0
-            or any(map(int.__gt__, ends, shape[fixed:]))
-        ):
-            raise EditError(f"{len(rows)} × {len(rows[0])} cells do not fit at {list(corner)} of {list(shape)}.")
-        set_slice(history, scope, name, (*corner[:fixed], *map(slice, corner[fixed:], ends)), cells)
 
 
 def scale(history: History, scope: Scope, name: str, factor: float, offset: float = 0) -> None:

@@ -36,7 +36,6 @@ def apply(model, edit, *arguments):
     [
         (contents.set_slice, [(1, -1), "0,5"], np.float32([[1, 2, 3], [4, 5, 0.5]])),
         (contents.set_slice, [np.s_[:, 0], [7, np.nan]], np.float32([[7, 2, 3], [np.nan, 5, 6]])),
-        (contents.paste_cells, [(0, 1), "9\t8\r\n7\t-1e3\r\n"], np.float32([[1, 9, 8], [4, 7, -1000]])),
         (contents.fill, [0.1], np.full((2, 3), 0.1, np.float32)),
         (contents.scale, [2, 1], np.float32([[3, 5, 7], [9, 11, 13]])),
         (contents.cast, ["bfloat16"], np.array([[1, 2, 3], [4, 5, 6]], ml_dtypes.bfloat16)),
@@ -78,13 +77,6 @@ def test_the_largest_integers_stay_exact():
     model.initializers["w"] = np.zeros(2, np.int64)
     model.set_elements("w", ..., ["9223372036854775807", "-9223372036854775808"])
     assert model.initializers["w"].tolist() == [2**63 - 1, -(2**63)]
-
-
-@pytest.mark.parametrize(("corner", "text"), [((1, 2), "1\t2"), ((0, 0), "1\t2\n3"), ((0, 0), ""), ((0,), "1")])
-def test_cells_that_do_not_fit_are_refused(corner, text):
-    document = document_of(make())
-    with pytest.raises(onnxlens.EditError):
-        contents.paste_cells(document.history, document.index.main, "w", corner, text)
 
 
 def test_an_initializer_becomes_an_input_and_back():
