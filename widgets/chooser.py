@@ -63,7 +63,12 @@ class Chooser:
 
         def choose(row: int) -> None:
             is_file, path = entries[row]
-            (self._set_name if is_file else self._set_folder)(path.name)
+            if not is_file:
+                self._set_folder(path.name)
+            elif self._request.existing and path.name == self._name:  # a second Enter, or a double click
+                self._bench.press(self._bench.dialog, "choose")
+            else:
+                self._set_name(path.name)
 
         table = table_field("entries", Table(("In this folder", "Size"), rows, current, 7, (1,)), choose)
         table.detail = f"And {len(wanted) - _MOST_LISTED:,} more." if len(wanted) > _MOST_LISTED else ""

@@ -24,7 +24,7 @@ const OWN: Record<string, Own> = {
   fit: { run: ({ view }) => view.fit() },
   palette: { run: (ui) => ui.set({ palette: true }) },
   find: { run: (ui) => ui.show("search") },
-  problems: { run: (ui) => ui.show("problems") },
+  problems: { run: (ui) => (ui.focus.goTo("problems"), ui.show("problems")) },
   export_png: { run: exportPicture },
   prefer_outline: { run: (ui) => ui.set({ outline: !ui.showsOutline }), checked: (ui) => ui.showsOutline },
   prefer_inspector: { run: (ui) => ui.set({ inspector: !ui.showsInspector }), checked: (ui) => ui.showsInspector },
@@ -70,8 +70,10 @@ export function commandOf(ui: Ui, name: string): Command | undefined {
 
 export function runCommand(ui: Ui, name: string): void {
   if (name !== "undo" && name !== "redo") ui.commitTyping?.();
+  const { local, title } = ui.assets.commands[name];
   if (name === "copy" || name === "cut") void copying(ui.ask("command", { name }));
-  else if (!ui.assets.commands[name].local) void ui.ask("command", { name });
+  else if (!local && (title.endsWith("…") || name === "inspect")) void ui.focus.holdKeysUntil(ui.ask("command", { name }));
+  else if (!local) void ui.ask("command", { name });
   else if (commandOf(ui, name)?.enabled) OWN[name].run(ui);
 }
 
@@ -100,7 +102,9 @@ export function takeKey(ui: Ui, event: KeyboardEvent): void {
   if (event.defaultPrevented || event.isComposing || !event.key || ui.state.dialog || ui.local.palette) return;
   const onCanvas = target === ui.view.canvas || target.matches(".root");
   if (event.key === "Escape" && !(onCanvas && ui.state.selection?.any)) {
-    return onCanvas ? ui.set({ maximised: false, notice: undefined }) : ui.focusCanvas();
+    if (!onCanvas) return ui.focusCanvas();
+    if (ui.local.notice) return ui.set({ notice: undefined });
+    return ui.local.maximised ? ui.set({ maximised: false }) : ui.focus.offerTheWayOut();
   }
   const name = commandForKey(ui, event, onCanvas);
   const isTyping = target.matches("input, textarea");

@@ -2,6 +2,7 @@
 import { render } from "preact";
 import { runCommand, takeKey } from "./commands";
 import { notePaste } from "./desk";
+import { showFaults } from "./faults";
 import type { Link } from "./link/link";
 import type { Assets } from "./link/state";
 import { watchPageTheme } from "./look";
@@ -21,21 +22,18 @@ export function mount(parent: HTMLElement, link: Link, assets: Assets, host: Hos
   const shadow = element.attachShadow({ mode: "open", delegatesFocus: false });
   shadow.appendChild(document.createElement("style")).textContent = frame + forms + lists + tensor;
   const root = shadow.appendChild(Object.assign(document.createElement("div"), { className: "root", tabIndex: -1 }));
-  const ui = new Ui(element, link, assets, host, signal);
+  const ui = new Ui(element, root, link, assets, host, signal);
 
   let scheduled = false;
   function draw() {
     scheduled = false;
     if (signal.aborted) return;
-    const hadFocus = !!shadow.activeElement;
     const height = ui.local.sizes.whole ?? host.height;
     element.style.height = height ? `${height}px` : "100%";
     root.style.cssText = ui.look.variables;
     root.classList.toggle("page", !height);
     showMaximised(root, ui.local.maximised);
-    render(<UiContext.Provider value={ui}><App /></UiContext.Provider>, root);
-    // When what had the focus goes, the next key must not fall to the notebook.
-    if (hadFocus && !shadow.activeElement) ui.focusCanvas();
+    ui.focus.keepThrough(() => render(<UiContext.Provider value={ui}><App /></UiContext.Provider>, root));
   }
   ui.onChange = () => {
     if (!scheduled) queueMicrotask(draw);
@@ -43,7 +41,6 @@ export function mount(parent: HTMLElement, link: Link, assets: Assets, host: Hos
   };
 
   root.addEventListener("keydown", (event) => takeKey(ui, event));
-  element.addEventListener("keydown", (event) => event.key === "Tab" || (event.stopPropagation(), ui.focusCanvas()));
   root.addEventListener("paste", (event) => {
     if (shadow.activeElement !== ui.view.canvas || !assets.commands.paste) return;
     notePaste(ui, event.clipboardData?.getData("text/plain"));
@@ -55,6 +52,7 @@ export function mount(parent: HTMLElement, link: Link, assets: Assets, host: Hos
 
   const observer = new ResizeObserver(() => root.clientWidth && ui.set({ width: root.clientWidth }));
   observer.observe(root);
+  showFaults(ui);
   watchPageTheme(() => ui.followTheme(), signal);
   signal.addEventListener("abort", () => {
     observer.disconnect();

@@ -3,6 +3,7 @@ import { Gestures } from "./canvas/gestures";
 import type { Point } from "./canvas/scene";
 import { Viewport } from "./canvas/viewport";
 import { copyText, download, pastedText, upload } from "./desk";
+import { Focus } from "./focus";
 import { randomName } from "./link/kernel";
 import type { Details, Link } from "./link/link";
 import type { Bytes } from "./link/packing";
@@ -41,6 +42,7 @@ export interface Local {
 export class Ui {
   readonly name = randomName();
   readonly view: Viewport;
+  readonly focus: Focus;
   look: Look;
   local: Local = { width: 0, minimap: true, wheelZooms: false, maximised: false, palette: false, sizes: {}, finding: 0 };
   /** By title, so that a section opened once stays open for the next node. */
@@ -57,6 +59,7 @@ export class Ui {
 
   constructor(
     readonly element: HTMLElement,
+    root: HTMLElement,
     readonly link: Link,
     readonly assets: Assets,
     readonly host: Host,
@@ -64,6 +67,7 @@ export class Ui {
   ) {
     this.look = new Look(assets, false);
     this.view = new Viewport(this);
+    this.focus = new Focus(this, root);
     new Gestures(this, this.view);
     signal.addEventListener("abort", link.listen((events) => this.update(events)));
     this.followTheme();
@@ -148,6 +152,7 @@ export class Ui {
       case "notice":
         return this.set({ notice: event });
       case "show":
+        if (event.part === "inspector" || event.part === "problems") this.focus.goTo(event.part);
         return this.show(event.part);
       case "copy":
         return copyText(this, event.text);

@@ -66,8 +66,9 @@ export class Camera {
     const low = Math.min(...early.map((area) => area[across]));
     const high = Math.max(...early.map((area) => area[across + 2]));
     const fitting = (breadth - 2 * MARGIN) / Math.max(1, high - low);
-    this.zoom = fitting >= READABLE ? Math.min(1, fitting) : 1;
-    const middle = fitting >= READABLE ? (low + high) / 2 : centre(early[0])[across];
+    const nearlyFits = fitting >= READABLE * 0.8;
+    this.zoom = nearlyFits ? clamp(fitting, READABLE, 1) : 1;
+    const middle = nearlyFits ? (low + high) / 2 : centre(early[0])[across];
     const start = scene.area[along] + (length / 2 - MARGIN) / this.zoom;
     this.put(scene.horizontal ? [start, middle] : [middle, start]);
   }

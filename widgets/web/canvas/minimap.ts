@@ -41,7 +41,7 @@ export function makeMinimap(ui: Ui): HTMLElement {
     const { scene, camera } = view;
     map.hidden = !scene || !ui.local.minimap || holds(grown(camera.area, 2), scene.area) || camera.height < LONG + 80 || camera.width < 480;
     if (!scene || map.hidden) return;
-    const now = [scene, ui.look, ui.state.tints];
+    const now = [scene, ui.look, ui.state.tints, devicePixelRatio];
     if (now.some((each, k) => each !== drawn[k])) draw(scene);
     drawn = now;
     const [x, y, w, h] = mapped(camera.area, scene);

@@ -62,7 +62,7 @@ export class KernelLink extends Link {
   }
 
   private queue(task: () => Promise<void>): void {
-    this.inOrder = this.inOrder.then(task).catch((error) => console.error("onnxlens:", error));
+    this.inOrder = this.inOrder.then(task).catch((error) => reportError(error));
   }
 
   private readSnapshot(): void {

@@ -10,6 +10,8 @@ export function fromBase64(text: string): Bytes {
 }
 
 export function unpack<T>(packed: string | Bytes): Promise<T> {
-  const bytes = new Blob([typeof packed === "string" ? fromBase64(packed) : packed]);
-  return new Response(bytes.stream().pipeThrough(new DecompressionStream("deflate"))).json();
+  const bytes = typeof packed === "string" ? fromBase64(packed) : packed;
+  // Not by a Blob, which is read through another process: every answer would wait for that.
+  const stream = new ReadableStream<Bytes>({ start: (source) => (source.enqueue(bytes), source.close()) });
+  return new Response(stream.pipeThrough(new DecompressionStream("deflate"))).json();
 }

@@ -2,7 +2,7 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Field } from "../link/state";
 import { ActionButton, type Desk } from "./forms";
-import { classes, Icon, useLatest, useUi } from "./parts";
+import { breakable, classes, Icon, pressable, useLatest, useUi } from "./parts";
 import { Bars, SearchBox, TableView } from "./tables";
 
 export interface FieldProps {
@@ -39,7 +39,7 @@ export function FieldRow({ field, desk, labelled }: FieldProps & { labelled: boo
 
 /** On one line it is cut in the middle: names differ at their ends. */
 function Label({ text = "", oneLine }: { text?: string; oneLine: boolean }) {
-  if (!oneLine) return <span class="label">{text}</span>;
+  if (!oneLine) return <span class="label">{breakable(text)}</span>;
   const letters = [...text];
   return <span class="label one-line" title={text}><span>{letters.slice(0, -18).join("")}</span>{letters.slice(-18).join("")}</span>;
 }
@@ -73,12 +73,8 @@ function Editor({ field, desk }: FieldProps) {
     case "markdown":
       return <div class="prose" dangerouslySetInnerHTML={{ __html: value }} />;
   }
-  if (!field.submit) return <span class="value">{value}</span>;
-  return (
-    <span class="value clickable" role="link" tabIndex={0} onClick={() => submit()} onKeyDown={(event) => event.key === "Enter" && (event.stopPropagation(), submit())}>
-      {value}
-    </span>
-  );
+  if (!field.submit) return <span class="value">{breakable(value)}</span>;
+  return <span class="value clickable" {...pressable(() => submit(), "link")}>{breakable(value)}</span>;
 }
 
 /** What is typed stays until the kernel has answered, so that no update ever interrupts it. */

@@ -1,9 +1,9 @@
 // Renders any form of the workbench, in a panel or as a dialog.
-import { useLayoutEffect, useRef } from "preact/hooks";
+import { useRef } from "preact/hooks";
 import type { Action, Form, Section, Slot } from "../link/state";
 import type { Ui } from "../ui";
 import { FieldRow } from "./fields";
-import { classes, colour, Icon, IconButton, useUi } from "./parts";
+import { breakable, classes, colour, Guarded, Icon, IconButton, useUi } from "./parts";
 
 /** How the parts of one form report back. */
 export class Desk {
@@ -38,11 +38,11 @@ export function FormView({ slot, titled }: { slot: Slot; titled?: boolean }) {
   if (!form) return null;
   const desk = new Desk(ui, slot, form);
   return (
-    <div key={form.id} class="form scrolls">
+    <div key={form.id} class="form scrolls" tabIndex={-1}>
       {titled && (
         <div class="heading" style={form.tint && `--swatch:${colour(form.tint)}`} data-tinted={form.tint}>
           <div>
-            <h1>{form.title}</h1>
+            <h1>{breakable(form.title)}</h1>
             <p>{form.subtitle}</p>
           </div>
           {slot !== "dialog" && form.actions?.map((action) => <ActionButton action={action} desk={desk} />)}
@@ -82,12 +82,6 @@ export function Dialog({ form }: { form: Form }) {
   const desk = new Desk(ui, "dialog", form);
   const element = useRef<HTMLDivElement>(null);
   const dismiss = () => ui.ask("dismiss");
-  useLayoutEffect(() => {
-    if (!ui.element.matches(":focus-within")) return; // it was opened in another view of the same widget
-    const first = element.current!.querySelector<HTMLElement>("input:not([type=range]), textarea, select, .rows");
-    (first ?? element.current!).focus({ preventScroll: true });
-    if (first instanceof HTMLInputElement) first.select();
-  }, []);
   const onKeyDown = (event: KeyboardEvent) => {
     const primary = form.actions?.find((action) => action.primary);
     if (event.key === "Escape") void dismiss();
@@ -97,8 +91,8 @@ export function Dialog({ form }: { form: Form }) {
   };
   return (
     <div class="veil" onMouseDown={(event) => event.target === event.currentTarget && (event.preventDefault(), element.current!.focus())}>
-      <div ref={element} class="dialog popup" role="dialog" aria-label={form.title} tabIndex={-1} onKeyDown={onKeyDown}>
-        <FormView slot="dialog" titled />
+      <div ref={element} class="dialog popup" role="dialog" aria-modal aria-label={form.title} tabIndex={-1} onKeyDown={onKeyDown}>
+        <Guarded><FormView slot="dialog" titled /></Guarded>
         <footer>
           <button class="push" onMouseDown={(event) => event.preventDefault()} onClick={dismiss}>{form.actions || form.sections ? "Cancel" : "Close"}</button>
           {form.actions?.map((action) => <ActionButton action={action} desk={desk} large />)}

@@ -1,11 +1,23 @@
 // The bars above and below: menus, tools and tabs; problems and progress.
 import { useEffect, useState } from "preact/hooks";
 import { runCommand } from "../commands";
+import { shownIn } from "../focus";
+import type { Ui } from "../ui";
 import { classes, CommandButton, Icon, IconButton, keepFocus, useUi } from "./parts";
 
 const TITLED = ["run", "step"];
+const KEYS = "F1 commands  ·  Tab panels  ·  Esc, then Tab, leaves";
+const WAY_OUT = "Tab now leaves the view";
 const ESSENTIAL = ["undo", "redo", ...TITLED];
 
+/** The button that Left or Right leads to from another. */
+export function besideInHeader(ui: Ui, event: KeyboardEvent, among: string, isCurrent: (button: HTMLElement) => boolean) {
+  const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+  const buttons = shownIn(ui.element.shadowRoot!.querySelector(".header")!, among);
+  return step && !event.altKey ? buttons.at((buttons.findIndex(isCurrent) + step) % buttons.length) : undefined;
+}
+
+/** One stop for Tab; the arrows lead along it. */
 export function Header() {
   const ui = useUi();
   const { assets, local } = ui;
@@ -15,14 +27,22 @@ export function Header() {
     const { left, bottom } = (currentTarget as HTMLElement).getBoundingClientRect();
     ui.set({ menu: { at: [left, bottom + 2], title, names: assets.menus[title].flatMap((group) => [...group, ""]) } });
   };
+  const onKeyDown = (event: KeyboardEvent) => {
+    const target = event.target as HTMLElement;
+    besideInHeader(ui, event, "button", (button) => button === target)?.focus();
+    if (event.key === "ArrowDown" && target.dataset.menu) target.click();
+    if (event.key.startsWith("Arrow") && !event.altKey) event.preventDefault();
+  };
   return (
     <>
-      <div class="header">
+      <div class="header" onKeyDown={onKeyDown}>
         <img class="logo" alt="onnxlens" src={`data:image/svg+xml;base64,${assets.logo}`} />
         <div class="menubar" role="menubar">
-          {Object.keys(assets.menus).map((title) => (
+          {Object.keys(assets.menus).map((title, k) => (
             <button
               role="menuitem"
+              tabIndex={k ? -1 : 0}
+              data-menu={title}
               class={classes(local.menu?.title === title && "open")}
               onMouseDown={(event) => keepFocus(ui, event)}
               onClick={(event) => (local.menu?.title === title ? ui.set({ menu: undefined }) : openMenu(title, event))}
@@ -85,12 +105,12 @@ export function StatusBar() {
   return (
     <div class="status">
       {status && (
-        <button class="crumb" onClick={() => ui.show("problems")}>
+        <button class="crumb" onClick={() => runCommand(ui, "problems")}>
           <Icon name={icon} role={role} size={13} />
           {status.problems}
         </button>
       )}
-      <span class="gap" />
+      <span class="gap hint">{ui.host.height && !ui.local.maximised && (ui.focus.leaving ? WAY_OUT : KEYS)}</span>
       {job?.title && <Work title={job.title} share={job.share} />}
       {tab && <span class="title" title={tab.path}>{tab.title + (tab.modified ? " •" : "")}</span>}
     </div>

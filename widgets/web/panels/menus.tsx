@@ -3,6 +3,7 @@ import { useLayoutEffect, useState } from "preact/hooks";
 import { clamp } from "../canvas/scene";
 import { type Command, commandOf, runCommand } from "../commands";
 import type { Local, Ui } from "../ui";
+import { besideInHeader } from "./header";
 import { classes, Rows, Sign, stepped, useFocus, useUi } from "./parts";
 
 function choose(ui: Ui, command?: Command): void {
@@ -34,7 +35,7 @@ function Item({ command, current, role, onHover }: { command: Command; current: 
 /** A popover, so that a long menu may reach out of a short cell. */
 export function Menu({ at, names, title, onlyEnabled }: NonNullable<Local["menu"]>) {
   const ui = useUi();
-  const [current, setCurrent] = useState(-1);
+  const [current, setCurrent] = useState(ui.focus.byKeys ? 0 : -1);
   const all = names.map((name) => name && commandOf(ui, name)).filter((each) => each === "" || (each && (each.enabled || !onlyEnabled)));
   const items = all.filter((each, k) => each || (all[k - 1] && all.slice(k).some(Boolean)));
   const enabled = items.filter((each): each is Command => !!each && each.enabled);
@@ -47,9 +48,12 @@ export function Menu({ at, names, title, onlyEnabled }: NonNullable<Local["menu"
     menu.style.top = `${clamp(at[1], 0, innerHeight - menu.offsetHeight - 8)}px`;
     menu.focus({ preventScroll: true });
   }, [at]);
+  useLayoutEffect(() => element.current!.querySelector(".current")?.scrollIntoView({ block: "nearest" }), [current]);
   const onKeyDown = (event: KeyboardEvent) => {
     setCurrent(stepped(event, current, enabled.length) ?? current);
-    if (event.key === "Enter") choose(ui, enabled[current]);
+    const beside = title && besideInHeader(ui, event, `[data-menu]`, (button) => button.dataset.menu === title);
+    if (beside) beside.click();
+    if (event.key === "Enter" || event.key === " ") choose(ui, enabled[current]);
     if (event.key === "Escape" || event.key === "Tab") ui.focusCanvas();
     event.preventDefault();
   };
@@ -84,7 +88,7 @@ export function Palette() {
   const found = matching(ui, query);
   const onKeyDown = (event: KeyboardEvent) => {
     setCurrent(stepped(event, current, found.length) ?? current);
-    if (event.key !== "Enter" && event.key !== "Escape") return;
+    if (!["Enter", "Escape", "Tab"].includes(event.key)) return;
     event.preventDefault();
     event.key === "Enter" ? choose(ui, found[current]) : ui.focusCanvas();
   };
@@ -98,7 +102,7 @@ export function Palette() {
         onKeyDown={onKeyDown}
         onBlur={() => ui.set({ palette: false })}
       />
-      <Rows label="Commands" count={found.length} rowHeight={24} current={current} row={(k) => <Item role="option" command={found[k]} current={k === current} />} />
+      <Rows passive label="Commands" count={found.length} rowHeight={24} current={current} row={(k) => <Item role="option" command={found[k]} current={k === current} />} />
     </div>
   );
 }

@@ -58,7 +58,7 @@ function Percent() {
   const { camera } = ui.view;
   const text = useFromCamera(() => (camera.zoom < 0.01 ? "<1%" : `${Math.round(camera.zoom * 100)}%`));
   return (
-    <button class="crumb percent" title="Actual size" onMouseDown={(event) => keepFocus(ui, event)} onClick={() => runCommand(ui, "actual_size")}>
+    <button class="crumb percent" tabIndex={-1} title="Actual size" onMouseDown={(event) => keepFocus(ui, event)} onClick={() => runCommand(ui, "actual_size")}>
       {text}
     </button>
   );
@@ -80,7 +80,7 @@ function Breadcrumb() {
       {(all.length > 6 ? [all[0], ...all.slice(-5)] : all).map(([title, go], k) => (
         <>
           {k > 0 && "›"}
-          <button class="crumb" onClick={go}><span>{title}</span></button>
+          <button class="crumb" tabIndex={-1} onClick={go}><span>{title}</span></button>
         </>
       ))}
     </nav>

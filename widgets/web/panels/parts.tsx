@@ -1,13 +1,30 @@
 // The small things that every panel is made of.
 import { type ComponentChildren, createContext } from "preact";
-import { useContext, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useContext, useErrorBoundary, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { clamp } from "../canvas/scene";
 import { commandOf, runCommand } from "../commands";
+import { noticeOf } from "../faults";
 import type { Ui } from "../ui";
+
+const PAGE = 8; // rows
 
 export const UiContext = createContext<Ui>(undefined as never);
 export const useUi = () => useContext(UiContext);
 export const classes = (...names: unknown[]) => names.filter((name) => name && typeof name === "string").join(" ");
 export const colour = (role: string) => `var(--${role})`;
+
+/** A panel that fails to be drawn leaves the others working, and is tried again when the kernel next says something. */
+export function Guarded({ children }: { children: ComponentChildren }) {
+  const ui = useUi();
+  const failedOn = useRef<unknown>(undefined);
+  const [error, retry] = useErrorBoundary((error) => {
+    failedOn.current = ui.state;
+    console.error(error);
+    ui.set({ notice: noticeOf(error) });
+  });
+  useLayoutEffect(() => void (error && failedOn.current !== ui.state && retry()));
+  return error ? <p class="failed">This panel could not be drawn.</p> : <>{children}</>;
+}
 
 export function Icon({ name, size = 14, role }: { name: string; size?: number; role?: string }) {
   const elements = useUi().assets.icons[name] ?? ""; // ours, and never a model's
@@ -23,7 +40,7 @@ export function IconButton(props: { icon: string; title: string; onClick: () => 
   );
 }
 
-/** Like a toolbar's, it leaves the focus where it is, or brings it to the canvas from outside. */
+/** Like a toolbar's, it leaves the focus where it is, or brings it to the canvas from outside. Tab passes it: it has keys. */
 export function CommandButton({ name, titled, extra, icon }: { name: string; titled?: boolean; extra?: string; icon?: string }) {
   const ui = useUi();
   const command = commandOf(ui, name);
@@ -31,6 +48,7 @@ export function CommandButton({ name, titled, extra, icon }: { name: string; tit
   return (
     <button
       class={classes("tool", extra)}
+      tabIndex={-1}
       title={command.label + (command.keys && `  (${command.keys})`)}
       aria-label={command.title}
       aria-disabled={!command.enabled}
@@ -110,10 +128,12 @@ interface RowsProps {
   heading?: ComponentChildren;
   style?: string;
   onKeyDown?: (event: KeyboardEvent) => void;
+  /** It is worked from a search box, so Tab passes it. */
+  passive?: boolean;
 }
 
 /** A list of any length, of which only the rows in sight exist. */
-export function Rows({ count, rowHeight, current, row, label, heading, style, onKeyDown }: RowsProps) {
+export function Rows({ count, rowHeight, current, row, label, heading, style, onKeyDown, passive }: RowsProps) {
   const element = useRef<HTMLDivElement>(null);
   const [top, setTop] = useState(0);
   useLayoutEffect(() => {
@@ -127,18 +147,36 @@ export function Rows({ count, rowHeight, current, row, label, heading, style, on
   const first = Math.max(0, Math.min(Math.floor(top / rowHeight) - 4, count - reach));
   const shown = Array.from({ length: Math.min(count - first, reach) }, (_, k) => row(first + k));
   return (
-    <div ref={element} class="rows scrolls" role="listbox" aria-label={label} tabIndex={0} style={style} onKeyDown={onKeyDown} onScroll={(event) => setTop(event.currentTarget.scrollTop)}>
+    <div ref={element} class="rows scrolls" role="listbox" aria-label={label} tabIndex={passive ? -1 : 0} style={style} onKeyDown={onKeyDown} onScroll={(event) => setTop(event.currentTarget.scrollTop)}>
       {heading}
       <div style={`height:${count * rowHeight}px;padding-top:${first * rowHeight}px;--row:${rowHeight}px`}>{shown}</div>
     </div>
   );
 }
 
-/** Where Up or Down leads in a list that goes round, or undefined for any other key. */
+/** A name that wraps after its separators, and not in the middle of a word. */
+export function breakable(text = ""): ComponentChildren {
+  return text.length > 400 ? text : text.split(/(?<=[/_]|\.(?!\d))/).flatMap((part, k) => (k ? [<wbr />, part] : [part]));
+}
+
+/** Makes any element work as a button does, with Enter or Space too. */
+export function pressable(press: () => unknown, role: "button" | "link" = "button") {
+  const onKeyDown = (event: KeyboardEvent) => {
+    if (event.key !== "Enter" && event.key !== " ") return;
+    event.preventDefault();
+    event.stopPropagation();
+    press();
+  };
+  return { role, tabIndex: 0, onClick: press, onKeyDown };
+}
+
+/** Where a key leads in a list, or undefined if it leads nowhere. Up and Down go round. */
 export function stepped(event: KeyboardEvent, current: number, count: number): number | undefined {
-  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  const ends: Record<string, number> = event.target instanceof HTMLInputElement ? {} : { Home: -count, End: count };
+  const step = { ArrowDown: 1, ArrowUp: -1, PageDown: PAGE, PageUp: -PAGE, ...ends }[event.key];
   if (!step || !count) return undefined;
   event.preventDefault();
+  if (!event.key.startsWith("Arrow")) return clamp(current + step, 0, count - 1);
   return (Math.max(current, step > 0 ? -1 : 0) + step + count) % count;
 }
 

@@ -4,7 +4,7 @@ import { clamp } from "../canvas/scene";
 import type { Bytes } from "../link/packing";
 import type { Tensor } from "../link/state";
 import type { Cell } from "./elements";
-import { useLatest, useUi } from "./parts";
+import { pressable, useLatest, useUi } from "./parts";
 
 const [CAPTION, GAP] = [14, 6];
 
@@ -69,7 +69,7 @@ export function Maps({ tensor }: Props) {
   return (
     <div ref={element} class="maps scrolls">
       {tiles.map((k) => (
-        <figure title="Click to see its elements" onClick={() => ui.ask("open_tile", { index: first + k })}>
+        <figure title="Click to see its elements" {...pressable(() => ui.ask("open_tile", { index: first + k }))}>
           <figcaption>{side >= 60 ? `${noun} ${first + k}` : first + k}</figcaption>
           <Pixels bytes={bytes!} at={k} style={`width:${side}px;height:${Math.floor(side * aspect)}px`} />
         </figure>
@@ -121,7 +121,7 @@ export function Top({ tensor, picked }: Props) {
     <div class="ranking scrolls">
       <div class="muted"><span>index</span><span>value</span><span>{ranking.heading}</span></div>
       {ranking.rows.map(([index, value, share]) => (
-        <div class="clickable" onClick={async () => picked(await ui.ask<Cell>("along_line", { index }))}>
+        <div class="clickable" {...pressable(async () => picked(await ui.ask<Cell>("along_line", { index })))}>
           <span>{index}</span>
           <span class={/nan|inf/i.test(value) ? "nonfinite" : ""}>{value}</span>
           <span>{share === null ? "–" : `${(100 * share).toFixed(2)}%`}</span>

@@ -3,7 +3,7 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { clamp } from "../canvas/scene";
 import type { Table } from "../link/state";
 import type { FieldProps } from "./fields";
-import { classes, Icon, Rows, Sign, stepped, useLatest, useUi } from "./parts";
+import { classes, Icon, pressable, Rows, Sign, stepped, useLatest, useUi } from "./parts";
 
 const ROW = 24;
 const KEY_EVENT = "onnxlens-key"; // from a search box to its form's first table
@@ -42,7 +42,7 @@ export function TableView({ field, desk }: FieldProps) {
   const heading = columns.some(Boolean) && (
     <div class="cells head">
       {columns.map((title, k) => (
-        <span class={classes(numeric.includes(k) && "number", sortedBy !== undefined && "clickable")} onClick={() => sortedBy !== undefined && desk.submit(field.id, `sort:${k}`)}>
+        <span class={classes(numeric.includes(k) && "number", sortedBy !== undefined && "clickable")} {...(sortedBy === undefined ? {} : pressable(() => desk.submit(field.id, `sort:${k}`)))}>
           {title}
           {k === sortedBy && <Icon name={table.descending ? "chevron-down" : "chevron-up"} size={11} />}
         </span>
@@ -80,7 +80,7 @@ export function SearchBox({ field, desk }: FieldProps) {
   }
   async function onKeyDown(event: KeyboardEvent) {
     const table = element.current!.closest(".form")!.querySelector(".grid");
-    if (!table || !["ArrowUp", "ArrowDown", "Enter"].includes(event.key)) return;
+    if (!table || !["ArrowUp", "ArrowDown", "PageUp", "PageDown", "Enter"].includes(event.key)) return;
     event.preventDefault();
     event.stopPropagation();
     if (latest.busy) await latest.busy.then(() => new Promise(requestAnimationFrame)); // the key is for the new rows

@@ -1,5 +1,5 @@
 // The tensor view: slice controls and a table or a picture, beside statistics, a histogram and a heatmap.
-import { useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { runCommand } from "../commands";
 import type { Axis, Tensor } from "../link/state";
 import { type Cell, Elements } from "./elements";
@@ -51,6 +51,12 @@ export function TensorPanel({ tensor }: { tensor: Tensor }) {
 function AxisControl({ axis, at, step, role }: Axis) {
   const ui = useUi();
   const set = (role: string | number) => ui.ask("axis", { axis, role: `${role}` });
+  const box = useRef<HTMLInputElement>(null);
+  useLayoutEffect(() => void (box.current && (box.current.value = `${at}`)), [at, role]);
+  const onKeyDown = (event: KeyboardEvent) => {
+    const steps = { ArrowUp: 1, ArrowDown: -1 }[event.key];
+    if (steps) event.preventDefault(), void set(at + steps * step);
+  };
   return (
     <span>
       <span class="muted">axis {axis}{role ? "" : step > 1 ? " from" : " at"}</span>
@@ -62,7 +68,7 @@ function AxisControl({ axis, at, step, role }: Axis) {
       {(role ?? "at") === "at" && (
         <>
           <IconButton icon="chevron-left" title="Previous" onClick={() => set(at - step)} />
-          <input key={at} aria-label={`Index on axis ${axis}`} inputMode="numeric" defaultValue={`${at}`} onChange={(event) => set(parseInt(event.currentTarget.value) || 0)} />
+          <input ref={box} aria-label={`Index on axis ${axis}`} inputMode="numeric" onKeyDown={onKeyDown} onChange={(event) => set(parseInt(event.currentTarget.value) || 0)} />
           <IconButton icon="chevron-right" title="Next" onClick={() => set(at + step)} />
         </>
       )}
