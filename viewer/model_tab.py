@@ -83,7 +83,7 @@ class ModelTab(QWidget):
             self.canvas.restyle()
         if "tints" in topics:
             self.legend.follow()
-        if self.canvas.scene is None:  # the outline would only wait for the blocks that the layout is making
+        if self.bench.drawing.is_regrouping:
             self._topics |= topics & {"outline"}
         elif topics & {"outline", "selection"}:
             if "outline" in topics:

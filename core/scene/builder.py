@@ -25,9 +25,9 @@ class SceneBuilder:
 
     def hierarchy(self, scope: Scope) -> Hierarchy:
         if (found := self._hierarchies.get(scope)) is None:
-            with self.index.lock:
-                found = self._hierarchies[scope] = Hierarchy(scope, self._grouped.get(scope))
-                self._grouped[scope] = found.grouped
+            with self.index.lock:  # whoever holds it may be making the same
+                found = self._hierarchies.get(scope) or Hierarchy(scope, self._grouped.get(scope))
+                self._hierarchies[scope], self._grouped[scope] = found, found.grouped
         return found
 
     def group(self, scope: Scope) -> None:

@@ -64,8 +64,9 @@ class Camera:
         early = [box.area for box in scene.root.boxes if box.area[along] < scene.area[along] + length]
         low, high = min(area[across] for area in early), max(area[across + 2] for area in early)
         fitting = (breadth - 2 * _MARGIN) / max(1, high - low)
-        self.zoom = min(1, fitting) if fitting >= _READABLE else 1
-        middle = (low + high) / 2 if fitting >= _READABLE else min(early, key=lambda area: area[along]).centre[across]
+        nearly_fits = fitting >= _READABLE * 0.8
+        self.zoom = min(1, max(fitting, _READABLE)) if nearly_fits else 1
+        middle = (low + high) / 2 if nearly_fits else min(early, key=lambda area: area[along]).centre[across]
         start = scene.area[along] + (length / 2 - _MARGIN) / self.zoom
         self.centre_on((start, middle) if scene.horizontal else (middle, start))
 

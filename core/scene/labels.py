@@ -86,4 +86,5 @@ def _dim(dim: Dim, legend: dict[str, str]) -> str:
     if not isinstance(dim, str):
         return dim_text(dim)
     short = _NAME.sub(lambda found: legend.get(found[0], found[0]), one_line(dim, 200)).replace(" ", "")
+    short = re.sub(r"(?<!\w)\((\w+)\)", r"\1", short)  # the brackets of an odd name that is now a plain one
     return f"({short})" if re.search(r"[-+*/]", short) and not re.fullmatch(r"\w+\(.*\)", short) else short

@@ -147,6 +147,8 @@ class ScopePlanner:
                     leaving[name] = sources[0]
             elif self._needs_pill(name, bool(targets)):
                 entering[name] = targets
+            elif opened := [box_of[n] for n in readers if n in box_of and box_of[n].inside and name in n.inputs]:
+                entering[name] = opened  # an open body has no rows to show a constant in
         self._add_entering(entering)
         leaving |= {name: self.pills[name] for name in scope.outputs if name in self.pills}
         self._add_leaving(leaving)
@@ -167,7 +169,9 @@ class ScopePlanner:
         home = self.scope.home(name)
         if home is not self.scope:
             return "outer" if home else "missing"
-        return "weight" if home.has_initializer(name) else "input" if name in home.inputs else "tag"
+        if home.has_initializer(name) or home.producer(name) in self.hierarchy.inlined:
+            return "weight"
+        return "input" if name in home.inputs else "tag"
 
     def _families(self, names: list[str]) -> dict[str, str]:
         return family_stems(names) if self.hierarchy.grouped else {}

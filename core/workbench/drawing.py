@@ -15,6 +15,8 @@ from onnxlens.core.scene.options import Arrangement
 from onnxlens.core.scene.scene import Box, Family, Scene, Subject, ValueRef
 from onnxlens.core.workbench.jobs import Jobs
 
+_MOST_RETOUCHED = 500  # more cards than this are made behind the face
+
 
 class Drawing:
     redrawn = Signal()  # `scene` is a new one
@@ -35,6 +37,11 @@ class Drawing:
     @property
     def scope(self) -> Scope:
         return self.trail[-1]
+
+    @property
+    def is_regrouping(self) -> bool:
+        """Whether to ask for the blocks now would only be to wait for the layout that is making them."""
+        return self.scene is None or (self._jobs.busy("layout") and not self.builder.is_current(self.scope))
 
     def redraw(self, anchor: str | None = None) -> None:
         scope, arrangement, trail = self.scope, self.arrangement, self.trail
@@ -72,12 +79,15 @@ class Drawing:
         scene = self.scene
         if scene is None or change.rewired or change.everything:
             return None
-        cards = {}
-        for node in redrawn_nodes(change):
+        nodes, cards = redrawn_nodes(change), {}
+        if len(nodes) > _MOST_RETOUCHED:
+            return None
+        reweighed = change.values or any(not node.inputs for node in nodes)  # a folded block counts its weights
+        for node in nodes:
             box = scene.shown_in.get(node)
             if not self.builder.is_current(node.scope) or node.scope.root.is_function:
                 return None
-            if box is not None and not box.inside:
+            if box and not box.inside and box not in cards and (reweighed or not isinstance(box.subject, Block)):
                 cards[box] = card = self.builder.card_for(box)
                 if card is None or (card.width, card.height) != (box.card.width, box.card.height):
                     return None

@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from onnx import TensorProto
+
 from onnxlens.core.debug.store import VALUES_BUDGET
+from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.scene.scene import ValueRef
 from onnxlens.core.wording import byte_size, count, one_line
 from onnxlens.core.workbench.debugging.breaking import breakpoint_section
 from onnxlens.core.workbench.debugging.input_fields import input_sections
 from onnxlens.core.workbench.debugging.state import RunState, values_of
 from onnxlens.core.workbench.debugging.values import value_field
-from onnxlens.core.workbench.forms import Field, Form, Section
+from onnxlens.core.workbench.forms import Action, Field, FieldKind, Form, Section
 from onnxlens.core.workbench.inspector.fields import listed
 
 if TYPE_CHECKING:
@@ -63,9 +66,8 @@ def _moment(bench: "Workbench", state: RunState) -> list[Section]:
         text = state.error.partition(" Its inputs: ")[0] if state.places and here is state.next else state.error
         messages = [Field("error", "", text, "error", submit=go)]
     elif state.stop:
-        messages = [
-            Field("stop", "", state.stop.message, "warning" if state.stop.kind == "nonfinite" else "note", submit=go)
-        ]
+        kind: FieldKind = "warning" if state.blamed else "note"
+        messages = [Field("stop", "", state.stop.message, kind, submit=go, actions=_remedies(bench, state.blamed))]
     elif here:
         messages = [Field("here", "ran" if here is state.last else "next", here.describe(), "link", submit=go)]
     sections = [Section("", messages)]
@@ -76,6 +78,24 @@ def _moment(bench: "Workbench", state: RunState) -> list[Section]:
         outputs = _values(bench, "output", values_of(here, here.outputs), "→ ") if has_run else []
         sections.append(Section("", _values(bench, "input", values_of(here, here.reads)) + outputs))
     return [*sections, Section("Results", _values(bench, "result", state.results))]
+
+
+def _remedies(bench: "Workbench", node: GraphNode | None) -> list[Action]:
+    """What overflowed must stay wide until it is small again, so one node alone would not do."""
+    if node is None or not node.alive:
+        return []
+    if all(bench.label_type(node.scope, name).element != TensorProto.FLOAT16 for name in node.outputs):
+        return []
+    readers = [reader for name in node.outputs for reader in node.scope.consumers.get(name, ())]
+    block = next(iter(bench.drawing.builder.hierarchy(node.scope).around(node)), None)
+
+    def keep() -> None:
+        from onnxlens.core.workbench.transforms.conversions import keep_in_fp32
+
+        bench.selection.set([block] if block else [node, *readers])
+        keep_in_fp32(bench)
+
+    return [Action("stop:fp32", f"Keep {one_line(block.title, 30) if block else 'it and its readers'} in fp32", keep)]
 
 
 def _values(bench: "Workbench", group: str, values: Sequence[ValueRef], lead: str = "") -> list[Field]:

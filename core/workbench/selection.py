@@ -5,11 +5,12 @@ from typing import Literal
 
 from psygnal import Signal
 
+from onnxlens.core.graph.constants import find_constant
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.traversal import downstream, upstream
 from onnxlens.core.scene.blocks import Block
 from onnxlens.core.scene.builder import SceneBuilder
-from onnxlens.core.scene.scene import Box, Family, Scene, Subject, ValueRef
+from onnxlens.core.scene.scene import Box, Family, Scene, Subject, ValueRef, value_ref
 from onnxlens.core.scene.shapes import Area
 
 Direction = Literal["up", "down", "left", "right"]
@@ -24,6 +25,7 @@ class Selection:
         self.subjects: tuple[Subject, ...] = ()
         self.past: list[tuple[Subject, ...]] = []
         self.future: list[tuple[Subject, ...]] = []
+        self._nodes: tuple[tuple[Subject, ...], int, list[GraphNode]] = ((), -1, [])
 
     @property
     def only(self) -> Subject | None:
@@ -75,7 +77,13 @@ class Selection:
 
     @property
     def nodes(self) -> list[GraphNode]:
-        """The selected nodes and those in the selected blocks."""
+        """The selected nodes and those in the selected blocks. Kept, since every menu entry asks."""
+        subjects, revision, nodes = self._nodes
+        if subjects is not self.subjects or revision != self._builder.index.revision:
+            self._nodes = _, _, nodes = self.subjects, self._builder.index.revision, self._find_nodes()
+        return list(nodes)
+
+    def _find_nodes(self) -> list[GraphNode]:
         found: dict[GraphNode, None] = {}
         for subject in self.subjects:
             if isinstance(subject, Block):
@@ -112,6 +120,12 @@ class Selection:
             below = {reader for node in below for name in node.outputs for reader in scope.consumers.get(name, ())}
             found = found | above | below
         return frozenset(found)
+
+
+def weights_of(node: GraphNode) -> list[ValueRef]:
+    """The constants that a node takes, the largest first."""
+    sized = [(tensor.size, name) for name in node.inputs if (tensor := find_constant(node.scope, name))]
+    return [value_ref(node.scope, name) for _, name in sorted(sized, reverse=True)]
 
 
 def boxes_in(scene: Scene, area: Area) -> list[Box]:

@@ -16,6 +16,7 @@ from onnxlens.core.progress import Progress
 from onnxlens.core.scene.options import Arrangement, Look
 from onnxlens.core.scene.scene import Box, Subject, ValueRef
 from onnxlens.core.workbench.colouring import Colouring, Tints, tints_of
+from onnxlens.core.workbench.debugging.following import RunFollower
 from onnxlens.core.workbench.debugging.state import values_of
 from onnxlens.core.workbench.drawing import Drawing
 from onnxlens.core.workbench.forms import Form, FormSlot
@@ -89,10 +90,7 @@ class Workbench:
         self._sheet_follows_run = False
         self._search_index: SearchIndex | None = None
         self._marks: Marks | None = None
-        self._followed: GraphNode | None = None
-        self._followed_at: int | None = None  # the revision: an edit alone does not move the camera
-        self._failed: GraphNode | None = None
-        self._ends: object = None
+        self._follower = RunFollower(self)
         self._picked = ""
         self._closed = False
         self._connect()
@@ -345,29 +343,9 @@ class Workbench:
         self._tell("labels", "marks", "commands")
 
     def _ran(self) -> None:
-        state = self.runner.state
-        here = state.here if state else None
-        failed, revision = state.failed if state else None, state.revision if state else None
-        edited, self._followed_at = self._followed_at not in (None, revision), revision
-        if failed and failed is not self._failed and failed.alive and self.runner.nodes is None and not edited:
-            self.selection.set([failed])  # fixing it comes next
-        self._failed = failed
-        if here is not None and here is not self._followed and here.alive and (failed or not edited):
-            if not self.runner.unfolding and (box := self.drawing.box_of(here)):
-                self.request(Focus(box, centre=False))
-            else:
-                self.reveal(here, centre=False)
-        self._followed = here
+        self._follower.follow()
         self._open_tensor.refresh()
-        colouring, trace = self.runner.coloured
-        if colouring and not (state and state.places and state.places[0].frame.trace is trace):
-            self.runner.coloured = (None, None)
-            self.colour_by(None if self.colouring is colouring else self.colouring)
         if self._sheet_follows_run:
-            self.sheet.refresh() if state else self.open_sheet(None)
+            self.sheet.refresh() if self.runner.state else self.open_sheet(None)
         self.run_panel.refresh()
-        ends = current.ends if (current := self.runner.current) else None
-        if self.selection.subjects or ends is None or ends != self._ends:  # the model's form lists only those
-            self.inspector.refresh()
-        self._ends = ends
         self._tell("marks", "commands")

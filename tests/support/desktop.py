@@ -154,8 +154,9 @@ class Desktop:
             return [tab.dialog.view]
         return [view for view in (tab.inspector, *tab.bottom.findChildren(type(tab.inspector))) if view.isVisible()]
 
-    def row(self, id_or_label):
-        rows = [row for view in self.views() for row in view.rows.values()]
+    def row(self, id_or_label, panel=None):
+        views = [view for view in self.views() if panel is None or panel.isAncestorOf(view)]
+        rows = [row for view in views for row in view.rows.values()]
         found = [row for row in rows if id_or_label in (row.field.id, row.field.label)]
         assert found, f"{id_or_label!r} is not among {[(row.field.id, row.field.label) for row in rows]}"
         return found[0]
@@ -175,9 +176,9 @@ class Desktop:
             QTest.keyClick(editor, Qt.Key.Key_Return if confirm else Qt.Key.Key_Tab)
         self.settle()
 
-    def follow(self, id_or_label):
+    def follow(self, id_or_label, panel=None):
         """Click a link, a message or a check box."""
-        QTest.mouseClick(self.row(id_or_label).editor, LEFT, NONE, QPoint(6, 6))
+        QTest.mouseClick(self.row(id_or_label, panel).editor, LEFT, NONE, QPoint(6, 6))
         self.settle()
 
     def choose_row(self, text, table_id=None):

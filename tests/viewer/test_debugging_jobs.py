@@ -32,18 +32,18 @@ def test_job_7_find_where_fp16_overflows(desktop, named_model):
     desktop.shot("job7-stopped")
     assert f"Pow '{LAYER}/LayerNorm/Pow' made" in desktop.row("stop").field.value
     assert "nonfinite" in marks_on(desktop, f"{LAYER}/LayerNorm/Pow")
-    desktop.follow("input:0")
+    assert desktop.bench.selection.only is desktop.node(f"{LAYER}/LayerNorm/Pow")
+    desktop.follow("input:0", desktop.tab.bottom)
     found = desktop.bench.tensor.statistics
     assert found.finite == found.size and max(-found.minimum, found.maximum) > 256  # whose square is over 65504
     QTest.mouseClick(desktop.tab.bottom._tabs["run"], LEFT)
-    desktop.follow("output:0")
+    desktop.follow("output:0", desktop.tab.bottom)
     desktop.press("First NaN or inf")
     desktop.shot("job7-inf")
     assert desktop.tab.bottom.tensor.table.currentIndex().data() == "inf"
 
-    hierarchy = desktop.bench.drawing.builder.hierarchy(desktop.bench.document.index.main)
-    desktop.click(hierarchy.around(desktop.node(f"{LAYER}/LayerNorm/Pow"))[0])
-    desktop.command("Keep the selection in fp32")
+    QTest.mouseClick(desktop.tab.bottom._tabs["run"], LEFT)
+    desktop.press("Keep LayerNorm in fp32")
     desktop.keys("Ctrl+F5")
     desktop.shot("job7-fixed")
     assert desktop.said == "No node makes NaN or inf with these inputs."

@@ -16,6 +16,7 @@ from onnxlens.core.workbench.editing import clipboard, constants, values
 from onnxlens.core.workbench.editing.history_form import history_form
 from onnxlens.core.workbench.editing.operators import open_change, open_palette
 from onnxlens.core.workbench.requests import Notice
+from onnxlens.core.workbench.selection import weights_of
 from onnxlens.core.workbench.workbench import Workbench
 
 
@@ -91,13 +92,12 @@ def _named(bench: Workbench) -> GraphNode | ValueRef | None:
 
 
 def _constant(bench: Workbench) -> ValueRef | None:
-    """The selected constant, or else the one in the tensor view."""
+    """The selected constant, or else the one in the tensor view, or else the selected node's largest."""
     only = bench.selection.only
     if isinstance(only, GraphNode) and is_constant(only) and any(only.outputs):
         only = value_ref(only.scope, only.outputs[0])
-    return next(
-        (each for each in (only, bench.tensor_place) if isinstance(each, ValueRef) and find_constant(*each)), None
-    )
+    choices = (only, bench.tensor_place, *(weights_of(only) if isinstance(only, GraphNode) else ()))
+    return next((each for each in choices if isinstance(each, ValueRef) and find_constant(*each)), None)
 
 
 def _on_constant(name: str, title: str, act: Callable[[Workbench, ValueRef], object]) -> Command:

@@ -9,7 +9,7 @@ from onnxlens.core.scene.blocks import Block
 from onnxlens.core.scene.scene import Family, Subject, ValueRef
 from onnxlens.core.workbench.commands.command import Command, Menu
 from onnxlens.core.workbench.requests import Copy, Focus, Show
-from onnxlens.core.workbench.selection import Direction, box_beside
+from onnxlens.core.workbench.selection import Direction, box_beside, weights_of
 from onnxlens.core.workbench.workbench import Workbench
 
 
@@ -52,9 +52,7 @@ def _with_elements(bench: Workbench) -> ValueRef | None:
     """The selected value, or the selected node's output or largest weight, if its elements are at hand."""
     subject = bench.selection.only
     if isinstance(subject, GraphNode):
-        weights = [(tensor.size, name) for name in subject.inputs if (tensor := find_constant(subject.scope, name))]
-        names = [*subject.outputs, *(name for _, name in sorted(weights, reverse=True))]
-        values = [ValueRef(subject.scope.home(name) or subject.scope, name) for name in names]
+        values = [*(ValueRef(subject.scope, name) for name in subject.outputs), *weights_of(subject)]
     else:
         values = [subject] if isinstance(subject, ValueRef) else []
     return next((value for value in values if find_constant(*value) or bench.runner.has(value)), None)

@@ -76,6 +76,11 @@ class RunState:
         return None if self.next is None else self.last if self.places[-1].position else self.next
 
     @property
+    def blamed(self) -> GraphNode | None:
+        """The node that failed, or that made the first NaN or inf."""
+        return self.failed or (self.stop.node if self.stop and self.stop.kind == "nonfinite" else None)
+
+    @property
     def ends(self) -> object:
         """Stays equal for as long as the inputs and the outputs so far of the graphs being run are the same."""
         return [

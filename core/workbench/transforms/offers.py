@@ -1,5 +1,7 @@
 """When each transform is on offer. Menus ask this all the time, so it imports none of them."""
 
+from collections.abc import Iterator
+
 from onnx import TensorProto
 
 from onnxlens.core.graph.types import Shape
@@ -7,6 +9,7 @@ from onnxlens.core.scene.scene import Family, ValueRef
 from onnxlens.core.workbench.workbench import Workbench
 
 LANE = "transform"
+_MOST_EXAMINED = 2000
 
 
 def is_idle(bench: Workbench) -> bool:
@@ -30,17 +33,17 @@ def can_cut(bench: Workbench) -> bool:
     return has_part(bench) and is_in_main
 
 
-def input_shapes(bench: Workbench) -> dict[str, Shape]:
+def input_shapes(bench: Workbench) -> Iterator[tuple[str, Shape]]:
     main = bench.document.index.main
-    return {name: main.declared_type(name).shape or () for name in main.inputs if not main.has_initializer(name)}
+    return ((name, main.declared_type(name).shape or ()) for name in main.inputs if not main.has_initializer(name))
 
 
 def has_shaped_input(bench: Workbench) -> bool:
-    return any(input_shapes(bench).values())
+    return any(shape for _, shape in input_shapes(bench))
 
 
 def has_open_dimensions(bench: Workbench) -> bool:
-    return any(not isinstance(dim, int) for shape in input_shapes(bench).values() for dim in shape)
+    return any(not isinstance(dim, int) for _, shape in input_shapes(bench) for dim in shape)
 
 
 def has_opset(bench: Workbench) -> bool:
@@ -48,5 +51,9 @@ def has_opset(bench: Workbench) -> bool:
 
 
 def selects_halves(bench: Workbench) -> bool:
-    values = ((node.scope, name) for node in bench.selection.nodes for name in (*node.outputs, *node.inputs))
+    """A very large selection is given the benefit of the doubt."""
+    nodes = bench.selection.nodes
+    if len(nodes) > _MOST_EXAMINED:
+        return True
+    values = ((node.scope, name) for node in nodes for name in (*node.outputs, *node.inputs))
     return any(bench.type_of(*value).element in (TensorProto.FLOAT16, TensorProto.BFLOAT16) for value in values)

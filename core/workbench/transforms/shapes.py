@@ -56,7 +56,7 @@ def _implied(bench: Workbench, names: list[str]) -> dict[str, Dim]:
 
 def open_set_dims(bench: Workbench) -> None:
     main = bench.document.index.main
-    shapes = input_shapes(bench)
+    shapes = dict(input_shapes(bench))
     names = dimension_names(main, list(shapes))
     implied, fields = _implied(bench, names), []
     for name in names:
@@ -95,7 +95,7 @@ def open_set_dims(bench: Workbench) -> None:
 
 def open_make_dynamic(bench: Workbench) -> None:
     main = bench.document.index.main
-    shapes = {name: shape for name, shape in input_shapes(bench).items() if shape}
+    shapes = {name: shape for name, shape in input_shapes(bench) if shape}
     usual, listed = batched_inputs(shapes, 0), list(shapes)[:_MOST_INPUTS_LISTED]
     fields = [Field("name", "Name", "batch", "edit")]
     for name in listed:

@@ -71,6 +71,21 @@ def test_a_value_that_only_a_loop_body_reads_has_an_edge_to_the_loop():
     assert (net.source.name, [box.name for box in net.targets]) == ("relu", ["loop"])
 
 
+def test_an_open_loop_shows_the_constants_that_it_takes():
+    model = onnxlens.load(
+        scene_models.parsed("""g (float[2] x) => (float[2] y, float[2] z) <float[2] w = {1, 2}> {
+          n = Constant<value = int64 {3}>()
+          [add] z = Add(x, w)
+          [loop] y = Loop(n, "", w) <body = b (int64 i, bool c, float[2] s) => (bool c, float[2] t) { t = Add(s, x) }>
+        }""")
+    )
+    scene = scene_of(model, "open")
+    for name in ("n", "w"):
+        (net,) = scene.nets[scene.scope, name]
+        assert (net.source.key.startswith("weight"), [box.name for box in net.targets]) == (True, ["loop"])
+    assert (scene.scope, "w") not in scene_of(model, "folded").nets
+
+
 def test_svg_has_a_group_for_each_operator_and_block(named_model, tmp_path):
     model = onnxlens.load(named_model("decoder-2"))
     onnxlens.render(model, tmp_path / "all.svg", expand=True)
@@ -120,5 +135,7 @@ def test_labels_shorten_names_only_while_they_stay_apart():
     assert labels[:3] == ["f32[batch×(seq+source)×384]", "[batch×(seq+source)×384]", "f32[B×(seq+source)×384]"]
     numbered = ValueType("tensor", TensorProto.FLOAT, ("p2o.DynamicDimension.0", "p2o.DynamicDimension.1", "past"))
     assert type_label(numbered, frozenset(numbered.shape), 300) == "f32[P0×P1×past]"
+    halved = ValueType("tensor", TensorProto.FLOAT, ("((p2o.DynamicDimension.1) + 1)//2",))
+    assert type_label(halved, frozenset(numbered.shape), 300) == "f32[((P1+1)//2)]"
     assert labels[-3:] == ["[B×…×384]", "f32", ""]
     assert all(text_width(type_label(value_type, names, room), "label") <= room for room in range(300))
