@@ -21,7 +21,6 @@ class Checker:
 
     def __init__(self, index: ModelIndex) -> None:
         self.index = index
-        self.types_revision = 0  # rises when work ends with some type different, so that views can skip relabelling
         self._structure = Structure(index)
         self._inference = Inference(Memory())
         self._pending: Change | None = Change(everything=True)
@@ -166,18 +165,10 @@ class Checker:
                     self._stale_roots.discard(function)
             inference.recalled.intersection_update(self._functions)
             self._stale_roots.intersection_update(self._functions)
-        if inference.replaced:
-            self._publish()
-        yield from self._structure.run()
-
-    def _publish(self) -> None:
-        inference = self._inference
-        retyped = False
-        for key, (inferred, shown) in inference.replaced.items():
+        for key, inferred in inference.replaced.items():
             self._replaced.setdefault(key, inferred)
-            retyped = retyped or shown is None or shown.type != self.known_type(*key)
-        self.types_revision += retyped
         inference.replaced = {}
+        yield from self._structure.run()
 
 
 def _common_call(function: Scope, calls: list[Call]) -> Call:

@@ -12,7 +12,7 @@ from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.traversal import topological_order
 
 # The inferred and the completed fact that each changed value had before its first change.
-Replaced = dict[tuple[Scope, str], tuple[Fact | None, Fact | None]]
+Replaced = dict[tuple[Scope, str], Fact | None]  # what was inferred before
 Inferring = Generator[None, None, Sequence[Fact]]
 
 
@@ -133,7 +133,8 @@ class Flow:
         else:
             self.host.ledger.put(scope, ("value", name), [])
             if name in self.facts:
-                self.host.replaced.setdefault((scope, name), (self.inferred.pop(name), self.facts.pop(name)))
+                self.host.replaced.setdefault((scope, name), self.inferred.pop(name))
+                del self.facts[name]
                 self._dirty.update(scope.consumers.get(name, ()))
 
     def _set(self, name: str, inferred: Fact) -> None:
@@ -146,7 +147,7 @@ class Flow:
             self.host.ledger.put(scope, ("value", name), [])
         changed = fact != self.facts.get(name)
         if changed or inferred != self.inferred[name]:
-            self.host.replaced.setdefault((scope, name), (self.inferred.get(name), self.facts.get(name)))
+            self.host.replaced.setdefault((scope, name), self.inferred.get(name))
             self.inferred[name], self.facts[name] = inferred, fact
         for reader in scope.consumers.get(name, ()) if changed else ():
             if reader not in self._dirty:

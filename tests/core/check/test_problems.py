@@ -155,18 +155,13 @@ def test_a_fix_leaves_a_model_that_passes_the_full_check(code):
     onnx.checker.check_model(model.to_proto(), full_check=True)
 
 
-def test_work_comes_in_slices_and_the_revision_rises_only_with_a_type(named_model):
+def test_work_in_slices_gives_the_same_result(named_model):
     model = onnxlens.load(named_model("decoder-2"))
     checker, slices = document_of(model).checker, 1
     while not checker.work(1e-9):
         slices += 1
     assert slices > 20
     assert editing.state(model) == editing.state(onnxlens.load(named_model("decoder-2")))
-    revision = checker.types_revision
-    next(node for node in model.nodes if node.op_type == "Softmax").attributes["axis"] = 2
-    assert checker.types_revision == revision
-    model.set_type("input_ids", shape=[1, "seq"])
-    assert checker.types_revision > revision
 
 
 def test_every_code_is_documented():
