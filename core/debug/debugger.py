@@ -25,6 +25,8 @@ class Debugger(Displayed):
     that was dropped to keep within `budget` bytes.
     """
 
+    __slots__ = ("__weakref__", "_document", "_stepper", "model")  # so that assigning a misspelt setting is an error
+
     def __init__(
         self,
         model: Model,

@@ -6,7 +6,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from onnxlens.core.debug.conforming import conform
+from onnxlens.core.document import handles
 from onnxlens.core.document.document import Document
+from onnxlens.core.document.graphs import name_of
 from onnxlens.core.document.handles import Node
 from onnxlens.core.document.model import Model, graph_node
 from onnxlens.core.errors import RunError
@@ -31,6 +33,13 @@ def selected(model: Model, nodes: Iterable[Node | str] | Node | str) -> list[Gra
     return [graph_node(model, node) for node in ([nodes] if isinstance(nodes, Node | str) else nodes)]
 
 
+def value_names(values: Iterable[handles.Value | str] | handles.Value | str) -> list[str]:
+    names = [name_of(each) for each in ([values] if isinstance(values, handles.Value | str) else values)]
+    if wrong := [name for name in names if not isinstance(name, str)]:
+        raise TypeError(f"Expected a value or a value's name, not {type(wrong[0]).__name__}.")
+    return names
+
+
 def scope_of(document: Document, nodes: Sequence[GraphNode], outputs: Sequence[str]) -> Scope:
     """The innermost graph that the nodes and values are in. All others must be around it."""
     main = document.index.main
@@ -43,14 +52,14 @@ def scope_of(document: Document, nodes: Sequence[GraphNode], outputs: Sequence[s
             raise RunError(f"Several subgraphs have a value {quoted(name)}.") if homes else _unknown(main, name)
         scopes.add(homes[0])
     for scope in scopes:
-        if scopes.issubset(_enclosing(scope)):
+        if scopes.issubset(enclosing(scope)):
             return scope
     if scopes:
         raise RunError("The nodes or values are in graphs that never run together. Choose them from one graph.")
     return main
 
 
-def _enclosing(scope: Scope | None) -> Iterator[Scope]:
+def enclosing(scope: Scope | None) -> Iterator[Scope]:
     while scope is not None:
         yield scope
         scope = scope.parent
@@ -75,7 +84,7 @@ def given_values(document: Document, scope: Scope, inputs: Mapping[str, Value]) 
     main = document.index.main
     return {
         name: conform(name, value, expected_type(document, scope, name))
-        for name, value in inputs.items()
+        for name, value in zip(value_names(inputs), inputs.values(), strict=True)
         if scope.root is main or scope.home(name) or name not in main.inputs  # a function's body sees no graph input
     }
 

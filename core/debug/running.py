@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-from onnxlens.core.debug.request import given_values, leaving_values, public_errors, scope_of, selected
+from onnxlens.core.debug.request import given_values, leaving_values, public_errors, scope_of, selected, value_names
 from onnxlens.core.debug.second_opinion import model_of, run_on_runtime
-from onnxlens.core.document.handles import Node
+from onnxlens.core.document.handles import Node, Value
 from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.errors import RunError
 from onnxlens.core.progress import Progress
@@ -17,7 +17,7 @@ from onnxlens.core.run.registry import KernelRegistry
 def run(
     model: Model,
     inputs: Mapping[str, Any],
-    outputs: Iterable[str] | None = None,
+    outputs: Iterable[Value | str] | Value | str | None = None,
     *,
     nodes: Iterable[Node | str] | Node | str | None = None,
     seed: int = 0,
@@ -37,7 +37,7 @@ def run(
         with document.index.lock:
             selection = [] if nodes is None else selected(model, nodes)
             if outputs is not None:
-                wanted = [outputs] if isinstance(outputs, str) else list(outputs)
+                wanted = value_names(outputs)
             else:
                 wanted = list(document.index.main.outputs) if nodes is None else leaving_values(selection)
             scope = scope_of(document, selection, wanted)

@@ -6,18 +6,21 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
+import numpy as np
 from psygnal import Signal
 
 from onnxlens.core.debug.breakpoints import Breakpoints, Stop
 from onnxlens.core.debug.conforming import conform
 from onnxlens.core.debug.cursor import Cursor
 from onnxlens.core.debug.frames import Frame, Steps, can_enter
-from onnxlens.core.debug.request import expected_type, given_values, public_errors, scope_of
+from onnxlens.core.debug.renames import Definitions
+from onnxlens.core.debug.request import enclosing, expected_type, given_values, public_errors, scope_of
 from onnxlens.core.debug.store import Store
 from onnxlens.core.debug.trace import Trace
 from onnxlens.core.document.document import Document
 from onnxlens.core.document.handles import Node
 from onnxlens.core.errors import RunError
+from onnxlens.core.graph.elements import ELEMENTS
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.progress import Progress
 from onnxlens.core.run.context import KeptConstants, RunContext
@@ -58,9 +61,12 @@ class Stepper:
         self._arrived_at: GraphNode | None = None  # a breakpoint here has been seen
         self._entered: list[Frame] = []  # before an edit, and not yet again
         with document.index.lock, public_errors(document):
-            given = given_values(document, scope_of(document, selection or [], outputs or []), inputs)
+            scope = scope_of(document, selection or [], outputs or [])
+            given = given_values(document, scope, inputs)
             self._given = {name: frozen(detached(value)) for name, value in given.items()}
-            self._input_names = list(document.index.main.inputs)
+            self._retyped: dict[str, Value] = {}  # given floats, in the precision that an edit has since asked for
+            self._around = list(enclosing(scope))  # the graphs in which the given values are
+            self._definitions = {each: Definitions(each) for each in self._around}
             self._cursor = Cursor(self._root())
             self.planned: tuple[int, Overrides] = (document.index.revision, self.overrides)
 
@@ -92,16 +98,42 @@ class Stepper:
         require_inputs(plan, scope, self._given)
         self._context.kept = KeptConstants(min(_BODY_CONSTANTS, self.store.budget // 8))
         steps = Steps(plan, None if selection is None else set(selection))
-        return Frame(scope, Trace(plan, self._given, self.store), steps)
+        given = {name: self._fitted(scope, name, value) for name, value in self._given.items()}
+        return Frame(scope, Trace(plan, given, self.store), steps)
+
+    def _fitted(self, scope: Scope, name: str, value: Value) -> Value:
+        """A given value in the element type that it has to have now."""
+        if not isinstance(value, np.ndarray) or scope.home(name) is None:
+            return value
+        expected = replace(expected_type(self._document, scope, name), shape=None)
+        wanted = ELEMENTS.get(expected.element) if expected.kind == "tensor" else None
+        if wanted is None or wanted.dtype == value.dtype:
+            return value
+        if not all("float" in each.name for each in (wanted.dtype, value.dtype)):
+            return conform(name, value, expected)
+        if name not in self._retyped or self._retyped[name].dtype != wanted.dtype:
+            with np.errstate(over="ignore"):
+                self._retyped[name] = frozen(value.astype(wanted.dtype))
+        return self._retyped[name]
+
+    def _follow_renames(self) -> None:
+        """Needs the index's lock."""
+        for scope, definitions in self._definitions.items():
+            if not (renamed := definitions.catch_up()):
+                continue
+            if scope in self._around and renamed.keys() & self._given.keys():
+                self._given, self._retyped = {renamed.get(n, n): value for n, value in self._given.items()}, {}
+            moved = {(s, renamed.get(n, n) if s is scope else n): each for (s, n), each in self.overrides.items()}
+            self.overrides = self.overrides if moved == self.overrides else moved
+        self._definitions |= {
+            scope: Definitions(scope) for scope, _ in self.overrides if scope not in self._definitions
+        }
 
     def _plan_again(self) -> None:
         if not self._is_outdated():
             return
-        main, planned = self._document.index.main, (self._document.index.revision, self.overrides)
-        if len(main.inputs) == len(self._input_names):
-            renamed = dict(zip(self._input_names, main.inputs, strict=True))
-            self._given = {n if main.defines(n) else renamed.get(n, n): value for n, value in self._given.items()}
-        self._input_names = list(main.inputs)
+        self._follow_renames()
+        planned = (self._document.index.revision, self.overrides)
         root, cursor = self._root(), self._cursor
         self._entered = self._entered or cursor.frames[1:]
         cursor.leave(1)
@@ -238,13 +270,16 @@ class Stepper:
 
     def override(self, scope: Scope, name: str, value: Value) -> None:
         with self._document.index.lock:
-            expected = expected_type(self._document, scope, name)
-        chosen = Override(frozen(detached(conform(name, value, expected))))
-        self.overrides = {**self.overrides, (scope, name): chosen}
+            chosen = Override(frozen(detached(conform(name, value, expected_type(self._document, scope, name)))))
+            self._follow_renames()
+            self._definitions.setdefault(scope, Definitions(scope))
+            self.overrides = {**self.overrides, (scope, name): chosen}
         self.changed.emit()
 
     def clear_override(self, scope: Scope, name: str) -> None:
-        self.overrides = {key: each for key, each in self.overrides.items() if key != (scope, name)}
+        with self._document.index.lock:
+            self._follow_renames()
+            self.overrides = {key: each for key, each in self.overrides.items() if key != (scope, name)}
         self.changed.emit()
 
 

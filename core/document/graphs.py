@@ -26,6 +26,8 @@ def _names(given: Iterable[Value | str]) -> Iterable[str]:
 
 
 class GraphParts:
+    __slots__ = ("__weakref__", "_document", "_scope")  # so that assigning a misspelt name is an error
+
     def __init__(self, document: Document, scope: Scope) -> None:
         self._document = document
         self._scope = scope
@@ -130,6 +132,8 @@ class GraphParts:
 
 class Graph(GraphParts):
     """A model's main graph, a subgraph or a function's body."""
+
+    __slots__ = ()
 
     @property
     def name(self) -> str:

@@ -55,6 +55,8 @@ class Model(GraphParts, Displayed):
     Its nodes, inputs, outputs and initializers are those of the main graph.
     """
 
+    __slots__ = ()
+
     producer_name = _HeaderField[str]()
     producer_version = _HeaderField[str]()
     domain = _HeaderField[str]()

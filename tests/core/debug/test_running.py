@@ -108,3 +108,11 @@ def test_the_second_opinion_says_when_it_fails_or_is_missing(model, monkeypatch)
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with pytest.raises(onnxlens.RunError, match="not installed"):
         onnxlens.run(model, {"x": X}, ["y"], engine="onnxruntime")
+
+
+def test_handles_stand_for_names(model):
+    results = onnxlens.run(model, {model.inputs[0]: X}, [model.value("a")])
+    assert results["a"].tolist() == [[-1, 2]]
+    assert [node.name for node in onnxlens.extract(model, nodes="neg").nodes] == ["neg"]
+    with pytest.raises(TypeError, match="a value or a value's name, not int"):
+        onnxlens.run(model, {"x": X}, [3])
