@@ -17,6 +17,7 @@ from onnxlens.core.edit.declarations import require_element
 from onnxlens.core.edit.guards import require_integer, require_text
 from onnxlens.core.edit.operations import copy_of
 from onnxlens.core.graph.elements import ELEMENTS
+from onnxlens.core.graph.protos import Names, lowest_ir_version, rename_in
 from onnxlens.core.graph.tensors import TensorStore
 from onnxlens.core.graph.text import canonical_domain
 from onnxlens.core.graph.types import ValueType, type_to_proto
@@ -27,7 +28,6 @@ from onnxlens.core.operators.text import to_shape
 from onnxlens.core.operators.usage import without_shape
 from onnxlens.core.transform.copying import model_from
 from onnxlens.core.transform.dimensions import with_dims
-from onnxlens.core.transform.protos import Names, lowest_ir_version, rename_in
 from onnxlens.core.wording import quoted
 
 Dims = Sequence[int | str | None]

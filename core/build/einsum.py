@@ -18,10 +18,10 @@ from onnxlens.core.document.model import Model
 from onnxlens.core.edit.declarations import require_element
 from onnxlens.core.edit.guards import require_integer, require_text
 from onnxlens.core.graph.elements import ELEMENTS
+from onnxlens.core.graph.protos import Names, defined_in, rename_in
 from onnxlens.core.graph.types import Shape, type_to_proto
 from onnxlens.core.operators.registry import newest_opset
 from onnxlens.core.operators.text import to_shape
-from onnxlens.core.transform.protos import Names, defined_in, rename_in
 from onnxlens.core.wording import count, quoted
 
 T = TensorProto
@@ -127,8 +127,9 @@ class EinsumGraph:
                 result = builder.op(op_type, numbers, chosen, keepdims=int(keepdims))
             else:
                 result = builder.op(op_type, numbers, axes=chosen, keepdims=int(keepdims))
-            is_quantifier = operation in ("max", "min") and _type_of(source) == T.BOOL
-            return self._define(output, self._cast(result, T.BOOL) if is_quantifier else result)
+            if operation in ("max", "min") and _type_of(source) == T.BOOL:
+                result = builder.op("Greater", result, 0)  # not a Cast: the largest of no numbers is -inf
+            return self._define(output, result)
 
     def output(self, *names: str) -> None:
         """Make these tensors outputs of the model."""

@@ -16,7 +16,7 @@ from onnxlens.core.graph.change import Change
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.graph.entries import Entries
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
-from onnxlens.core.graph.wire import header
+from onnxlens.core.graph.wire import string_field
 
 Target = ModelIndex | Scope | GraphNode
 Patch = tuple[Array, Array]  # flat positions, and their values
@@ -51,7 +51,7 @@ class SetField(Step):
             if self.value is None:
                 proto.ClearField(self.field)
             elif isinstance(self.value, bytes):
-                proto.MergeFromString(_string_field(proto.DESCRIPTOR.fields_by_name[self.field].number, self.value))
+                proto.MergeFromString(string_field(proto.DESCRIPTOR.fields_by_name[self.field].number, self.value))
             else:
                 setattr(proto, self.field, self.value)
         return SetField(target, self.field, old)
@@ -95,7 +95,7 @@ class Splice(Step):
                 tail = container[position:]
                 del container[position:]
                 for name in (item, *tail):
-                    self.target.proto.MergeFromString(_string_field(number, name))
+                    self.target.proto.MergeFromString(string_field(number, name))
             elif isinstance(item, Message):
                 _insert(container, position, item)
             else:
@@ -176,11 +176,6 @@ def _insert(container: Any, position: int, item: Message) -> None:
     """Inserting the item itself would parse it again, and protobuf's parser refuses deeply nested subgraphs."""
     container.insert(position, type(item)())
     container[position].CopyFrom(item)
-
-
-def _string_field(number: int, value: str | bytes) -> bytes:
-    data = value.encode() if isinstance(value, str) else value
-    return header(number, len(data)) + data
 
 
 def _place(nodes: list[GraphNode], position: int, node: GraphNode) -> None:

@@ -20,6 +20,7 @@ from onnxlens.core.files.skeleton import Skeleton
 from onnxlens.core.files.text_forms import TEXT_SUFFIXES
 from onnxlens.core.graph.blobs import MemoryBlob
 from onnxlens.core.graph.index import ModelIndex
+from onnxlens.core.graph.spelling import restore_spelling
 from onnxlens.core.graph.tensors import TensorStore
 from onnxlens.core.progress import Progress
 from onnxlens.core.wording import quoted
@@ -112,6 +113,9 @@ class ModelFile:
         proto = ModelProto()
         with self.index.lock:
             proto.CopyFrom(self.index.proto)
+            scopes = self.index.scopes.values()
+            if any("\\x" in "".join((*scope.consumers, *scope.producers, *scope.outputs)) for scope in scopes):
+                restore_spelling(proto)
         return proto
 
     def begin_here(self) -> None:

@@ -91,3 +91,9 @@ def fields(read: Callable[[int, int], bytes | memoryview], start: int, end: int)
         position = stop
     if groups:
         raise WireError(groups[0][1], end + 1)
+
+
+def string_field(number: int, value: str | bytes) -> bytes:
+    """Only through the parser can a string that is not UTF-8 get into a message."""
+    data = value.encode() if isinstance(value, str) else value
+    return header(number, len(data)) + data

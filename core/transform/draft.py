@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, cast
 
+import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, helper
 
 from onnxlens.core.check.checker import Checker
@@ -15,10 +16,12 @@ from onnxlens.core.edit.operands import takes_initializers
 from onnxlens.core.edit.operations import copy_of
 from onnxlens.core.edit.steps import InsertNode, RemoveNode, Splice, Step
 from onnxlens.core.edit.weights import put_initializer
+from onnxlens.core.files.external import external_tensors
 from onnxlens.core.graph.change import Change
 from onnxlens.core.graph.constants import find_constant
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
+from onnxlens.core.graph.protos import Names
 from onnxlens.core.graph.tensor_fields import tensors_in
 from onnxlens.core.graph.tensors import Tensor, TensorStore
 from onnxlens.core.graph.text import text
@@ -26,7 +29,8 @@ from onnxlens.core.graph.types import UNKNOWN, ValueType
 from onnxlens.core.operators.attributes import attribute_value, make_attribute
 from onnxlens.core.operators.registry import schema_of
 from onnxlens.core.progress import Progress
-from onnxlens.core.transform.protos import Names
+
+_EARLY_CONSTANTS = (TensorProto.FLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE)  # all that Constant held before opset 9
 
 
 class DraftStore(TensorStore):
@@ -61,9 +65,11 @@ class Draft(History):
         self.notes: list[str] = []
         self.twins: dict[GraphNode, GraphNode] = {}  # from the nodes of the open model
         self._unchecked = Change()
-        self.collect_names()
+        self.look_around()
 
-    def collect_names(self) -> None:
+    def look_around(self) -> None:
+        """Note which names are taken, and where large new constants belong."""
+        self._is_external = _is_mostly_external(self.index)
         scopes = self.index.scopes.values()
         lists = ((each.producers, each.consumers, each.inputs, each.initializers, each.value_info) for each in scopes)
         self.values = Names(name for group in lists for names in group for name in names)
@@ -142,7 +148,11 @@ class Draft(History):
     def put_constant(self, scope: Scope, name: str, data: Array | TensorProto) -> None:
         """As an initializer where one will do. Some runtimes need a node behind each graph output."""
         tensor = copy_of(data) if isinstance(data, TensorProto) else self.store.encode(name, data)
-        if takes_initializers(scope) and name not in scope.outputs:
+        fits_node = (scope.opset("") or 0) >= 9 or tensor.data_type in _EARLY_CONSTANTS
+        if isinstance(data, np.ndarray) and self._is_external and self.store.stored(tensor.raw_data):
+            tensor.data_location = TensorProto.EXTERNAL
+            tensor.external_data.add(key="location", value="new")  # a save chooses the real one
+        if takes_initializers(scope) and not (fits_node and name in scope.outputs):
             tensor.name = name
             put_initializer(self, scope, tensor, name)
         else:
@@ -186,3 +196,8 @@ class Draft(History):
         names = [*node.inputs, *[""] * (position + 1 - len(node.inputs))]
         names[position] = value
         self.set_inputs(node, names)
+
+
+def _is_mostly_external(index: ModelIndex) -> bool:
+    outside = sum(index.store.tensor(each).byte_size for each in external_tensors(index.proto))
+    return outside > 0 and 2 * outside > sum(index.store.tensor(each).byte_size for each in tensors_in(index.proto))

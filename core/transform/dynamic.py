@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from onnxlens.core.debug.request import value_names
 from onnxlens.core.document.model import Model
 from onnxlens.core.edit.declarations import declare
-from onnxlens.core.edit.guards import require_integer, require_names, require_text
+from onnxlens.core.edit.guards import require_integer, require_text
 from onnxlens.core.graph.dims import names_in
 from onnxlens.core.graph.traversal import fed_inputs
 from onnxlens.core.graph.types import Dim
@@ -44,9 +45,10 @@ def freeing(name: str = "batch", axis: int = 0, inputs: Iterable[str] | Mapping[
     name, axis = require_text(name, "A dimension's name", may_be_empty=False), require_integer(axis, "The axis")
     if name.lstrip("-").isdigit() or name == "?":
         raise TransformError(f"{quoted(name)} is no name for a dimension. Use a word, such as 'batch'.")
-    chosen = None if inputs is None else dict.fromkeys(require_names(inputs, "input"), axis)
+    chosen = None if inputs is None else dict.fromkeys(value_names(inputs), axis)
     if isinstance(inputs, Mapping):
-        chosen = {each: require_integer(own, f"The axis of {quoted(each)}") for each, own in inputs.items()}
+        axes = zip(value_names(inputs), inputs.values(), strict=True)
+        chosen = {each: require_integer(own, f"The axis of {quoted(each)}") for each, own in axes}
     freed = _Freeing(name, axis, chosen)
     options = {"axis": axis} | ({} if chosen is None else {"inputs": chosen})
     script = "onnxlens.make_dynamic(model, {}{:keywords}, verify=False)"

@@ -6,16 +6,16 @@ from typing import Any
 from onnx import FunctionProto, GraphProto, ModelProto, ValueInfoProto
 
 from onnxlens.core.check.facts import completed
-from onnxlens.core.debug.request import leaving_values, scope_of
+from onnxlens.core.debug.request import leaving_values, scope_of, selected, value_names
 from onnxlens.core.document.document import Document
-from onnxlens.core.document.graphs import name_of
 from onnxlens.core.document.handles import Node, Value
-from onnxlens.core.document.model import Model, document_of, graph_node
+from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.edit.operations import copy_of
 from onnxlens.core.edit.steps import ENTRY_LISTS, Splice
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.constants import is_constant
 from onnxlens.core.graph.index import GraphNode, Scope, by_order
+from onnxlens.core.graph.protos import Names, defined_in, graphs_in, nodes_in, rename_in
 from onnxlens.core.graph.text import canonical_domain, text
 from onnxlens.core.graph.traversal import topological_order
 from onnxlens.core.graph.types import UNKNOWN, ValueType, type_from_proto, type_to_proto
@@ -24,12 +24,11 @@ from onnxlens.core.run.values import type_of_value
 from onnxlens.core.transform.copying import model_from
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.proposal import Proposal, Recipe
-from onnxlens.core.transform.protos import Names, defined_in, nodes_in
 from onnxlens.core.transform.report import Report, TransformError
 from onnxlens.core.transform.sweeping import called_functions, remove_unused_functions
 from onnxlens.core.wording import quoted
 
-Values = Iterable[Value | str] | str | None
+Values = Iterable[Value | str] | Value | str | None
 
 
 def extract(
@@ -37,7 +36,7 @@ def extract(
     inputs: Values = None,
     outputs: Values = None,
     *,
-    nodes: Iterable[Node | str] | None = None,
+    nodes: Iterable[Node | str] | Node | str | None = None,
     examples: Mapping[str, Any] | None = None,
 ) -> Model:
     """A new model that computes `outputs` from `inputs`, or that holds these `nodes`. Weights are not read.
@@ -47,7 +46,7 @@ def extract(
     """
     document = document_of(model)
     with document.index.lock:
-        selection = None if nodes is None else [graph_node(model, node) for node in nodes]
+        selection = None if nodes is None else selected(model, nodes)
         part = _Part(document, _names(inputs), _names(outputs), selection, examples or {})
         return model_from(part.model(), document.index.store, document.file.data_folder)
 
@@ -72,8 +71,10 @@ def cutting(model: Model, inputs: list[str], outputs: list[str]) -> Recipe:
             if node not in kept:
                 draft.remove(node)
                 draft.changes["Nodes removed"] += 1
-            elif list(node.proto.output) != list(kept[node].output):
-                draft.apply(Splice(node, "output", 0, len(node.outputs), list(kept[node].output)))
+                continue
+            for field in ("output", *["attribute"] * bool(node.subgraphs)):
+                if (old := list(getattr(node.proto, field))) != (new := list(getattr(kept[node], field))):
+                    draft.apply(Splice(node, field, 0, len(old), new))
         draft.changes["Initializers removed"] += len(main.initializers) - len(graph.initializer)
         for field in (*ENTRY_LISTS, "quantization_annotation"):
             draft.apply(Splice(main, field, 0, len(getattr(main.proto, field)), list(getattr(graph, field))))
@@ -84,7 +85,7 @@ def cutting(model: Model, inputs: list[str], outputs: list[str]) -> Recipe:
 
 
 def _names(given: Values) -> list[str]:
-    return list(dict.fromkeys(map(name_of, [given] if isinstance(given, str | Value) else given or ())))
+    return list(dict.fromkeys(value_names(() if given is None else given)))
 
 
 class _Part:
@@ -166,6 +167,7 @@ class _Part:
             graph.input.extend(self._declaration(name, is_input=True) for name in unlisted)
         graph.output.extend(self._declaration(name, is_input=False) for name in self.outputs)
         self._drop_given_outputs(graph)
+        _rename_namesakes(graph, {*self.inputs, *self.outputs}.difference(main.inputs, main.outputs))
         inner = {name for node in self.nodes for name in node.outputs}.union(self._weights)
         inner.difference_update(self.inputs, self.outputs)
         graph.value_info.extend(
@@ -216,6 +218,15 @@ class _Part:
             del model.opset_import[:]
             model.opset_import.extend([*root.opset_import, *others])
         return model
+
+
+def _rename_namesakes(graph: GraphProto, names: set[str]) -> None:
+    """A subgraph may use a name that its graph defines only later. An input or output is in its sight all along."""
+    bodies = [(body, names.intersection(defined_in(body))) for node in graph.node for body in graphs_in(node)]
+    if any(clashing for _, clashing in bodies):
+        taken = Names([*defined_in(graph), *names])
+        for body, clashing in bodies:
+            rename_in(body, {name: taken.fresh(name) for name in sorted(clashing)})
 
 
 def _open_type(example: Any) -> ValueType:

@@ -1,17 +1,15 @@
 """Putting a function's body, or one branch of an If, in the place of its node."""
 
-from collections.abc import Mapping
-
-from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, helper
+from onnx import FunctionProto, GraphProto, NodeProto, helper
 
 from onnxlens.core.edit.declarations import append_entry
 from onnxlens.core.edit.header import set_opset
 from onnxlens.core.edit.operations import copy_of
 from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.graph.protos import bind_attributes, defined_in, nodes_in, rename_in
 from onnxlens.core.graph.text import canonical_domain, text, texts
 from onnxlens.core.operators.registry import operators, schema_of
 from onnxlens.core.transform.draft import Draft
-from onnxlens.core.transform.protos import defined_in, nodes_in, rename_in
 from onnxlens.core.transform.report import TransformError
 from onnxlens.core.transform.sweeping import remove_unused_functions
 
@@ -50,7 +48,7 @@ def _import_opsets(draft: Draft, call: GraphNode, function: Scope) -> None:
 def inline_body(draft: Draft, call: GraphNode, function: FunctionProto) -> list[GraphNode]:
     """Replace a node with this body, and give the new nodes."""
     graph = GraphProto(node=function.node)
-    _bind(graph, {text(each.name): each for each in (*function.attribute_proto, *call.proto.attribute)})
+    bind_attributes(graph, {text(each.name): each for each in (*function.attribute_proto, *call.proto.attribute)})
     stem = call.name or next(filter(None, call.outputs), call.op_type)
     results = dict(zip(texts(function.output), call.outputs, strict=False))
     names = {
@@ -62,19 +60,6 @@ def inline_body(draft: Draft, call: GraphNode, function: FunctionProto) -> list[
     for proto in nodes_in(graph.node) if call.name else ():
         proto.name = draft.node_names.fresh(f"{call.name}/{text(proto.name) or text(proto.op_type)}")
     return _put_in_place(draft, call, graph)
-
-
-def _bind(graph: GraphProto, given: Mapping[str, AttributeProto]) -> None:
-    """Give each attribute that refers to the caller's its value. It is absent if that one is."""
-    for node in list(nodes_in(graph.node)):
-        for position, attribute in reversed(list(enumerate(node.attribute))):
-            if reference := text(attribute.ref_attr_name):
-                if reference in given:
-                    name = attribute.name
-                    attribute.CopyFrom(given[reference])
-                    attribute.name = name
-                else:
-                    del node.attribute[position]
 
 
 def inline_branch(draft: Draft, node: GraphNode, branch: Scope) -> None:

@@ -5,10 +5,12 @@ from collections.abc import Mapping, Sequence
 from onnx import GraphProto, ModelProto, helper
 
 from onnxlens.core.check.declared import shapes_differ, types_differ
+from onnxlens.core.debug.request import value_names
 from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.edit.declarations import declare
 from onnxlens.core.edit.operations import copy_of
 from onnxlens.core.graph.index import Scope
+from onnxlens.core.graph.protos import Names, nodes_in, rename_in
 from onnxlens.core.graph.tensor_fields import tensors_in
 from onnxlens.core.graph.text import canonical_domain, text
 from onnxlens.core.graph.traversal import fed_inputs
@@ -18,7 +20,6 @@ from onnxlens.core.transform.copying import lend, model_from
 from onnxlens.core.transform.dimensions import declarations, dimension_names, dims_of, with_dims
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.opset import move_to_opset, raise_ir_version
-from onnxlens.core.transform.protos import Names, nodes_in, rename_in
 from onnxlens.core.transform.report import TransformError, listing, some
 from onnxlens.core.wording import quoted
 
@@ -71,7 +72,10 @@ def _links(head: Draft, tail: Draft, connect: Links | None) -> dict[str, str]:
         raise TransformError(f"Say which outputs feed which inputs. {choices}")
     links: dict[str, str] = {}
     pairs = [(outputs[0], inputs[0])] if connect is None else connect
-    for value, name in pairs.items() if isinstance(pairs, Mapping) else pairs:
+    for pair in pairs.items() if isinstance(pairs, Mapping) else pairs:
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            raise TransformError(f'The connections are a mapping such as {{"output": "input"}}. {choices}')
+        value, name = value_names(pair)
         if not source.defines(value) or name not in inputs:
             missing = f"first model has no value {quoted(str(value))}"
             missing = f"second model has no input {quoted(str(name))}" if source.defines(value) else missing
@@ -98,7 +102,7 @@ def _align_versions(head: Draft, tail: Draft) -> None:
     newest = max(draft.index.proto.ir_version for draft in (head, tail))
     for draft in (head, tail):
         raise_ir_version(draft, newest)
-        draft.collect_names()
+        draft.look_around()
 
 
 def _align_dimensions(head: Draft, tail: Draft, links: dict[str, str]) -> None:

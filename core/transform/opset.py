@@ -7,6 +7,7 @@ from onnxlens.core.document.model import Model
 from onnxlens.core.edit.guards import require_integer
 from onnxlens.core.edit.header import set_field, set_opset
 from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.graph.protos import lowest_ir_version
 from onnxlens.core.graph.text import text
 from onnxlens.core.operators import choices
 from onnxlens.core.operators.registry import newest_opset, operators
@@ -17,7 +18,6 @@ from onnxlens.core.transform.opsets.crossing import BlockedError, Crossing
 from onnxlens.core.transform.opsets.expanding import expand
 from onnxlens.core.transform.opsets.rules import DOWN, UP
 from onnxlens.core.transform.proposal import Proposal, Recipe, Verify
-from onnxlens.core.transform.protos import lowest_ir_version
 from onnxlens.core.transform.report import Report, TransformError, listing
 from onnxlens.core.transform.sweeping import drop_all, drop_stale_entries
 from onnxlens.core.wording import count, one_line

@@ -15,8 +15,9 @@ from onnxlens.core.transform.floats.casting import Casting
 from onnxlens.core.transform.floats.planning import Choice, Plan, accepts, settle_functions, stays_wide
 from onnxlens.core.transform.floats.quantizing import dequantize_weights, quantize_weights
 from onnxlens.core.transform.opset import move_to_opset, raise_ir_version
+from onnxlens.core.transform.passes.knowledge import overridable
 from onnxlens.core.transform.proposal import Proposal, Recipe, Verify
-from onnxlens.core.transform.report import Report, TransformError
+from onnxlens.core.transform.report import Report, TransformError, some
 from onnxlens.core.wording import count, quoted
 
 Precision = Literal["fp32", "fp16", "bf16", "int8", "int4"]
@@ -79,10 +80,16 @@ def converting_precision(
             raise TransformError(f"The model no longer has {missing[0].describe()}.")
         twins = draft.twins.__getitem__
         choice = Choice(set(map(twins, kept)), None if only is None else set(map(twins, only)))
+        main = draft.index.main
+        defaults = {name: main.declared_type(name).element for name in overridable(main)}
         if precision in ("int8", "int4"):
             quantize_weights(draft, element, choice)
         else:
             _convert_floats(draft, element, choice, with_interface)
+        if moved := [n for n, was in defaults.items() if n not in main.inputs or main.declared_type(n).element != was]:
+            draft.note(
+                f"These weights were also inputs, and can no longer be fed as before: {some([*map(quoted, moved)])}."
+            )
         if precision == "int4" and draft.changes["Weights quantised"]:
             raise_ir_version(draft, 10)
 

@@ -88,7 +88,7 @@ class Proposal:
             draft.changes["Graphs sorted"] += 1
         for position, recipe in enumerate(self._recipes):
             if position:
-                draft.collect_names()  # as a script that takes them one by one would find them
+                draft.look_around()  # as a script that takes them one by one would find them
             draft.infer()
             recipe.work(draft)
             known, before, errors = Counter(each.code for each in errors), errors, draft.errors()

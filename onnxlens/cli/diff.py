@@ -13,6 +13,7 @@ from onnxlens.core.wording import one_line
 if TYPE_CHECKING:
     from onnxlens.core.analysis.diff.diff import Diff
     from onnxlens.core.analysis.numerics.compare import Comparison
+    from onnxlens.core.document.model import Model
 
 _WORST = 10
 
@@ -42,7 +43,7 @@ def command(
         raise typer.Exit(FOUND if picture.diff else 0)
     with progress_bar("Comparing") as progress:
         found = onnxlens.diff(first, second, progress=progress)
-        inputs = onnxlens.sample_inputs(first, sizes) if run else None
+        inputs = onnxlens.sample_inputs(first, _fixed_sizes(first, second, names) | sizes) if run else None
         rows = None if inputs is None else onnxlens.compare(first, second, inputs, input_names=names, progress=progress)
     if json:
         show_json(_as_data(found, rows))
@@ -52,6 +53,17 @@ def command(
             _show_values(rows, [value.name for value in first.outputs])
     if found:
         raise typer.Exit(FOUND)
+
+
+def _fixed_sizes(first: "Model", second: "Model", feeds: dict[str, str]) -> dict[str, int]:
+    """The first model's dimensions that the second has fixed, as after `simplify --dim`."""
+    shapes = {value.name: value.shape or () for value in first.inputs}
+    return {
+        dim: size
+        for value in second.inputs
+        for dim, size in zip(shapes.get(feeds.get(value.name, value.name), ()), value.shape or (), strict=False)
+        if isinstance(dim, str) and isinstance(size, int)
+    }
 
 
 def _show_values(rows: "Comparison", outputs: list[str]) -> None:

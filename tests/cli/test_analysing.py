@@ -52,3 +52,10 @@ def test_cost_and_info_agree(onnxlens_says):
     assert facts["macs"] == 10 * (16 * 16 * 8 * 9 + 8 * 8 * 8 * 72 + 72 * 4)
     assert "556K multiply-accumulates" in onnxlens_says("cost", EXAMPLE_MODEL, "--dim", "batch=10").out
     assert onnxlens_says("cost", EXAMPLE_MODEL, "--dim", "size=10").code == 2
+
+
+def test_values_are_compared_at_the_sizes_that_the_second_model_has_fixed(onnxlens_says, tmp_path):
+    assert onnxlens_says("simplify", EXAMPLE_MODEL, "--dim", "batch=3", "-o", tmp_path / "fixed.onnx").code == 0
+    outcome = onnxlens_says("diff", EXAMPLE_MODEL, tmp_path / "fixed.onnx", "--run", "--json")
+    assert outcome.code == 1
+    assert json.loads(outcome.out)["values"][-1]["max_abs_error"] < 1e-5

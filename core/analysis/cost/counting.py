@@ -9,10 +9,12 @@ from onnxlens.core.analysis.cost.products import Site, UncountableError, product
 from onnxlens.core.analysis.cost.tally import UNKNOWN, Amount, Tally, largest, summed
 from onnxlens.core.check.checker import Checker
 from onnxlens.core.graph import packing
-from onnxlens.core.graph.constants import find_constant, find_weight, is_constant
+from onnxlens.core.graph.constants import find_weight, is_constant
 from onnxlens.core.graph.elements import ELEMENTS
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
+from onnxlens.core.graph.protos import bind_attributes, rename_in
 from onnxlens.core.graph.tensors import Tensor
+from onnxlens.core.graph.text import text
 from onnxlens.core.graph.traversal import topological_order
 from onnxlens.core.graph.types import ValueType, type_to_proto
 from onnxlens.core.progress import Progress
@@ -111,15 +113,22 @@ class Counting:
     def _trips(self, node: GraphNode) -> int | None:
         scope, (most, condition, *_) = node.scope, (*node.inputs, "", "")
         if node.op_type == "Loop" and most:
-            fact, body = self._checker.inferred(scope.home(most) or scope, most), node.subgraphs[0]
-            trips = fact.items[0] if fact and fact.items else None
-            starts = not condition or ((start := find_constant(scope, condition)) and bool(start.elements(0, 1).all()))
-            return trips if isinstance(trips, int) and starts and (not condition or _never_stops(body)) else None
+            trips, starts = self._number(scope, most), self._number(scope, condition) if condition else 1
+            if starts == 0 or (trips is not None and trips <= 0):
+                return 0
+            body = node.subgraphs[0]
+            goes_on = _hands_condition_back(body) or self._number(body, next(iter(body.outputs), ""))
+            return trips if starts and goes_on else None
         if node.op_type == "Scan" and (scope.opset("") or 0) > 8 and (scanned := node.attribute("num_scan_inputs")):
             axes, shape = node.attribute("scan_input_axes"), self._type(scope, node.inputs[-1]).shape
             axis = axes.ints[-1] if axes and axes.ints and scanned.i else 0
             return size if shape and -len(shape) <= axis < len(shape) and isinstance(size := shape[axis], int) else None
         return None
+
+    def _number(self, scope: Scope, name: str) -> int | None:
+        """An integer or a truth value, if it is the same in every run."""
+        fact = self._checker.inferred(scope.home(name) or scope, name)
+        return first if fact and fact.items and isinstance(first := fact.items[0], int) else None
 
     def _call(self, node: GraphNode) -> Amount:
         """The checker knows only what all calls of a function have in common, so each kind of call is checked alone."""
@@ -190,8 +199,7 @@ def _sizes(tensors: list[Tensor]) -> tuple[int, int]:
     return sum(each.size for each in tensors), sum(each.byte_size for each in tensors)
 
 
-def _never_stops(body: Scope) -> bool:
-    """Whether a Loop's body hands its condition back as it came."""
+def _hands_condition_back(body: Scope) -> bool:
     names = body.outputs.names[:1]
     while names and (node := body.producer(names[-1])) and node.op_type == "Identity" and node.inputs[0] not in names:
         names.append(node.inputs[0])
@@ -204,25 +212,15 @@ def _body_as_model(call: GraphNode) -> ModelProto:
     assert function is not None
     model = ModelProto(ir_version=index.proto.ir_version)
     model.opset_import.extend([*index.proto.opset_import, *getattr(function.proto, "opset_import", ())])
-    called, given = (
-        [function],
-        {each.name: each for each in (*getattr(function.proto, "attribute_proto", ()), *call.proto.attribute)},
-    )
+    given = {text(each.name): each for each in (*getattr(function.proto, "attribute_proto", ()), *call.proto.attribute)}
+    called = [function]
     for body in called:
         called += {
             inner for scope in body.walk() for node in scope.nodes if (inner := node.function) and inner not in called
         }
     model.functions.extend(body.proto for body in called[1:])  # type: ignore[misc]
-    omitted = {formal for k, formal in enumerate(function.inputs) if not any(call.inputs[k : k + 1])}
     for proto in function.proto.node:
-        node = model.graph.node.add()
-        node.CopyFrom(proto)
-        node.input[:] = ["" if name in omitted else name for name in node.input]
-        for attribute in [each for each in node.attribute if each.ref_attr_name]:
-            name, actual = attribute.name, given.get(attribute.ref_attr_name)
-            if actual is None:
-                node.attribute.remove(attribute)
-            else:
-                attribute.CopyFrom(actual)
-                attribute.name = name
+        model.graph.node.add().CopyFrom(proto)
+    rename_in(model.graph, {formal: "" for k, formal in enumerate(function.inputs) if not any(call.inputs[k : k + 1])})
+    bind_attributes(model.graph, given)
     return model

@@ -79,17 +79,18 @@ class Listing:
         self, what: What, old: Scope, new: Scope, olds: list[str], news: list[str], known: dict[str, str]
     ) -> Iterator[Difference]:
         kept = set(known.values())
-        places = {name: place for place, name in enumerate(name for name in news if name in kept)}
+        old_places = _places(name for name in olds if name in known)
+        new_places = _places(name for name in news if name in kept)
         for name in olds:
             if name not in known:
                 yield Difference(
                     "removed", what, name, (Detail("", str(old.declared_type(name)), ""),), _old=(old, name)
                 )
-        for place, before in enumerate(name for name in olds if name in known):
-            after = known[before]
-            details = (
-                [Detail("position", str(olds.index(before)), str(news.index(after)))] if place != places[after] else []
-            )
+        for before, places in old_places.items():
+            after, details = known[before], []
+            if places != new_places[after]:
+                listed = (_places(olds)[before], _places(news)[after])
+                details.append(Detail("position", ", ".join(map(str, listed[0])), ", ".join(map(str, listed[1]))))
             if old.declared_type(before) != new.declared_type(after) and old is old.index.main:
                 details.append(Detail("type", str(old.declared_type(before)), str(new.declared_type(after))))
             if what == "output" and not self.pairs.reads_the_same((old, before), (new, after)):
@@ -201,6 +202,14 @@ class Listing:
         retyped = [Detail("type", str(before.type), str(after.type))] * (before.type != after.type)
         details = (*renamed, *retyped, Detail("values", _spelled(before), _spelled(after), note))
         yield Difference("changed", "initializer", new[1], details, distance.max_abs if distance else None, old, new)
+
+
+def _places(names: Iterable[str]) -> dict[str, list[int]]:
+    """A graph may give one value as several of its outputs."""
+    found: dict[str, list[int]] = {}
+    for place, name in enumerate(names):
+        found.setdefault(name, []).append(place)
+    return found
 
 
 def operator_name(node: GraphNode) -> str:

@@ -175,6 +175,8 @@ def _second_inputs(a: Model, b: Model, inputs: Mapping[str, Value], names: Mappi
         raise InterfaceError(
             f"{quoted(unknown[0])} is not an input. The mapping leads from the second model's inputs to the first's."
         )
+    if missing := [each.name for each in a.inputs if each.name in main.inputs and each.name not in {*inputs, *names}]:
+        raise RunError(f"Input {quoted(missing[0])} must be given.")
     if unfed := [each.name for each in b.inputs if names.get(each.name, each.name) not in inputs]:
         spare = [each.name for each in a.inputs if each.name not in main.inputs and each.name not in names.values()]
         offer = f" The first has {', '.join(map(quoted, spare[:6]))} instead." if spare else ""

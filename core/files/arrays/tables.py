@@ -46,7 +46,7 @@ def read_table(text: str, shape: Shape | None, *, strings: bool | None, whole: b
     width = _width(rows)
     cells = [cell for _, row in rows for cell in row]
     table = parse_numbers(cells, usual_point="," if delimiter == ";" else ".").reshape(len(rows), width)
-    if width > 1 and rows[0][1] == list(map(str, range(width))) and table.dtype.kind == "f":
+    if width > 1 and rows[0][1] == list(map(str, range(width))):
         table = _without_numbered_header(table, shape)
     return table[:, 0] if width == 1 else table
 
@@ -122,12 +122,12 @@ def _width(rows: list[Row]) -> int:
 
 def _without_numbered_header(table: Array, shape: Shape | None) -> Array:
     kept, dropped = (shape is None or fitting_shape(each.shape, shape) is not None for each in (table, table[1:]))
-    if kept and dropped:
+    if kept and dropped and table.dtype.kind == "f":  # among whole numbers, such a row is likely to be positions
         raise ValueError(
             "its first row, 0, 1, …, is ambiguous: it may number the columns or be data. "
             "Delete it, or write its numbers with decimals"
         )
-    return table[1:] if dropped else table
+    return table[1:] if dropped and not kept else table
 
 
 def _text_table(text: str, delimiter: str) -> Array:

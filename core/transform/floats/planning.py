@@ -175,6 +175,8 @@ class Plan:
         schema, types = schema_of(node), list(self._types_around(node))
         if schema is None or node.op_type in (*QUANTISERS, "BitCast") or any(each.kind == "unknown" for each in types):
             return [], []
+        if node.domain == "ai.onnx.ml":  # their numbers are in attributes, whose type must stay that of the input
+            return [], []
         if stays_wide(schema) and self._target != TensorProto.FLOAT:
             return [], []
         if node.op_type in _CONTROL:

@@ -21,7 +21,7 @@ def expand(draft: Draft, node: GraphNode) -> bool:
     schema, opset = schema_of(node), node.scope.opset(node.domain) or 0
     if schema is None or schema.source != "onnx":
         return False
-    if node.op_type == "LayerNormalization" and not any(node.outputs[1:]):
+    if node.op_type == "LayerNormalization":
         try:
             _layer_norm(Crossing(draft, node, schema), opset)
         except BlockedError:
@@ -51,7 +51,7 @@ def expand(draft: Draft, node: GraphNode) -> bool:
 
 
 def _layer_norm(at: Crossing, opset: int) -> None:
-    """ONNX's own definition takes the variance from the mean of squares, which cancels badly."""
+    """ONNX's own definition fails where the scale broadcasts, and takes the variance in a way that cancels badly."""
     node, axis, epsilon, dtype, x = at.node, at.get("axis"), at.get("epsilon"), at.dtype(), at.input(0)
     axes = list(range(axis if axis < 0 else axis - at.rank(), 0))
     element, is_half = at.draft.type_of(node.scope, x).element, dtype.itemsize < 4
@@ -62,13 +62,21 @@ def _layer_norm(at: Crossing, opset: int) -> None:
         return at.before("ReduceMean", name, np.array(axes, np.int64))
 
     x = at.before("Cast", x, to=TensorProto.FLOAT) if is_half else x
-    centred = at.before("Sub", x, mean(x))
+    centred = at.before("Sub", x, centre := mean(x))
     variance = mean(at.before("Mul", centred, centred))
     spread = at.before("Sqrt", at.before("Add", variance, np.array(epsilon, np.float32 if is_half else dtype)))
     result = at.before("Div", centred, spread)
     result = at.before("Cast", result, to=element) if is_half else result
     operands = [at.before("Mul", result, at.input(1)), at.input(2)] if at.input(2) else [result, at.input(1)]
+    statistics = list(zip(node.outputs[1:], [centre, spread], ["Identity", "Reciprocal"], strict=False))
+    stash = at.get("stash_type")
     at.draft.apply(SetField(node, "op_type", "Add" if at.input(2) else "Mul"))
     at.draft.apply(Splice(node, "attribute", 0, len(node.proto.attribute), []))
     at.draft.apply(Splice(node, "output", 1, len(node.outputs), []))
     at.draft.set_inputs(node, operands)
+    for name, source, op_type in statistics:
+        if name:
+            source = source if op_type == "Identity" else at.before(op_type, source)
+            at.draft.insert(
+                node.scope, node.scope.position(node), at.draft.make_node("Cast", [source], [name], to=stash)
+            )

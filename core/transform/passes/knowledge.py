@@ -13,9 +13,9 @@ from onnxlens.core.edit.operations import copy_of
 from onnxlens.core.edit.steps import Splice
 from onnxlens.core.graph.dims import names_in
 from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.graph.protos import Names
 from onnxlens.core.graph.types import Dim, Shape, type_from_proto
 from onnxlens.core.transform.draft import Draft
-from onnxlens.core.transform.protos import Names
 from onnxlens.core.transform.sweeping import drop_all
 
 _PLACEHOLDERS = ("None", "none", "-1", "unk", "dynamic", "*")  # what exporters call any size that they do not know

@@ -10,7 +10,7 @@ from onnxlens.core.analysis.cost.cost import cost
 from onnxlens.core.analysis.summary import summarise
 from onnxlens.core.document.model import document_of
 from onnxlens.core.graph.constants import find_constant
-from support import scene_models
+from support import editing, scene_models
 
 
 def counted(graph, functions="", **dims):
@@ -115,3 +115,15 @@ def test_weights_in_constants_and_branches_count_everywhere(corpus):
     assert found.operators["Conv"].parameters == sum(size for size in weights if size > 1)
     assert sum(each.parameters for each in found.operators.values()) == found.parameters
     assert summarise(document_of(model).index).weights == found.parameters
+
+
+@pytest.mark.parametrize(
+    ("trips", "start", "again", "macs"),
+    [(3, "yes", "yes", 24), (3, '""', "c", 24), (3, '""', "flag", None), (3, "no", "flag", 0), (-1, "yes", "c", 0)],
+)
+def test_a_loop_is_counted_by_the_trips_that_it_makes(trips, start, again, macs):
+    graph = f"""(float[2,2] x, bool flag) => (float[2,2] y)
+        <int64 n = {{{trips}}}, bool yes = {{1}}, bool no = {{0}}> {{
+        y = Loop(n, {start}, x) <body = b (int64 i, bool c, float[2,2] a) => (bool d, float[2,2] o) {{
+            d = Identity({again}) o = MatMul(a, a) }}> }}"""
+    assert onnxlens.cost(editing.model(f"g {graph}")).macs == macs

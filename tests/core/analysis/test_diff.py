@@ -15,7 +15,7 @@ from onnxlens.core.edit.nodes import insert_on_edge
 from onnxlens.core.progress import Progress
 from onnxlens.core.workbench.analysing.differences import picture_of
 from onnxlens.core.workbench.workbench import Workbench
-from support import scene_models
+from support import editing, scene_models
 
 
 def graphs_in(graph):
@@ -207,3 +207,12 @@ def test_a_weight_that_can_no_longer_be_fed_differs():
     a, b = onnxlens.load(EXAMPLE_MODEL), onnxlens.load(EXAMPLE_MODEL)
     a.add_input("head.bias", "float32", [4])
     assert found(diff(a, b)) == [("changed", "input", "head.bias")]
+
+
+def test_an_output_that_is_listed_twice():
+    twice, once = (
+        editing.model(f"g (float[1] x) => (float[1] y, float[1] z {more}) {{ y = Neg(x) z = Abs(x) }}")
+        for more in (", float[1] y", "")
+    )
+    assert not onnxlens.diff(twice, twice)
+    assert onnxlens.diff(twice, once).summary == "1 output changed"

@@ -130,3 +130,10 @@ def test_a_mistake_is_clear_and_leaves_nothing(reason, mistake):
 def test_other_types_are_refused():
     with pytest.raises(BuildError, match="not float16"):
         EinsumGraph(dtype="float16")
+
+
+def test_quantifiers_over_nothing():
+    graph = EinsumGraph()
+    graph.tensor("holds[x]", dtype=bool)
+    graph.output(graph.reduce("max", "holds[x]", output="some"), graph.reduce("min", "holds[x]", output="all"))
+    assert on_runtime(graph.build(), {"holds_x": np.zeros(0, bool)}) == {"some": False, "all": True}

@@ -184,3 +184,8 @@ def test_an_image_is_resized_laid_out_and_normalised(tmp_path, expected, options
     assert np.moveaxis(found, shape.index(len(pixel), len(shape) - 3), -1).reshape(-1, len(pixel))[0].tolist() == (
         pytest.approx(pixel, abs=1e-4)
     )
+
+
+def test_numbered_columns_above_whole_numbers_are_a_header_only_if_nothing_else_fits(read):
+    assert read("0,1,2\n7,8,9", tensor(1, 3)).tolist() == [[7, 8, 9]]
+    assert read("0,1,2\n7,8,9").tolist() == [[0, 1, 2], [7, 8, 9]]

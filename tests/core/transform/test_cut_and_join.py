@@ -148,3 +148,23 @@ def test_models_that_do_not_fit_are_refused(taken, connect, reason):
     )
     with pytest.raises(onnxlens.TransformError, match=reason):
         onnxlens.merge(first, second, connect)
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_a_new_input_does_not_clash_with_its_namesake_in_an_earlier_branch(in_place):
+    whole = model("""(float[1] x, bool c) => (float[1] y) {
+        b = If(c) <then_branch = p () => (float[1] u) { t = Neg(x) u = Add(t, t) },
+                   else_branch = q () => (float[1] v) { v = Relu(x) }>
+        t = Exp(x) y = Add(b, t) }""")
+    if in_place:
+        editing.check_edit(whole, lambda each: onnxlens.cut(each, inputs=["t"]))
+    part = whole if in_place else onnxlens.extract(whole, inputs=["t"])
+    full_check(part)
+    assert on_runtime(part, {"x": np.float32([1]), "t": np.float32([10]), "c": np.array(True)})["y"] == 8
+
+
+def test_connections_must_be_pairs():
+    whole = model(CHAIN, WEIGHTS)
+    with pytest.raises(onnxlens.TransformError, match="a mapping such as"):
+        onnxlens.merge(whole, whole, ["y", "x"])
+    assert names(onnxlens.merge(whole, whole, {whole.outputs[0]: whole.inputs[0]}).inputs) == ["x", "z", "z_1"]

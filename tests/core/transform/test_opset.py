@@ -161,3 +161,9 @@ def test_going_down_keeps_the_rest_of_the_file():
     assert not onnxlens.convert_opset(plain, 11).changed
     with pytest.raises(onnxlens.EditError, match="whole number from 7"):
         onnxlens.convert_opset(plain, 999)
+
+
+def test_layer_normalization_is_spelled_out_with_its_statistics_and_a_scale_that_broadcasts():
+    graph = """(float[2,3,4] x) => (float[2,3,4] y, float[2,1,1] mean, float[2,1,1] inverse) {
+        y, mean, inverse = LayerNormalization<axis=1>(x, s, b) }"""
+    transformed(model(graph, {"s": (4,), "b": (3, 1)}), lambda each: onnxlens.convert_opset(each, 13))

@@ -183,3 +183,19 @@ def test_nothing_to_quantise_changes_nothing():
     kept = model(LAYERS, WEIGHTS)
     assert onnxlens.convert_precision(kept, "int8", keep=["first"]).changes["Weights quantised"] == 1
     assert "one of fp32" in str(refused(bare, to("fp8")))
+
+
+@pytest.mark.parametrize("precision", ["fp16", "int8"])
+def test_a_weight_that_can_no_longer_be_fed_is_named(precision):
+    fed = model("(float[1,64] x, float[64,64] w) => (float[1,64] y) { y = MatMul(x, w) }", {"w": WEIGHTS["w"]})
+    assert "can no longer be fed as before: 'w'." in str(onnxlens.convert_precision(fed, precision))
+
+
+def test_a_tree_ensemble_keeps_the_type_of_its_attributes():
+    graph = """(float[1,1] x) => (float[1,1] y) { a = Relu(x) y = ai.onnx.ml.TreeEnsemble<n_targets=1, tree_roots=[0],
+        nodes_modes=uint8[1] {0}, nodes_featureids=[0], nodes_splits=float[1] {0.5}, nodes_truenodeids=[0],
+        nodes_trueleafs=[1], nodes_falsenodeids=[1], nodes_falseleafs=[1], leaf_targetids=[0, 0],
+        leaf_weights=float[2] {1, 2}>(a) }"""
+    trees = model(graph, imports=', "ai.onnx.ml": 5', ir=10)
+    transformed(trees, to("fp16"))
+    assert operators(trees) == ["Cast", "Relu", "Cast", "TreeEnsemble"]

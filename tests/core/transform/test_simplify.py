@@ -346,3 +346,36 @@ def test_nodes_are_sorted_and_a_cycle_is_refused():
     assert "cycle" in str(
         refused(model("(float[3] x) => (float[3] y) { y = Add(x, a) a = Neg(y) }"), onnxlens.simplify)
     )
+
+
+def test_a_folded_output_is_valid_before_constant_took_integers():
+    old = model("(float[2,3] x) => (int64[2] y) { y = Shape(x) }", opset=7)
+    assert transformed(old, onnxlens.simplify).changed
+
+
+@pytest.mark.parametrize("external", [False, True])
+def test_folded_weights_are_stored_as_the_others_are(tmp_path, external):
+    made = model("(float[1,64] x) => (float[1,64] y) { t = Transpose(w) y = MatMul(x, t) }", {"w": (64, 64)})
+    made.save(tmp_path / "before.onnx", external_data=external)
+    opened = onnxlens.load(tmp_path / "before.onnx")
+    onnxlens.simplify(opened)
+    opened.save(tmp_path / "after.onnx")
+    assert ((tmp_path / "after.onnx").stat().st_size < 1000) == external
+    assert (onnxlens.load(tmp_path / "after.onnx").initializers["t"] == made.initializers["w"].T).all()
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        onnxlens.simplify,
+        lambda each: onnxlens.convert_precision(each, "fp16"),
+        lambda each: each.remove_node(each.nodes[2], bypass=True),
+    ],
+)
+def test_names_that_are_not_utf8_stay_connected(edit):
+    graph = "(float[1,4] x) => (float[1,4] y) { tQ = Transpose(wQ) mQ = MatMul(x, tQ) iQ = Identity(mQ) y = Neg(iQ) }"
+    data = model(graph, {"wQ": np.eye(4, dtype=np.float32)}).to_bytes().replace(b"Q", b"\xff")
+    edited = onnxlens.load(data)
+    edit(edited)
+    assert on_runtime(edited, {"x": np.float32([[1, 2, 3, 4]])})["y"].tolist() == [[-1, -2, -3, -4]]
+    assert (edited.undo(), edited.to_bytes()) == (True, data)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from onnx import GraphProto, NodeProto, OperatorSetIdProto, defs, helper
+from onnx import AttributeProto, GraphProto, NodeProto, OperatorSetIdProto, defs, helper
 
 from onnxlens.core.graph.text import canonical_domain, text, texts
 
@@ -51,6 +51,19 @@ def rename_in(graph: GraphProto, names: Mapping[str, str]) -> None:
                     slots[position] = names[old]
         for inner in graphs_in(node):
             rename_in(inner, names)
+
+
+def bind_attributes(graph: GraphProto, given: Mapping[str, AttributeProto]) -> None:
+    """Give each attribute that refers to the caller's its value. It is absent if that one is."""
+    for node in list(nodes_in(graph.node)):
+        for position, attribute in reversed(list(enumerate(node.attribute))):
+            if reference := text(attribute.ref_attr_name):
+                if reference in given:
+                    name = attribute.name
+                    attribute.CopyFrom(given[reference])
+                    attribute.name = name
+                else:
+                    del node.attribute[position]
 
 
 class Names:
