@@ -32,12 +32,15 @@ class Channel:
         self.number = 0
 
     def publish(self, parts: Json, events: list[Json]) -> None:
+        """What cannot be packed changes nothing, so that the browser is never left waiting for a number."""
         with self._lock:
-            before, self.state = self.state, self.state | parts
-            patch = difference(before, self.state)
-            if patch or events:
+            state = self.state | parts
+            patch = difference(self.state, state)
+            message = packed({"number": self.number + 1, "patch": patch, "events": events}) if patch or events else b""
+            self.state = state
+            if message:
                 self.number += 1
-                self._send({"type": "patch"}, [packed({"number": self.number, "patch": patch, "events": events})])
+                self._send({"type": "patch"}, [message])
 
     def answer(self, message: Json, result: Any = None) -> None:
         """Bytes go as they are, and anything else as JSON."""

@@ -8,6 +8,7 @@ from typing import Any
 from onnxlens.core.debug.debugger import Debugger
 from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.wording import one_line
+from onnxlens.core.workbench.forms import FormSlot
 from onnxlens.core.workbench.requests import ChoosePath, Copy, Focus, Notice, OpenModel, Paste, Request, Show
 from onnxlens.core.workbench.workbench import Workbench
 from onnxlens.widgets import panel_data
@@ -111,10 +112,18 @@ class Session:
             case Show(part):
                 self.tell("show", personal=part == "search", part=part)
 
+    def _form_data(self, slot: FormSlot) -> Any:
+        """A form that cannot be made is left out, and the picture and the other panels stay current."""
+        try:
+            return panel_data.plain(slot.form)
+        except Exception as error:
+            self.bench.report(error)
+            return None
+
     def changed_parts(self) -> Json:
         bench, scene = self.bench, self.bench.drawing.scene
         topics, self._topics = self._topics, set()
-        parts: Json = {name: panel_data.plain(slot.form) for name, slot in self.slots.items() if name in topics}
+        parts: Json = {name: self._form_data(slot) for name, slot in self.slots.items() if name in topics}
         parts |= {"job": self.job_data(), "focus": self._focus}
         self.was_checked |= bench.validation.current
         if topics - {"jobs"}:
@@ -137,6 +146,9 @@ class Session:
             parts["tints"] = self.encoder.encode_tints(bench.tints)
         if topics & {"scene", "selection"}:
             parts["selection"] = panel_data.selection_data(bench, self.encoder)
+        if bench.drawing.is_regrouping:
+            self._topics |= topics & {"outline", "selection", "tree"}
+            return parts
         if "outline" in topics:
             self.tree.forget()
         if topics & {"outline", "selection"}:

@@ -21,6 +21,7 @@ from onnxlens.core.graph.elements import Array
 from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.wording import one_line, quoted
 from onnxlens.core.workbench.colouring import by_numbers
+from onnxlens.core.workbench.requests import notice_of
 from onnxlens.core.workbench.workbench import Workbench
 from onnxlens.widgets import bundle
 from onnxlens.widgets.channel import Channel, Json, packed_text
@@ -160,6 +161,12 @@ class View(anywidget.AnyWidget):
         return handles_of(bench.model, bench.selection.subjects, bench.drawing.builder)
 
     def _flush(self, session: Session) -> None:
+        try:
+            self._send_changes(session)
+        except Exception as error:
+            self._report(error)
+
+    def _send_changes(self, session: Session) -> None:
         tabs = self._tabs
         if tabs is None or session is not tabs.current:
             return
@@ -176,6 +183,18 @@ class View(anywidget.AnyWidget):
             if session.bench.selection.subjects is not self._subjects or "scene" in parts:
                 self._subjects = session.bench.selection.subjects
                 self._follow("selection", self._selected())
+
+    def _report(self, error: Exception) -> None:
+        """At once: what the workbench reports waits for the end of a turn, and this is past it."""
+        notice = notice_of(error)
+        self._channel.publish({}, [{"kind": "notice", "text": notice.text, "error": True, "details": notice.details}])
+
+    def _answer(self, message: Json, result: Any) -> None:
+        try:
+            self._channel.answer(message, result)
+        except Exception as error:
+            self._report(error)
+            self._channel.answer(message)
 
     def _follow(self, trait: str, value: object) -> None:
         """No cell is there to raise an observer's error into, so the view shows it."""
@@ -232,7 +251,7 @@ class View(anywidget.AnyWidget):
         except Exception as error:
             session.bench.report(error)
         finally:
-            session.turns.afterwards(partial(self._channel.answer, message, result))
+            session.turns.afterwards(partial(self._answer, message, result))
 
     def __repr__(self) -> str:
         return f"<View of {quoted(self.model._document.title)}{'' if self._tabs else ', closed'}>"

@@ -99,4 +99,5 @@ class Widget:
         self.frame()
         corner = self.canvas.bounding_box()
         read = "(canvas, [x, y]) => [...canvas.getContext('2d').getImageData(x, y, 1, 1).data]"
-        return "#" + bytes(self.canvas.evaluate(read, [x - corner["x"], y - corner["y"]])[:3]).hex()
+        scale = self.page.evaluate("devicePixelRatio")
+        return "#" + bytes(self.canvas.evaluate(read, [(x - corner["x"]) * scale, (y - corner["y"]) * scale])[:3]).hex()

@@ -19,6 +19,7 @@ from onnxlens.core.workbench.forms import FieldKind
 from onnxlens.core.workbench.requests import Request
 from onnxlens.widgets import session
 from onnxlens.widgets.commands import IN_BROWSER, LACKING
+from onnxlens.widgets.inputs import Inputs
 from onnxlens.widgets.patches import difference
 from support.notebook_wire import applied
 
@@ -127,6 +128,34 @@ def test_an_export_of_several_files_is_downloaded_as_an_archive(connect):
     name, data = downloaded(wire)
     assert name == "example_edits.zip"
     assert sorted(Path(each).suffix for each in zipfile.ZipFile(io.BytesIO(data)).namelist()) == [".npz", ".py"]
+
+
+def test_a_form_or_a_message_that_cannot_be_made_is_told_and_the_rest_goes_on(connect, monkeypatch):
+    wire = connect()
+    monkeypatch.setattr(wire.bench.inspector, "_make", lambda: 1 / 0)
+    wire.view.select("stem_conv")
+    assert wire.state["selection"]["any"] and wire.state["inspector"] is None
+    monkeypatch.setattr(session.panel_data, "status_data", lambda _: {"errors": float("nan")})
+    monkeypatch.setattr(Inputs, "hover", lambda *_, **__: object())
+    wire.view.select()
+    assert wire.ask("hover", target=None) is None
+    for error in ("ZeroDivisionError", "ValueError", "TypeError"):
+        assert any(error in text and "Traceback" in text for text in wire.notices)
+    monkeypatch.undo()
+    wire.events.clear()
+    wire.view.select("stem_relu")
+    assert wire.state["inspector"]["title"] == "Relu"
+
+
+def test_choosing_a_file_twice_opens_it(connect, tmp_path):
+    onnxlens.load(EXAMPLE_MODEL).save(tmp_path / "other.onnx")
+    wire = connect()
+    wire.command("open")
+    wire.submit("dialog", "folder", str(tmp_path))
+    for tabs in (1, 2):
+        wire.submit("dialog", "entries", "row:1")
+        assert len(wire.state["tabs"]) == tabs
+    assert wire.state["dialog"] is None
 
 
 def test_a_file_is_replaced_only_by_the_button_that_says_so(connect, tmp_path):

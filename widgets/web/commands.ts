@@ -26,7 +26,7 @@ const OWN: Record<string, Own> = {
   find: { run: (ui) => ui.show("search") },
   problems: { run: (ui) => (ui.focus.goTo("problems"), ui.show("problems")) },
   export_png: { run: exportPicture },
-  prefer_outline: { run: (ui) => ui.set({ outline: !ui.showsOutline }), checked: (ui) => ui.showsOutline },
+  prefer_outline: { run: (ui) => ui.set({ outline: !ui.showsOutline, searching: false }), checked: (ui) => ui.showsOutline },
   prefer_inspector: { run: (ui) => ui.set({ inspector: !ui.showsInspector }), checked: (ui) => ui.showsInspector },
   prefer_minimap: { run: (ui) => ui.set({ minimap: !ui.local.minimap }), checked: (ui) => ui.local.minimap },
   prefer_wheel_zooms: { run: (ui) => ui.set({ wheelZooms: !ui.local.wheelZooms }), checked: (ui) => ui.local.wheelZooms },

@@ -60,13 +60,19 @@ export class Focus {
       else if (panel?.isConnected) take(panel.querySelector(".elements, .form"));
     }
     if (!this.active) this.ui.focusCanvas();
+    if (dialog || wanted) this.releaseKeys();
   }
 
   /** Until a dialog has come from the kernel, the letters meant for it would be commands of the canvas. */
   async holdKeysUntil(answer: Promise<unknown>): Promise<void> {
     const keys = (this.early = [] as string[]);
     await answer;
-    if (this.early === keys) this.early = undefined;
+    if (this.early === keys) this.releaseKeys();
+  }
+
+  private releaseKeys(): void {
+    const keys = this.early ?? [];
+    this.early = undefined;
     for (const key of keys) {
       if (!this.active?.matches("input, textarea")) return;
       if (key.length === 1) document.execCommand("insertText", false, key);

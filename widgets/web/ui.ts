@@ -27,6 +27,7 @@ export interface Local {
   width: number;
   outline?: boolean; // undefined: as the width allows
   inspector?: boolean;
+  searching?: boolean;
   minimap: boolean;
   wheelZooms: boolean;
   maximised: boolean;
@@ -82,8 +83,9 @@ export class Ui {
     return this.local.width < 960;
   }
 
+  /** A search brings it up only for as long as it lasts. */
   get showsOutline(): boolean {
-    return this.local.outline ?? !this.narrow;
+    return this.local.searching || (this.local.outline ?? !this.narrow);
   }
 
   /** In a narrow cell it comes with the first selection, and then stays, so that the picture does not jump about. */
@@ -121,7 +123,7 @@ export class Ui {
   }
 
   show(part: string): void {
-    if (part === "search") this.set({ outline: true, finding: this.local.finding + 1 });
+    if (part === "search") this.set({ searching: true, finding: this.local.finding + 1 });
     else if (part === "inspector") this.set({ inspector: true });
     else this.set({ bottom: part as Part });
   }
@@ -134,6 +136,7 @@ export class Ui {
       // It moves the picture, which must not happen between the two halves of a double click.
       this.inspectorTimer = setTimeout(() => this.narrow && this.show("inspector"), DOUBLE_CLICK);
     }
+    if (now.dialog && !before.dialog && !this.local.notice?.error) this.local.notice = undefined; // old news would cover its title
     if (bottom && this.hasContent(bottom, before) && !this.hasContent(bottom)) {
       this.local.bottom = BOTTOM_PARTS.findLast((part) => this.hasContent(part));
     }

@@ -140,7 +140,7 @@ export class Gestures {
   private async menu(event: MouseEvent): Promise<void> {
     event.preventDefault();
     const { ui } = this;
-    const target = this.view.under(this.pixel(event));
+    const target = ui.focus.byKeys ? undefined : this.view.under(this.pixel(event)); // the menu key means the selection
     const isSelected = isBox(target) && ui.state.selection?.boxes.includes(target.key);
     if (target !== undefined && !isSelected) await ui.ask("click", { target: this.named(target) });
     ui.set({ menu: { at: [event.clientX, event.clientY], names: ui.assets.canvasMenu, onlyEnabled: true } });

@@ -31,6 +31,13 @@ export class Viewport {
     const observer = new ResizeObserver(() => this.resized());
     observer.observe(this.canvas);
     ui.signal.addEventListener("abort", () => observer.disconnect());
+    this.watchDensity();
+  }
+
+  /** A window that is moved to another screen keeps its size, but its pixels change. */
+  private watchDensity(): void {
+    const changed = () => (this.repaint(), this.watchDensity());
+    matchMedia(`(resolution: ${devicePixelRatio}dppx)`).addEventListener("change", changed, { once: true, signal: this.ui.signal });
   }
 
   takeScene(): void {

@@ -5,7 +5,7 @@ import { BottomPanel } from "./bottom";
 import { Dialog, FormView } from "./forms";
 import { Header, StatusBar } from "./header";
 import { Menu, Palette } from "./menus";
-import { Stage } from "./overlays";
+import { Messages, Stage } from "./overlays";
 import { classes, Guarded, Splitter, useUi } from "./parts";
 import { Sidebar } from "./sidebar";
 
@@ -32,6 +32,7 @@ export function App() {
           </div>
         )}
         <Stage />
+        <Messages />
         {local.bottom && (
           <div class="bottom" style={sizes.bottom ? `height:${sizes.bottom}px` : ""} data-part={local.bottom}>
             <Guarded><BottomPanel part={local.bottom} /></Guarded>

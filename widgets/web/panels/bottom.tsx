@@ -9,7 +9,7 @@ const TITLES = { problems: "Problems", run: "Run", tensor: "Tensor", sheet: "Rep
 export function BottomPanel({ part }: { part: Part }) {
   const ui = useUi();
   const form = ui.state[part === "tensor" ? "run" : part];
-  const about = [(part === "problems" || (part === "run" && !ui.narrow)) && form?.title, form?.subtitle].filter(Boolean).join("  ·  ");
+  const about = [part === "problems" && form?.title, form?.subtitle, part === "run" && form?.title].filter(Boolean).join("  ·  ");
   return (
     <>
       <div class="tabs" role="tablist">

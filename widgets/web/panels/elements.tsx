@@ -7,7 +7,8 @@ import { classes, useFocus, useUi } from "./parts";
 
 export type Cell = [row: number, column: number];
 
-const SIZE = [21, 96]; // of a cell, down and across
+const SIZE = [21, 96]; // of a cell, down and across; it widens for longer text, since a cut exponent would mislead
+const [LETTER, WIDEST] = [6.9, 240];
 const LONGEST = 8_000_000; // pixels that a browser will scroll; a larger table scrolls in larger steps
 const MOVES: Record<string, Cell> = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 const range = (from: number, to: number) => Array.from({ length: Math.max(0, to - from) }, (_, k) => from + k);
@@ -40,7 +41,8 @@ export function Elements({ tensor, goal }: { tensor: Tensor; goal?: Cell }) {
   const [typed, setTyped] = useState<string>();
   const counts = [tensor.rows, tensor.columns];
   const gutter = 18 + 7 * `${tensor.rows}`.length;
-  const fitting = both((axis) => Math.max(1, Math.floor((room[axis] - (axis ? gutter : SIZE[0])) / SIZE[axis])));
+  const [across, setAcross] = useState(SIZE[1]);
+  const fitting = both((axis) => Math.max(1, Math.floor(axis ? (room[1] - gutter) / across : room[0] / SIZE[0] - 1)));
   const spare = both((axis) => Math.max(0, counts[axis] - fitting[axis]));
   const step = both((axis) => Math.min(SIZE[axis], LONGEST / (spare[axis] || 1)));
   const first = both((axis) => clamp(Math.round(scrolled[axis] / step[axis]), 0, spare[axis]));
@@ -111,6 +113,12 @@ export function Elements({ tensor, goal }: { tensor: Tensor; goal?: Cell }) {
     );
   };
   const columns = range(first[1], end[1]);
+  const longest = Math.max(0, ...range(first[0], end[0]).flatMap((row) => columns.map((column) => textAt(row, column)?.length ?? 0)));
+  useLayoutEffect(() => {
+    const needed = Math.min(WIDEST, Math.ceil(longest * LETTER + 13));
+    if (needed > across) setAcross(needed);
+  }, [longest]);
+  useLayoutEffect(() => void (cursor[1] >= first[1] + fitting[1] && cursor[1] <= end[1] && goTo(cursor, true)), [across]);
   return (
     <div
       ref={element}
@@ -123,7 +131,7 @@ export function Elements({ tensor, goal }: { tensor: Tensor; goal?: Cell }) {
     >
       <div style={`height:calc(100% + ${spare[0] * step[0]}px);width:calc(100% + ${spare[1] * step[1]}px)`}>
         <div class="sight" style={`height:${room[0]}px;width:${room[1]}px`}>
-          <table style={`width:${gutter + columns.length * SIZE[1]}px`}>
+          <table style={`width:${gutter + columns.length * across}px`}>
             <tr><th style={`width:${gutter}px`} />{columns.map((column) => <th>{column}</th>)}</tr>
             {range(first[0], end[0]).map((row) => <tr key={row}><th>{row}</th>{columns.map((column) => cell(row, column))}</tr>)}
           </table>

@@ -6,7 +6,7 @@ import type { Ui } from "../ui";
 import { classes, CommandButton, Icon, IconButton, keepFocus, useUi } from "./parts";
 
 const TITLED = ["run", "step"];
-const KEYS = "F1 commands  ·  Tab panels  ·  Esc, then Tab, leaves";
+const KEYS = "F1: commands  ·  Esc, then Tab: leave";
 const WAY_OUT = "Tab now leaves the view";
 const ESSENTIAL = ["undo", "redo", ...TITLED];
 

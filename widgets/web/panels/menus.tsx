@@ -103,6 +103,7 @@ export function Palette() {
         onBlur={() => ui.set({ palette: false })}
       />
       <Rows passive label="Commands" count={found.length} rowHeight={24} current={current} row={(k) => <Item role="option" command={found[k]} current={k === current} />} />
+      {!found[current]?.enabled && <p class="summary">{found.length ? "This cannot be done now, or not with what is selected." : "No command has these words."}</p>}
     </div>
   );
 }

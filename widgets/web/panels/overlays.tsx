@@ -1,11 +1,14 @@
 // The canvas and what floats over it: the breadcrumb, the zoom buttons, the legend and messages.
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { makeMinimap } from "../canvas/minimap";
+import { clamp } from "../canvas/scene";
 import { runCommand } from "../commands";
 import { copyText } from "../desk";
 import type { Tints } from "../link/state";
 import type { Local } from "../ui";
 import { classes, colour, CommandButton, Icon, IconButton, keepFocus, useUi } from "./parts";
+
+const CRUMB = 90; // pixels in which a title can still be read
 
 export function Stage() {
   const ui = useUi();
@@ -19,24 +22,31 @@ export function Stage() {
       {empty && <p class="empty">{empty}</p>}
       <Breadcrumb />
       <div class="corner">
-        {state.tints && <Legend tints={state.tints} />}
         <div class="floating">
           <CommandButton name="zoom_out" />
           <Percent />
           <CommandButton name="zoom_in" />
           <CommandButton name="fit" />
         </div>
-      </div>
-      <div class="messages">
-        {ui.link.waiting && (
-          <div class="toast waiting" role="status">
-            <Icon name="pause" role="warning" size={15} />
-            <span>{ui.link.waiting}</span>
-          </div>
-        )}
-        {local.notice && <Toast notice={local.notice} />}
+        {state.tints && <Legend tints={state.tints} />}
       </div>
       {local.tooltip && <Tooltip {...local.tooltip} />}
+    </div>
+  );
+}
+
+/** Over the side panels too: in a narrow cell the canvas has no room for a sentence. */
+export function Messages() {
+  const { link, local } = useUi();
+  return (
+    <div class="messages">
+      {link.waiting && (
+        <div class="toast waiting" role="status">
+          <Icon name="pause" role="warning" size={15} />
+          <span>{link.waiting}</span>
+        </div>
+      )}
+      {local.notice && <Toast notice={local.notice} />}
     </div>
   );
 }
@@ -69,7 +79,8 @@ function Breadcrumb() {
   const ui = useUi();
   const { view } = ui;
   const overhead = () => (view.scene ? view.camera.framesOverhead(view.scene).map((box) => box.key) : []);
-  useFromCamera(() => overhead().join());
+  const room = () => clamp(Math.floor(view.camera.width / CRUMB), 2, 6);
+  useFromCamera(() => [room(), ...overhead()].join());
   const { trail = [], narrowed } = ui.state.status ?? {};
   const all: [string, () => unknown][] = trail.length > 1 ? trail.map((title, position) => [title, () => ui.ask("trail", { position })]) : [];
   if (narrowed) all.push(["Whole graph", () => runCommand(ui, "neighbourhood")], ["Neighbourhood", () => view.fit()]);
@@ -77,7 +88,7 @@ function Breadcrumb() {
   if (!all.length) return null;
   return (
     <nav class="breadcrumb floating" aria-label="Breadcrumb">
-      {(all.length > 6 ? [all[0], ...all.slice(-5)] : all).map(([title, go], k) => (
+      {(all.length > room() ? [all[0], ...all.slice(1 - room())] : all).map(([title, go], k) => (
         <>
           {k > 0 && "›"}
           <button class="crumb" tabIndex={-1} onClick={go}><span>{title}</span></button>
@@ -100,7 +111,7 @@ function Legend({ tints }: { tints: Tints }) {
           {label && (!isRamp || k > 0) && <span>{label}</span>}
         </>
       ))}
-      <IconButton icon="x" title="Take the colours off" size={12} onClick={() => runCommand(ui, "plain_colours")} />
+      <IconButton icon="x" title="Take the colours off" tabIndex={-1} size={12} onClick={() => runCommand(ui, "plain_colours")} />
     </div>
   );
 }

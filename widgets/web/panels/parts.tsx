@@ -32,9 +32,9 @@ export function Icon({ name, size = 14, role }: { name: string; size?: number; r
   return <svg class="icon" width={size} height={size} viewBox="0 0 24 24" style={style} dangerouslySetInnerHTML={{ __html: elements }} />;
 }
 
-export function IconButton(props: { icon: string; title: string; onClick: () => unknown; size?: number }) {
+export function IconButton(props: { icon: string; title: string; onClick: () => unknown; size?: number; tabIndex?: number }) {
   return (
-    <button class="tool small" title={props.title} aria-label={props.title} onClick={props.onClick}>
+    <button class="tool small" tabIndex={props.tabIndex} title={props.title} aria-label={props.title} onClick={props.onClick}>
       <Icon name={props.icon} size={props.size} />
     </button>
   );
@@ -136,27 +136,37 @@ interface RowsProps {
 export function Rows({ count, rowHeight, current, row, label, heading, style, onKeyDown, passive }: RowsProps) {
   const element = useRef<HTMLDivElement>(null);
   const [top, setTop] = useState(0);
+  const { focus } = useUi();
+  const reach = Math.ceil(innerHeight / rowHeight) + 8;
+  const first = Math.max(0, Math.min(Math.floor(top / rowHeight) - 4, count - reach));
+  const isDrawn = current >= first && current < first + reach;
   useLayoutEffect(() => {
     const list = element.current!;
     const room = list.clientHeight - (heading ? rowHeight : 0);
     const nearest = Math.min(current * rowHeight, Math.max(list.scrollTop, (current + 1) * rowHeight - room));
     const isFar = Math.abs(nearest - list.scrollTop) > 2 * rowHeight;
     if (current >= 0) list.scrollTop = isFar ? current * rowHeight - room / 2 : nearest;
+    setTop(list.scrollTop);
   }, [current]);
-  const reach = Math.ceil(innerHeight / rowHeight) + 8;
-  const first = Math.max(0, Math.min(Math.floor(top / rowHeight) - 4, count - reach));
+  // The list may itself be partly scrolled out of its panel.
+  useLayoutEffect(() => {
+    const list = element.current!;
+    if (list.matches(":focus") && focus.byKeys) list.querySelector(".current")?.scrollIntoView({ block: "nearest" });
+  }, [current, isDrawn]);
   const shown = Array.from({ length: Math.min(count - first, reach) }, (_, k) => row(first + k));
   return (
-    <div ref={element} class="rows scrolls" role="listbox" aria-label={label} tabIndex={passive ? -1 : 0} style={style} onKeyDown={onKeyDown} onScroll={(event) => setTop(event.currentTarget.scrollTop)}>
-      {heading}
-      <div style={`height:${count * rowHeight}px;padding-top:${first * rowHeight}px;--row:${rowHeight}px`}>{shown}</div>
+    <div class="list">
+      <div ref={element} class="rows scrolls" role="listbox" aria-label={label} tabIndex={passive ? -1 : 0} style={style} onKeyDown={onKeyDown} onScroll={(event) => setTop(event.currentTarget.scrollTop)}>
+        {heading}
+        <div style={`height:${count * rowHeight}px;padding-top:${first * rowHeight}px;--row:${rowHeight}px`}>{shown}</div>
+      </div>
     </div>
   );
 }
 
 /** A name that wraps after its separators, and not in the middle of a word. */
 export function breakable(text = ""): ComponentChildren {
-  return text.length > 400 ? text : text.split(/(?<=[/_]|\.(?!\d))/).flatMap((part, k) => (k ? [<wbr />, part] : [part]));
+  return text.length > 400 || text.includes(" ") ? text : text.split(/(?<=[/_]|\.(?!\d))/).flatMap((part, k) => (k ? [<wbr />, part] : [part]));
 }
 
 /** Makes any element work as a button does, with Enter or Space too. */

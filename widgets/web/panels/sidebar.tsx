@@ -19,12 +19,13 @@ export function Sidebar() {
   });
 
   const search = (query: string) => (setQuery(query), setCurrent(-1), latest.send(() => ui.ask("search", { query })));
+  const end = () => (search(""), ui.set({ searching: false }));
   const go = (position: number) => (setCurrent(position), ui.ask("hit", { position }));
   useLayoutEffect(() => {
     if (eager && found?.query === query) setEager(false), void go(0);
   });
   const onKeyDown = (event: KeyboardEvent) => {
-    if (event.key === "Escape") void search("");
+    if (event.key === "Escape") end();
     if (event.key === "Enter" && found?.query !== query) return setEager(true);
     const next = event.key === "Enter" ? Math.max(0, current + (event.shiftKey ? -1 : 1)) % (hits.length || 1) : stepped(event, current, hits.length);
     if (next !== undefined) void go(next);
@@ -41,7 +42,7 @@ export function Sidebar() {
       <label class="search" title={ui.assets.searchHint}>
         <Icon name="search" role="faint" />
         <input ref={box} placeholder="Search" spellcheck={false} value={query} onFocus={() => ui.ask("prepare_search")} onInput={(event) => search(event.currentTarget.value)} onKeyDown={onKeyDown} />
-        {query && <IconButton icon="x" title="Clear" size={12} onClick={() => search("")} />}
+        {query && <IconButton icon="x" title="Clear" size={12} onClick={end} />}
       </label>
       {query.trim() ? (
         <>
@@ -67,6 +68,10 @@ function Outline() {
     else if (current < 0) return;
     else if (event.key === "Enter") void ui.ask("outline", { key });
     else if (event.key === (rows[current][7] ? "ArrowLeft" : "ArrowRight")) void ui.ask("outline", { key, switch: true });
+    else if (event.key === "ArrowLeft") {
+      const parent = rows.findLast((row, k) => k < current && row[6] < rows[current][6]);
+      if (parent) setWalked({ from: currentKey, to: parent[0] });
+    }
   };
   const row = (k: number) => {
     const [key, title, detail, icon, tint, hasChildren, depth, open] = rows[k];

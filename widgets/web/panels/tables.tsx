@@ -12,7 +12,7 @@ const KEY_EVENT = "onnxlens-key"; // from a search box to its form's first table
 function columnWidths({ columns = [], rows = [], numeric = [] }: Table): string {
   const count = Math.max(columns.length, rows[0]?.length ?? 0);
   const widths = Array.from({ length: count }, (_, k) => {
-    const longest = Math.max(3, (columns[k]?.length ?? 0) + 3, ...rows.slice(0, 200).map((row) => row[k]?.length ?? 0));
+    const longest = Math.max(3, (columns[k]?.length ?? 0) + 1, ...rows.slice(0, 200).map((row) => row[k]?.length ?? 0));
     return numeric.includes(k) ? `${longest * 7 + 16}px` : `minmax(${Math.min(longest * 7 + 16, 120)}px,${Math.min(longest, 60)}fr)`;
   });
   return widths.join(" ");

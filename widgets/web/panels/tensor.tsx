@@ -23,7 +23,7 @@ export function TensorPanel({ tensor }: { tensor: Tensor }) {
         <span class="gap" />
         {tensor.nonfinite && <button class="push small" onClick={async () => setGoal(await ui.ask<Cell>("first_nonfinite"))}>First NaN or inf</button>}
         {["npy", "csv"].map((suffix) => (
-          <button class="push small" title={`Export .${suffix}`} aria-disabled={!!tensor.fault} onClick={() => runCommand(ui, `export_${suffix}`)}>.{suffix}</button>
+          <button class="push small" tabIndex={-1} title={`Export .${suffix}`} aria-disabled={!!tensor.fault} onClick={() => runCommand(ui, `export_${suffix}`)}>.{suffix}</button>
         ))}
       </header>
       <div class="slice">
@@ -67,9 +67,9 @@ function AxisControl({ axis, at, step, role }: Axis) {
       )}
       {(role ?? "at") === "at" && (
         <>
-          <IconButton icon="chevron-left" title="Previous" onClick={() => set(at - step)} />
+          <IconButton icon="chevron-left" title="Previous" tabIndex={-1} onClick={() => set(at - step)} />
           <input ref={box} aria-label={`Index on axis ${axis}`} inputMode="numeric" onKeyDown={onKeyDown} onChange={(event) => set(parseInt(event.currentTarget.value) || 0)} />
-          <IconButton icon="chevron-right" title="Next" onClick={() => set(at + step)} />
+          <IconButton icon="chevron-right" title="Next" tabIndex={-1} onClick={() => set(at + step)} />
         </>
       )}
     </span>
