@@ -5,13 +5,16 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QFileDialog, QHBoxLayout, QMessageBox, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QDialog, QFileDialog, QHBoxLayout, QMessageBox, QToolButton, QVBoxLayout, QWidget
 
 from onnxlens.core.workbench.requests import ChoosePath
 from onnxlens.core.workbench.workbench import Workbench
+from onnxlens.viewer import style
 from onnxlens.viewer.editors import commit_typing
 from onnxlens.viewer.form_view import FormView
 from onnxlens.viewer.parts import boxed, text_button
+
+_ARROWS = {"backButton": "arrow-left", "forwardButton": "arrow-right", "toParentButton": "arrow-up-to-line"}
 
 
 class FormDialog(QDialog):
@@ -53,7 +56,8 @@ class FormDialog(QDialog):
 
 def choose_path(parent: QWidget, request: ChoosePath, attempt: Callable[[Callable[[], None]], None]) -> None:
     patterns = " ".join(f"*{suffix}" for suffix in request.suffixes)
-    dialog = QFileDialog(parent, request.title, str(request.suggestion), f"{patterns} ({patterns});;All files (*)")
+    kinds = ", ".join(suffix.lstrip(".").upper() for suffix in request.suffixes)
+    dialog = QFileDialog(parent, request.title, str(request.suggestion), f"{kinds} files ({patterns});;All files (*)")
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     if request.existing:
         dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
@@ -61,6 +65,9 @@ def choose_path(parent: QWidget, request: ChoosePath, attempt: Callable[[Callabl
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
         dialog.setDefaultSuffix(request.suffixes[0])
         dialog.selectFile(request.suggestion.name)
+    for name, icon in _ARROWS.items():  # Qt's own dialog has black ones in any theme
+        if button := dialog.findChild(QToolButton, name):
+            button.setIcon(style.icon(icon))
     dialog.fileSelected.connect(lambda name: attempt(partial(request.chosen, Path(name))))
     dialog.open()
 

@@ -172,7 +172,7 @@ def sticky_title(frame: Card, hidden: float) -> list[Shape]:
 
 @lru_cache(maxsize=8192)
 def tinted(card: Card, colour: str, label: str) -> Card:
-    """A node's or a folded block's card in another colour, with a label on its top edge."""
+    """A node's or a folded block's card in another colour, with a label above it."""
     is_block = card.tint == "faint"
 
     def repaint(shape: Shape) -> Shape:
@@ -186,5 +186,5 @@ def tinted(card: Card, colour: str, label: str) -> Card:
     if label:
         width = text_width(label, "label") + 10
         left = max(card.width - width - 4, card.width / 2 + 6)  # clear of the edge that arrives in the middle
-        shapes += [Rect(left, -12, width, 14, 7, colour, "card"), Text(left + 5, -1.5, label, "label", "on_category")]
+        shapes += [Rect(left, -16, width, 13, 6.5, colour), Text(left + 5, -6, label, "label", "on_category")]
     return Card(card.width, card.height, tuple(shapes), colour, card.toggle)

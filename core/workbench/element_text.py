@@ -10,7 +10,7 @@ from onnxlens.core.analysis.statistics import measure
 from onnxlens.core.errors import EditError
 from onnxlens.core.graph.elements import ELEMENTS, Array, element_name, find_element
 from onnxlens.core.graph.tensors import Tensor
-from onnxlens.core.scene.notation import shape_text, short_number
+from onnxlens.core.scene.notation import short_number
 from onnxlens.core.wording import count, one_line, quoted
 
 
@@ -36,7 +36,7 @@ def describe_value(value: Any) -> tuple[str, str]:
     if value is None:
         return "optional", "empty"
     array = np.asarray(value)
-    kind = f"{element_text(array)} {shape_text(array.shape)}"
+    kind = f"{element_text(array)}{list(array.shape)}"
     found = measure(array) if array.size > 8 else None
     if found is None:
         items = ", ".join(short_number(item) for item in array.flat[:8].tolist()) + ("…" if array.size > 8 else "")

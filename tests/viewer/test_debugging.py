@@ -55,7 +55,7 @@ def test_steps_are_marked_and_the_timeline_scrubs(chain):
     chain.keys("F10", "F10")
     assert [marks_on(chain, name) for name in ("abs", "root", "flip")] == [("done",), ("next",), ()]
     assert [chain.bench.label_type(*chain.value(name)).shape for name in "bc"] == [(1,), ("N",)]
-    assert "float32 1" in hover_text(chain.bench, chain.bench.drawing.box_of(chain.node("neg")))
+    assert "float32[1]" in hover_text(chain.bench, chain.bench.drawing.box_of(chain.node("neg")))
     chain.keys("Shift+F10")
     assert (status(chain), chain.bench.runner.value("b")) == ("step 1 of 4", None)
 
@@ -201,7 +201,7 @@ def test_an_override_and_an_edit_never_leave_a_stale_value(chain):
     chain.command("Override the value")
     chain.enter("values", "25")
     chain.shot("override")
-    assert (chain.row("pinned:0").field.value, "overridden" in marks_on(chain, "abs")) == ("float32 1  ·  [-5]", True)
+    assert (chain.row("pinned:0").field.value, "overridden" in marks_on(chain, "abs")) == ("float32[1]  ·  [-5]", True)
 
     chain.follow("pinned:0")
     chain.model.node("flip").op_type = "Abs"
@@ -220,7 +220,7 @@ def test_an_edit_to_an_input_gets_new_samples(chain):
     chain.keys("F10", "F10")
     chain.model.set_type("x", dtype="float64", shape=[5])
     chain.settle()
-    assert (status(chain), chain.bench.runner.value("b").type) == ("step 2 of 4", "float64 5")
+    assert (status(chain), chain.bench.runner.value("b").type) == ("step 2 of 4", "float64[5]")
 
 
 def test_values_are_saved_and_a_failing_selection_is_exported(chain, tmp_path):

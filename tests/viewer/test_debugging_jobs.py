@@ -61,7 +61,7 @@ def test_job_9_diagnose_a_shape_error(desktop, named_model):
     desktop.shot("job9-failed")
     assert "failed" in marks_on(desktop, reshape) and reshape in desktop.row("error").field.value
     assert desktop.canvas.camera.area.holds(desktop.bench.drawing.box_of(desktop.node(reshape)).area)
-    assert desktop.tab.bottom.run.rows["input:0"].field.value.startswith("float32 1×8×8 ")
+    assert desktop.tab.bottom.run.rows["input:0"].field.value.startswith("float32[1, 8, 8] ")
     assert desktop.tab.bottom.run.rows["input:1"].field.value.endswith("[0, 0, 3, 4]")
     assert desktop.bench.label_type(*desktop.value(desktop.node(reshape).inputs[0])).shape == (1, 8, 8)
 
