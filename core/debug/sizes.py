@@ -2,11 +2,12 @@
 
 import numbers
 from collections.abc import Mapping
+from functools import cached_property
 
 from onnxlens.core.debug.uses import Use
 from onnxlens.core.document.document import Document
 from onnxlens.core.errors import RunError
-from onnxlens.core.graph.dims import names_in, substitute
+from onnxlens.core.graph.dims import multiply, names_in, substitute
 from onnxlens.core.graph.types import Dim, Shape, ValueType
 from onnxlens.core.wording import quoted
 
@@ -15,6 +16,8 @@ USUAL_SIZES = ((1, 8), (1, 2), (1, 1), (8, 8), (1, 64), (64, 64))
 _WINDOWED_SIZES = {4: 224, 5: 32}  # by rank: large enough for the usual stack of strides
 _SIGNAL_LENGTH = 512
 _WINDOWED = ("Conv", "FusedConv", "ConvInteger", "QLinearConv", "MaxPool", "AveragePool", "STFT")
+_WEIGHTED = ("Conv", "FusedConv", "ConvTranspose", "MatMul", "Gemm", "LSTM", "GRU", "RNN")
+_BROADCASTING = ("Add", "Sub", "Mul", "Div")
 
 
 def tensor_type(declared: ValueType) -> ValueType:
@@ -87,32 +90,54 @@ class Sizes:
 
     def _required(self, name: str, axis: int) -> int | None:
         """The size that the weights of a node fix."""
-        last = axis == len(self._declared[name] or ()) - 1
+        shape = self._declared[name] or ()
         for use in self._uses[name]:
-            size: Dim = None
-            weights = self._shape(use, 1) if use.direct and use.position == 0 and use.input(1) else ()
-            if last and use.at(0, "ZipMap"):
+            if axis == len(shape) - 1 and use.at(0, "ZipMap"):
                 return sum(len(labels.ints) + len(labels.strings) for labels in use.node.proto.attribute)
-            if len(weights) < 2:
-                continue
-            if use.at(0, "Conv", "FusedConv") and axis == 1 and isinstance(weights[1], int):
-                size = weights[1] * use.integer("group", 1)
-            elif use.at(0, "ConvTranspose") and axis == 1:
-                size = weights[0]
-            elif last and use.at(0, "MatMul", "Gemm") and not use.integer("transA", 0):
-                size = weights[-1 if use.integer("transB", 0) else -2]
-            elif last and use.at(0, "LSTM", "GRU", "RNN"):
-                size = weights[-1]
-            if isinstance(size, int):
+            if use.direct and (size := self._fixed_by(use, len(shape)).get(axis)):
                 return size
-        return None
+        return self._fixed_downstream.get(shape[axis])
+
+    def _fixed_by(self, use: Use, rank: int) -> dict[int, int]:
+        """The sizes that a node's other operand asks of this one, by axis."""
+        other = self._shape(use, 1 - use.position) if use.position < 2 and use.input(1) else ()
+        sizes: dict[int, Dim] = {}
+        if use.node.op_type in _BROADCASTING:
+            sizes = {axis: size for axis, size in enumerate(other, rank - len(other)) if axis > 0 and size != 1}
+        elif len(other) < 2:
+            return {}
+        elif use.at(0, "Conv", "FusedConv"):
+            sizes = {1: multiply(other[1], use.integer("group", 1))}
+        elif use.at(0, "ConvTranspose"):
+            sizes = {1: other[0]}
+        elif use.at(0, "MatMul", "Gemm") and not use.integer("transA", 0):
+            sizes = {rank - 1: other[-1 if use.integer("transB", 0) else -2]}
+        elif use.at(0, "LSTM", "GRU", "RNN"):
+            sizes = {rank - 1: other[-1]}
+        return {axis: size for axis, size in sizes.items() if isinstance(size, int) and 0 <= axis < rank}
+
+    @cached_property
+    def _fixed_downstream(self) -> dict[Dim, int]:
+        """By name: the same for the dimensions that meet weights only after other nodes."""
+        found: dict[Dim, int] = {}
+        for node in self._document.index.main.nodes:
+            if node.op_type in _WEIGHTED or node.op_type in _BROADCASTING:
+                for use in (Use(node, position, True) for position in range(1 + (node.op_type in _BROADCASTING))):
+                    shape = self._shape(use, use.position)
+                    for axis, size in self._fixed_by(use, len(shape)).items():
+                        if isinstance(shape[axis], str):
+                            found.setdefault(shape[axis], size)
+        return found
 
     def _usual(self, name: str, axis: int) -> int:
         rank = len(self._declared[name] or ())
         self.guessed = True
         if axis == 0:
             return self._first
-        if (axis > 1 or rank == 2) and any(use.at(0, *_WINDOWED) for use in self._uses[name]):
+        windowed = [use for use in self._uses[name] if use.at(0, *_WINDOWED)]
+        dim = (self._declared[name] or ())[axis]
+        is_side = rank > 3 and dim and any(dim in self._shape(use, 0)[2:] for use in windowed)  # channels last
+        if windowed and (axis > 1 or rank == 2 or is_side):
             return _WINDOWED_SIZES.get(rank, _SIGNAL_LENGTH)
         return self.length
 

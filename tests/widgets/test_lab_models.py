@@ -141,7 +141,7 @@ def test_diagnosing_a_shape_error(lab, named_model):
     widget = shown(lab, named_model("decoder-2"), broken)
     widget.menu("Run", "run")
     expect(widget.inspector.locator("h1")).to_have_text("Reshape")
-    expect(widget.bottom).to_contain_text("float32 1×8×8")
+    expect(widget.bottom).to_contain_text("float32[1, 8, 8]")
     lab.shot("job-shape")
     widget.inspector.get_by_role("link", name="heads").click()
     widget.enter("values", "[0, 0, 2, 4]")

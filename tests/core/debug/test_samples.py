@@ -76,3 +76,17 @@ def test_an_open_size_is_taken_from_the_weights():
 def test_wrong_dimensions_are_explained(dims, message):
     with pytest.raises(onnxlens.RunError, match=message):
         onnxlens.sample_inputs(parse("(float[N] x) => (float[N] y) { y = Neg(x) }"), dims)
+
+
+@pytest.mark.parametrize(
+    ("declared", "nodes", "shape"),
+    [
+        ("n, k", "r = Relu(x) y = MatMul(r, matrix)", (1, 3)),
+        ("n, s, k", "r = Relu(x) y = Sub(mean, r)", (1, 8, 3)),
+        ("n, h, w, c", "t = Transpose<perm=[0, 3, 1, 2]>(x) y = Conv(t, filter)", (1, 224, 224, 3)),
+    ],
+)
+def test_a_size_is_taken_from_weights_further_down(declared, nodes, shape):
+    weights = "float[3, 1] matrix = {1, 2, 3}, float[3] mean = {1, 2, 3}, float[1, 3, 1, 1] filter = {1, 2, 3}"
+    model = parse(f"(float[{declared}] x) => (float[] y) <{weights}> {{ {nodes} }}")
+    assert onnxlens.sample_inputs(model)["x"].shape == shape
