@@ -7,8 +7,10 @@ from onnx import FunctionProto
 
 from onnxlens.core.check.findings import Finding, sentence
 from onnxlens.core.check.inference import attribute_names
+from onnxlens.core.check.tensor_rules import check_tensor, tensors_of
 from onnxlens.core.graph.index import ModelIndex, Scope
 from onnxlens.core.graph.text import canonical_domain, text
+from onnxlens.core.operators.usage import check_attributes
 from onnxlens.core.wording import quoted
 
 DEEPEST = 100  # calls within calls, as in onnx's checker
@@ -50,6 +52,22 @@ def check_functions(index: ModelIndex, refused: set[Scope]) -> Iterator[Finding]
         faults += ["has no name"] * (not proto.name)
         for fault in faults:
             yield Finding("error", "function-signature", sentence(f"{function.describe()} {fault}."), scope=function)
+        yield from _check_defaults(function, proto)
+        if any(canonical_domain(each.domain) != text(each.domain) for each in proto.opset_import):
+            message = sentence(f"{function.describe()} imports 'ai.onnx', where onnx's checker wants the domain empty.")
+            yield Finding("warning", "domain-spelling", message, scope=function, cause="import")
         if function in refused:
             message = sentence(f"{function.describe()} leads to calls that are recursive, or more than {DEEPEST} deep.")
             yield Finding("error", "function-recursion", message, scope=function, cause=index)
+
+
+def _check_defaults(function: Scope, proto: FunctionProto) -> Iterator[Finding]:
+    for default in proto.attribute_proto:
+        name = text(default.name)
+        faults = [each.text for each in check_attributes(None, [default])]
+        if not faults and not default.type:
+            faults = [f"attribute {quoted(name)} does not say which type it has."]
+        for fault in faults:
+            yield Finding("error", "attribute-malformed", sentence(f"{function.describe()}: {fault}"), scope=function)
+        for tensor in tensors_of(default):
+            yield from check_tensor(function.index.store.tensor(tensor), function, name)

@@ -15,12 +15,13 @@ from onnxlens.core.check.shapes.site import ConflictError, Site
 from onnxlens.core.edit.attributes import remove_attribute
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.text import text
-from onnxlens.core.operators.attributes import attribute_value
+from onnxlens.core.operators.attributes import FIELDS, attribute_value
 from onnxlens.core.operators.registry import STANDARD_DOMAINS, operators
 from onnxlens.core.operators.usage import Objection, check_attributes
 from onnxlens.core.wording import count, quoted
 
 _MOST_OUTCOMES = 50_000
+_BESIDE_GRAPH = set(FIELDS.values()) - {"g"}  # a value in one of these makes a graph attribute malformed
 Bindings = dict[str, bytes | None]  # a function's attributes, serialised; None where callers differ
 
 
@@ -119,7 +120,8 @@ class Inference:
                     name, attribute = text(attribute.name), AttributeProto.FromString(bound)
                     attribute.name = name
             elif node.subgraphs and attribute.HasField("g"):
-                attribute = AttributeProto(name=text(attribute.name), type=attribute.type)
+                others = {each.name: value for each, value in attribute.ListFields() if each.name in _BESIDE_GRAPH}
+                attribute = AttributeProto(name=text(attribute.name), type=attribute.type, **others)
                 attribute.g.SetInParent()
             found.append(attribute.SerializeToString())
         return tuple(found)

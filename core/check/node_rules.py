@@ -6,7 +6,7 @@ from onnx import AttributeProto, FunctionProto
 
 from onnxlens.core.check.findings import Finding, Fix, sentence
 from onnxlens.core.check.inference import attribute_names
-from onnxlens.core.check.tensor_rules import bad_text, check_tensor, has_bad_text
+from onnxlens.core.check.tensor_rules import bad_text, check_tensor, has_bad_text, tensors_of
 from onnxlens.core.edit.cleanup import name_nodes_apart, remove_dead_nodes
 from onnxlens.core.edit.header import import_domain
 from onnxlens.core.graph.index import GraphNode, Scope, by_order
@@ -101,8 +101,7 @@ def _check_attribute(node: GraphNode, attribute: AttributeProto) -> Iterator[Fin
     if not attribute.type and scope.index.proto.ir_version >= 2:
         message = sentence(f"{node.describe()}: attribute {quoted(name)} does not say which type it has.")
         yield Finding("error", "attribute-malformed", message, node, attribute=name)
-    single = [getattr(attribute, field) for field in ("t", "sparse_tensor") if attribute.HasField(field)]
-    for proto in (*single, *attribute.tensors, *attribute.sparse_tensors):
+    for proto in tensors_of(attribute):
         yield from check_tensor(scope.index.store.tensor(proto), scope, next(iter(node.outputs), name), node, name)
 
 

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 
 from google.protobuf.message import Message
-from onnx import TensorProto, TypeProto
+from onnx import AttributeProto, SparseTensorProto, TensorProto, TypeProto
 
 from onnxlens.core.check.findings import Finding, Fix
 from onnxlens.core.edit.header import set_model_field
 from onnxlens.core.graph.elements import ELEMENTS, element_name
 from onnxlens.core.graph.index import GraphNode, Scope
-from onnxlens.core.graph.tensors import Tensor
+from onnxlens.core.graph.packing import DATA_FIELDS, typed_field
+from onnxlens.core.graph.tensors import Tensor, TensorStore
 from onnxlens.core.graph.types import ValueType
 from onnxlens.core.wording import quoted
 
@@ -39,6 +40,28 @@ def check_tensor(
         yield Finding("error", code, message, node, scope, name, attribute, cause=file)
     else:
         yield from check_elements(tensor.type, scope, name, node)
+        proto = tensor.proto
+        for part in [proto] if isinstance(proto, TensorProto) else [proto.values, proto.indices]:
+            if stray := _stray_part(part, scope.index.store):
+                message = f"{quoted(name)} has {stray}, which is ignored here and refused by onnx's checker."
+                yield Finding("warning", "stray-data", message, node, scope, name, attribute, cause=stray)
+
+
+def _stray_part(proto: TensorProto, store: TensorStore) -> str:
+    """What a readable tensor holds besides its data."""
+    if proto.HasField("segment") and not (proto.segment.HasField("begin") and proto.segment.HasField("end")):
+        return "a segment that lacks its begin or end"
+    is_external = proto.data_location == TensorProto.EXTERNAL
+    if is_external and proto.raw_data and not store.stored(proto.raw_data):
+        return "more data in raw_data"
+    is_raw = is_external or (proto.HasField("raw_data") and proto.data_type != TensorProto.STRING)
+    read = "raw_data" if is_raw else typed_field(proto.data_type) if proto.data_type in ELEMENTS else ""
+    return next((f"more data in {field}" for field in DATA_FIELDS if field != read and len(getattr(proto, field))), "")
+
+
+def tensors_of(attribute: AttributeProto) -> list[TensorProto | SparseTensorProto]:
+    single = [getattr(attribute, field) for field in ("t", "sparse_tensor") if attribute.HasField(field)]
+    return [*single, *attribute.tensors, *attribute.sparse_tensors]
 
 
 def check_elements(found: ValueType, scope: Scope, name: str, node: GraphNode | None = None) -> Iterator[Finding]:

@@ -73,7 +73,8 @@ class _Freeing:
         for scope, field, value, declared in declarations(draft):
             shape = [name if isinstance(dim, str) and dim == old else dim for dim in declared.shape or ()]
             if scope is main and value in axes:
-                shape[axes[value]] = name
+                if axes[value] < len(shape):  # a second declaration of an input may lack the shape
+                    shape[axes[value]] = name
             elif old is not None and shape[self._axis :][:1] == [old]:
                 # Inference falls back on these where it finds no rank, so they get the likeliest shape meanwhile.
                 is_computed = not scope.has_initializer(value) and not (scope is main and value in main.inputs)

@@ -24,7 +24,8 @@ from onnxlens.core.transform.verifying import beyond_rounding, deviations, outpu
 from onnxlens.core.wording import quoted
 
 Verify = bool | Mapping[str, Any] | None  # None: if the model runs and is not huge; a mapping gives inputs
-_TANGLED = ("cycle", "duplicate-value", "function-recursion", "function-signature")
+# Every transform counts on an order, on one meaning for a name, and on a node having the values that it must.
+_TANGLED = ("cycle", "duplicate-value", "function-recursion", "function-signature", "input-count", "output-count")
 _MOST_RUN_UNASKED = 2**30  # bytes of weights
 
 

@@ -35,6 +35,11 @@ def browse(model):
     bench.close()
 
 
+def undone(model, transform, *arguments, **options):
+    transform(model, *arguments, **options)
+    model.undo()
+
+
 def uses(model, original, folder):
     return {
         "check": lambda: model.problems,
@@ -44,6 +49,10 @@ def uses(model, original, folder):
         "cost": lambda: onnxlens.cost(model),
         "diff": lambda: repr(onnxlens.diff(original, model)),
         "save": lambda: model.save(folder / "saved.onnx", force=True),
+        "dynamic": lambda: undone(model, onnxlens.make_dynamic, verify=False),
+        "fp16": lambda: undone(model, onnxlens.convert_precision, "fp16", verify=False),
+        "int8": lambda: undone(model, onnxlens.convert_precision, "int8", verify=False),
+        "opset": lambda: undone(model, onnxlens.convert_opset, 21, verify=False),
         "simplify": lambda: onnxlens.simplify(model),
     }
 
@@ -76,3 +85,20 @@ def test_a_damaged_model_gives_a_result_or_one_of_our_errors(tmp_path, effort):
 def test_no_pattern_is_tried_on_a_node_with_an_error():
     model = onnxlens.load(parsed('g (float[2] x) => (float[4] y) { y = Concat <axis = "first"> (x, x) }'))
     assert not onnxlens.simplify(model).changed
+
+
+@pytest.mark.parametrize("side", ["input", "output"])
+def test_a_transform_names_a_node_that_lacks_its_values(side):
+    proto = parsed("g (float[2] x) => (float[2] y) { y = Neg(x) [bare] z = Relu(x) }")
+    proto.graph.node[1].ClearField(side)
+    model = onnxlens.load(proto)
+    with pytest.raises(onnxlens.Error, match=f"Relu 'bare'.* 0 {side}s"):
+        onnxlens.convert_precision(model, "fp16")
+
+
+def test_an_input_that_is_declared_again_without_a_shape_is_made_dynamic():
+    proto = parsed("g (float[1,2] x) => (float[1,2] y) { y = Neg(x) }")
+    proto.graph.value_info.add(name="x")
+    model = onnxlens.load(proto)
+    onnxlens.make_dynamic(model)
+    assert model.outputs[0].shape == ("batch", 2)

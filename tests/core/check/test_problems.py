@@ -172,3 +172,30 @@ def test_every_code_is_documented():
     codes = set(re.findall(r'(?<![\w"])"([a-z]+(?:-[a-z0-9]+)+)"', sources))
     assert len(codes) > 30
     assert {code for code in codes if f"`{code}`" not in (root / "docs/problems.md").read_text("utf-8")} == set()
+
+
+@pytest.mark.parametrize(
+    ("damage", "code"),
+    [
+        (lambda proto: proto.graph.initializer[0].int64_data.append(1), "stray-data"),
+        (lambda proto: setattr(proto.graph.initializer[0], "raw_data", bytes(8)), "stray-data"),
+        (lambda proto: proto.graph.initializer[0].segment.SetInParent(), "stray-data"),
+        (lambda proto: proto.graph.node[0].attribute[0].ints.append(1), "attribute-malformed"),
+        (lambda proto: setattr(proto.functions[0].attribute_proto[0], "i", 1), "attribute-malformed"),
+        (lambda proto: proto.functions[0].attribute_proto[0].ClearField("type"), "attribute-malformed"),
+        (lambda proto: setattr(proto.functions[0].opset_import[0], "domain", "ai.onnx"), "domain-spelling"),
+    ],
+)
+def test_a_field_that_onnx_refuses_is_a_problem(damage, code):
+    proto = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 18, "local": 1]>
+        g (bool c) => (float[2] y) <float[2] w = {1, 2}> {
+            x = If(c) <then_branch = t () => (float[2] p) { p = Neg(w) },
+                       else_branch = e () => (float[2] q) { q = Abs(w) }>
+            y = local.F(x)
+        }
+        <domain: "local", opset_import: ["": 18]> F <k: float = 0.5> (i) => (o) { o = Elu<alpha: float = @k>(i) }""")
+    assert not onnxlens.load(proto).problems
+    damage(proto)
+    with pytest.raises(onnx.checker.ValidationError):
+        onnx.checker.check_model(proto)
+    assert code in [each.code for each in onnxlens.load(proto).problems]
