@@ -4,6 +4,7 @@ import re
 
 # Control characters, line separators, surrogates, and the marks that reorder the text around them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+FORMULA = re.compile(r"'*[=+\-@\t\r]")  # what a spreadsheet would run, and what looks like such a cell defused
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
@@ -38,4 +39,4 @@ def quoted(name: str) -> str:
 
 def as_text_cell(text: str) -> str:
     """For CSV: an apostrophe before what a spreadsheet would run, and before what looks like such a cell defused."""
-    return f"'{text}" if re.match(r"'*[=+\-@\t\r]", text) else text
+    return f"'{text}" if FORMULA.match(text) else text

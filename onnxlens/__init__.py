@@ -8,7 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 from onnxlens._notebook import present as _present
 from onnxlens.core import display as _display
-from onnxlens.core.errors import CancelledError, EditError, Error, InvalidModelError, LoadError, RunError, SaveError
+from onnxlens.core.errors import (
+    CancelledError,
+    EditError,
+    Error,
+    InvalidModelError,
+    LoadError,
+    NotFoundError,
+    RunError,
+    SaveError,
+)
 
 if TYPE_CHECKING:
     from onnxlens._faces import open_window, render
@@ -38,6 +47,8 @@ if TYPE_CHECKING:
     from onnxlens.core.transform.precision import convert_precision
     from onnxlens.core.transform.report import Report, TransformError
     from onnxlens.core.transform.simplify import simplify
+
+    __version__: str
 
 # Imported on first use, so that the command line starts before onnx has loaded and a notebook never loads Qt.
 _HOMES = {
@@ -104,6 +115,7 @@ __all__ = [
     "Model",
     "Node",
     "NotAModelError",
+    "NotFoundError",
     "Problem",
     "Progress",
     "Report",
@@ -140,6 +152,8 @@ if not TYPE_CHECKING:  # type checkers would take any misspelt name for a valid 
     def __getattr__(name: str) -> Any:
         if name == "backend":
             return importlib.import_module("onnxlens.backend")
+        if name == "__version__":
+            return importlib.import_module("importlib.metadata").version("onnxlens")
         if name not in _HOMES:
             raise AttributeError(f"module 'onnxlens' has no attribute {name!r}")
         globals()[name] = found = getattr(importlib.import_module(f"onnxlens.{_HOMES[name]}"), name)

@@ -18,11 +18,12 @@ from onnxlens.core.files.atomic import write_atomically
 from onnxlens.core.files.model_file import Source
 from onnxlens.core.workbench.requests import Notice, notice_of
 from onnxlens.core.workbench.settings import Settings
+from onnxlens.viewer import style
 from onnxlens.viewer.model_tab import ModelTab
 from onnxlens.viewer.recovery import offer_recovery
 from onnxlens.viewer.window import Window
 
-_open_windows: list[Window] = []  # those left running in a host's event loop
+_ONLY_FOR_PICTURES = "onlyForPictures"  # a property of an application that was started without its screen
 
 
 def has_display() -> bool:
@@ -38,6 +39,7 @@ def application(offscreen: bool = False) -> QApplication:
     app = QApplication(["onnxlens", *(["-platform", "offscreen"] if offscreen and sys.platform != "win32" else [])])
     if app.platformName() == "offscreen":
         qInstallMessageHandler(_unless_about_the_plugin)
+    app.setProperty(_ONLY_FOR_PICTURES, offscreen and sys.platform != "win32")
     app.setApplicationName("onnxlens")
     app.setDesktopFileName("onnxlens")
     return app
@@ -57,7 +59,10 @@ class _FileOpener(QObject):
         return False
 
 
-def show_window(sources: Sequence[Source | Model], block: bool = True) -> None:
+def show_window(sources: Sequence[Source | Model]) -> None:
+    if isinstance(running := QApplication.instance(), QApplication) and running.property(_ONLY_FOR_PICTURES):
+        style.forget_application()  # Qt cannot change its platform, so it is started anew
+        running.shutdown()
     if QApplication.instance() is None and not has_display():
         raise Error("There is no display to open a window on. Use --screenshot, `onnxlens render`, or a notebook.")
     app = application()
@@ -69,10 +74,6 @@ def show_window(sources: Sequence[Source | Model], block: bool = True) -> None:
         window.open(source)
     window.show()
     offer_recovery(window, window.models.recover)
-    if not block:
-        _open_windows.append(window)
-        window.destroyed.connect(lambda: _open_windows.remove(window))
-        return
     loop = QEventLoop()
     window.destroyed.connect(loop.quit)
     _run(loop, window)

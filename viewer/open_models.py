@@ -14,6 +14,7 @@ from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.document.recovery import Journal, Recoverable
 from onnxlens.core.files.model_file import ModelFile, Source
 from onnxlens.core.wording import one_line
+from onnxlens.core.workbench.custody import Custody, Origin
 from onnxlens.core.workbench.jobs import Jobs, Post
 from onnxlens.core.workbench.lens import Lens
 from onnxlens.core.workbench.requests import Notice, notice_of
@@ -38,9 +39,8 @@ class OpenModels(QObject):
         super().__init__(window)
         self._window, self._settings, self._post, self._toast, self._make_tab = window, settings, post, toast, make_tab
         self.tabs: list[ModelTab] = []
-        self._own: dict[ModelTab, Journal] = {}  # those whose model no script holds
-        self._derived: set[ModelTab] = set()  # made here from another model
-        self._told_of_change: set[ModelTab] = set()
+        self.custody: dict[ModelTab, Custody] = {}
+        self._journals: dict[ModelTab, Journal] = {}  # of those whose model no script holds
         self._loading: set[Path] = set()
         self.jobs = Jobs(post, lambda error: toast.say(notice_of(error)))
         self.jobs.changed.connect(lambda: self.changed.emit())
@@ -63,16 +63,6 @@ class OpenModels(QObject):
     def turn(self, step: int) -> None:
         self.bar.setCurrentIndex((self.bar.currentIndex() + step) % max(1, len(self.tabs)))
 
-    def is_modified(self, tab: ModelTab) -> bool:
-        """Whether the tab holds something that no file does."""
-        document = tab.bench.document
-        path = document.file.path
-        return document.history.modified or (tab in self._derived if path is None else not path.exists())
-
-    def holds_up_closing(self, tab: ModelTab) -> bool:
-        """A script's model keeps its edits when the window goes, so there is nothing to ask."""
-        return tab.bench.jobs.busy("save") or (tab in self._own and self.is_modified(tab))
-
     def open(self, source: Source | Model, replacing: ModelTab | None = None) -> None:
         if isinstance(source, Model):
             self._add(source)
@@ -86,14 +76,13 @@ class OpenModels(QObject):
             return
         self._loading.update([path] if path else [])
 
-        revision = replacing and replacing.bench.document.index.revision
+        may_replace = replacing and replacing in self.custody and self.custody[replacing].leave_to_replace()
 
         def loaded(document: Document) -> None:
             self._loading -= {path}
             if path and path != EXAMPLE_MODEL:
                 self._settings.remember(path)
-            edited_meanwhile = replacing and replacing.bench.document.index.revision != revision
-            self._adopt(Journal(document), None if edited_meanwhile else replacing)
+            self._adopt(Journal(document), replacing if may_replace and may_replace() else None)
 
         def failed(error: Exception) -> None:
             self._loading -= {path}
@@ -109,8 +98,10 @@ class OpenModels(QObject):
         """The tab takes the place of one that has the same file open, unedited."""
 
         def restored(journal: Journal) -> None:
-            same = [tab for tab in self._own if found.model_path and tab.bench.document.file.path == found.model_path]
-            self._adopt(journal, next((tab for tab in same if not self.is_modified(tab)), None))
+            same = [
+                tab for tab in self._journals if found.model_path and tab.bench.document.file.path == found.model_path
+            ]
+            self._adopt(journal, next((tab for tab in same if not self.custody[tab].is_modified), None))
 
         self.jobs.start("load", "Recovering", lambda _: found.restore(), restored, queue=True)
 
@@ -118,19 +109,18 @@ class OpenModels(QObject):
         if isinstance(model, Lens):
             self._add(model)
         else:
-            self._derived.add(self._adopt(Journal(document_of(model))))
-            self.changed.emit()
+            self._adopt(Journal(document_of(model)), origin="derived")
 
-    def _adopt(self, journal: Journal, replacing: ModelTab | None = None) -> ModelTab:
-        self._own[tab := self._add(Model(journal.document), replacing)] = journal
-        return tab
+    def _adopt(self, journal: Journal, replacing: ModelTab | None = None, origin: Origin = "opened") -> None:
+        self._journals[self._add(Model(journal.document), replacing, origin)] = journal
 
-    def _add(self, model: Model, replacing: ModelTab | None = None) -> ModelTab:
+    def _add(self, model: Model, replacing: ModelTab | None = None, origin: Origin = "given") -> ModelTab:
         bench, old = Workbench(model, self._post, self._settings), replacing if replacing in self.tabs else None
         if old:
             bench.drawing.arrangement = old.bench.drawing.arrangement_for_reload()
         bench.start()
         tab, position = self._make_tab(bench), self.tabs.index(old) if old else len(self.tabs)
+        self.custody[tab] = Custody(bench, origin)
         self.tabs.insert(position, tab)
         self.bar.insertTab(position, "")
         close = icon_button("x", "Close", partial(self.close, tab))
@@ -149,18 +139,16 @@ class OpenModels(QObject):
         return tab
 
     def _unless_unsaved(self, tab: ModelTab, go_on: Callable[[], None], verb: str, offer_to_save: bool = True) -> None:
-        title = one_line(tab.bench.document.title)
-        if tab.bench.jobs.busy("save"):
-            self._toast.say(Notice(f"{title} is still being written."))
-        elif not self.holds_up_closing(tab):
-            go_on()
-        else:
+        def question(heading: str) -> None:
             self.bar.setCurrentIndex(self.tabs.index(tab))
             answers: dict[str, Callable[[], object]] = (
                 {"Save": partial(save, tab.bench, then=go_on)} if offer_to_save else {}
             )
             detail = f"They are lost if you {verb} it without saving."
-            ask(self._window, f"{title} has unsaved edits.", detail, answers | {"Discard the edits": go_on})
+            ask(self._window, f"{heading}.", detail, answers | {"Discard the edits": go_on})
+
+        if tab in self.custody:
+            self.custody[tab].unless_unsaved(go_on, question)
 
     def close(self, tab: ModelTab, then: Callable[[], object] | None = None) -> None:
         def close() -> None:
@@ -176,12 +164,11 @@ class OpenModels(QObject):
         if tab not in self.tabs:
             return
         tab.release()
-        if journal := self._own.pop(tab, None):
+        if journal := self._journals.pop(tab, None):
             journal.close()
-        self._derived.discard(tab)
-        self._told_of_change.discard(tab)
         position = self.tabs.index(tab)
         del self.tabs[position]
+        del self.custody[tab]
         self.bar.removeTab(position)
         tab.deleteLater()
         # Its files close when nothing reads them any more, which a model that was cut from this one still may.
@@ -194,16 +181,12 @@ class OpenModels(QObject):
 
     def look_at_disk(self) -> None:
         tab = self.current
-        if tab is None or tab.bench.jobs.busy("save"):
+        if tab is None:
             return
-        if (journal := self._own.get(tab)) and (failure := journal.take_failure()):
+        if (journal := self._journals.get(tab)) and (failure := journal.take_failure()):
             self._toast.say(Notice(failure, "error"))
-        if not tab.bench.document.file.changed_on_disk():
-            self._told_of_change.discard(tab)
-        elif tab not in self._told_of_change:
-            self._told_of_change.add(tab)
-            notice = Notice(f"{one_line(tab.bench.document.title)} was changed by another program.")
-            self._toast.say(notice, {"Reload": partial(self.reload, tab)})
+        if change := self.custody[tab].change_on_disk():
+            self._toast.say(Notice(change), {"Reload": partial(self.reload, tab)})
 
 
 def _same_file(a: Path | None, b: Path | None) -> bool:

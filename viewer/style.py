@@ -119,3 +119,9 @@ def tooltip(text: str) -> str:
 def caption(text: str) -> str:
     """For a menu, a tab or a button, where '&' would mark a shortcut."""
     return text.replace("&", "&&")
+
+
+def forget_application() -> None:
+    """Drop what goes with a QApplication."""
+    for cached in (load_fonts, _renderer, icon):
+        cached.cache_clear()

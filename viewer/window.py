@@ -104,13 +104,13 @@ class Window(QMainWindow):
         for position, each in enumerate(self.tabs):
             document = each.bench.document
             self.tab_bar.setTabText(
-                position, style.caption(one_line(document.title, 40)) + " •" * self.models.is_modified(each)
+                position, style.caption(one_line(document.title, 40)) + " •" * self.models.custody[each].is_modified
             )
             self.tab_bar.setTabToolTip(position, style.tooltip(one_line(str(document.file.path or ""))))
         self.setWindowTitle(
             f"{one_line(bench.document.title).replace('[*]', '[*][*]')}[*] – onnxlens" if bench else "onnxlens[*]"
         )
-        self.setWindowModified(tab is not None and self.models.is_modified(tab))
+        self.setWindowModified(tab is not None and self.models.custody[tab].is_modified)
         update_actions(self.commands, bench, self.settings.theme)
         self.status.show_state(bench, self.jobs.shown or (bench.jobs.shown if bench else None))
 
@@ -187,7 +187,7 @@ class Window(QMainWindow):
     def closeEvent(self, event: QCloseEvent) -> None:
         commit_typing()
         for tab in self.tabs:
-            if self.models.holds_up_closing(tab):
+            if self.models.custody[tab].holds_up_closing:
                 event.ignore()
                 self.models.close(tab, then=self.close)
                 return

@@ -12,7 +12,6 @@ from onnxlens.core.workbench.workbench import Workbench
 from onnxlens.widgets.transfers import Transfers
 
 _MOST_LISTED = 2000
-_SAVING_THE_MODEL = "Save the model"  # its download is a copy: the model must not move into our scratch folder
 
 
 def _size(path: Path) -> str:
@@ -93,7 +92,7 @@ class Chooser:
 
     def _download(self) -> None:
         self._require_name()
-        if self._request.title == _SAVING_THE_MODEL:
+        if self._request.moves_the_model:  # a download is a copy: it must not move into our scratch folder
             self._transfers.send_model(self._path.name)
         else:
             self._transfers.send(self._path.name, self._request.chosen)

@@ -7,7 +7,7 @@ from typing import Any
 
 from onnxlens.core.debug.debugger import Debugger
 from onnxlens.core.document.model import Model, document_of
-from onnxlens.core.wording import one_line
+from onnxlens.core.workbench.custody import Custody, Origin
 from onnxlens.core.workbench.forms import FormSlot
 from onnxlens.core.workbench.requests import ChoosePath, Copy, Focus, Notice, OpenModel, Paste, Request, Show
 from onnxlens.core.workbench.workbench import Workbench
@@ -24,11 +24,10 @@ _focus_counts = itertools.count(1)  # across sessions, so that going back to a t
 
 
 class Session:
-    def __init__(self, model: Model, flush: Callable[["Session"], None], own: bool) -> None:
-        """`own` says that no cell holds the model, so that its edits go when the session does."""
-        self.own = own
+    def __init__(self, model: Model, flush: Callable[["Session"], None], origin: Origin) -> None:
         self.turns = Turns(document_of(model).index.lock, lambda task: self.bench.attempt(task), lambda: flush(self))
         self.bench = Workbench(model, self.turns.post)
+        self.custody = Custody(self.bench, origin)
         self.encoder, self.tree, self.slots = SceneEncoder(), Tree(self.bench), panel_data.slots_of(self.bench)
         self.transfers = Transfers(self.bench, self.tell)
         self.actor = ""  # the browser view that spoke last, which gets what is meant for one person
@@ -36,7 +35,7 @@ class Session:
         self.opened: list[Model] = []  # for the view to give a tab each
         self.events: list[Json] = []
         self.was_checked = False
-        self._started = self._changed_on_disk = False
+        self._started = False
         self._focus: Json = {"count": 0}  # state and not an event, for a browser that has yet to load
         self._topics: set[str] = set()
         self._tensor_version = 0
@@ -59,18 +58,9 @@ class Session:
             self.bench.runner.adopt(debugger)
             self.bench.request(Show("run"))
 
-    @property
-    def holds_the_only_edits(self) -> bool:
-        return self.own and self.bench.document.history.modified
-
     def watch_the_file(self) -> None:
-        """Say once that it was changed behind our back."""
-        document, was_changed = self.bench.document, self._changed_on_disk
-        self._changed_on_disk = not self.bench.jobs.busy("save") and document.file.changed_on_disk()
-        if self._changed_on_disk and not was_changed:
-            self.bench.request(
-                Notice(f"{one_line(document.title)} was changed on the disk. File › Reload opens it anew.")
-            )
+        if change := self.custody.change_on_disk():
+            self.bench.request(Notice(f"{change} File › Reload opens it anew."))
 
     def job_data(self) -> Json | None:
         """None while nothing runs. It takes no lock, since the job may hold them."""

@@ -11,6 +11,7 @@ from onnxlens.core.document.model import Model
 from onnxlens.core.files.model_file import ModelFile, Source
 from onnxlens.core.wording import one_line
 from onnxlens.core.workbench.commands import COMMANDS
+from onnxlens.core.workbench.custody import Origin
 from onnxlens.core.workbench.forms import Action, Form
 from onnxlens.core.workbench.requests import ChoosePath, Notice
 from onnxlens.widgets.channel import Json
@@ -18,21 +19,21 @@ from onnxlens.widgets.session import Session
 
 
 class Tabs:
-    def __init__(self, model: Model, own: bool, flush: Callable[[Session], None]) -> None:
+    def __init__(self, model: Model, origin: Origin, flush: Callable[[Session], None]) -> None:
         self._flush = flush
         self.sessions: list[Session] = []
-        self.current = self._add(model, own)
+        self.current = self._add(model, origin)
 
-    def _add(self, model: Model, own: bool, replacing: Session | None = None) -> Session:
-        session = Session(model, self._flush, own)
+    def _add(self, model: Model, origin: Origin, replacing: Session | None = None) -> Session:
+        session = Session(model, self._flush, origin)
         if replacing:
             session.bench.drawing.arrangement = replacing.bench.drawing.arrangement_for_reload()
         self.sessions.insert(self.sessions.index(replacing) if replacing else len(self.sessions), session)
         return session
 
-    def open(self, model: Model, own: bool, replacing: Session | None = None) -> None:
+    def open(self, model: Model, origin: Origin, replacing: Session | None = None) -> None:
         session = next((each for each in self.sessions if each.bench.model is model), None)
-        self.turn_to(session or self._add(model, own, replacing))
+        self.turn_to(session or self._add(model, origin, replacing))
         if replacing and replacing is not self.current:
             self._remove(replacing)
 
@@ -55,7 +56,7 @@ class Tabs:
             {
                 "title": one_line(each.bench.document.title, 60),
                 "path": one_line(str(each.bench.document.file.path or "")),
-                "modified": each.bench.document.history.modified,
+                "modified": each.custody.is_modified,
                 "current": each is self.current,
             }
             for each in self.sessions
@@ -86,11 +87,18 @@ class Tabs:
             self.turn_to(same[0])
             return
         source: Source = path.read_bytes() if self.current.transfers.holds(path) else path
+        may_replace = replacing and replacing.custody.leave_to_replace()
+
+        def loaded(model: Model) -> None:
+            self.open(
+                model, "opened", replacing if replacing in self.sessions and may_replace and may_replace() else None
+            )
+
         self.current.bench.jobs.start(
             "load",
             f"Opening {one_line(path.name, 60)}",
             lambda progress: Model(Document(ModelFile(source, None, progress))),
-            lambda model: self.open(model, True, replacing if replacing in self.sessions else None),
+            loaded,
             queue=True,
         )
 
@@ -103,16 +111,12 @@ class Tabs:
             )
 
     def _unless_unsaved(self, go_on: Callable[[], None]) -> None:
-        bench = self.current.bench
-        title = one_line(bench.document.title)
-        if bench.jobs.busy("save"):
-            bench.request(Notice(f"{title} is still being written."))
-        elif self.current.holds_the_only_edits:
+        def question(heading: str) -> None:
             discard = [Action("discard", "Discard the edits", go_on)]
             lost = "They are lost if you go on without saving."
-            bench.open_dialog(lambda: Form("unsaved", f"{title} has unsaved edits", [], lost, "warning", discard))
-        else:
-            go_on()
+            self.current.bench.open_dialog(lambda: Form("unsaved", heading, [], lost, "warning", discard))
+
+        self.current.custody.unless_unsaved(go_on, question)
 
 
 def _about() -> Form:

@@ -16,8 +16,9 @@ from onnxlens.core.files.external import external_tensors
 from onnxlens.core.files.limits import MAX_MESSAGE_BYTES
 from onnxlens.core.progress import Progress
 from onnxlens.core.wording import byte_size
+from onnxlens.core.workbench.jobs import SAVING
 from onnxlens.core.workbench.requests import ChoosePath
-from onnxlens.core.workbench.saving import _refusal
+from onnxlens.core.workbench.saving import refusal_form
 from onnxlens.core.workbench.workbench import Workbench
 
 _PIECE = 4 << 20
@@ -84,7 +85,7 @@ class Transfers:
 
         def failed(error: Exception) -> None:
             if isinstance(error, InvalidModelError):
-                bench.open_dialog(partial(_refusal, bench, error, partial(self.send_model, name, True)))
+                bench.open_dialog(partial(refusal_form, bench, error, partial(self.send_model, name, True)))
             else:
                 bench.report(error)
 
@@ -92,7 +93,7 @@ class Transfers:
             def work(_: Progress) -> None:
                 write_atomically(path, _whole_model(bench.document, force))
 
-            bench.jobs.start("save", "Preparing the download", work, lambda _: None, failed, queue=True)
+            bench.jobs.start(SAVING, "Preparing the download", work, lambda _: None, failed, queue=True)
 
         self.send(name, write)
 

@@ -60,7 +60,7 @@ class View(anywidget.AnyWidget):
         self._subjects: object = None  # those that `selection` was last made from
         super().__init__(model=model, _assets=bundle.assets(), **traits)
         self.on_msg(self._receive)
-        self._tabs = Tabs(model, model is not given, self._flush)
+        self._tabs = Tabs(model, "given" if model is given else "opened", self._flush)
         with self._turn():
             self._session.come_forward()
             self.debugger = debugger
@@ -149,7 +149,7 @@ class View(anywidget.AnyWidget):
         name, value = change["name"], change["new"]
         model = value if name == "model" else value.model if isinstance(value, Debugger) else None
         if model is not None and model is not self._session.bench.model:
-            self._tabs.open(model, False, None if self._session.holds_the_only_edits else self._session)
+            self._tabs.open(model, "given", None if self._session.custody.holds_up_closing else self._session)
         with self._turn() as bench:
             if name == "debugger" and value is not bench.runner.debugger:
                 self._session.adopt(value)
@@ -176,7 +176,7 @@ class View(anywidget.AnyWidget):
         self._channel.publish(parts | {"tabs": tabs.data()}, events)
         self._refresh_snapshot(session)
         while session.opened:
-            tabs.open(session.opened.pop(0), own=True)
+            tabs.open(session.opened.pop(0), "derived")
         if session is tabs.current:
             self._follow("model", session.bench.model)
             self._follow("debugger", session.bench.runner.debugger)

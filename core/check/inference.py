@@ -119,6 +119,10 @@ class Inference:
                 if bindings and (bound := bindings[text(reference)]):
                     name, attribute = text(attribute.name), AttributeProto.FromString(bound)
                     attribute.name = name
+                else:  # its form is for the node's own rules to check
+                    attribute = AttributeProto(
+                        name=text(attribute.name), type=attribute.type, ref_attr_name=text(reference)
+                    )
             elif node.subgraphs and attribute.HasField("g"):
                 others = {each.name: value for each, value in attribute.ListFields() if each.name in _BESIDE_GRAPH}
                 attribute = AttributeProto(name=text(attribute.name), type=attribute.type, **others)

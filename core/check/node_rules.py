@@ -12,6 +12,7 @@ from onnxlens.core.edit.header import import_domain
 from onnxlens.core.graph.index import GraphNode, Scope, by_order
 from onnxlens.core.graph.text import canonical_domain, text
 from onnxlens.core.operators.registry import STANDARD_DOMAINS, absence, newest_opset, operators
+from onnxlens.core.operators.usage import check_attributes
 from onnxlens.core.wording import quoted
 
 _TENSOR_KINDS = (
@@ -97,6 +98,8 @@ def _check_attribute(node: GraphNode, attribute: AttributeProto) -> Iterator[Fin
             fault = f"{quoted(name)} refers to {quoted(reference)}, which is no attribute of {scope.root.describe()}"
             message = f"{node.describe()}: {fault}."
             yield Finding("error", "attribute-reference", sentence(message), node, attribute=name)
+        for each in check_attributes(None, [attribute]):  # inference sees only what a call puts in its place
+            yield Finding("error", each.code, sentence(f"{node.describe()}: {each.text}"), node, attribute=name)
         return
     if not attribute.type and scope.index.proto.ir_version >= 2:
         message = sentence(f"{node.describe()}: attribute {quoted(name)} does not say which type it has.")

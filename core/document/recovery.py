@@ -19,11 +19,11 @@ from onnxlens.core.edit.history import History, Transaction, Upkeep
 from onnxlens.core.edit.operations import Operation, steps_for
 from onnxlens.core.errors import Error, LoadError, SaveError
 from onnxlens.core.files.model_file import ModelFile
-from onnxlens.core.graph.blobs import Piece
+from onnxlens.core.graph.blobs import Piece, total_size
 from onnxlens.core.graph.tensor_fields import tensors_in
-from onnxlens.core.wording import quoted
+from onnxlens.core.wording import byte_size, quoted
 
-_MOST_BYTES = 2**29
+_MOST_BYTES = 2**28  # of one edit, or of a model without a file: the window waits while they are written
 _log = logging.getLogger("onnxlens")
 
 
@@ -97,7 +97,10 @@ class Journal:
                 self._undone.clear()
                 encoder = Encoder(history.index.store)
                 label = transaction.label if history.latest is transaction else f"Undo {transaction.label}"
-                self._write({"edit": label, "steps": list(map(encoder.encode, operations))}, encoder.pieces)
+                steps = list(map(encoder.encode, operations))
+                if (size := total_size(encoder.pieces)) > _MOST_BYTES:
+                    raise SaveError(f"This one changes {byte_size(size)}, too much to keep a copy of. Save the model.")
+                self._write({"edit": label, "steps": steps}, encoder.pieces)
         except (OSError, Error) as error:
             self._fail(error)
 

@@ -5,6 +5,7 @@ import io
 import keyword
 import math
 import textwrap
+import zlib
 from pathlib import Path
 from string import Formatter
 from typing import Any
@@ -19,6 +20,7 @@ from onnxlens.core.edit.operations import Operation, copy_of, detach_data
 from onnxlens.core.files.atomic import write_atomically
 from onnxlens.core.files.model_file import StrPath
 from onnxlens.core.graph.elements import Array
+from onnxlens.core.graph.index import Scope
 from onnxlens.core.graph.tensor_fields import tensors_in
 from onnxlens.core.graph.tensors import Tensor, TensorStore
 from onnxlens.core.operators.attributes import attribute_value
@@ -42,6 +44,25 @@ def proto(kind, source, data=()):
         tensor.raw_data = array.tobytes()
     return message
 '''
+_EXPECT_HELPER = '''
+def expect(model, digest):
+    """Later lines go by position, so they must find the graph that the transform gave when they were written."""
+    outline = [[(node.op_type, *node.outputs) for node in model.nodes], list(model.initializers)]
+    if zlib.crc32(ascii(outline).encode()) != digest:
+        raise onnxlens.EditError("The transform gave another graph than when this script was written.")
+'''
+
+
+def outline_digest(main: Scope) -> int:
+    """What a script's `expect` works out through the public interface."""
+    weights = list(dict.fromkeys([*main.initializers, *main.sparse_initializers]))
+    return zlib.crc32(ascii([[(node.op_type, *node.outputs) for node in main.nodes], weights]).encode())
+
+
+def _goes_by_position(entry: Statement | Operation) -> bool:
+    if isinstance(entry, Operation):
+        return True
+    return any(isinstance(each, Place) and not each.name and each.path != (-1,) for each in entry.arguments)
 
 
 def script_source(history: History) -> str:
@@ -62,9 +83,13 @@ def export_script(history: History, path: StrPath) -> str:
 def _write(history: History, arrays_name: str | None) -> tuple[str, bytes]:
     writer, body = _Writer(history.index.store), []
     with history.index.lock:
+        positional = sum(_goes_by_position(entry) for transaction in history.done for entry in transaction.record)
         for transaction in history.done:
-            lines = [writer.line(entry) for entry in transaction.record]
-            if len(lines) == 1 and isinstance(transaction.record[0], Statement):
+            lines = []
+            for entry in transaction.record:
+                positional -= _goes_by_position(entry)
+                lines += [writer.line(entry), *(writer.expectation(entry) if positional else ())]
+            if len(transaction.record) == 1 and isinstance(transaction.record[0], Statement):
                 body += lines
             else:
                 body += [f"with model.edit({transaction.label!r}):", *(f"    {line}" for line in lines)]
@@ -81,8 +106,9 @@ def _write(history: History, arrays_name: str | None) -> tuple[str, bytes]:
             ending = f'\n\nARRAYS = """\n{base64.encodebytes(archive.getvalue()).decode()}"""\n'
     imports = "".join(f"{line}\n" for line in sorted(writer.imports, key=lambda line: (line[0] == "f", line)))
     helper = _PROTO_HELPER * ("import onnx" in writer.imports)
+    check = _EXPECT_HELPER * ("import zlib" in writer.imports)
     function = "def apply(model):\n" + textwrap.indent("\n".join(body or ["pass"]), "    ")
-    preamble = "\n".join(filter(None, [_HEADING, imports, helper]))
+    preamble = "\n".join(filter(None, [_HEADING, imports, helper, check]))
     return f"{preamble}\n\n{function}\n{ending}", archive.getvalue()
 
 
@@ -100,6 +126,12 @@ class _Writer(Formatter):
         span = f", {entry.start}, {entry.stop}" * (entry.kind == "splice")
         items = f", items=[{', '.join(map(self._literal, entry.items))}]" * bool(entry.items)
         return f"model.apply_step({entry.kind!r}, {list(entry.path)}, {entry.field!r}{span}{items})"
+
+    def expectation(self, entry: Statement | Operation) -> list[str]:
+        if isinstance(entry, Operation) or entry.outcome is None:
+            return []
+        self.imports.add("import zlib")
+        return [f"expect(model, {entry.outcome})"]
 
     def format_field(self, value: Any, format_spec: str) -> str:
         match format_spec:

@@ -27,6 +27,7 @@ class Statement(NamedTuple):
 
     template: str
     arguments: tuple[Any, ...]
+    outcome: int | None = None  # of a transform, which may do better in another release: see `outline_digest`
 
 
 @dataclass(eq=False, slots=True)
@@ -133,10 +134,10 @@ class History:
             yield
             raise _RehearsedError
 
-    def script_as(self, template: str, *arguments: Any) -> None:
+    def script_as(self, template: str, *arguments: Any, outcome: int | None = None) -> None:
         """Say which line of the public API does exactly what the rest of the innermost transaction will."""
         if self._open is not None and not self._scripted:
-            self._open.record.append(Statement(template, tuple(map(self._pinned, arguments))))
+            self._open.record.append(Statement(template, tuple(map(self._pinned, arguments)), outcome))
             self._scripted = True
 
     def _pinned(self, argument: Any) -> Any:

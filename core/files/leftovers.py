@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from pathlib import Path
 
 from onnxlens.core.errors import LoadError
@@ -38,17 +38,20 @@ def _stem(model: Path) -> str:
 def remove_leftovers(model: Path, in_use: set[Path]) -> None:
     """Remove the data files that earlier saves to this path wrote and that no model in the folder refers to."""
     ours = files_named(model.parent, rf"{re.escape(_stem(model))}(\.\d+)?\.data")
-    unused = {path for path in ours if path not in in_use and _has_mark(path)}
+    used = set(map(_identity, in_use))
+    unused = [path for path in ours if _identity(path) not in used and _has_mark(path)]
     if unused:
         with contextlib.suppress(OSError, LoadError):  # a model that we cannot read may need any of them
-            for path in unused - _needed_in(model.parent):
-                remove_unless_busy(path)
+            needed = _needed_in(model.parent)
+            for path in unused:
+                if _identity(path) not in needed:
+                    remove_unless_busy(path)
 
 
 def is_data_file(path: Path) -> bool:
     """Whether this is no model, and a model in its folder refers to it."""
     try:
-        return path.stat().st_size > 0 and not _is_binary_model(path) and path in _needed_in(path.parent)
+        return path.stat().st_size > 0 and not _is_binary_model(path) and _identity(path) in _needed_in(path.parent)
     except (OSError, LoadError):
         return False
 
@@ -60,12 +63,20 @@ def belongs_to_a_model(path: Path) -> bool:
         return not diagnosis.is_lone_tensor(file)
 
 
-def _needed_in(folder: Path) -> set[Path]:
-    """The real paths of all that the models in a folder refer to, whatever their extensions."""
-    needed: set[Path] = set()
+def _identity(path: Path) -> Hashable:
+    """The same for every spelling of a path, such as those that differ in case on macOS and Windows."""
+    with contextlib.suppress(OSError):
+        if (status := path.stat()).st_ino:  # some network volumes have no such numbers
+            return status.st_dev, status.st_ino
+    return str(real_path(path)).casefold()
+
+
+def _needed_in(folder: Path) -> set[Hashable]:
+    """All files that the models in a folder refer to, whatever their extensions."""
+    needed: set[Hashable] = set()
     for path in folder.iterdir():
         if path.is_file() and (path.suffix.lower() in (".onnx", *TEXT_SUFFIXES) or _is_binary_model(path)):
-            needed.update(real_path(folder / location) for location in _locations_in(path) if "\0" not in location)
+            needed.update(_identity(folder / location) for location in _locations_in(path) if "\0" not in location)
     return needed
 
 

@@ -10,6 +10,7 @@ from onnxlens.core.debug.request import given_values
 from onnxlens.core.debug.samples import complete_inputs
 from onnxlens.core.document.handles import Node
 from onnxlens.core.document.model import Model, document_of
+from onnxlens.core.document.script import outline_digest
 from onnxlens.core.edit.ordering import sort_nodes
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.constants import constant_tensor
@@ -24,8 +25,8 @@ from onnxlens.core.transform.verifying import beyond_rounding, deviations, outpu
 from onnxlens.core.wording import quoted
 
 Verify = bool | Mapping[str, Any] | None  # None: if the model runs and is not huge; a mapping gives inputs
-# Every transform counts on an order, on one meaning for a name, and on a node having the values that it must.
-_TANGLED = ("cycle", "duplicate-value", "function-recursion", "function-signature", "input-count", "output-count")
+_TANGLED = ("cycle", "duplicate-value", "function-recursion", "function-signature")
+_MISCOUNTED = ("input-count", "output-count", "subgraph-signature")
 _MOST_RUN_UNASKED = 2**30  # bytes of weights
 
 
@@ -91,7 +92,12 @@ class Proposal:
             if position:
                 draft.look_around()  # as a script that takes them one by one would find them
             draft.infer()
-            recipe.work(draft)
+            try:
+                recipe.work(draft)
+            except IndexError:  # rewrites count on a node having the values that it must, and most never meet this one
+                if miscounted := [each for each in errors if each.code in _MISCOUNTED]:
+                    raise _refusal(f"{recipe.label} needs these errors fixed first:", miscounted) from None
+                raise
             known, before, errors = Counter(each.code for each in errors), errors, draft.errors()
             more = Counter(each.code for each in errors) - known
             if new := [each for each in errors if each.code in more and each not in before]:
@@ -151,7 +157,8 @@ class Proposal:
                 return self.report
             is_alone = not history.is_midway
             script = "\n".join(recipe.script for recipe in self._recipes)
-            history.script_as(script, *(argument for recipe in self._recipes for argument in recipe.arguments))
+            arguments = [argument for recipe in self._recipes for argument in recipe.arguments]
+            history.script_as(script, *arguments, outcome=outline_digest(self._draft.index.main))
             self._draft.store.hand_over(self._draft.index.proto)
             self._pairing.commit(history)
             if is_alone:  # the draft has settled the declared types, and sharper inference is no cause to alter them

@@ -1,5 +1,6 @@
 """Background work, in lanes. Each lane does one job at a time, and hands results to the face's own thread."""
 
+import logging
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -12,6 +13,7 @@ from onnxlens.core.progress import Progress
 
 Post = Callable[[Callable[[], None]], None]
 Result = TypeVar("Result")
+SAVING = "save"  # the lane that writes files, whose work is finished even if the face goes away
 
 
 @dataclass(eq=False)
@@ -35,6 +37,7 @@ class Jobs:
         self._queues: dict[str, deque[Job]] = {}
         self._threads: list[threading.Thread] = []
         self.active: list[Job] = []
+        self._closed = False
 
     def start(
         self,
@@ -56,7 +59,7 @@ class Jobs:
         with self._lock:
             if lane not in self._queues:
                 self._queues[lane] = deque()
-                thread = threading.Thread(target=self._serve, args=(lane, self._post), name=lane, daemon=True)
+                thread = threading.Thread(target=self._serve, args=(lane, self._post), name=lane, daemon=lane != SAVING)
                 self._threads = [*(each for each in self._threads if each.is_alive()), thread]
                 thread.start()
             self._queues[lane].append(job)
@@ -74,15 +77,19 @@ class Jobs:
         """The job whose progress a face should show."""
         return next((job for job in reversed(self.active) if job.title and not job.superseded), None)
 
-    def drop(self, lane: str | None = None) -> None:
-        """Stop a lane's jobs, or all, without a word."""
+    def drop(self, lane: str) -> None:
+        """Stop a lane's jobs without a word."""
         for job in self.active:
-            if lane in (None, job.lane):
+            if job.lane == lane:
                 job.superseded = True
                 job.progress.cancel()
 
     def close(self) -> None:
-        self.drop()
+        self._closed = True
+        for job in self.active:
+            job.superseded = True
+            if job.lane != SAVING:
+                job.progress.cancel()
         for thread in self._threads:
             thread.join(2)
 
@@ -102,6 +109,8 @@ class Jobs:
             result = job.work(job.progress)
         except Exception as error:
             failure = error
+            if self._closed and job.lane == SAVING:
+                logging.getLogger("onnxlens").error("%s failed after its view was closed: %s", job.title, error)
 
         def finish() -> None:
             self.active.remove(job)

@@ -57,6 +57,7 @@ class ChoosePath:
     suffixes: tuple[str, ...]
     chosen: Callable[[Path], None]
     existing: bool = False  # to open, and not to save
+    moves_the_model: bool = False  # the path becomes the model's own
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from onnxlens.core.scene.labels import TypeSource
 from onnxlens.core.scene.scene import Scene
 from onnxlens.core.wording import count, one_line
 from onnxlens.core.workbench.forms import Action, Field, Form, Section
+from onnxlens.core.workbench.jobs import SAVING
 from onnxlens.core.workbench.requests import ChoosePath, Notice, Show
 
 if TYPE_CHECKING:
@@ -52,6 +53,7 @@ def save(
                 suggested_path(bench, ".onnx"),
                 (".onnx",),
                 lambda chosen: _save_to(bench, chosen, False, then, external),
+                moves_the_model=True,
             )
         )
     elif path.exists() and bench.document.file.changed_on_disk():
@@ -77,7 +79,7 @@ def _save_to(
 
     def failed(error: Exception) -> None:
         if isinstance(error, InvalidModelError):
-            bench.open_dialog(lambda: _refusal(bench, error, lambda: _save_to(bench, path, True, then, external)))
+            bench.open_dialog(lambda: refusal_form(bench, error, lambda: _save_to(bench, path, True, then, external)))
         else:
             bench.report(error)
 
@@ -86,10 +88,10 @@ def _save_to(
             bench.document, path, external_data=external, force=force, progress=progress, log_notes=False
         )
 
-    bench.jobs.start("save", "Saving", work, saved, failed, queue=True)
+    bench.jobs.start(SAVING, "Saving", work, saved, failed, queue=True)
 
 
-def _refusal(bench: "Workbench", error: InvalidModelError, force: Callable[[], None]) -> Form:
+def refusal_form(bench: "Workbench", error: InvalidModelError, force: Callable[[], None]) -> Form:
     reasons = [
         Field(f"reason:{k}", "", each.message, "error") for k, each in enumerate(error.problems[:_REASONS_SHOWN])
     ]
@@ -120,11 +122,11 @@ def export_picture(bench: "Workbench", suffix: str, paint: Callable[[Scene, Type
             assert scene is not None
             type_of = bench.type_of if bench.lens else bench.document.checker.type_of
             write_atomically(
-                _not_the_model(bench, path),
+                not_the_model(bench, path),
                 paint(scene, type_of) if paint else picture_text(scene, type_of, suffix).encode(),
             )
 
-        bench.jobs.start("save", "Exporting", work, lambda _: _exported(bench, path), queue=True)
+        bench.jobs.start(SAVING, "Exporting", work, lambda _: _exported(bench, path), queue=True)
 
     bench.request(ChoosePath("Export the picture", suggested_path(bench, suffix), (suffix,), chosen))
 
@@ -137,10 +139,10 @@ def export_tensor(bench: "Workbench", suffix: str) -> None:
     def write(path: Path) -> None:
         from onnxlens.core.files.arrays import write_array
 
-        write_array(_not_the_model(bench, path), data.array() if isinstance(data, Tensor) else np.asarray(data))
+        write_array(not_the_model(bench, path), data.array() if isinstance(data, Tensor) else np.asarray(data))
 
     def chosen(path: Path) -> None:
-        bench.jobs.start("save", "Exporting", lambda _: write(path), lambda _: _exported(bench, path), queue=True)
+        bench.jobs.start(SAVING, "Exporting", lambda _: write(path), lambda _: _exported(bench, path), queue=True)
 
     stem = (
         "".join(letter if letter.isalnum() or letter in "-." else "_" for letter in name[-100:]).strip("._") or "tensor"
@@ -153,9 +155,9 @@ def export_file(bench: "Workbench", title: str, ending: str, write: Callable[[Pa
 
     def chosen(path: Path) -> None:
         def work(_: Progress) -> None:
-            write(_not_the_model(bench, path))
+            write(not_the_model(bench, path))
 
-        bench.jobs.start("save", "Exporting", work, lambda _: _exported(bench, path), queue=True)
+        bench.jobs.start(SAVING, "Exporting", work, lambda _: _exported(bench, path), queue=True)
 
     bench.request(ChoosePath(title, suggested_path(bench, ending), (Path(ending).suffix,), chosen))
 
@@ -169,7 +171,7 @@ def export_edits(bench: "Workbench") -> None:
     export_file(bench, "Export the edits", "_edits.py", partial(export_script, bench.document.history))
 
 
-def _not_the_model(bench: "Workbench", path: Path) -> Path:
+def not_the_model(bench: "Workbench", path: Path) -> Path:
     own = bench.document.file.path
     if own and own.exists() and path.exists() and path.samefile(own):
         raise SaveError("That is the model itself. Choose another name.")

@@ -1,8 +1,10 @@
 """Search as you type: words, "phrases", /patterns/ and filters such as op:Conv, all of which must match."""
 
 import re
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +26,7 @@ FILTERS = ("op", "name", "value", "weight", "attr", "type", "shape")
 HINT = "op:Conv  attr:axis=1  shape:384  type:int64  weight:bias  /regex/"
 _TERM = re.compile(r'(?:(\w+):)?("[^"]*"?|\S+)')
 _PATTERN = re.compile(r"/(.+)/")
+_PATIENCE = 2.0  # seconds, for a regular expression over one column
 Mask = NDArray[np.bool_]
 
 
@@ -160,8 +163,22 @@ def _test(column: str, word: str) -> Callable[[list[str]], list[bool]]:
         needle = "," + ",".join(filter(None, re.split(r"[,×\[\]]|(?<=\d)x|x(?=\d)", needle))) + ","
     if not (found := _PATTERN.fullmatch(word)):
         return lambda texts: [needle in each for each in texts]
+    return partial(_matching, found[1], needle)
+
+
+def _matching(pattern: str, needle: str, texts: list[str]) -> list[bool]:
+    import regex  # unlike re it can give up, and a pattern that is half typed may take years
+
+    deadline = time.monotonic() + _PATIENCE
     try:
-        search = re.compile(found[1], re.IGNORECASE | re.MULTILINE).search
-    except re.error as error:
-        raise QueryError(f"{one_line(word, 60)} is not a regular expression: {error.msg}.") from None
-    return lambda texts: [bool(each) and (needle in each or search(each) is not None) for each in texts]
+        search = regex.compile(pattern, regex.IGNORECASE | regex.MULTILINE).search
+        return [
+            bool(each) and (needle in each or bool(search(each, timeout=max(0, deadline - time.monotonic()))))
+            for each in texts
+        ]
+    except regex.error as error:
+        raise QueryError(f"/{one_line(pattern, 60)}/ is not a regular expression: {error}.") from None
+    except TimeoutError:
+        raise QueryError(
+            f"/{one_line(pattern, 60)}/ takes too long. Try it without a repeat inside a repeat."
+        ) from None

@@ -35,11 +35,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:  # the process is ours, and a large graph is millions of objects that all stay
         gc.set_threshold(50_000, 20, 50)
     try:
-        if "_ONNXLENS_COMPLETE" in os.environ:  # the shell asks, with no arguments
-            return _parse_and_run(["--help"])
-        if words and (words[0] in _SUBCOMMANDS or any(word.startswith("-") for word in words)):
-            return _parse_and_run(words if words[0] in (*_SUBCOMMANDS, *_OWN_OPTIONS) else ["open", *words])
-        return _open(words)
+        code = _dispatch(words)
+        if sys.stdout:  # a desktop launcher on Windows gives none
+            sys.stdout.flush()
+        return code
+    except BrokenPipeError:  # the reader has had enough, as `head` does, and Python would try again as it ends
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except Error as error:
         say(str(error))
     except OSError as error:  # such as a full disk under the output
@@ -47,6 +48,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except Exception:  # Python would exit with 1, which here means 'differ' or 'has errors'
         traceback.print_exc()
     return FAILED
+
+
+def _dispatch(words: list[str]) -> int:
+    if "_ONNXLENS_COMPLETE" in os.environ:  # the shell asks, with no arguments
+        return _parse_and_run(["--help"])
+    if words and (words[0] in _SUBCOMMANDS or any(word.startswith("-") for word in words)):
+        return _parse_and_run(words if words[0] in (*_SUBCOMMANDS, *_OWN_OPTIONS) else ["open", *words])
+    return _open(words)
 
 
 def _open(files: list[str]) -> int:
@@ -79,5 +88,7 @@ def _parse_and_run(words: list[str]) -> int:
     try:
         app(words, prog_name="onnxlens")
     except SystemExit as finished:
+        if isinstance(finished.__context__, BrokenPipeError):  # for which typer exits with 1
+            raise finished.__context__ from None
         return finished.code if isinstance(finished.code, int) else 0
     return 0

@@ -52,3 +52,17 @@ def test_the_shell_completes_subcommands():
     asking = {"_ONNXLENS_COMPLETE": "complete_bash", "COMP_WORDS": "onnxlens sim", "COMP_CWORD": "1"}
     printed = subprocess.check_output([sys.executable, "-m", "onnxlens"], env=os.environ | asking, text=True)
     assert printed.split() == ["simplify"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="pipes break differently there")
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_a_closed_pipe_is_not_taken_for_a_finding(unbuffered):
+    reading, writing = os.pipe()
+    os.close(reading)
+    command, environment = (
+        [sys.executable, "-m", "onnxlens", "check", EXAMPLE_MODEL],
+        os.environ | {"PYTHONUNBUFFERED": unbuffered},
+    )
+    outcome = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE, env=environment, check=False)
+    os.close(writing)
+    assert (outcome.returncode, outcome.stderr) == (2, b"")

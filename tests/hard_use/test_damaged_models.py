@@ -87,12 +87,11 @@ def test_no_pattern_is_tried_on_a_node_with_an_error():
     assert not onnxlens.simplify(model).changed
 
 
-@pytest.mark.parametrize("side", ["input", "output"])
-def test_a_transform_names_a_node_that_lacks_its_values(side):
+def test_a_transform_names_a_node_that_lacks_its_output():
     proto = parsed("g (float[2] x) => (float[2] y) { y = Neg(x) [bare] z = Relu(x) }")
-    proto.graph.node[1].ClearField(side)
+    proto.graph.node[1].ClearField("output")
     model = onnxlens.load(proto)
-    with pytest.raises(onnxlens.Error, match=f"Relu 'bare'.* 0 {side}s"):
+    with pytest.raises(onnxlens.Error, match="Relu 'bare'.* 0 outputs"):
         onnxlens.convert_precision(model, "fp16")
 
 

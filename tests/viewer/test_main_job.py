@@ -101,17 +101,41 @@ def test_a_bad_file_gets_a_sentence_and_the_window_goes_on(desktop, tmp_path, co
     assert desktop.canvas.scene.boxes
 
 
-@pytest.mark.skipif(not shutil.which("Xvfb"), reason="needs Xvfb")
-def test_the_window_opens_on_a_real_display(tmp_path):
-    with subprocess.Popen(
-        ["Xvfb", "-displayfd", "1", "-screen", "0", "1600x1000x24"], stdout=subprocess.PIPE
-    ) as server:
-        try:
-            display = {"DISPLAY": f":{server.stdout.readline().decode().strip()}", "QT_QPA_PLATFORM": "xcb"}
-            command = [sys.executable, "-m", "onnxlens", EXAMPLE_MODEL, "--screenshot", tmp_path / "window.png"]
-            subprocess.run(command, env=os.environ | display, check=True, timeout=120)
-        finally:
-            server.terminate()
+@pytest.fixture
+def on_a_display():
+    """The environment of a process that has a screen."""
+    if not shutil.which("Xvfb"):
+        pytest.skip("needs Xvfb")
+    command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1600x1000x24"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
+        yield os.environ | {"DISPLAY": f":{server.stdout.readline().decode().strip()}", "QT_QPA_PLATFORM": "xcb"}
+        server.terminate()
+
+
+WINDOW_AFTER_A_PICTURE = """
+import sys, onnxlens
+from PySide6.QtGui import QFontDatabase, QGuiApplication
+from onnxlens.viewer import app
+
+def look_and_close(window, _):
+    print(QGuiApplication.platformName(), "Inter" in QFontDatabase.families())
+    app.QTimer.singleShot(500, window.close)
+
+app.offer_recovery = look_and_close
+for _ in range(2):
+    onnxlens.render(*sys.argv[1:])
+    onnxlens.open_window(sys.argv[1])
+"""
+
+
+def test_a_window_after_a_picture_is_on_the_display(on_a_display, tmp_path):
+    command = [sys.executable, "-c", WINDOW_AFTER_A_PICTURE, EXAMPLE_MODEL, tmp_path / "graph.png"]
+    assert subprocess.check_output(command, env=on_a_display, text=True, timeout=120).split() == ["xcb", "True"] * 2
+
+
+def test_the_window_opens_on_a_real_display(on_a_display, tmp_path):
+    command = [sys.executable, "-m", "onnxlens", EXAMPLE_MODEL, "--screenshot", tmp_path / "window.png"]
+    subprocess.run(command, env=on_a_display, check=True, timeout=120)
     pixels = np.asarray(Image.open(tmp_path / "window.png").convert("RGB"))
     conv_title = (pixels[:, 300:1000] == (0x35, 0x60, 0x9F)).all(axis=-1)
     assert conv_title.sum() > 1000

@@ -2,6 +2,7 @@
 
 import io
 import json
+import threading
 import typing
 import zipfile
 from pathlib import Path
@@ -12,8 +13,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import onnxlens
+import onnxlens.widgets.tabs
 from onnxlens.assets import EXAMPLE_MODEL
+from onnxlens.core.files import saver
 from onnxlens.core.workbench.commands import COMMANDS
 from onnxlens.core.workbench.forms import FieldKind
 from onnxlens.core.workbench.requests import Request
@@ -192,3 +194,48 @@ def test_a_file_that_changes_on_the_disk_is_told_once_and_reloaded(connect, tmp_
     assert ["Reload" in each for each in wire.notices] == [True]
     wire.command("reload")
     assert wire.view.model.doc_string == "newer" and len(wire.state["tabs"]) == 1
+
+
+@pytest.fixture
+def path(tmp_path):
+    (path := tmp_path / "model.onnx").write_bytes(EXAMPLE_MODEL.read_bytes())
+    return path
+
+
+def held_up(monkeypatch, module, name):
+    """Makes a function wait at its start. Gives the events that say it is there, and that let it go on."""
+    reached, gate, original = threading.Event(), threading.Event(), getattr(module, name)
+    monkeypatch.setattr(module, name, lambda *arguments: (reached.set(), gate.wait(30), original(*arguments))[-1])
+    return reached, gate
+
+
+def test_a_model_that_was_made_in_the_view_is_not_closed_unasked(connect):
+    wire = connect()
+    wire.view.select("stem_conv", "stem_relu")
+    wire.command("extract")
+    wire.command("close")
+    assert wire.state["dialog"]["id"] == "unsaved" and len(wire.state["tabs"]) == 2
+
+
+def test_an_edit_during_a_reload_keeps_its_tab(connect, path, monkeypatch):
+    wire = connect(path)
+    reached, gate = held_up(monkeypatch, onnxlens.widgets.tabs, "ModelFile")
+    wire._exchange("command", name="reload")
+    assert reached.wait(30)
+    wire.view.model.doc_string = "meanwhile"
+    gate.set()
+    wire.settle()
+    assert [tab["modified"] for tab in wire.state["tabs"]] == [True, False]
+
+
+def test_a_save_is_finished_though_its_view_is_closed(connect, path, monkeypatch):
+    wire = connect(path)
+    wire.view.model.doc_string = "saved"
+    reached, gate = held_up(monkeypatch, saver, "write_files")
+    wire._exchange("command", name="save")
+    assert reached.wait(30)
+    (writer,) = [thread for thread in threading.enumerate() if thread.name == "save"]
+    wire.view.close()
+    gate.set()
+    writer.join(30)
+    assert onnxlens.load(path).doc_string == "saved"

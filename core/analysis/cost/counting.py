@@ -201,7 +201,9 @@ def _sizes(tensors: list[Tensor]) -> tuple[int, int]:
 
 def _hands_condition_back(body: Scope) -> bool:
     names = body.outputs.names[:1]
-    while names and (node := body.producer(names[-1])) and node.op_type == "Identity" and node.inputs[0] not in names:
+    while names and (node := body.producer(names[-1])) and node.op_type == "Identity":
+        if not node.inputs or node.inputs[0] in names:
+            break
         names.append(node.inputs[0])
     return bool(names) and names[-1:] == body.inputs.names[1:2]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, overload
 
 import numpy as np
 
@@ -71,12 +71,22 @@ class _Side:
         return OnDemand(plan.operations, self.given, plan.outputs, self.perform)
 
 
-class Comparison(Displayed, list[Row]):
+class Comparison(Displayed, Sequence[Row]):
     """A row for each value that both models have, in the first's order of execution."""
 
     def __init__(self, rows: Iterable[Row], first: _Side, second: _Side, seed: int) -> None:
-        super().__init__(rows)
+        self._rows = tuple(rows)
         self._first, self._second, self._seed = first, second, seed
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    @overload
+    def __getitem__(self, position: int) -> Row: ...
+    @overload
+    def __getitem__(self, position: slice) -> Sequence[Row]: ...
+    def __getitem__(self, position: int | slice) -> Row | Sequence[Row]:
+        return self._rows[position]
 
     def first_divergence(self, tolerance: float = ROUNDING) -> Row | None:
         return next((row for row in self if row.relative_error > tolerance), None)

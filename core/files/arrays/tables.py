@@ -11,11 +11,10 @@ from onnxlens.core.files.arrays.fitting import fitting_shape
 from onnxlens.core.files.arrays.numerals import is_number, parse_numbers
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.graph.types import Shape
-from onnxlens.core.wording import count, quoted
+from onnxlens.core.wording import FORMULA, count, quoted
 
 Row = tuple[int, list[str]]  # with its line number
 
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")  # what a spreadsheet would run, and what looks like such a cell defused
 _MISSING = re.compile(r"(?i)n/?a|null|none|[-?]|#(n/a|nv|[a-z0/]+[!?])")  # a gap in the data, and no title or comment
 _COMMA_DECIMAL = re.compile(r"\s*[+-]?\d+(,\d+)?\s*")
 
@@ -133,7 +132,7 @@ def _without_numbered_header(table: Array, shape: Shape | None) -> Array:
 def _text_table(text: str, delimiter: str) -> Array:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
     rows = [
-        (reader.line_num, [c[1:] if c[:1] == "'" and _FORMULA.match(c) else c for c in row]) for row in reader if row
+        (reader.line_num, [c[1:] if c[:1] == "'" and FORMULA.match(c) else c for c in row]) for row in reader if row
     ]
     width = _width(rows) if rows else 1
     table = np.array([row for _, row in rows], object).reshape(len(rows), width)
@@ -146,7 +145,7 @@ def table_text(array: Array) -> str:
     output = io.StringIO(newline="")
     if array.dtype.kind == "U":
         writer = csv.writer(output, quoting=csv.QUOTE_ALL)
-        writer.writerows([f"'{cell}" if _FORMULA.match(cell) else cell for cell in row] for row in rows.tolist())
+        writer.writerows([f"'{cell}" if FORMULA.match(cell) else cell for cell in row] for row in rows.tolist())
     else:
         csv.writer(output).writerows(map(str, row) for row in (rows.view(np.uint8) if rows.dtype == bool else rows))
     return output.getvalue()

@@ -26,7 +26,7 @@ from onnxlens.core.wording import count, one_line
 from onnxlens.core.workbench.debugging.inputs import Inputs, boundary
 from onnxlens.core.workbench.requests import ChoosePath, Notice
 from onnxlens.core.workbench.runner import LANE
-from onnxlens.core.workbench.saving import suggested_path
+from onnxlens.core.workbench.saving import not_the_model, suggested_path
 
 if TYPE_CHECKING:
     from onnxlens.core.workbench.workbench import Workbench
@@ -36,9 +36,7 @@ def _export(bench: "Workbench", title: str, ending: str, write: Callable[[Path, 
     """In the run's lane, so that it does not move meanwhile. `write` gives the end of a sentence on what it wrote."""
 
     def chosen(path: Path) -> None:
-        own = bench.document.file.path
-        if own and own.exists() and path.exists() and path.samefile(own):
-            raise SaveError("That is the model itself. Choose another name.")
+        not_the_model(bench, path)
 
         def done(what: str) -> None:
             bench.request(Notice(f"Exported {one_line(path.name)}: {what}"))

@@ -183,6 +183,7 @@ def test_every_code_is_documented():
         (lambda proto: proto.graph.node[0].attribute[0].ints.append(1), "attribute-malformed"),
         (lambda proto: setattr(proto.functions[0].attribute_proto[0], "i", 1), "attribute-malformed"),
         (lambda proto: proto.functions[0].attribute_proto[0].ClearField("type"), "attribute-malformed"),
+        (lambda proto: proto.functions[0].node[0].attribute[0].ints.append(1), "attribute-malformed"),
         (lambda proto: setattr(proto.functions[0].opset_import[0], "domain", "ai.onnx"), "domain-spelling"),
     ],
 )

@@ -91,3 +91,15 @@ def test_a_journal_that_cannot_be_written_does_not_fail_the_edit(path):
     model.rename("x", "z")
     assert model.inputs[0].name == "z"
     assert "could not be recovered" in journal.failure
+
+
+def test_an_edit_too_large_to_copy_is_told_and_earlier_ones_are_kept(path, tmp_path, monkeypatch):
+    monkeypatch.setattr("onnxlens.core.document.recovery._MOST_BYTES", 100_000)
+    model = onnxlens.load(path)
+    journal = Journal(document_of(model), tmp_path / "journals")
+    model.doc_string = "small"
+    onnxlens.convert_precision(model, "fp16", verify=False)
+    assert "Save the model" in journal.take_failure()
+    (written,) = (tmp_path / "journals").iterdir()
+    assert b"doc_string" in written.read_bytes() and written.stat().st_size < 10_000
+    journal.close()

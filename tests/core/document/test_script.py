@@ -2,6 +2,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+import onnxlens
 from support import editing
 
 TEXT = "g (float[2] x) => (float[2] y) { [relu] a = LeakyRelu(x) y = Neg(a) }"
@@ -54,3 +55,17 @@ def test_a_models_text_stays_text(text):
             model.metadata[text] = text
 
     editing.check_edit(editing.model(TEXT), edit)
+
+
+def test_positions_after_a_transform_are_not_applied_to_another_graph():
+    text = "g (float[2] x) => (float[2] y) { a = Identity(x) b = Relu(a) y = Neg(b) }"
+    model = editing.model(text)
+    onnxlens.simplify(model)
+    assert "expect" not in model.script()
+    model.nodes[1].op_type = "Abs"
+    script = {}
+    exec(model.script(), script)
+    script["apply"](again := editing.model(text))
+    assert again.to_bytes() == model.to_bytes()
+    with pytest.raises(onnxlens.EditError, match="another graph"):
+        script["apply"](editing.model(text.replace("Identity", "Exp")))

@@ -290,6 +290,16 @@ def test_a_data_file_of_ours_stays_while_another_model_needs_it(other, elsewhere
     assert names(elsewhere) == ["m.onnx", "m.onnx.1.data"]
 
 
+def test_a_data_file_is_known_under_another_spelling(elsewhere):
+    """A hard link stands for a name in another case, which on macOS is the same file."""
+    model, other = onnxlens.load(chain(1)), elsewhere.with_name("other.onnx")
+    model.save(elsewhere, external_data=True)
+    other.write_bytes(elsewhere.read_bytes().replace(b"m.onnx.data", b"N.onnx.data"))
+    elsewhere.with_name("N.onnx.data").hardlink_to(elsewhere.with_name("m.onnx.data"))
+    model.save(elsewhere, external_data=False)
+    assert "m.onnx.data" in names(elsewhere)
+
+
 def test_a_data_file_that_we_did_not_write_is_never_removed(tmp_path):
     path = write_external(chain(), tmp_path / "m.onnx", "m.onnx.data")
     onnxlens.load(path).save(path, external_data=False)

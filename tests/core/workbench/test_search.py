@@ -60,3 +60,9 @@ def test_results_follow_edits():
     assert bench.results.total == 0
     bench.model.node("/head/Softmax").attributes["axis"] = 2
     assert bench.results.total == 1
+
+
+def test_a_pattern_that_would_never_end_is_given_up(monkeypatch):
+    monkeypatch.setattr("onnxlens.core.workbench.search._PATIENCE", 0.05)
+    proto = scene_models.parsed(MODEL.replace("/stem/Relu", "a" * 80 + "/Relu"))
+    assert "takes too long" in found("/(a|aa)+$/", proto)
