@@ -244,7 +244,7 @@ class Canvas(QWidget):
         if isinstance(target, Net):
             self.focus_on(far_end(target, point))
         elif target is not None and target is self.bench.cursor:  # and not what the first click put under the pointer
-            self.bench.activate(target)
+            self.bench.activate(target, point[1])
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         target = self._under(event.pos()) if event.reason() == QContextMenuEvent.Reason.Mouse else None

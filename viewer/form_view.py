@@ -59,11 +59,26 @@ class FormView(QScrollArea):
             if field.id in self.rows:
                 self.rows[field.id].show_field(field)
 
-    def focus_first_field(self) -> None:
-        """An attribute, if there is one."""
+    def focus_first_field(self, wanted: str = "") -> None:
+        """The one with this id, or else an attribute, if there is one."""
         rows = [row for row in self.rows.values() if row.field.submit]
-        if row := min(rows, key=lambda row: not row.field.id.startswith("attribute:"), default=None):
-            row.editor.setFocus(Qt.FocusReason.TabFocusReason)
+        rows.sort(key=lambda row: (row.field.id != wanted, not row.field.id.startswith("attribute:")))
+        if rows:
+            rows[0].editor.setFocus(Qt.FocusReason.TabFocusReason)
+
+    def _width_of_labels(self, section: Section) -> int:
+        """Wider than usual where that saves breaking a word, and the values are only counts."""
+        labels = [field.label for field in section.fields if field.label]
+        if (
+            labels
+            and self._label_width
+            and all(field.kind == "link" and len(field.value) < 9 for field in section.fields)
+        ):
+            return min(
+                2 * self._label_width,
+                max(self._label_width, 4 + max(map(self.fontMetrics().horizontalAdvance, labels))),
+            )
+        return self._label_width if labels else 0
 
     def _is_folded(self, section: Section) -> bool:
         return bool(section.title) and self._folded.get(section.title, section.folded)
@@ -85,7 +100,7 @@ class FormView(QScrollArea):
             if section.title:
                 column.addSpacing(7)
                 column.addLayout(self._section_heading(section))
-            width = self._label_width if any(field.label for field in section.fields) else 0
+            width = self._width_of_labels(section)
             for field in () if self._is_folded(section) else section.fields:
                 row = kept.get(field.id)
                 if row is None or row.field.kind != field.kind:

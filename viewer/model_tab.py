@@ -178,10 +178,10 @@ class ModelTab(QWidget):
                 self._show_chosen_panels()
                 self.sidebar.search.setFocus()
                 self.sidebar.search.selectAll()
-            case Show("inspector"):
+            case Show("inspector", field):
                 self.bench.settings.inspector = True
                 self._changed("commands")
                 self.flush()
-                self.inspector.focus_first_field()
+                self.inspector.focus_first_field(field)
             case Show(part):
                 self._bring_up(part)

@@ -44,9 +44,9 @@ class Inputs:
         if isinstance(box := self._find(key), Box):
             self._bench.drawing.toggle(box)
 
-    def activate(self, key: str) -> None:
+    def activate(self, key: str, y: float | None = None) -> None:
         if isinstance(box := self._find(key), Box):
-            self._bench.activate(box)
+            self._bench.activate(box, y)
 
     def go_to(self, key: str) -> None:
         if isinstance(box := self._find(key), Box):

@@ -99,8 +99,8 @@ class Session:
                 self.tell("paste", personal=True)
             case OpenModel(model):
                 self.opened.append(model)
-            case Show(part):
-                self.tell("show", personal=part == "search", part=part)
+            case Show(part, field):
+                self.tell("show", personal=part == "search", part=part, field=field)
 
     def _form_data(self, slot: FormSlot) -> Any:
         """A form that cannot be made is left out, and the picture and the other panels stay current."""

@@ -13,6 +13,8 @@ from onnxlens.core.check.findings import Finding, Fix, Ledger, arrange, sentence
 from onnxlens.core.check.flow import Flow, Inferring, Replaced
 from onnxlens.core.check.shapes.site import ConflictError, Site
 from onnxlens.core.edit.attributes import remove_attribute
+from onnxlens.core.edit.operands import cast_input
+from onnxlens.core.graph.elements import element_name
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.text import text
 from onnxlens.core.operators.attributes import FIELDS, attribute_value
@@ -236,5 +238,8 @@ def _finding(node: GraphNode, objection: Objection) -> Finding:
     name, fix = objection.attribute, None
     if name and objection.code == "attribute-unknown":
         fix = Fix(f"Remove {quoted(name)}", lambda history: remove_attribute(history, node, name))
+    elif objection.cast and node.op_type != "Cast":
+        position, element = objection.cast
+        fix = Fix(f"Cast it to {element_name(element)}", lambda history: cast_input(history, node, position, element))
     message = sentence(f"{node.describe()}: {objection.text}")
     return Finding(objection.severity, objection.code, message, node, attribute=name, fix=fix)

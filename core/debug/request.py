@@ -101,7 +101,8 @@ def expected_type(document: Document, scope: Scope, name: str) -> ValueType:
 
 def _unknown(scope: Scope, name: str) -> RunError:
     inputs = [each for each in scope.inputs if not scope.has_initializer(each)]
-    close = difflib.get_close_matches(name, [*inputs, *list(scope.producers)[:5000]], 1, 0.75)
+    made = [each for node in scope.index.named(name) for each in node.outputs if each]  # a node was named instead
+    close = made or difflib.get_close_matches(name, [*inputs, *list(scope.producers)[:5000]], 1, 0.75)
     listing = ", ".join(map(quoted, inputs[:8])) + (", …" if inputs[8:] else "")
     hint = f" Did you mean {quoted(close[0])}?" if close else f" Its inputs are {listing}." if inputs else ""
     return RunError(f"The model has no value {quoted(name)}.{hint}")

@@ -4,10 +4,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from onnx import TensorProto
 
+from onnxlens.core.edit.attributes import set_attribute
 from onnxlens.core.edit.guards import require_alive
 from onnxlens.core.edit.history import History
 from onnxlens.core.edit.names import fresh_value_name
-from onnxlens.core.edit.nodes import add_node, connect
+from onnxlens.core.edit.nodes import add_node, add_operator, connect
 from onnxlens.core.edit.weights import as_array, blank, require_constant, set_initializer
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.graph.index import GraphNode, Scope
@@ -80,3 +81,12 @@ def _feed(history: History, node: GraphNode, position: int, stem: str, array: Ar
 def takes_initializers(scope: Scope) -> bool:
     """Before IR version 4 an initializer is an input too, and a subgraph's inputs are fixed by its operator."""
     return not scope.is_function and not (scope.owner and scope.index.proto.ir_version < 4)
+
+
+def cast_input(history: History, node: GraphNode, position: int, element: int) -> None:
+    """Put a Cast in front of one input."""
+    with history.transaction(f"Cast an input of {node.op_type}"):
+        require_alive(node)
+        cast = add_operator(history, node.scope, "Cast", "", [node.inputs[position]])
+        set_attribute(history, cast, "to", element)
+        connect(history, node, position, cast.outputs[0])

@@ -6,6 +6,7 @@ shown. A name is never parsed, whatever it looks like, and stands for an integer
 
 import math
 from collections.abc import Iterable, Mapping
+from fractions import Fraction
 from functools import lru_cache, reduce
 
 from onnxlens.core.graph.types import Dim
@@ -241,3 +242,12 @@ def as_linear(dim: Dim) -> tuple[int, str, int] | None:
     constant = terms.pop((), 0)
     (factors, weight), *others = terms.items()
     return None if others or len(factors) != 1 or isinstance(factors[0], _Function) else (weight, factors[0], constant)
+
+
+def ratio(a: Dim, b: Dim) -> Fraction | None:
+    """a / b, if that is the same number for every value of the names."""
+    if not a or not b:
+        return None
+    above, below = _terms(a), _terms(b)
+    ratios = {Fraction(above[key], below[key]) for key in above} if above.keys() == below.keys() else set()
+    return ratios.pop() if len(ratios) == 1 else None

@@ -177,4 +177,5 @@ def absence(name: str, domain: str, opset: int | None) -> str:
         return f"{sentence} There is one in '{elsewhere.domain or 'ai.onnx'}'."
     names = {each.name.lower(): each.name for each in known if each.domain == domain}
     close = difflib.get_close_matches(name.lower(), names, n=1, cutoff=0.75)
+    close = close or sorted((each for each in names if len(name) > 3 and each.startswith(name.lower())), key=len)
     return f"{sentence} Did you mean {names[close[0]]}?" if close else sentence

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Literal, NamedTuple
 
-from onnx import AttributeProto
+from onnx import AttributeProto, TensorProto
 
 from onnxlens.core.graph.elements import ELEMENTS, element_named
 from onnxlens.core.graph.text import text
@@ -16,6 +16,7 @@ from onnxlens.core.wording import count, quoted
 
 A = AttributeProto
 _WRAPPERS: dict[str, Kind] = {"seq": "sequence", "optional": "optional"}
+_USUAL_TYPES = (TensorProto.FLOAT, TensorProto.INT64, TensorProto.BOOL)
 _TYPES_LISTED = 8
 
 
@@ -24,6 +25,7 @@ class Objection(NamedTuple):
     text: str  # follows the node's description and a colon
     attribute: str | None = None
     severity: Literal["error", "warning"] = "error"
+    cast: tuple[int, int] | None = None  # the position of an input, and the element type in which it would do
 
 
 def check_counts(schema: Schema, inputs: Sequence[bool], outputs: Sequence[bool]) -> list[Objection]:
@@ -151,13 +153,40 @@ def check_types(schema: Schema, inputs: Sequence[ValueType]) -> tuple[list[Objec
             continue
         label = parameter_label(schema.inputs, position)
         if refusal := refuse_type(schema, parameter, given):
-            return [Objection("type-constraint", f"its input {label} is {given}, {refusal}")], {}
+            cast = _cast_for(schema, position, inputs)
+            return [Objection("type-constraint", f"its input {label} is {given}, {refusal}", cast=cast)], {}
         if parameter.homogeneous and parameter.type in schema.type_constraints:
             first, other = bound.setdefault(parameter.type, given), binder.setdefault(parameter.type, label)
             if first != given:
                 sentence = f"its inputs {other} and {label} must have one type, but are {first} and {given}."
-                return [Objection("type-constraint", sentence)], {}
+                alike = _sharing_a_type(schema, position, inputs)
+                narrowest = min(alike, key=lambda k: _reach(inputs[k].element))
+                return [Objection("type-constraint", sentence, cast=_cast_for(schema, narrowest, inputs))], {}
     return [], bound
+
+
+def _sharing_a_type(schema: Schema, position: int, inputs: Sequence[ValueType]) -> list[int]:
+    kinds = [each and each.type for each in (parameter_at(schema.inputs, k) for k in range(len(inputs)))]
+    return [k for k, kind in enumerate(kinds) if kind == kinds[position] and without_shape(inputs[k]) is not UNKNOWN]
+
+
+def _reach(element: int) -> tuple[bool, int]:
+    """Floats hold more than integers, and wide types more than narrow ones."""
+    found = ELEMENTS.get(element)
+    return ("float" in found.name, found.bits) if found else (False, 0)
+
+
+def _cast_for(schema: Schema, position: int, inputs: Sequence[ValueType]) -> tuple[int, int] | None:
+    """To the widest type among the inputs that must agree with this one, or else to a usual one."""
+    parameter, given = parameter_at(schema.inputs, position), inputs[position]
+    if parameter is None or given.kind != "tensor":
+        return None
+    others = sorted((inputs[k].element for k in _sharing_a_type(schema, position, inputs)), key=_reach, reverse=True)
+    allowed = allowed_types(schema, parameter.type)
+    fitting = (
+        each for each in (*others, *_USUAL_TYPES) if each != given.element and ValueType("tensor", each) in allowed
+    )
+    return next(((position, each) for each in fitting), None)
 
 
 def refuse_type(schema: Schema, parameter: Parameter, given: ValueType) -> str:

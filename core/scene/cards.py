@@ -58,6 +58,11 @@ def node_card(op_type: str, category: str, caption: str, rows: tuple[Row, ...], 
     return Card(width, height, tuple(shapes), category, toggle)
 
 
+def row_from_the_end(card: Card, y: float) -> int:
+    """1 for the last row of a node's card, and 0 for none."""
+    return max(1, math.ceil((card.height - 4.5 - y) / _ROW)) if y > _TITLE else 0
+
+
 @lru_cache(maxsize=4096)
 def dock_card(label: str, op_type: str, category: str, value: str, least_width: float = 0) -> Card:
     """A strip under a node, for an operator that only prepares one of its weights."""

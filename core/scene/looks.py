@@ -19,6 +19,7 @@ from onnxlens.core.scene.options import Look
 from onnxlens.core.scene.shapes import Card
 from onnxlens.core.wording import count
 
+RowSubject = int | str | None  # an input's position, or an attribute's name
 _MOST_ROWS = 6  # of weights, and again of attributes
 _ALL_ONES = ("strides", "dilations")  # their default has no fixed length, so no schema can state it
 
@@ -45,24 +46,37 @@ def input_label(node: GraphNode, position: int, schema: Schema | None) -> str:
 
 
 def node_card(node: GraphNode, look: Look, module: str = "") -> Card:
-    schema, rows = schema_of(node), []
+    caption, rows = (node.name if look.names else "") or module, tuple(row for row, _ in _rows(node, look))
+    return cards.node_card(node.op_type, node_category(node), caption, rows, has_body(node))
+
+
+def row_at(node: GraphNode, look: Look, card: Card, y: float) -> RowSubject:
+    """What the row at this height in a node's card shows."""
+    rows, position = _rows(node, look), cards.row_from_the_end(card, y)
+    return rows[-position][1] if 0 < position <= len(rows) else None
+
+
+def _rows(node: GraphNode, look: Look) -> list[tuple[cards.Row, RowSubject]]:
+    schema = schema_of(node)
+    rows: list[tuple[cards.Row, RowSubject]] = []
     if look.weights:
         weights = [(k, tensor) for k, name in enumerate(node.inputs) if (tensor := row_constant(node, name))]
         for position, tensor in weights[:_MOST_ROWS]:
             outer = "" if node.scope.defines(node.inputs[position]) else " (outer)"
-            rows.append(cards.Row(input_label(node, position, schema) + outer, tensor_text(tensor), strong=True))
+            label = input_label(node, position, schema) + outer
+            rows.append((cards.Row(label, tensor_text(tensor), strong=True), position))
         rows += _more(len(weights))
     if look.attributes:
         store = node.scope.index.store
         telling = [attribute for attribute in node.proto.attribute if _is_telling(attribute, schema)]
-        rows += [cards.Row(text(each.name), attribute_text(each, store)) for each in telling[:_MOST_ROWS]]
+        for each in telling[:_MOST_ROWS]:
+            rows.append((cards.Row(name := text(each.name), attribute_text(each, store)), name))
         rows += _more(len(telling))
-    caption = (node.name if look.names else "") or module
-    return cards.node_card(node.op_type, node_category(node), caption, tuple(rows), has_body(node))
+    return rows
 
 
-def _more(rows: int) -> list[cards.Row]:
-    return [cards.Row(f"and {rows - _MOST_ROWS:,} more", "")] if rows > _MOST_ROWS else []
+def _more(rows: int) -> list[tuple[cards.Row, RowSubject]]:
+    return [(cards.Row(f"and {rows - _MOST_ROWS:,} more", ""), None)] if rows > _MOST_ROWS else []
 
 
 def _is_telling(attribute: AttributeProto, schema: Schema | None) -> bool:

@@ -53,12 +53,14 @@ def convert_precision(
 
 
 def find_nodes(model: Model, given: Nodes) -> list[GraphNode]:
-    """A text is a node's name, or else an operator's."""
+    """A text is a node's name, or else an operator's, or else the path of a block in the names."""
     index, found = document_of(model).index, []
     with index.lock:
         for each in [given] if isinstance(given, Node | str) else given:
             is_operator = isinstance(each, str) and not index.named(each)
             alike = [node for node in index.nodes.values() if node.op_type == each] if is_operator else []
+            if is_operator and not alike and (path := str(each).strip("/")):
+                alike = [node for node in index.nodes.values() if node.name.lstrip("/").startswith(f"{path}/")]
             found += alike or ([] if is_operator and operators.find(str(each)) else [graph_node(model, each)])
     return list(dict.fromkeys(found))
 

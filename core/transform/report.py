@@ -36,8 +36,11 @@ class Deviation:
     name: str
     max_abs_error: float
     relative_error: float  # the same, over the largest magnitude in the output
+    _nonfinite: int = field(default=0, repr=False)  # how many more elements are NaN or infinite than were
 
     def __str__(self) -> str:
+        if self._nonfinite > 0:
+            return f"has {count(self._nonfinite, 'element that is', 'elements that are')} newly NaN or infinite"
         if self.max_abs_error == float("inf"):
             return "differs in its shape, or in where it is NaN or infinite"
         if not self.max_abs_error:

@@ -30,7 +30,15 @@ def outputs_of(index: ModelIndex, inputs: Mapping[str, Value], progress: Progres
 
 
 def deviations(before: Mapping[str, Value], after: Mapping[str, Value]) -> list[Deviation]:
-    return [Deviation(name, *_distance(value, after[name])) for name, value in before.items() if name in after]
+    return [
+        Deviation(name, *_distance(value, after[name]), _nonfinite(after[name]) - _nonfinite(value))
+        for name, value in before.items()
+        if name in after
+    ]
+
+
+def _nonfinite(value: Value) -> int:
+    return int((~np.isfinite(value)).sum()) if isinstance(value, np.ndarray) and "float" in value.dtype.name else 0
 
 
 def beyond_rounding(found: list[Deviation], index: ModelIndex) -> Deviation | None:

@@ -48,6 +48,7 @@ def by_numbers(
     combine: Callable[[list[float]], float] = max,
     logarithmic: bool = False,
     lasting: bool = False,
+    not_a_number: str = "nonfinite",
 ) -> Colouring:
     """A folded block gets its nodes' numbers combined, and the scale spans what is drawn."""
 
@@ -64,7 +65,7 @@ def by_numbers(
 
         def colour(number: float) -> str:
             if not math.isfinite(number):
-                return "nonfinite"
+                return not_a_number
             if logarithmic and high > floor:
                 share = math.log(max(number, floor) / floor) / math.log(high / floor)
             else:
@@ -73,7 +74,7 @@ def by_numbers(
 
         ends = {_HEAT[0]: spell(low), _HEAT[-1]: spell(high)}
         tints = [None if each is None else Tint(colour(each), spell(each) if each else "") for each in totals]
-        return tints, [Tint(step, ends.get(step, "")) for step in _HEAT] if finite else []
+        return tints, [Tint(step, ends.get(step, "")) for step in _HEAT] if any(finite) else []
 
     return Colouring(title, choose, lasting)
 

@@ -65,6 +65,7 @@ class Show:
     """Bring up a part of the face."""
 
     part: Literal["inspector", "problems", "run", "tensor", "sheet", "search"]
+    field: str = ""  # the id of the inspector's field that is to have the focus
 
 
 Request = Notice | Focus | Copy | Paste | OpenModel | ChoosePath | Show

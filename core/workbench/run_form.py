@@ -90,10 +90,10 @@ def _remedies(bench: "Workbench", node: GraphNode | None) -> list[Action]:
     block = next(iter(bench.drawing.builder.hierarchy(node.scope).around(node)), None)
 
     def keep() -> None:
-        from onnxlens.core.workbench.transforms.conversions import keep_in_fp32
+        from onnxlens.core.workbench.transforms.conversions import keep_overflow_in_fp32
 
         bench.selection.set([block] if block else [node, *readers])
-        keep_in_fp32(bench)
+        keep_overflow_in_fp32(bench)
 
     return [Action("stop:fp32", f"Keep {one_line(block.title, 30) if block else 'it and its readers'} in fp32", keep)]
 

@@ -13,8 +13,9 @@ from onnxlens.core.graph.elements import Array
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.types import ValueType
 from onnxlens.core.progress import Progress
+from onnxlens.core.scene.looks import RowSubject, row_at
 from onnxlens.core.scene.options import Arrangement, Look
-from onnxlens.core.scene.scene import Box, Subject, ValueRef
+from onnxlens.core.scene.scene import Box, Subject, ValueRef, value_ref
 from onnxlens.core.workbench.colouring import Colouring, Tints, tints_of
 from onnxlens.core.workbench.debugging.following import RunFollower
 from onnxlens.core.workbench.debugging.state import values_of
@@ -206,8 +207,8 @@ class Workbench:
     def reveal(self, subject: Subject, centre: bool = True) -> None:
         self.drawing.reveal(subject, lambda box: self.request(Focus(box, centre)))
 
-    def activate(self, box: Box) -> None:
-        """What a double click or Enter does."""
+    def activate(self, box: Box, y: float | None = None) -> None:
+        """What Enter does, or a double click at this height in the scene."""
         subject = box.subject
         if box.twin:
             self.request(Focus(box.twin))
@@ -221,8 +222,15 @@ class Workbench:
             self.drawing.toggle(box)
         elif isinstance(subject, ValueRef) and subject.scope is not self.drawing.scope:
             self.go_to(subject.scope.producer(subject.name) or subject)
+        elif isinstance(subject, GraphNode) and y is not None:
+            self._edit_row(subject, row_at(subject, self.drawing.arrangement.look, box.card, y - box.area.top))
         else:
             self.request(Show("inspector"))
+
+    def _edit_row(self, node: GraphNode, row: RowSubject) -> None:
+        if isinstance(row, int):
+            self.selection.set([value_ref(node.scope, node.inputs[row])])
+        self.request(Show("inspector", "" if row is None else "values" if isinstance(row, int) else f"attribute:{row}"))
 
     def enter(self, scope: Scope) -> None:
         """Show another graph. On the way out, the node that we came in by is selected."""

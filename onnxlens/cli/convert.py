@@ -8,7 +8,7 @@ from onnxlens.cli.output import say
 from onnxlens.cli.transforming import ExternalData, File, Force, Out, Verify, apply, write
 from onnxlens.core.errors import EditError
 
-_KEEP_HELP = "A node, or an operator, that stays in its precision."
+_KEEP_HELP = "A node, an operator or a block (/encoder/layer.2) that stays in its precision."
 _INTERFACE_HELP = "Whether inputs and outputs keep their types. They do, except on the way to fp32."
 
 

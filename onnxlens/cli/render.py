@@ -8,7 +8,9 @@ import typer
 
 def command(
     file: Annotated[Path, typer.Argument(help="The model.", readable=False)],
-    out: Annotated[Path, typer.Option("--out", "-o", help="A picture (.svg, .png, .pdf, .dot) or a page (.html).")],
+    out: Annotated[
+        Path, typer.Option("-o", metavar="OUT", help="A picture (.svg, .png, .pdf, .dot) or a page (.html).")
+    ],
     expand: Annotated[bool, typer.Option("--expand", help="Open every block.")] = False,
 ) -> None:
     """Draw the graph into a file. Needs no display."""

@@ -91,7 +91,7 @@ def test_a_transform_names_a_node_that_lacks_its_output():
     proto = parsed("g (float[2] x) => (float[2] y) { y = Neg(x) [bare] z = Relu(x) }")
     proto.graph.node[1].ClearField("output")
     model = onnxlens.load(proto)
-    with pytest.raises(onnxlens.Error, match="Relu 'bare'.* 0 outputs"):
+    with pytest.raises(onnxlens.Error, match=r"Relu 'bare'.* 0 outputs"):
         onnxlens.convert_precision(model, "fp16")
 
 

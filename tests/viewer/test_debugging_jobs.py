@@ -9,6 +9,7 @@ from onnx import numpy_helper
 from PySide6.QtTest import QTest
 
 import onnxlens
+from support import editing
 from support.desktop import LEFT
 
 LAYER = "/encoder/layer.2/output"
@@ -99,3 +100,29 @@ def test_job_10_make_a_minimal_reproducer(desktop, named_model, tmp_path):
     np.testing.assert_array_equal(stored, shown)
     np.testing.assert_allclose(session.run(None, {session.get_inputs()[0].name: fed})[0], stored, atol=1e-3)
     assert len(onnx.load(tmp_path / "case/model.onnx").graph.node) == 3
+
+
+def test_fp32_is_kept_until_the_values_fit_again(desktop, named_model):
+    model = onnxlens.load(named_model("MiniLM"))
+    weight = model.node("/encoder/layer.2/intermediate/dense/MatMul").inputs[1]
+    model.initializers[weight] = model.initializers[weight] * 20000
+    (expected,) = onnxlens.run(model, onnxlens.sample_inputs(model)).values()
+    desktop.open(model.to_proto())
+    desktop.command("Convert the precision")
+    desktop.press("Convert")
+    desktop.shot("overflow-report")
+    desktop.press("Run to the first NaN or inf")
+    desktop.press("Keep dense in fp32")
+    desktop.keys("Ctrl+F5")
+    desktop.shot("overflow-fixed")
+    assert desktop.said == "No node makes NaN or inf with these inputs."
+    assert desktop.model.value("/encoder/layer.3/attention/self/Softmax_output_0").dtype == np.float16
+    assert np.abs(desktop.bench.runner.value("last_hidden_state").value - expected).max() < 0.1
+
+
+def test_a_reproducer_says_that_it_is_random(desktop, tmp_path):
+    desktop.open(editing.proto("g (float[2] x) => (float[2] y) { [noise] y = RandomNormalLike(x) }"))
+    desktop.click("noise")
+    desktop.command("Export a reproducer")
+    desktop.choose_file(tmp_path / "case.zip")
+    assert "RandomNormalLike 'noise' is random" in desktop.said

@@ -7,13 +7,15 @@ import onnxruntime
 import pytest
 from onnx import helper
 from onnx.parser import parse_model
-from PySide6.QtCore import QPoint
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 import onnxlens
 from onnxlens.assets import EXAMPLE_MODEL
 from onnxlens.core.document.recovery import default_folder, find_recoverable
 from onnxlens.viewer.recovery import offer_recovery
+from support import editing
 
 SHARED = """<ir_version: 9, opset_import: ["" : 18]>
 g (float[2] x) => (float[2] z) <float[2] w = {1, 2}> { [first] y = Add(x, w)  [second] z = Mul(y, w) }"""
@@ -362,3 +364,18 @@ def test_an_edit_made_during_a_reload_keeps_its_tab(example):
     edited.metadata["late"] = "yes"
     example.settle()
     assert ["late" in tab.bench.model.metadata for tab in example.window.tabs] == [True, False]
+
+
+def test_a_double_click_on_a_row_edits_what_it_shows(desktop):
+    graph = "g (float[2,3] x) => (float[2,1] y) <float[3,1] w = {1, 2, 3}, float[1] c = {5}>"
+    desktop.open(editing.proto(graph + "{ [n] y = Gemm<alpha = 2.0, beta = 3.0>(x, w, c) }"))
+    for rows_up, typed in ((0, "7"), (2, "[9]")):
+        desktop.click("n")
+        area = desktop.bench.drawing.box_of(desktop.node("n")).area
+        spot = desktop.pixel((area.centre[0], area.bottom - 12 - 15 * rows_up))
+        QTest.mouseDClick(desktop.canvas, Qt.MouseButton.LeftButton, pos=spot)
+        desktop.settle()
+        desktop.write(typed)
+        desktop.keys("Return")
+    assert dict(desktop.model.node("n").attributes) == {"alpha": 2, "beta": 7}
+    assert desktop.model.initializers["c"].tolist() == [9]

@@ -52,6 +52,10 @@ def test_job_4_freeze_shapes(desktop, named_model):
         desktop.enter(name, size, confirm=False)
     assert desktop.row("total").field.placeholder == "past + seq"
     desktop.shot("dims-dialog")
+    desktop.enter("total", "16", confirm=False)
+    desktop.press("Set")
+    assert "past + seq, which makes 7" in desktop.row("refusal").field.value
+    desktop.enter("total", "7", confirm=False)
     desktop.press("Set")
     desktop.shot("dims-report")
     frozen = desktop.model

@@ -135,3 +135,13 @@ def test_a_fault_of_ours_is_shown_with_details_and_loses_nothing(lab, widget):
     expect(widget.inspector.get_by_label("axis", exact=True)).to_have_value("0")
     assert len(lab.faults) == 2
     lab.faults.clear()
+
+
+def test_a_double_click_on_a_constant_edits_it(lab, widget):
+    widget.canvas.press("0")
+    lab.do("model.initializers['head.bias'] = np.float32([1, 2, 3, 4]); view.focus('head_linear'); view.select()")
+    left, _, right, bottom = widget.place_of("head_linear")
+    lab.page.mouse.dblclick((left + right) / 2, bottom - 27)  # the row above transB
+    expect(widget.inspector.get_by_label("values", exact=True)).to_be_focused()
+    lab.page.keyboard.type("[4, 3, 2, 1]\n")
+    lab.until("model.initializers['head.bias'].tolist() == [4, 3, 2, 1]")

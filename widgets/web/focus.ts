@@ -19,6 +19,7 @@ export class Focus {
   /** Esc had nothing left to close, so Tab now leads out. Esc alone never does: the next key might delete a cell. */
   leaving = false;
   private wanted?: string;
+  private wantedField?: string;
   private opener?: Element | null; // of the dialog
   private early?: string[]; // keys that were typed for a field that has yet to come
   private passing = false;
@@ -37,7 +38,8 @@ export class Focus {
   }
 
   /** Go to the form in a panel, as soon as that is drawn. */
-  goTo(panel: keyof typeof PANELS): void {
+  goTo(panel: keyof typeof PANELS, field?: string): void {
+    this.wantedField = field;
     if (this.active) this.wanted = PANELS[panel];
   }
 
@@ -89,9 +91,11 @@ export class Focus {
   /** At an attribute, if there is one. */
   private enterPanel(panel: Element | null): void {
     const choices = [`[data-field^="attribute:"] :is(${ENTRIES})`, `.field :is(${CONTROLS})`, ".form"];
+    if (this.wantedField) choices.unshift(`[data-field="${CSS.escape(this.wantedField)}"] :is(${ENTRIES})`);
     const first = choices.map((each) => panel?.querySelector<HTMLElement>(each)).find(Boolean);
     first?.focus();
-    if (this.byKeys && first instanceof HTMLInputElement) first.select();
+    const isText = first instanceof HTMLInputElement || (this.wantedField && first instanceof HTMLTextAreaElement);
+    if (isText && (this.byKeys || this.wantedField)) (first as HTMLInputElement).select();
   }
 
   private note(byKeys: boolean, leaving = false): void {

@@ -155,7 +155,7 @@ export class Ui {
       case "notice":
         return this.set({ notice: event });
       case "show":
-        if (event.part === "inspector" || event.part === "problems") this.focus.goTo(event.part);
+        if (event.part === "inspector" || event.part === "problems") this.focus.goTo(event.part, event.field);
         return this.show(event.part);
       case "copy":
         return copyText(this, event.text);

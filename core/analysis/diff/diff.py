@@ -14,6 +14,7 @@ from onnxlens.core.graph.index import GraphNode, ModelIndex
 from onnxlens.core.progress import Progress
 from onnxlens.core.wording import count, one_line
 
+_CLEARLY_FEWER = 0.9  # among many differences, pairing look-alikes saves a few by chance
 _PRINTED = 40
 
 
@@ -62,7 +63,7 @@ class Diff(Displayed):
 
 
 def _listing(old: ModelIndex, new: ModelIndex, progress: Progress) -> Listing:
-    """Names help unless they were renumbered, so both ways are tried, and the one with fewer differences wins."""
+    """Names help unless they were renumbered, so both ways are tried. They lose only to clearly fewer differences."""
     same: dict[tuple[ValueKey, ValueKey], bool] = {}
 
     def size(listing: Listing) -> int:
@@ -71,7 +72,8 @@ def _listing(old: ModelIndex, new: ModelIndex, progress: Progress) -> Listing:
     named = Listing(Correspondence(old, new, True, progress), same, progress)
     if size(named) <= 1:
         return named
-    return min(named, Listing(Correspondence(old, new, False, progress), same, progress), key=size)
+    structural = Listing(Correspondence(old, new, False, progress), same, progress)
+    return structural if size(structural) < _CLEARLY_FEWER * size(named) else named
 
 
 def correspond(old: Document, new: Document, progress: Progress) -> Correspondence:

@@ -87,6 +87,8 @@ def reshape(site: Site) -> Fact:
     if -1 in target:
         if isinstance(have, int) and isinstance(want, int) and (want == 0 or have % want):
             raise ConflictError(f"{show(source or ())} cannot become {show(target)}: {want} does not divide {have:,}.")
+        if (left := dims.ratio(have, want)) and left.denominator != 1:
+            raise ConflictError(f"{show(source or ())} cannot become {show(target)}: the -1 would have to be {left}.")
         shape[target.index(-1)] = dims.floor_divide(have, want)
     elif source is not None and have != want and all(shape[axis] != 0 for axis in copied):
         _compare_counts(site, source, shape, have, want)

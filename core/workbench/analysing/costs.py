@@ -100,7 +100,8 @@ class CostSheet:
         def spell(number: float) -> str:
             return "unknown" if number != number else Amount(int(number)).text(in_bytes=position % 2 == 1)
 
-        self._bench.colour_by(by_numbers(COLUMNS[position], numbers, spell, max if position == 3 else sum))
+        combine = max if position == 3 else sum
+        self._bench.colour_by(by_numbers(COLUMNS[position], numbers, spell, combine, not_a_number="dimmed"))
 
     def _choose(self, group: Group) -> None:
         bench, self._current, nodes = self._bench, group, [node for node in group[1] if node.alive]

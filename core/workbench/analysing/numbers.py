@@ -139,9 +139,19 @@ class _Errors:
         marked = next((str(k) for k, rows in enumerate(stretches) if self._current in rows), "")
         field = Field("plot", "", marked, "bars", series=[height(row.relative_error) for row in worst])
         field.choices = [f"{one_line(row.name, 80)}: {_short(row.relative_error)}" for row in worst]
-        field.detail = f"Relative error along the run, from {_short(low)} to {_short(high)}" if errors else ""
+        scale = f"The bars are relative error along the run, from {_short(low)} to {_short(high)}." if errors else ""
+        field.detail = f"{self._outcome()} {scale}".strip()
         field.submit = lambda text: self._choose(worst[int(text)])
         return field
+
+    def _outcome(self) -> str:
+        """What it all comes to: the output that is furthest off."""
+        outputs = [row for row in self._rows if row.name in self._bench.document.index.main.outputs]
+        if (row := max(outputs, key=lambda row: row.relative_error, default=None)) is None or not row.relative_error:
+            return ""
+        which = "The worst output" if outputs[1:] else "The output"
+        figures = f"relative error {_short(row.relative_error)} and cosine {row.cosine:.6f}"
+        return f"{which}, {one_line(row.name, 40)}, has {figures}."
 
     def _show_tensor(self, row: Row, which: str) -> None:
         def work(progress: Progress) -> Any:

@@ -116,4 +116,8 @@ def cost_table(models: Sequence[Model], costs: Sequence[Cost]) -> Field:
     )
     field = _beside(before, after, (1, 2))
     field.detail = "With every open dimension at 1." if any(map(open_dimensions, models)) else ""
+    if any(each.macs is None for each in costs):
+        field.detail = (
+            f"{field.detail} ≥ leaves out nodes of unknown size; Cost can take their sizes from a run.".strip()
+        )
     return field

@@ -22,6 +22,7 @@ from onnxlens.core.run.memory import require_room
 from onnxlens.core.run.overrides import Overrides
 from onnxlens.core.run.values import Value
 from onnxlens.core.transform.extract import extract
+from onnxlens.core.transform.passes.knowledge import is_random
 from onnxlens.core.wording import count, one_line
 from onnxlens.core.workbench.debugging.inputs import Inputs, boundary
 from onnxlens.core.workbench.requests import ChoosePath, Notice
@@ -108,6 +109,9 @@ def write_reproducer(
         outputs, what = run(part, feeds, progress=progress), f"{what} with their inputs and outputs."
     except RunError as error:
         outputs, what = {}, f"{what} with their inputs only, since {error}"
+    drawing = (node for node in document_of(part).index.nodes.values() if is_random(node) and node.op_type != "Dropout")
+    if outputs and (random := next(drawing, None)):
+        what += f" {random.describe()} is random, so another runtime will give other outputs."
     buffer = io.BytesIO()
     with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(buffer, "w") as archive:
         part.save(Path(folder, "model.onnx"), force=True)

@@ -2,14 +2,17 @@
 
 from onnxlens.core.errors import EditError
 from onnxlens.core.operators.registry import newest_opset
+from onnxlens.core.progress import Progress
 from onnxlens.core.transform.opset import OLDEST, converting_opset
 from onnxlens.core.transform.precision import PRECISIONS, converting_precision
 from onnxlens.core.transform.proposal import Recipe
 from onnxlens.core.transform.verifying import HALVES
 from onnxlens.core.wording import count
+from onnxlens.core.workbench.debugging.widening import widening
 from onnxlens.core.workbench.editing.pickers import Answers
 from onnxlens.core.workbench.forms import Field, Section
 from onnxlens.core.workbench.transforms.launching import check, launch, open_transform
+from onnxlens.core.workbench.transforms.offers import LANE
 from onnxlens.core.workbench.workbench import Workbench
 
 _MEANINGS = {
@@ -63,3 +66,13 @@ def open_convert_precision(bench: Workbench) -> None:
 
 def keep_in_fp32(bench: Workbench) -> None:
     launch(bench, [converting_precision("fp32", nodes=bench.selection.nodes)])
+
+
+def keep_overflow_in_fp32(bench: Workbench) -> None:
+    """The selection, and what follows it for as long as the values are too large for fp16."""
+    nodes, inputs = bench.selection.nodes, bench.runner.inputs_source()
+
+    def work(progress: Progress) -> Recipe:
+        return widening(bench.model, nodes, inputs(), progress)
+
+    bench.jobs.start(LANE, "Following the overflow", work, lambda recipe: launch(bench, [recipe]))

@@ -76,8 +76,9 @@ def open_set_dims(bench: Workbench) -> None:
         given = {key: whole_number(text, "Each size") for key, text in answers.items() if ":" in key and text.strip()}
         sizes = {name: given[f"dim:{name}"] for name in names if f"dim:{name}" in given}
         for name, expression in implied.items():
-            if isinstance(size := substitute(expression, sizes), int):
-                sizes.setdefault(name, size)
+            size = substitute(expression, sizes)
+            if isinstance(size, int) and sizes.setdefault(name, size) != size:
+                raise EditError(f"{quoted(name)} is {one_line(str(expression))}, which makes {size:,}. Leave it empty.")
         whole = {
             name: [given.get(f"axis:{each}:{name}") for each in range(len(shapes[name]))]
             for name, axis in unnamed

@@ -6,6 +6,7 @@ from functools import partial
 from onnxlens.core.edit.history import Transaction
 from onnxlens.core.transform.report import Report, TransformError
 from onnxlens.core.wording import quoted
+from onnxlens.core.workbench.debugging.moves import find_nonfinite
 from onnxlens.core.workbench.forms import Action, Field, Form, Section, Table, table_field
 from onnxlens.core.workbench.workbench import Workbench
 
@@ -14,8 +15,12 @@ def report_form(bench: Workbench, report: Report, step: Transaction | None = Non
     history = bench.document.history
     if step is not None and step not in history.done:
         return Form("transform:report", report.title, [], "undone")
-    undo = [Action("undo", "Undo", history.undo)] if step is not None and step is history.latest else []
-    return Form("transform:report", report.title, _sections(report), report.summary, actions=undo)
+    actions = [Action("undo", "Undo", history.undo)] if step is not None and step is history.latest else []
+    if actions and any(each._nonfinite > 0 for each in report.deviations):
+        actions.insert(
+            0, Action("nonfinite", "Run to the first NaN or inf", partial(find_nonfinite, bench), primary=True)
+        )
+    return Form("transform:report", report.title, _sections(report), report.summary, actions=actions)
 
 
 def preview_form(report: Report, apply: Callable[[], None] | None) -> Form:

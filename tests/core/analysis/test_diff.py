@@ -216,3 +216,9 @@ def test_an_output_that_is_listed_twice():
     )
     assert not onnxlens.diff(twice, twice)
     assert onnxlens.diff(twice, once).summary == "1 output changed"
+
+
+def test_a_node_that_kept_its_name_through_a_simplification_is_not_removed(named_model):
+    before, after = (onnxlens.load(named_model("Piper")) for _ in range(2))
+    onnxlens.simplify(after)
+    assert {node.name for node in onnxlens.diff(before, after).removed}.isdisjoint(node.name for node in after.nodes)

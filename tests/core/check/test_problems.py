@@ -42,6 +42,12 @@ ERRORS = [
     ("float[2] x, float[3] z) => (float[2] y) { [n] y = Add(x, z) }", "shape-conflict", "2 against 3"),
     ("float[2] x) => (int64[2] y) { [n] y = Relu(x) }", "declared-type", "int64[2]"),
     ("float[N,3] x) => (float[8] y) <int64[1] s = {8}> { [n] y = Reshape(x, s) }", "shape-conflict", "no N"),
+    (
+        "float[N,16] x) => (float[?,?,?] y) <int64[2] k = {-1, 5}> { b = Shape<end = 1>(x) s = Concat<axis = 0>(b, k)"
+        " [n] y = Reshape(x, s) }",
+        "shape-conflict",
+        "16/5",
+    ),
     ("float[2] x) => (float[2] y) { [n] a = Add(x, y) y = Relu(a) }", "cycle", "Add 'n' →"),
     ("float[2] x) => (float[2] y) { [n] y = Relu(a) a = Relu(x) }", "node-order", "'a'"),
     ("float[2] x) => (float[2] y) { y = Relu(x) [n] y = Neg(x) }", "duplicate-value", "'y'"),
@@ -200,3 +206,21 @@ def test_a_field_that_onnx_refuses_is_a_problem(damage, code):
     with pytest.raises(onnx.checker.ValidationError):
         onnx.checker.check_model(proto)
     assert code in [each.code for each in onnxlens.load(proto).problems]
+
+
+@pytest.mark.parametrize(
+    ("graph", "title"),
+    [
+        ("uint8[2] x) => (float[2] y) { y = Sqrt(x) }", "Cast it to float32"),
+        ("uint8[2] x) => (float[2] y) <float k = {255}> { y = Div(x, k) }", "Cast it to float32"),
+        ("double[2] x, float[2] z) => (double[2] y) { y = Add(x, z) }", "Cast it to float64"),
+        ("float[2] x, int32[1] s) => (float[?] y) { y = Reshape(x, s) }", "Cast it to int64"),
+    ],
+)
+def test_an_input_of_the_wrong_type_can_be_cast(graph, title):
+    model = editing.model(f"g ({graph}")
+    (finding,) = document_of(model).checker.findings()
+    assert finding.fix.title == title
+    model.problems[0].fix()
+    onnx.checker.check_model(model.to_bytes(), full_check=True)
+    assert model.undo() and not model.undo()

@@ -199,3 +199,10 @@ def test_a_tree_ensemble_keeps_the_type_of_its_attributes():
     trees = model(graph, imports=', "ai.onnx.ml": 5', ir=10)
     transformed(trees, to("fp16"))
     assert operators(trees) == ["Cast", "Relu", "Cast", "TreeEnsemble"]
+
+
+def test_a_block_is_kept_by_its_path():
+    nodes = '["/a/1/Neg"] p = Neg(x) ["/a/10/Neg"] q = Neg(p) y = Neg(q)'
+    model = editing.model(f"g (float[2] x) => (float[2] y) {{ {nodes} }}")
+    onnxlens.convert_precision(model, "fp16", keep="/a/1")
+    assert [model.value(name).dtype for name in "pq"] == [np.float32, np.float16]

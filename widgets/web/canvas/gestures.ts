@@ -134,7 +134,7 @@ export class Gestures {
     const { view } = this;
     const target = view.under(this.pixel(event));
     if (typeof target === "number") view.focusOn(farEnd(view.scene!, target, view.camera.toScene(this.pixel(event))).key);
-    else if (target && target.key === this.clicked) void this.ui.ask("activate", { key: target.key });
+    else if (target && target.key === this.clicked) void this.ui.ask("activate", { key: target.key, y: view.camera.toScene(this.pixel(event))[1] });
   }
 
   private async menu(event: MouseEvent): Promise<void> {

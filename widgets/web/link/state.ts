@@ -146,7 +146,7 @@ export type Event = { to?: string } & (
   | { kind: "notice"; text: string; error?: boolean; details?: string }
   | { kind: "copy"; text: string }
   | { kind: "paste" }
-  | { kind: "show"; part: string }
+  | { kind: "show"; part: string; field?: string }
   | { kind: "download"; ticket: string; name: string; size: number }
   | { kind: "upload"; suffixes: string[] }
 );
