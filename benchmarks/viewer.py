@@ -7,6 +7,7 @@ It exits with 1 if a target is missed. Linux only, since it reads peak memory fr
 """
 
 import compileall
+import math
 import os
 import shutil
 import statistics
@@ -63,13 +64,17 @@ def expanded(path, scratch, runs=RUNS):
 
 
 def netron(path, scratch):
-    """At most 120, where it is given up on."""
+    """At most 120, where it is given up on, and inf if its tab crashes."""
     real = shutil.copyfile(path, scratch / "for-netron.onnx")  # it does not follow the hub's symlinks
     script = Path(named.__file__).with_name("time_netron.py")
-    printed = subprocess.run(
-        [sys.executable, script, real, "--limit", "120"], capture_output=True, text=True, check=True
-    ).stdout
-    return float(printed.split()[-1].lstrip(">"))
+    outcome = subprocess.run(
+        [sys.executable, script, real, "--limit", "120"], capture_output=True, text=True, check=False
+    )
+    if "Target crashed" in outcome.stderr:
+        return math.inf
+    if outcome.returncode:
+        sys.exit(outcome.stderr)
+    return float(outcome.stdout.split()[-1].lstrip(">"))
 
 
 def opening(scratch):

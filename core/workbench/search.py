@@ -26,6 +26,7 @@ FILTERS = ("op", "name", "value", "weight", "attr", "type", "shape")
 HINT = "op:Conv  attr:axis=1  shape:384  type:int64  weight:bias  /regex/"
 _TERM = re.compile(r'(?:(\w+):)?("[^"]*"?|\S+)')
 _PATTERN = re.compile(r"/(.+)/")
+_MAY_EXPLODE = re.compile(r"\)[*+{]|\(\?|([*+?{].*){3}")  # a repeated or special group, or three repeats
 _PATIENCE = 2.0  # seconds, for a regular expression over one column
 Mask = NDArray[np.bool_]
 
@@ -170,12 +171,16 @@ def _matching(pattern: str, needle: str, texts: list[str]) -> list[bool]:
     import regex  # unlike re it can give up, and a pattern that is half typed may take years
 
     deadline = time.monotonic() + _PATIENCE
+    unwatched = 0 if _MAY_EXPLODE.search(pattern) else 200  # characters; a timeout costs more than a plain search
+
+    def matches(text: str) -> bool:
+        if (left := deadline - time.monotonic()) <= 0:
+            raise TimeoutError
+        return bool(search(text) if len(text) <= unwatched else search(text, timeout=left))
+
     try:
         search = regex.compile(pattern, regex.IGNORECASE | regex.MULTILINE).search
-        return [
-            bool(each) and (needle in each or bool(search(each, timeout=max(0, deadline - time.monotonic()))))
-            for each in texts
-        ]
+        return [bool(each) and (needle in each or matches(each)) for each in texts]
     except regex.error as error:
         raise QueryError(f"/{one_line(pattern, 60)}/ is not a regular expression: {error}.") from None
     except TimeoutError:
