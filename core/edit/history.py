@@ -105,6 +105,7 @@ class History:
                 self._operations = []
             current = self._open = self._open or Transaction(str(label), [], Change())
             mark, recorded, scripted = len(current.steps), len(current.record), self._scripted
+            revision = self.index.revision
             try:
                 yield
                 if outermost and current.steps:
@@ -113,6 +114,7 @@ class History:
             except BaseException:
                 while len(current.steps) > mark:
                     self._run(current.steps.pop(), current.change)
+                self.index.revision = revision  # views hear of no change, so what they show must still count
                 raise
             finally:
                 self._scripted = scripted
@@ -190,7 +192,7 @@ class History:
     def _run(self, step: Step, total: Change) -> Step:
         change = Change()
         inverse = step.apply(change)
-        self.index.revision += 1
+        self.index.revise()
         total.merge(change)
         self.stepped.emit(change)
         return inverse

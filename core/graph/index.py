@@ -262,7 +262,8 @@ class ModelIndex:
         self.proto = proto
         self.store = store or TensorStore()
         self.lock = threading.RLock()  # held while editing, and by other threads while they read
-        self.revision = 0  # rises with every step, undone ones too
+        self.revision = 0  # names this state, for caches: only an edit that fails brings an earlier one back
+        self._revisions = itertools.count(1)
         self.ids = itertools.count()
         self.nodes: dict[int, GraphNode] = {}
         self.scopes: dict[int, Scope] = {}
@@ -276,6 +277,9 @@ class ModelIndex:
     @property
     def roots(self) -> list[Scope]:
         return [self.main, *self.function_scopes]
+
+    def revise(self) -> None:
+        self.revision = next(self._revisions)
 
     def named(self, name: str) -> list[GraphNode]:
         """The nodes with this name, in any scope."""

@@ -83,7 +83,7 @@ class Draft(History):
     def apply(self, step: Step) -> None:
         self.progress.check()
         step.apply(self._unchecked)
-        self.index.revision += 1
+        self.index.revise()
 
     def note(self, sentence: str) -> None:
         if sentence not in self.notes:

@@ -262,3 +262,13 @@ def test_a_tensor_with_many_axes_does_not_widen_the_window(chain):
     chain.settle()
     chain.shot("narrow")
     assert chain.window.minimumSizeHint().width() < 1000 and chain.window.width() == 1280
+
+
+def test_an_edit_that_is_refused_leaves_the_values_on_show(chain):
+    chain.keys("F5")
+    before = numbers(chain, "y")
+    with pytest.raises(onnxlens.EditError), chain.model.edit("Half done"):
+        chain.model.node("flip").op_type = "Abs"
+        chain.model.rename("a", "b")
+    chain.settle()
+    assert numbers(chain, "y") == before

@@ -113,3 +113,14 @@ def test_missing_data_is_never_converted(tmp_path):
     broken = onnxlens.load(tmp_path / "m.onnx")
     assert "is missing" in str(refused(broken, TRANSFORMS["fp16"]))
     assert not onnxlens.simplify(broken).changed
+
+
+def test_an_edit_that_was_taken_back_does_not_outdate_a_proposal():
+    original = model(GRAPH, WEIGHTS)
+    proposal = Proposal(original, [simplifying()])
+    with document_of(original).history.rehearsal():
+        original.nodes[-1].op_type = "Neg"
+        midway = Proposal(original, [simplifying()])
+    assert proposal.is_current and not midway.is_current
+    original.nodes[-1].op_type = "Abs"
+    assert not proposal.is_current and not midway.is_current
