@@ -153,7 +153,7 @@ class Batch:
         if place == axis and size == former and not self._draft.attribute(node, "allowzero"):
             new[place] = 0
         elif -1 in target:
-            rest = dims.substitute(result[target.index(-1)], {self._name: self._size})
+            rest = dims.substitute(result[target.index(-1)], {self._name: self._size}) if result else None
             new[target.index(-1)] = rest if isinstance(rest, int) else None
         if not all(isinstance(each, int) for each in new):
             self._scale(node, 1, place, len(target))

@@ -26,9 +26,10 @@ from onnxlens.core.graph.tensor_fields import tensors_in
 from onnxlens.core.graph.tensors import Tensor, TensorStore
 from onnxlens.core.graph.text import text
 from onnxlens.core.graph.types import UNKNOWN, ValueType
-from onnxlens.core.operators.attributes import attribute_value, make_attribute
+from onnxlens.core.operators.attributes import attribute_kind, attribute_value, kind_phrase, make_attribute
 from onnxlens.core.operators.registry import schema_of
 from onnxlens.core.progress import Progress
+from onnxlens.core.transform.report import TransformError
 
 _EARLY_CONSTANTS = (TensorProto.FLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE)  # all that Constant held before opset 9
 
@@ -135,10 +136,12 @@ class Draft(History):
 
     def attribute(self, node: GraphNode, name: str, default: Any = None) -> Any:
         """The node's value, or else the schema's default, or else `default`."""
-        if (found := node.attribute(name)) is not None:
-            return attribute_value(found, self.store)
         spec = schema.attributes.get(name) if (schema := schema_of(node)) else None
-        return default if spec is None or spec.default is None else spec.default
+        if (found := node.attribute(name)) is None:
+            return default if spec is None or spec.default is None else spec.default
+        if spec and attribute_kind(found) != spec.kind:
+            raise TransformError(f"Fix {node.describe()} first: its {name} must be {kind_phrase(spec.kind)}.", [node])
+        return attribute_value(found, self.store)
 
     def add_constant(self, scope: Scope, stem: str, data: Array | TensorProto) -> str:
         name = self.values.fresh(stem)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from onnxlens.core.check.findings import sentence
+from onnxlens.core.check.findings import Finding, sentence
 from onnxlens.core.document.model import Model
 from onnxlens.core.edit.guards import require_integer
 from onnxlens.core.edit.header import set_field, set_opset
@@ -24,6 +24,11 @@ from onnxlens.core.wording import count, one_line
 
 OLDEST = 7  # ONNX Runtime's, and the first with NumPy's broadcasting
 _FORMER_NAMES = {"Resize": "Upsample", "ScatterElements": "Scatter"}
+# Errors that leave a node's meaning open. Others, such as a type that came later, may be what the conversion is for.
+_UNREADABLE = (
+    *("attribute-missing", "attribute-type", "attribute-value", "attribute-malformed"),
+    *("input-count", "output-count", "shape-conflict"),
+)
 
 
 def convert_opset(model: Model, opset: int, *, verify: Verify = False, progress: Progress | None = None) -> Report:
@@ -50,6 +55,9 @@ def move_to_opset(draft: Draft, target: int, domain: str = "") -> None:
         return
     if (newest := newest_opset(domain)) and (highest := max(start or 0 for start in starts.values())) > newest:
         raise TransformError(f"The model has opset {highest}, and the installed onnx knows none past {newest}.")
+    if errors := [each for each in draft.errors() if _is_in_the_way(each, domain, target)]:
+        heading = f"Opset {target} needs these errors fixed first:"
+        raise TransformError(listing(heading, [each.message for each in errors]), [each.node for each in errors])
     while expanded := [node for node in _nodes(starts, domain) if _is_lacking(node, target) and expand(draft, node)]:
         draft.changes["Newer operators spelled out"] += len(expanded)
         draft.infer()
@@ -87,6 +95,18 @@ def raise_ir_version(draft: Draft, least: int) -> None:
 def _nodes(roots: Iterable[Scope], domain: str) -> list[GraphNode]:
     everything = (node for root in roots for scope in root.walk() for node in scope.nodes)
     return [node for node in everything if node.domain == domain and not node.function]
+
+
+def _is_in_the_way(error: Finding, domain: str, target: int) -> bool:
+    """Whether it is in a node that has to be understood, to be rewritten."""
+    node = error.node
+    if node is None or node.domain != domain or node.function:
+        return False
+    if _is_lacking(node, target):
+        return error.code in (*_UNREADABLE, "type-constraint")
+    start = node.scope.opset(domain) or target
+    rules, borders = UP if target > start else DOWN, range(min(start, target) + 1, max(start, target) + 1)
+    return error.code in _UNREADABLE and not domain and any((node.op_type, border) in rules for border in borders)
 
 
 def _is_lacking(node: GraphNode, target: int) -> bool:

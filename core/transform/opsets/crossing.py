@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from onnx import AttributeProto
+from onnx import AttributeProto, TensorProto
 
 from onnxlens.core.edit.attributes import remove_attribute
 from onnxlens.core.edit.steps import SetField, Splice
@@ -81,6 +81,8 @@ class Crossing:
     def known(self, position: int) -> Array | None:
         """An input's contents, if they are the same in every run."""
         if tensor := self.draft.constant(self.node.scope, self.input(position)):
+            if tensor.type.element == TensorProto.STRING:
+                raise BlockedError(f"its {parameter_label(self.schema.inputs, position)} holds text, not numbers")
             return tensor.array()
         fact = self.draft.fact(self.node.scope, self.input(position))
         if fact.items is None or not all(isinstance(item, int | float) for item in fact.items):

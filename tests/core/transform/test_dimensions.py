@@ -141,3 +141,10 @@ def test_each_input_may_have_its_own_axis_and_settings_are_left():
 def test_items_that_affect_each_other_are_reported():
     mixing = model("(float[1,4] x) => (float[1,4] y) { y = Softmax<axis=0>(x) }")
     assert "depends on the other items" in str(onnxlens.make_dynamic(mixing))
+
+
+@pytest.mark.parametrize("body", ['Concat<axis="first">(a, a)', 'Reshape<allowzero="no">(a, target)'])
+def test_a_node_with_an_attribute_of_the_wrong_kind_is_named(body):
+    broken = model(f"(float[1,4] x) => (float[p,q] y) <int64[2] target = {{1, -1}}> {{ a = Relu(x) y = {body} }}")
+    error = refused(broken, onnxlens.make_dynamic)
+    assert error.nodes == [broken.nodes[1]] and "must be an integer" in str(error)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from onnx import helper, numpy_helper
 
 import onnxlens
 from support import editing, running
@@ -78,9 +79,10 @@ NODES = [
 ]
 
 
-@pytest.mark.parametrize(
-    ("op_type", "inputs", "opset", "options", "oldest"), NODES, ids=[f"{n[0]}-{n[2]}" for n in NODES]
-)
+IDS = [f"{each[0]}-{each[2]}" for each in NODES]
+
+
+@pytest.mark.parametrize(("op_type", "inputs", "opset", "options", "oldest"), NODES, ids=IDS)
 def test_an_operator_means_the_same_at_every_opset(op_type, inputs, opset, options, oldest):
     original, fed = single(op_type, inputs, opset, **options)
     expected = on_runtime(original, fed)
@@ -167,3 +169,38 @@ def test_layer_normalization_is_spelled_out_with_its_statistics_and_a_scale_that
     graph = """(float[2,3,4] x) => (float[2,3,4] y, float[2,1,1] mean, float[2,1,1] inverse) {
         y, mean, inverse = LayerNormalization<axis=1>(x, s, b) }"""
     transformed(model(graph, {"s": (4,), "b": (3, 1)}), lambda each: onnxlens.convert_opset(each, 13))
+
+
+def damaged(proto):
+    """Copies in which one attribute or stored input of the node is missing, or is not of its kind."""
+
+    def copy():
+        return type(proto).FromString(proto.SerializeToString())
+
+    for k, attribute in enumerate(proto.graph.node[0].attribute):
+        del (each := copy()).graph.node[0].attribute[k]
+        yield each
+        for wrong in ("word", 1.5, 99, [1.5] * 7, [99] * 7):
+            (each := copy()).graph.node[0].attribute[k].CopyFrom(helper.make_attribute(attribute.name, wrong))
+            yield each
+    for k, tensor in enumerate(proto.graph.initializer):
+        node = (each := copy()).graph.node[0]
+        node.input[list(node.input).index(tensor.name)] = ""
+        yield each
+        dtype = helper.tensor_dtype_to_np_dtype(tensor.data_type)
+        for wrong in (np.array("word"), *(np.full(shape, 99, dtype) for shape in ((), (0,), (7,), (2, 3)))):
+            (each := copy()).graph.initializer[k].CopyFrom(numpy_helper.from_array(wrong, tensor.name))
+            yield each
+
+
+@pytest.mark.parametrize(("op_type", "inputs", "opset", "options", "oldest"), NODES, ids=IDS)
+def test_a_damaged_node_is_converted_or_named(op_type, inputs, opset, options, oldest):
+    for proto in damaged(single(op_type, inputs, opset, **options)[0].to_proto()):
+        for target in (oldest, 21):
+            broken = onnxlens.load(proto)
+            try:
+                onnxlens.convert_opset(broken, target)
+            except onnxlens.TransformError as error:
+                assert error.nodes == [broken.nodes[0]] and not broken.undo()
+            else:
+                assert broken.opsets[""] == target
