@@ -88,7 +88,7 @@ def lowest_ir_version(imports: Iterable[OperatorSetIdProto]) -> int:
     needed = [3]
     for entry in imports:
         if (domain := canonical_domain(entry.domain)) in newest:
-            released = ((domain or "ai.onnx", version) for version in range(entry.version, newest[domain] + 1))
+            released = ((domain or "ai.onnx", version) for version in range(max(entry.version, 1), newest[domain] + 1))
             needed.append(
                 next((helper.OP_SET_ID_VERSION_MAP[k] for k in released if k in helper.OP_SET_ID_VERSION_MAP), 3)
             )

@@ -55,6 +55,8 @@ def move_to_opset(draft: Draft, target: int, domain: str = "") -> None:
         return
     if (newest := newest_opset(domain)) and (highest := max(start or 0 for start in starts.values())) > newest:
         raise TransformError(f"The model has opset {highest}, and the installed onnx knows none past {newest}.")
+    if newest and (lowest := min(start or 0 for start in starts.values())) < 1:
+        raise TransformError(f"The model has opset {lowest}, which is not a version. Set the one it was written for.")
     if errors := [each for each in draft.errors() if _is_in_the_way(each, domain, target)]:
         heading = f"Opset {target} needs these errors fixed first:"
         raise TransformError(listing(heading, [each.message for each in errors]), [each.node for each in errors])
@@ -119,9 +121,18 @@ def _is_lacking(node: GraphNode, target: int) -> bool:
     return not any(each and each.source == "onnx" and not each.deprecated for each in versions)
 
 
+def _stages(node: GraphNode, start: int, target: int) -> list[int]:
+    """The opsets that a node leaves on its way, lowest first. Outside ONNX's own domains a version may be any size."""
+    low, high = sorted((start, target))
+    borders: Iterable[int] = range(low + 1, high + 1)
+    if not newest_opset(node.domain):
+        borders = (each.since_version for each in operators.versions(node.op_type, node.domain))
+    return [border - (target > start) for border in borders if low < border <= high]
+
+
 def _carry(draft: Draft, node: GraphNode, start: int, target: int) -> None:
     step = 1 if target > start else -1
-    for opset in range(start, target, step):
+    for opset in _stages(node, start, target)[::step]:
         old, new = (operators.find(node.op_type, node.domain, each) for each in (opset, opset + step))
         if old is new or not node.alive or (old is None and node.domain):
             continue

@@ -204,3 +204,22 @@ def test_a_damaged_node_is_converted_or_named(op_type, inputs, opset, options, o
                 assert error.nodes == [broken.nodes[0]] and not broken.undo()
             else:
                 assert broken.opsets[""] == target
+
+
+@pytest.mark.parametrize("version", [0, -(2**62)])
+def test_an_opset_that_is_no_version_is_refused(version):
+    proto = editing.proto("g (float[2] x) => (float[2] y) { y = Relu(x) }")
+    proto.opset_import[0].version = version
+    assert "not a version" in str(refused(onnxlens.load(proto), lambda each: onnxlens.convert_opset(each, 13)))
+
+
+@pytest.mark.parametrize(
+    ("domain", "version"), [("my", 2**31 - 1), ("com.microsoft", 2**31 - 1), ("ai.onnx.ml", -(2**62))]
+)
+def test_the_size_of_another_domains_version_costs_nothing(domain, version):
+    graph = f"(float[2] x) => (float[2] y) {{ y = {'Relu' if version < 0 else f'{domain}.Gelu'}(x) }}"
+    first, second = (model(graph, imports=f', "{domain}": {each}', opset=13) for each in (version, 1))
+    onnxlens.convert_opset(first, 18)
+    if version > 0:
+        assert onnxlens.merge(first, second).opsets[domain] == version
+    assert dict(first.opsets) == {"": 18, domain: version}
