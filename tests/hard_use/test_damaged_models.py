@@ -101,3 +101,14 @@ def test_an_input_that_is_declared_again_without_a_shape_is_made_dynamic():
     model = onnxlens.load(proto)
     onnxlens.make_dynamic(model)
     assert model.outputs[0].shape == ("batch", 2)
+
+
+def test_a_node_whose_outputs_are_all_optional_and_absent_is_converted():
+    proto = parsed(
+        "g (float[1,1,2] x, float[1,3,2] w, float[1,3,1] r) => (float[1,1,2] y) { y = Neg(x) z = GRU(x, w, r) }"
+    )
+    proto.graph.node[1].ClearField("output")
+    model = onnxlens.load(proto)
+    onnxlens.convert_precision(model, "fp16", verify=False)
+    (recurrent,) = (node for node in model.nodes if node.op_type == "GRU")
+    assert [model.value(name).dtype for name in recurrent.inputs] == ["float16"] * 3

@@ -98,7 +98,9 @@ class Casting:
     def _state_type(self, node: GraphNode) -> None:
         """Some operators are told by an attribute which type to give."""
         draft, schema = self._draft, schema_of(node)
-        if node.function or schema is None or (node.scope, node.outputs[0]) not in self._plan.new:
+        if node.function or schema is None or all(each.option == "optional" for each in schema.outputs):
+            return
+        if (node.scope, node.outputs[0]) not in self._plan.new:
             return
         if node.op_type == "ConstantOfShape":
             value = draft.store.tensor(draft.store.encode("", draft.attribute(node, "value", np.zeros(1, np.float32))))
