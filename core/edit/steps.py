@@ -105,10 +105,7 @@ class Splice(Step):
         """Take out the scopes of the old items, and put in those of the new ones."""
         target = self.target
         if isinstance(target, GraphNode) and self.field == "attribute":
-            names = {attribute.name for attribute in old}
-            gone = tuple(scope for scope in target.subgraphs if scope.label.partition("[")[0] in names)
-            target.subgraphs = (*(scope for scope in target.subgraphs if scope not in gone), *self.scopes)
-            return gone
+            return target.swap_subgraphs(self.start, old, new, self.scopes)
         if isinstance(target, ModelIndex) and self.field == "functions":
             gone = tuple(target.function_scopes[self.start : self.stop])
             come = [self.scopes[k].bind(item) if self.scopes else Scope(target, item) for k, item in enumerate(new)]

@@ -7,7 +7,7 @@ here is read-only to all but the steps in `edit.steps`, which change a proto and
 import itertools
 import threading
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from operator import attrgetter
 
 from onnx import (
@@ -22,6 +22,7 @@ from onnx import (
 )
 
 from onnxlens.core.graph.entries import Entries
+from onnxlens.core.graph.protos import Names
 from onnxlens.core.graph.tensors import Tensor, TensorStore
 from onnxlens.core.graph.text import canonical_domain, text, texts
 from onnxlens.core.graph.types import UNKNOWN, ValueType, type_from_proto
@@ -56,7 +57,7 @@ class GraphNode:
         self.bind(proto)
 
     def bind(self, proto: NodeProto) -> None:
-        """Read `proto`. Subgraphs that it still has keep their scopes, and those their nodes."""
+        """Read `proto`. `subgraphs`, unless this is the first time, are already the scopes of its graphs, in order."""
         self.proto = proto
         self.name = text(proto.name)
         self.enlist()
@@ -65,13 +66,24 @@ class GraphNode:
         self.inputs = texts(proto.input)
         self.outputs = texts(proto.output)
         graphs = [found for attribute in proto.attribute for found in _graphs(attribute)]
-        if graphs or self.subgraphs or self.captures:
-            known = {scope.label: scope for scope in self.subgraphs}
-            self.subgraphs = tuple(
-                known.pop(label).bind(graph) if label in known else Scope(self.scope.index, graph, self, label)
-                for label, graph in graphs
-            )
+        if graphs or self.captures:
+            self.subgraphs = self.subgraphs or self._scopes_for(proto.attribute)
+            labels = Names(())  # a damaged file may repeat an attribute
+            for scope, (label, graph) in zip(self.subgraphs, graphs, strict=True):
+                scope.bind(graph).label = labels.fresh(label)
             self.captures = self.find_captures()
+
+    def swap_subgraphs(
+        self, start: int, old: list[AttributeProto], new: list[AttributeProto], come: tuple["Scope", ...]
+    ) -> tuple["Scope", ...]:
+        """Follow a change of the attributes from `start` on, and give the scopes that went. `bind` comes next."""
+        first, gone = (sum(len(_graphs(each)) for each in part) for part in (self.proto.attribute[:start], old))
+        before = self.subgraphs
+        self.subgraphs = (*before[:first], *(come or self._scopes_for(new)), *before[first + gone :])
+        return before[first : first + gone]
+
+    def _scopes_for(self, attributes: Iterable[AttributeProto]) -> tuple["Scope", ...]:
+        return tuple(Scope(self.scope.index, graph, self) for each in attributes for _, graph in _graphs(each))
 
     def enlist(self) -> None:
         if (by_name := self.scope.index.by_name) is not None:
@@ -120,13 +132,11 @@ def _graphs(attribute: AttributeProto) -> list[tuple[str, GraphProto]]:
 class Scope:
     """The main graph, a subgraph or a function body."""
 
-    def __init__(
-        self, index: "ModelIndex", proto: GraphProto | FunctionProto, owner: GraphNode | None = None, label: str = ""
-    ) -> None:
+    def __init__(self, index: "ModelIndex", proto: GraphProto | FunctionProto, owner: GraphNode | None = None) -> None:
         self.id: int = next(index.ids)
         self.index = index
         self.owner = owner
-        self.label = label  # of a subgraph: the attribute that holds it
+        self.label = ""  # of a subgraph: the attribute that holds it. No two of one node have the same
         self._read_lists(proto)
         self.nodes = [GraphNode(self, node, float(position)) for position, node in enumerate(proto.node)]
         self.producers: dict[str, list[GraphNode]] = {}  # more than one only in a broken graph

@@ -65,13 +65,10 @@ class Pairing:
 
 
 def _all_scopes(index: ModelIndex) -> Iterator[Scope]:
-    """By label, since edits leave a node's subgraphs in any order."""
     pending = index.roots
     for scope in pending:
         yield scope
-        for node in scope.nodes:
-            if node.subgraphs:
-                pending += sorted(node.subgraphs, key=lambda inner: inner.label)
+        pending += [inner for node in scope.nodes for inner in node.subgraphs]
 
 
 def _follow_scalar(history: History, target: Target, twin: Target, field: str) -> None:

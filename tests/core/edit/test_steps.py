@@ -5,6 +5,7 @@ import pytest
 from onnx import helper
 
 from onnxlens.core.edit.history import History
+from onnxlens.core.edit.operations import follow, path_of
 from onnxlens.core.edit.steps import InsertNode, RemoveNode, ReorderNodes, SetField, Splice
 from onnxlens.core.graph.index import GraphNode, ModelIndex
 
@@ -25,7 +26,7 @@ def picture(index):
         ]
         assert [node.proto for node in scope.nodes] == list(scope.proto.node)
         nodes = [(node.name, node.reads, node.outputs, [of(inner) for inner in node.subgraphs]) for node in scope.nodes]
-        return links, nodes, scope.inputs.names, scope.outputs.names, scope.initializers.names
+        return scope.label, links, nodes, scope.inputs.names, scope.outputs.names, scope.initializers.names
 
     assert set(index.scopes.values()) == {scope for root in index.roots for scope in root.walk()}
     assert set(index.nodes.values()) == {node for scope in index.scopes.values() for node in scope.nodes}
@@ -48,6 +49,9 @@ STEPS = {
     "an input that is not UTF-8": lambda index: Splice(branch(index).nodes[0], "input", 0, 1, [b"\xfe"]),
     "rewire in a branch": lambda index: Splice(branch(index).nodes[0], "input", 0, 1, ["x"]),
     "replace a branch": lambda index: Splice(index.main.nodes[2], "attribute", 0, 1, [constant_branch()]),
+    "remove a branch": lambda index: Splice(index.main.nodes[2], "attribute", 0, 1, []),
+    "repeat a branch": lambda index: Splice(index.main.nodes[2], "attribute", 1, 1, [constant_branch()]),
+    "name an If": lambda index: SetField(index.main.nodes[2], "name", "choice"),
     "remove an initializer": lambda index: Splice(index.main, "initializer", 0, 1, []),
     "remove a function": lambda index: Splice(index, "functions", 0, 1, []),
     "change the opset": lambda index: Splice(index, "opset_import", 0, 1, [helper.make_opsetid("", 13)]),
@@ -57,9 +61,12 @@ STEPS = {
 }
 
 
+@pytest.mark.parametrize("branches", [("then_branch", "else_branch"), ("twice", "twice"), ("a[0]", "a")], ids=str)
 @pytest.mark.parametrize("make_step", STEPS.values(), ids=STEPS)
-def test_step_applies_and_inverts(make_step):
-    index = ModelIndex(onnx.parser.parse_model(TEXT))
+def test_step_applies_and_inverts(make_step, branches):
+    proto = onnx.parser.parse_model(TEXT)
+    proto.graph.node[2].attribute[0].name, proto.graph.node[2].attribute[1].name = branches
+    index = ModelIndex(proto)
     history = History(index)
     before, nodes = index.proto.SerializeToString(), dict(index.nodes)
     with history.transaction("test"):
@@ -71,6 +78,7 @@ def test_step_applies_and_inverts(make_step):
         assert picture(index) == picture(ModelIndex(onnx.ModelProto.FromString(expected)))
         assert move()
     assert index.nodes == nodes
+    assert all(follow(index, path_of(node)) is node for node in nodes.values())
 
 
 def test_a_node_in_a_restored_subgraph_still_writes_to_the_model():
