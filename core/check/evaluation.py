@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from onnx import AttributeProto, NodeProto, TensorProto, TypeProto, checker, helper, shape_inference
 
-from onnxlens.core.check.facts import BROKEN, FLOATS, INTEGERS, NOTHING, Fact, completed, constant_fact
+from onnxlens.core.check.facts import BROKEN, FLOATS, INTEGERS, NOTHING, Fact, completed, constant_fact, held_by
 from onnxlens.core.check.shapes.site import RULES, ConflictError, Site, UndecidedError, show
 from onnxlens.core.errors import LoadError
 from onnxlens.core.graph.constants import attribute_tensor
@@ -104,7 +104,7 @@ def _infer(
             and (refusal := usage.refuse_type(schema, parameter, bare))
         ):
             raise ConflictError(f"its output {label} would be {bare}, {refusal}", code="type-constraint")
-        outputs.append(Fact(found, own.items, _is_doubtful(use)))
+        outputs.append(Fact(found, held_by(found.element, own.items), _is_doubtful(use)))
     return outputs
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import starmap
 
+import numpy as np
 from onnx import TensorProto
 
 from onnxlens.core.errors import LoadError
@@ -72,6 +73,14 @@ def constant_fact(found: Tensor) -> Fact:
         return Fact(found.type)
     items = (int(value) if found.element in INTEGERS else value if math.isfinite(value) else None for value in values)
     return tensor(found.shape, items, found.element)
+
+
+def held_by(element: int, items: tuple[Item, ...] | None) -> tuple[Item, ...] | None:
+    """Rules count without bounds. What a run makes of a number that its type cannot hold is not known."""
+    if not items or element not in INTEGERS or element == T.BOOL:
+        return items
+    bounds = np.iinfo(ELEMENTS[element].dtype)
+    return tensor((), (None if isinstance(n, int) and not bounds.min <= n <= bounds.max else n for n in items)).items
 
 
 def either(a: Fact, b: Fact) -> Fact:

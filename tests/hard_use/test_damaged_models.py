@@ -112,3 +112,11 @@ def test_a_node_whose_outputs_are_all_optional_and_absent_is_converted():
     onnxlens.convert_precision(model, "fp16", verify=False)
     (recurrent,) = (node for node in model.nodes if node.op_type == "GRU")
     assert [model.value(name).dtype for name in recurrent.inputs] == ["float16"] * 3
+
+
+def test_a_size_beyond_int64_is_not_folded():
+    model = onnxlens.load(
+        parsed(f"g (float[{2**62},4] x, float[2,4] w) => (int64 n, int64 m) {{ n = Size(x) m = Size(w) }}")
+    )
+    onnxlens.simplify(model, verify=False)
+    assert [node.outputs[0] for node in model.nodes if node.op_type == "Size"] == ["n"]
