@@ -166,6 +166,8 @@ def _without_data(like: TensorProto | None) -> TensorProto:
     if like is not None:
         proto.CopyFrom(like)
         clear_data(proto)
+        if not any(entry.key == "location" for entry in proto.external_data):  # no file for new data to go to
+            make_inline(proto)
     return TensorProto.FromString(proto.SerializeToString())  # a message never frees what was cleared from it
 
 
