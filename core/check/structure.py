@@ -54,7 +54,7 @@ class Structure:
             names.update(node.outputs)
             self._values.setdefault(node.scope, set()).update(node.reads, node.outputs)
             for inner in node.subgraphs:  # messages about a subgraph name its node
-                self._values.setdefault(inner, set()).update(inner.outputs)
+                self._values.setdefault(inner, set()).update(inner.outputs, [""])
         self._namesakes |= self._clashes
         for scope in self._index.scopes.values() if names else ():
             if scope.owner:  # what is defined around a subgraph decides what its names mean

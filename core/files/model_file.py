@@ -55,6 +55,7 @@ class ModelFile:
         store.resolve_external = self._data.resolve
         self._watched |= self._data.stamps()
         self._opened = skeleton.data
+        self._had_graph = proto.HasField("graph")
         self._saver = Saver(store, skeleton, self._data)
         self.index = ModelIndex(proto, store)
         if len(self.index.nodes) > limits.MAX_NODES:
@@ -113,6 +114,8 @@ class ModelFile:
         proto = ModelProto()
         with self.index.lock:
             proto.CopyFrom(self.index.proto)
+            if not (self._had_graph or proto.graph.ListFields()):  # an edit brought it in, and undo only empties it
+                proto.ClearField("graph")
             scopes = self.index.scopes.values()
             if any("\\x" in "".join((*scope.consumers, *scope.producers, *scope.outputs)) for scope in scopes):
                 restore_spelling(proto)
