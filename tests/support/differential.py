@@ -78,7 +78,11 @@ class Draw:
 
 
 def node(*inputs, **options):
-    """What a generator returns. `options` are attributes, `outputs`, and `steps` by which an integer may differ."""
+    """What a generator returns.
+
+    `options` are attributes, `outputs`, `steps` by which an integer may differ, and `equivalent`: other inputs with
+    the same result, for ONNX Runtime to run instead.
+    """
     inputs = list(inputs)
     while inputs and inputs[-1] is None:
         inputs.pop()
@@ -115,10 +119,11 @@ def compare(generate, op_type, domain, opset):
     compared, refusal = 0, None
     for seed in range(10 * ROUNDS):
         inputs, options = generate(Draw(op_type, opset, seed))
-        steps = options.pop("steps", 0)
+        steps, equivalent = options.pop("steps", 0), options.pop("equivalent", inputs)
         proto, feeds = one_node(op_type, inputs, opset, domain=domain, **options)
+        their_proto, their_feeds = one_node(op_type, equivalent, opset, domain=domain, **options)
         try:
-            expected = session(proto).run(None, feeds)
+            expected = session(their_proto).run(None, their_feeds)
         except Exception as error:  # it lacks many types and modes
             refusal = error
             continue

@@ -3,6 +3,7 @@
 import numpy as np
 
 from support.differential import differential, node
+from support.running import run_node
 
 MICROSOFT = "com.microsoft"
 
@@ -18,6 +19,22 @@ def quantized(d, shape, dtype, each=()):
 
 def target(d, dtype, size=1):
     return np.asarray(scale(d) * size), d.array((), dtype)
+
+
+def product(*inputs, weights, **options):
+    """A node that multiplies 8-bit tensors. `weights` maps the position of each weight to that of its zero point.
+
+    On x86 without VNNI, ONNX Runtime saturates sums of uint8 times int8. So it gets such weights as uint8, moved up
+    by 128 together with their zero points, which it sums exactly everywhere.
+    """
+    moved = [*inputs, *[None] * (max(weights.values()) + 1 - len(inputs))]
+    for weight, zero in weights.items():
+        if inputs[weight].dtype == np.int8 and inputs[0].dtype != np.int8:
+            if moved[zero] is None:
+                moved[zero] = np.zeros(inputs[weight].shape[-1], np.int8)
+            for position in (weight, zero):
+                moved[position] = np.asarray(moved[position].astype(int) + 128, np.uint8)
+    return node(*inputs, equivalent=node(*moved)[0], **options)
 
 
 def conversion(d):
@@ -44,14 +61,19 @@ def test_dynamic_quantize(d):
 def test_integer_matmul(d):
     depth, right = d.pick(3, 300, 5000), d.pick("u1", "i1")  # the sums of the deepest are not exact in float32
     a, b = d.array([*d.shape(1, 2), depth], "u1"), d.array([depth, 4], right)
-    return node(a, b, d.maybe(d.array((), "u1")), d.maybe(d.array(d.pick((), [4]), right)))
+    return product(a, b, d.maybe(d.array((), "u1")), d.maybe(d.array(d.pick((), [4]), right)), weights={1: 3})
+
+
+def test_the_largest_products_do_not_saturate():
+    a, b = np.full((1, 64), 255, np.uint8), np.int8([[127, -128]] * 64)
+    assert run_node("MatMulInteger", [a, b]).tolist() == [[64 * 255 * 127, 64 * 255 * -128]]
 
 
 @differential("QLinearMatMul")
 def test_linear_matmul(d):
     left, right = d.pick(("u1", "u1"), ("u1", "i1"), ("i1", "i1"))
     a, b = quantized(d, [2, 3, 9], left), quantized(d, [9, 4], right, d.pick((), [4]))
-    return node(*a, *b, *target(d, left, 20), steps=1)
+    return product(*a, *b, *target(d, left, 20), weights={3: 5}, steps=1)
 
 
 @differential("ConvInteger")
@@ -67,26 +89,26 @@ def test_linear_convolution(d):
     (left, right), groups = d.pick(("u1", "u1"), ("u1", "i1"), ("i1", "i1")), d.pick(1, 2, 4)
     weights = d.array([4, 4 // groups, 3, 3], right), scale(d, *d.pick((), [4])), d.array((), right)
     inputs = *quantized(d, [2, 4, 6, 6], left), *weights, *target(d, left, 30), d.maybe(d.array([4], "i4") * 99)
-    return node(*inputs, group=groups, pads=d.ints(0, 2, 4), steps=1)
+    return product(*inputs, weights={3: 5}, group=groups, pads=d.ints(0, 2, 4), steps=1)
 
 
 @differential("MatMulIntegerToFloat", MICROSOFT)
 def test_matmul_to_float(d):
     a, b = quantized(d, [2, 3, 9], "u1"), quantized(d, [9, 4], d.pick("u1", "i1"), d.pick((), [4]))
-    return node(a[0], b[0], a[1], b[1], d.maybe(a[2]), d.maybe(b[2]), d.maybe(d.floats(4)))
+    return product(a[0], b[0], a[1], b[1], d.maybe(a[2]), d.maybe(b[2]), d.maybe(d.floats(4)), weights={1: 5})
 
 
 @differential("DynamicQuantizeMatMul", MICROSOFT)
 def test_dynamic_matmul(d):
     b, factor, zero = quantized(d, [9, 4], d.pick("u1", "i1"), d.pick((), [4]))
-    return node(d.floats(2, 3, 9), b, factor, d.maybe(zero), d.maybe(d.floats(4)))
+    return product(d.floats(2, 3, 9), b, factor, d.maybe(zero), d.maybe(d.floats(4)), weights={1: 3})
 
 
 @differential("QGemm", MICROSOFT)
 def test_quantized_gemm(d):
     operands = *quantized(d, [5, 5], "u1"), *quantized(d, [5, 5], d.pick("u1", "i1"), d.pick((), [5]))
     rest = d.maybe(d.array([5], "i4") * 99), *d.pick((), target(d, "u1", 20))
-    return node(*operands, *rest, transA=d.flag(), transB=d.flag(), alpha=d.maybe(0.5), steps=1)
+    return product(*operands, *rest, weights={3: 5}, transA=d.flag(), transB=d.flag(), alpha=d.maybe(0.5), steps=1)
 
 
 @differential("MatMulNBits", MICROSOFT)
@@ -143,7 +165,8 @@ def test_linear_where(d):
 def test_quantized_attention(d):
     x, weights = quantized(d, [2, 3, 8], "u1"), quantized(d, [8, 24], d.pick("u1", "i1"))
     mask = d.maybe(np.int32(d.ints(1, 3, 2)))
-    return node(x[0], weights[0], d.floats(24), x[1] / 4, weights[1] / 4, mask, x[2], weights[2], num_heads=2)
+    inputs = x[0], weights[0], d.floats(24), x[1] / 4, weights[1] / 4, mask, x[2], weights[2]
+    return product(*inputs, weights={1: 7}, num_heads=2)
 
 
 @differential("DynamicQuantizeLSTM", MICROSOFT)
@@ -154,4 +177,5 @@ def test_dynamic_lstm(d):
     inputs += [d.maybe(d.floats(ways, 24)), None, d.maybe(d.floats(ways, batch, 3)), None, None]
     for _ in "WR":
         inputs += [scale(d, *each) / 4, np.full(each, 0 if dtype == "i1" else 120, dtype)]
-    return node(*inputs, hidden_size=3, direction="bidirectional" if ways == 2 else None, outputs=3)
+    direction = "bidirectional" if ways == 2 else None
+    return product(*inputs, weights={1: 9, 2: 11}, hidden_size=3, direction=direction, outputs=3)
