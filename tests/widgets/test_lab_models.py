@@ -56,13 +56,14 @@ def test_making_the_batch_dynamic(lab, corpus):
 
 
 def test_freezing_shapes(lab, named_model):
-    widget = shown(lab, named_model("decoder-2"))
+    widget = shown(lab, named_model("decoder-32"))
     widget.menu("Transform", "set_dims")
     for name, size in (("batch", "1"), ("seq", "4"), ("past", "3")):
         widget.dialog.get_by_label(name, exact=True).fill(size)
     press(widget, "Set")
     expect(widget.bottom).to_contain_text("Every shape is static.")
     assert lab.python("model.outputs[0].shape") == (1, 4, 64)
+    lab.shot("job-freeze")
 
 
 def test_cutting_off_the_head(lab, named_model, tmp_path):
@@ -80,9 +81,10 @@ def test_cutting_off_the_head(lab, named_model, tmp_path):
     assert [each.name for each in onnx.load(tmp_path / "short.onnx").graph.output] == ["features"]
 
 
-def test_adding_preprocessing_and_appending_a_model(lab, widget, tmp_path):
-    parsed("(float[n,4] x) => (int64[n] label) { label = ArgMax<axis=1, keepdims=0>(x) }").save(tmp_path / "label.onnx")
-    widget.click("image")
+def test_adding_preprocessing_and_appending_a_model(lab, corpus, tmp_path):
+    parsed("(float[n,2] x) => (int64[n] label) { label = ArgMax<axis=1, keepdims=0>(x) }").save(tmp_path / "label.onnx")
+    widget = shown(lab, next(corpus.rglob("ch_ppocr_mobile_v2.0_cls_infer*.onnx")))
+    widget.click("x")
     widget.inspector.get_by_label("type", exact=True).select_option("uint8")
     expect(widget.status).to_contain_text("1 error")
     for operator in ("Cast", "Div"):
@@ -101,10 +103,31 @@ def test_adding_preprocessing_and_appending_a_model(lab, widget, tmp_path):
     choose_file(widget, tmp_path / "label.onnx")
     press(widget, "Append")
     lab.until("view.model is not model")
-    assert lab.python("onnxlens.run(view.model, {'image': np.zeros((3, 1, 16, 16), np.uint8)})['label'].shape") == (3,)
+    assert lab.python("onnxlens.run(view.model, {'x': np.zeros((3, 3, 48, 192), np.uint8)})['label'].shape") == (3,)
+    lab.shot("job-append")
 
 
-def test_finding_where_fp16_overflows(lab, tmp_path):
+def test_finding_where_fp16_overflows(lab, named_model):
+    layer = "/encoder/layer.2/output"
+    scaled = f"weight = model.node('{layer}/dense/MatMul').inputs[1]\n"
+    scaled += "model.initializers[weight] = model.initializers[weight] * 300"
+    widget = shown(lab, named_model("MiniLM"), scaled)
+    widget.menu("Transform", "convert_precision")
+    press(widget, "Convert")
+    expect(widget.bottom).to_contain_text("Output 'last_hidden_state' is off by")
+    widget.menu("Run", "find_nonfinite")
+    expect(widget.bottom).to_contain_text(f"Pow '{layer}/LayerNorm/Pow' made")
+    lab.shot("job-overflow")
+    widget.bottom.locator("[data-field='input:0']").get_by_role("link").first.click()
+    lab.until("view.array is not None and 256 < np.abs(view.array).max() < np.inf")  # whose square is over 65504
+    widget.bottom.get_by_role("tab", name="Run").click()
+    widget.button("Keep LayerNorm in fp32").click()
+    lab.until(f"model.value(model.node('{layer}/LayerNorm/Pow').outputs[0]).dtype == 'float32'")
+    widget.menu("Run", "find_nonfinite")
+    expect(widget.toast).to_contain_text("No node makes NaN or inf")
+
+
+def test_keeping_a_selection_in_fp32(lab, tmp_path):
     parsed("""(float[8] x) => (float[8] y) <float k = {3000}> {
         [scale] a = Mul(x, k) [square] b = Mul(a, a) [root] c = Sqrt(b) [flip] y = Neg(c) }""").save(
         tmp_path / "m.onnx"
@@ -151,10 +174,11 @@ def test_diagnosing_a_shape_error(lab, named_model):
 
 
 def test_a_reproducer_and_a_review_of_an_optimisation(lab, named_model, tmp_path):
-    widget = shown(lab, named_model("decoder-2"))
-    select(widget, "op:Softmax layers.1", "Softmax")
+    widget = shown(lab, named_model("Piper"))
+    select(widget, "op:ConvTranspose ups.0", "ConvTranspose")
     widget.menu("Run", "run")
     expect(widget.bottom).to_contain_text("finished")
+    lab.shot("job-reproducer")
     widget.menu("Run", "reproducer")
     choose_file(widget, tmp_path / "case.zip")
     expect(widget.toast).to_contain_text("Exported case.zip")
@@ -163,12 +187,12 @@ def test_a_reproducer_and_a_review_of_an_optimisation(lab, named_model, tmp_path
     widget.menu("Run", "stop")
     widget.menu("Transform", "simplify")
     press(widget, "Simplify")
-    expect(widget.bottom).to_contain_text("567 →")
+    expect(widget.bottom).to_contain_text("6,423 →")
     widget.menu("File", "export_edits")
     choose_file(widget, tmp_path / "edits.py")
     expect(widget.toast).to_contain_text("Exported edits.py")
-    runpy.run_path(tmp_path / "edits.py")["apply"](replayed := onnxlens.load(named_model("decoder-2")))
-    assert len(replayed.nodes) == lab.python("len(model.nodes)") < 567
+    runpy.run_path(tmp_path / "edits.py")["apply"](replayed := onnxlens.load(named_model("Piper")))
+    assert len(replayed.nodes) == lab.python("len(model.nodes)") < 6423
     widget.menu("Analyse", "changes")
     expect(widget.inspector).to_contain_text("Peak memory")
     expect(widget.root.get_by_placeholder("Search").first).to_have_value("")
