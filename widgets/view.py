@@ -154,7 +154,7 @@ class View(anywidget.AnyWidget):
             if name == "debugger" and value is not bench.runner.debugger:
                 self._session.adopt(value)
             if name == "selection" and value != self._selected():
-                bench.selection.set(subject_of(bench.model, item) for item in value)
+                bench.select(subject_of(bench.model, item) for item in value)
 
     def _selected(self) -> tuple[Node | Value, ...]:
         bench = self._session.bench

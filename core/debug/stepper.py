@@ -55,6 +55,7 @@ class Stepper:
         self.overrides: Overrides = {}  # replaced, and never changed in place
         self.stop: Stop | None = None
         self.failure: RunError | None = None  # of the latest move, until the next or an edit
+        self.epoch = object()  # replaced as a move begins and as it ends
         self._document, self._planner = document, document.interpreter(kernels).planner
         self._context = RunContext(seed)
         self._lock = threading.RLock()  # taken after the index's, never before
@@ -143,7 +144,7 @@ class Stepper:
 
     @contextmanager
     def _moving(self) -> Iterator[None]:
-        self.stop = self.failure = None
+        self.stop, self.failure, self.epoch = None, None, object()
         try:
             yield
         except RunError as error:
@@ -153,12 +154,12 @@ class Stepper:
             self._moved()
 
     def _moved(self) -> None:
-        self._arrived_at = self._cursor.next
+        self._arrived_at, self.epoch = self._cursor.next, object()
         if len(self.changed):
             self.changed.emit()
 
     def step(self, progress: Progress | None = None, into: bool = False) -> GraphNode | None:
-        self.stop = self.failure = None
+        self.stop, self.failure, self.epoch = None, None, object()
         try:  # as `_moving` does, which costs as much as a small node
             with self.reading(progress) as cursor:
                 if (node := cursor.next) is not None:

@@ -51,7 +51,7 @@ class Drawing:
             waiting, self._waiting = self._waiting, []
             self.redrawn.emit()
             for action in waiting:
-                action()
+                self.when_drawn(action)  # the one before it may have asked for another picture
 
         def give_up(error: Exception) -> None:
             (self.arrangement, self.trail), self._waiting = self._drawn, []

@@ -89,6 +89,11 @@ class Runner:
         return None if self.stale else self.state
 
     @property
+    def moment(self) -> object:
+        """Equals that of any state that is taken before the next move, edit or override."""
+        return self.debugger and (self.debugger._stepper.epoch, self._document.index.revision, self.overrides)
+
+    @property
     def is_moving(self) -> bool:
         return any(job.lane == LANE and job.title and not job.progress.cancelled for job in self._jobs.active)
 
@@ -205,7 +210,8 @@ class Runner:
                 return self._moved(run, move, progress)
             except Error as error:  # there is no plan to step through
                 message, node = blame(error)
-                return RunState(revision, self.overrides, error=message, failed=node)
+                epoch = run.debugger and run.debugger._stepper.epoch
+                return RunState(revision, self.overrides, error=message, failed=node, epoch=epoch)
             finally:
                 run.mover = None
 

@@ -1,6 +1,6 @@
 """One model as a person has it open. A face calls in with what the person does, and repaints on `changed`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Literal
 
@@ -188,8 +188,13 @@ class Workbench:
         self.selection.toggle(box.subject) if extend else self.selection.set([box.subject])
         self._tell("selection")
 
+    def select(self, subjects: Iterable[Subject]) -> None:
+        self._follower.give_way(camera=False)
+        self.selection.set(subjects)
+
     def go_to(self, subject: Subject, centre: bool = True) -> None:
         """Select something, open what hides it, and bring it into view."""
+        self._follower.give_way(camera=True)
         self.selection.set([subject])
         self.reveal(subject, centre)
 

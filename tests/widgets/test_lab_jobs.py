@@ -157,6 +157,18 @@ def test_stepping_and_continuing_lead_to_a_nan(lab):
     assert lab.python("bool(np.isnan(view.array).any())")
 
 
+def test_a_focus_allows_for_the_panel_that_comes_with_it(lab):
+    widget = lab.show("model = onnxlens.load('model.onnx')\nview = onnxlens.show(model)\nview")
+    lab.do(
+        "with view._turn():  # so that both arrive in one message\n"
+        "    view.debugger = onnxlens.Debugger(model, onnxlens.sample_inputs(model))\n"
+        "    view.focus('head_softmax')"
+    )
+    expect(widget.bottom).to_contain_text("step 0 of 10")
+    (_, top, _, bottom), canvas = widget.place_of("head_softmax"), widget.canvas.bounding_box()
+    assert abs((top + bottom) / 2 - canvas["y"] - canvas["height"] / 2) < 2
+
+
 def test_a_breakpoint_the_timeline_and_the_pictures_of_a_tensor(lab, widget):
     widget.click("block_relu")
     widget.keys("F9", "F10")

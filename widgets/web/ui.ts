@@ -142,12 +142,13 @@ export class Ui {
     }
     if ((now.status?.errors ?? 0) > (before.status?.errors ?? 0) && bottom !== "tensor") this.show("problems");
     for (const part of BOTTOM_PARTS.slice(1)) if (this.hasContent(part) && !this.hasContent(part, before)) this.show(part);
-    if (now.focus?.key && now.focus.count > this.focusCount) {
-      this.focusCount = now.focus.count;
-      this.view.focusOn(now.focus.key, now.focus.centre);
-    }
     for (const event of events) if (!event.to || event.to === this.name) void this.react(event);
     this.onChange();
+    if (now.focus?.key && now.focus.count > this.focusCount) {
+      const { key, centre, count } = now.focus;
+      this.focusCount = count;
+      queueMicrotask(() => this.view.focusOn(key, centre)); // once the panels of this update have taken their room
+    }
   }
 
   private async react(event: Event): Promise<void> {

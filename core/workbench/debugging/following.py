@@ -17,6 +17,14 @@ class RunFollower:
         self._blamed: GraphNode | None = None
         self._revision: int | None = None
         self._ends: object = None
+        self._selected_at: object = None
+        self._aimed_at: object = None
+
+    def give_way(self, camera: bool) -> None:
+        """News of what the run has done so far may still be on its way. It must not undo a later choice."""
+        self._selected_at = self._bench.runner.moment
+        if camera:
+            self._aimed_at = self._selected_at
 
     def follow(self) -> None:
         bench = self._bench
@@ -31,9 +39,11 @@ class RunFollower:
         bench = self._bench
         here, blamed, revision = (state.here, state.blamed, state.revision) if state else (None, None, None)
         edited = self._revision not in (None, revision)  # an edit alone moves nothing
-        if blamed and blamed is not self._blamed and blamed.alive and bench.runner.nodes is None and not edited:
+        may_select = state and state.moment != self._selected_at and bench.runner.nodes is None and not edited
+        may_aim = state and state.moment != self._aimed_at and (state.failed or not edited)
+        if may_select and blamed and blamed is not self._blamed and blamed.alive:
             bench.selection.set([blamed])  # fixing it comes next
-        if here and here is not self._shown and here.alive and ((state and state.failed) or not edited):
+        if may_aim and here and here is not self._shown and here.alive:
             if not bench.runner.unfolding and (box := bench.drawing.box_of(here)):
                 bench.request(Focus(box, centre=False))
             else:

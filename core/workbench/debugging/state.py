@@ -55,6 +55,11 @@ class RunState:
     results: Sequence[ValueRef] = ()  # what the run is for, once it has finished
     values: Mapping[ValueRef, Computed] = field(default_factory=dict)  # what is around `here` or is watched
     kept_bytes: int = 0
+    epoch: object = None  # the stepper's
+
+    @property
+    def moment(self) -> object:
+        return self.epoch, self.revision, self.overrides
 
     @property
     def position(self) -> int:
@@ -133,6 +138,7 @@ def take_state(stepper: Stepper, watched: Sequence[ValueRef], progress: Progress
             _results(stepper, cursor.top) if cursor.next is None else (),
             values,
             stepper.store.size,
+            stepper.epoch,
         )
         around = [*values_of(here, here.outputs), *values_of(here, here.reads)] if (here := state.here) else []
         for value in dict.fromkeys([*state.results[:_MOST_RESULTS], *around, *watched]):

@@ -86,6 +86,8 @@ export class Viewport {
 
   focusOn(key: string, centred = true): void {
     const box = this.scene?.boxes.get(key);
+    this.wanted = undefined;
+    if (this.canvas.clientWidth !== this.camera.width || this.canvas.clientHeight !== this.camera.height) this.resized();
     this.wanted = this.camera.width ? undefined : [key, centred];
     if (!box || this.wanted) return;
     if (this.untouched && holds(this.camera.area, this.scene!.area)) return; // all is in sight, and stays so
