@@ -311,7 +311,7 @@ class _Layouter:
         right = verticals[position + 1][0] if not is_last else self.breadth if walled else x + _LABEL_ROOM
         leftwards = not taken and right - x < min(110, x - left)
         room = round(min(x - left if leftwards else right - x, _LABEL_ROOM)) - 9
-        return LabelSpot(x - 5 if leftwards else x + 5, y - 2, room, leftwards)
+        return LabelSpot(x - 5 if leftwards else x + 5, y, room, leftwards)  # low, to clear a selection ring
 
     def _is_labelled(self, wire: Wire) -> bool:
         return wire.source.piece != BORDER and wire.source.port < 0
