@@ -6,7 +6,7 @@ from html import escape
 from typing import Any
 
 from onnxlens.core.document.handles import Node, Problem, Value
-from onnxlens.core.graph.constants import find_constant
+from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.text import text
 from onnxlens.core.operators.registry import schema_of
 from onnxlens.core.operators.schema import parameter_label
@@ -65,7 +65,7 @@ def _node(handle: Node) -> str:
 
 def _value(value: Value) -> str:
     scope, name = value._scope, value.name
-    constant = find_constant(scope, name)
+    constant = find_stored(scope, name)
     rows: list[Row] = [("holds", tensor_text(constant))] if constant is not None else []
     rows += [("made by", node.op_type, node.name) for node in scope.producers.get(name, ())]
     rows += [("read by", node.op_type, node.name) for node in scope.readers(name)]

@@ -9,6 +9,7 @@ from onnxlens.core.check.facts import Fact, completed
 from onnxlens.core.check.findings import Finding, Fix
 from onnxlens.core.edit.declarations import DECLARING, declare
 from onnxlens.core.edit.history import History
+from onnxlens.core.graph.constants import can_be_fed
 from onnxlens.core.graph.index import Scope
 from onnxlens.core.graph.text import text
 from onnxlens.core.graph.types import UNKNOWN, Dim, ValueType, type_from_proto
@@ -24,14 +25,15 @@ def declarations(scope: Scope, name: str) -> list[ValueType]:
     ]
 
 
-def default_or_input(scope: Scope, name: str, default: Fact) -> Fact:
-    """An initializer stands for itself, unless its graph input allows other shapes too."""
+def initializer_fact(scope: Scope, name: str, stored: Fact) -> Fact:
+    """An input's default tells only its element type. One that does not fit its input keeps its shape, to be shown."""
     entry = scope.inputs.get(name)
-    if not isinstance(entry, ValueInfoProto):
-        return default
+    if not isinstance(entry, ValueInfoProto) or not can_be_fed(scope, name):
+        return stored
     allowed = type_from_proto(entry.type)
-    fits = not types_differ(allowed, default.type) and not shapes_differ(allowed, default.type)
-    return Fact(allowed) if fits and not all(isinstance(size, int) for size in allowed.shape or ()) else default
+    if types_differ(allowed, stored.type) or shapes_differ(allowed, stored.type):
+        return Fact(stored.type, doubtful=stored.doubtful)
+    return Fact(completed(allowed, replace(stored.type, shape=None)), doubtful=stored.doubtful)
 
 
 def types_differ(a: ValueType, b: ValueType) -> bool:

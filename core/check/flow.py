@@ -127,7 +127,7 @@ class Flow:
         elif name in self._given and name in scope.inputs:
             self._set(name, self._given[name])
         elif tensor := scope.initializer(name):
-            self._set(name, declared.default_or_input(scope, name, constant_fact(tensor)))
+            self._set(name, declared.initializer_fact(scope, name, constant_fact(tensor)))
         elif name in scope.inputs:
             self._set(name, NOTHING)
         else:

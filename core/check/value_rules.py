@@ -5,11 +5,14 @@ from collections.abc import Iterator
 from onnx import TensorProto, ValueInfoProto
 
 from onnxlens.core.check.declared import fill_outputs
+from onnxlens.core.check.facts import MOST_ITEMS
 from onnxlens.core.check.findings import Finding, Fix, sentence
 from onnxlens.core.check.tensor_rules import bad_text, check_elements, check_tensor, has_bad_text, missing_part
-from onnxlens.core.edit.cleanup import remove_unused_initializers
+from onnxlens.core.edit.cleanup import fix_defaults, remove_unused_initializers
 from onnxlens.core.edit.header import set_model_field
+from onnxlens.core.graph.constants import can_be_fed
 from onnxlens.core.graph.index import Scope, by_order
+from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.graph.types import type_from_proto
 from onnxlens.core.wording import count, quoted
 
@@ -72,6 +75,10 @@ def _shadows(scope: Scope, name: str) -> bool:
     return False
 
 
+def _holds_sizes(tensor: Tensor) -> bool:
+    return tensor.element == TensorProto.INT64 and len(tensor.shape) == 1 and tensor.size <= MOST_ITEMS
+
+
 def _check_lists(scope: Scope, name: str) -> Iterator[Finding]:
     if tensor := scope.initializer(name):
         yield from check_tensor(tensor, scope, name)
@@ -84,6 +91,13 @@ def _check_lists(scope: Scope, name: str) -> Iterator[Finding]:
         if name in scope.sparse_initializers and (name in scope.consumers or name in scope.outputs):
             message = f"Initializer {quoted(name)} is sparse, and onnx's checker lets no standard operator read one."
             yield Finding("warning", "sparse-initializer", message, None, scope, name, cause=scope)
+        if scope is scope.index.main and can_be_fed(scope, name) and name in scope.consumers and _holds_sizes(tensor):
+            message = (
+                f"Input {quoted(name)} has a default but can be fed, so shapes that depend on it are not known. "
+                "onnx's checker takes the default for a constant."
+            )
+            fix = Fix("Make the defaults constants", lambda history: fix_defaults(history, scope))
+            yield Finding("warning", "default-input", message, None, scope, name, fix=fix, cause=scope)
         version = scope.index.proto.ir_version
         if 0 < version < 4 and name not in scope.inputs:
             message = f"Initializer {quoted(name)} is not listed as a graph input, as IR version {version} requires."

@@ -11,7 +11,7 @@ from onnxlens.core.debug.sizes import USUAL_SIZES, Sizes
 from onnxlens.core.debug.uses import Use, uses_of
 from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.errors import CancelledError, RunError
-from onnxlens.core.graph.constants import find_constant
+from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.elements import ELEMENTS, Array
 from onnxlens.core.graph.index import ModelIndex, Scope
 from onnxlens.core.graph.text import text
@@ -246,5 +246,5 @@ class _Sampler:
 
 def _constant(use: Use, position: int) -> Array | None:
     """Another input of the node, if it is one fixed number."""
-    tensor = find_constant(use.node.scope, use.input(position))
+    tensor = find_stored(use.node.scope, use.input(position))
     return tensor.array() if tensor is not None and tensor.size == 1 and not tensor.fault() else None

@@ -6,6 +6,7 @@ from onnxlens.core.edit.history import History
 from onnxlens.core.edit.names import fresh_node_name
 from onnxlens.core.edit.nodes import remove_node, set_node_field
 from onnxlens.core.edit.weights import remove_initializer
+from onnxlens.core.graph.constants import defaulted_inputs
 from onnxlens.core.graph.index import Scope
 from onnxlens.core.graph.traversal import upstream
 
@@ -38,3 +39,11 @@ def name_nodes_apart(history: History, scope: Scope) -> None:
             if node.name and node.name in seen:
                 set_node_field(history, node, "name", fresh_node_name(scope, node.name))
             seen.add(node.name)
+
+
+def fix_defaults(history: History, scope: Scope) -> None:
+    """Make constants of the inputs that have an initializer."""
+    with history.transaction("Make the defaults constants"):
+        require_alive(scope)
+        for name in defaulted_inputs(scope):
+            drop_entries(history, scope, "input", name)

@@ -16,7 +16,7 @@ from onnxlens.core.edit.steps import Splice
 from onnxlens.core.edit.weights import put_initializer
 from onnxlens.core.errors import EditError, LoadError
 from onnxlens.core.files.parsing import parse_model
-from onnxlens.core.graph.constants import find_constant, is_constant
+from onnxlens.core.graph.constants import find_stored, is_constant
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope, by_order
 from onnxlens.core.graph.tensor_fields import tensors_in
 from onnxlens.core.graph.text import text
@@ -150,7 +150,7 @@ def _import(history: History, scope: Scope, copied: ModelIndex) -> None:
 
 
 def _has_same_constant(scope: Scope, copied: Scope, name: str) -> bool:
-    ours, theirs = find_constant(scope, name), copied.initializer(name)
+    ours, theirs = find_stored(scope, name), copied.initializer(name)
     if ours is None or theirs is None or ours.type != theirs.type or ours.fault() or theirs.fault():
         return False
     a, b = ours.array(), theirs.array()

@@ -14,7 +14,7 @@ from onnxlens.core.edit.names import require_free
 from onnxlens.core.edit.operations import copy_of
 from onnxlens.core.edit.steps import Splice
 from onnxlens.core.errors import EditError
-from onnxlens.core.graph.constants import find_constant
+from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.elements import ELEMENTS, Array
 from onnxlens.core.graph.index import Scope
 from onnxlens.core.graph.tensors import Tensor
@@ -70,7 +70,7 @@ def remove_initializer(history: History, scope: Scope, name: str) -> None:
 def require_constant(scope: Scope, name: str) -> tuple[Scope, Tensor]:
     """The scope that defines an initializer or a Constant's output, and its tensor."""
     require_alive(scope)
-    tensor, home = find_constant(scope, name), scope.home(name)
+    tensor, home = find_stored(scope, name), scope.home(name)
     if tensor is None or home is None:
         raise MissingError(f"{quoted(name)} is not an initializer or a Constant.")
     if fault := tensor.fault():
@@ -82,7 +82,7 @@ def set_constant(history: History, scope: Scope, name: str, value: ArrayLike) ->
     """Replace all of an initializer or a Constant, for every node that reads it."""
     with history.transaction(f"Set {name}"):
         home = scope.home(name)
-        if home is None or find_constant(scope, name) is None:
+        if home is None or find_stored(scope, name) is None:
             raise MissingError(f"{quoted(name)} is not an initializer or a Constant.")
         producer = home.producer(name)
         if producer is None:

@@ -45,8 +45,8 @@ def attribute_tensor(attribute: AttributeProto, store: TensorStore) -> Tensor | 
     return store.tensor(proto)
 
 
-def find_constant(scope: Scope, name: str) -> Tensor | None:
-    """The initializer or Constant that `name` means in this scope. A graph input's default counts."""
+def find_stored(scope: Scope, name: str) -> Tensor | None:
+    """What the file holds for `name`, to show or edit: an initializer, a Constant or an input's default."""
     home = scope.home(name)
     if home is None:
         return None
@@ -54,9 +54,30 @@ def find_constant(scope: Scope, name: str) -> Tensor | None:
     return constant_tensor(producer) if producer else home.initializer(name)
 
 
+def can_be_fed(home: Scope, name: str) -> bool:
+    """Whether a run may give this value of `home`. Before IR version 4, every weight had to be listed as an input."""
+    if name not in home.inputs:
+        return False
+    return home.owner is not None or home.index.proto.ir_version >= 4 or not home.has_initializer(name)
+
+
+def defaulted_inputs(scope: Scope) -> list[str]:
+    """The initializers that are only the defaults of inputs."""
+    return [name for name in scope.initializers if can_be_fed(scope, name)]
+
+
+def find_constant(scope: Scope, name: str) -> Tensor | None:
+    """The stored tensor, if it is readable and the same in every run. An input's default is not."""
+    home = scope.home(name) if name else None
+    if home is None or can_be_fed(home, name):
+        return None
+    tensor = find_stored(home, name)
+    return None if tensor is None or tensor.fault() else tensor
+
+
 def find_weight(scope: Scope, name: str) -> Tensor | None:
     """An initializer, or a Constant that is no mere shape or scalar: several floats, or more than 64 of anything."""
-    tensor, home = find_constant(scope, name), scope.home(name)
+    tensor, home = find_stored(scope, name), scope.home(name)
     if tensor is None or home is None:
         return None
     least = 0 if home.has_initializer(name) else 1 if "float" in element_name(tensor.element) else 64

@@ -4,7 +4,7 @@ from collections import Counter
 
 from onnx import AttributeProto
 
-from onnxlens.core.graph.constants import find_constant, find_weight, is_constant
+from onnxlens.core.graph.constants import find_stored, find_weight, is_constant
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.graph.text import text
@@ -36,7 +36,7 @@ def row_constant(node: GraphNode, name: str) -> Tensor | None:
     """The tensor behind an input that is shown as a row, and not as an edge."""
     home = node.scope.home(name) if name else None
     producer = home.producer(name) if home else None
-    return None if home is None or (producer and not is_inlined(producer)) else find_constant(home, name)
+    return None if home is None or (producer and not is_inlined(producer)) else find_stored(home, name)
 
 
 def input_label(node: GraphNode, position: int, schema: Schema | None) -> str:

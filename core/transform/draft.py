@@ -23,7 +23,7 @@ from onnxlens.core.graph.elements import Array
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
 from onnxlens.core.graph.protos import Names
 from onnxlens.core.graph.tensor_fields import tensors_in
-from onnxlens.core.graph.tensors import Tensor, TensorStore
+from onnxlens.core.graph.tensors import TensorStore
 from onnxlens.core.graph.text import text
 from onnxlens.core.graph.types import UNKNOWN, ValueType
 from onnxlens.core.operators.attributes import attribute_kind, attribute_value, kind_phrase, make_attribute
@@ -119,20 +119,12 @@ class Draft(History):
             return NOTHING
         found = None if self.index.function_scopes and home.root.is_function else self.checker.inferred(home, name)
         if found is None:
-            tensor = self.constant(home, name)
+            tensor = find_constant(home, name)
             return Fact(tensor.type) if tensor else NOTHING
         if found.doubtful:
             return NOTHING
         completed = self.checker.known_type(home, name)  # by its declaration, which is all there is of an input
         return found if completed == found.type else Fact(completed, found.items)
-
-    def constant(self, scope: Scope, name: str) -> Tensor | None:
-        """A value that is stored, readable, and cannot be fed instead."""
-        home = scope.home(name) if name else None
-        if home is None or (name in home.inputs and (home.owner or self.index.proto.ir_version >= 4)):
-            return None
-        tensor = find_constant(home, name)
-        return None if tensor is None or tensor.fault() else tensor
 
     def attribute(self, node: GraphNode, name: str, default: Any = None) -> Any:
         """The node's value, or else the schema's default, or else `default`."""

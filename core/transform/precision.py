@@ -7,6 +7,7 @@ from onnx import TensorProto
 
 from onnxlens.core.document.handles import Node
 from onnxlens.core.document.model import Model, document_of, graph_node
+from onnxlens.core.graph.constants import defaulted_inputs
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.operators.registry import newest_opset, operators, schema_of
 from onnxlens.core.progress import Progress
@@ -15,7 +16,6 @@ from onnxlens.core.transform.floats.casting import Casting
 from onnxlens.core.transform.floats.planning import Choice, Plan, accepts, settle_functions, stays_wide
 from onnxlens.core.transform.floats.quantizing import dequantize_weights, quantize_weights
 from onnxlens.core.transform.opset import move_to_opset, raise_ir_version
-from onnxlens.core.transform.passes.knowledge import overridable
 from onnxlens.core.transform.proposal import Proposal, Recipe, Verify
 from onnxlens.core.transform.report import Report, TransformError, some
 from onnxlens.core.wording import count, quoted
@@ -83,7 +83,7 @@ def converting_precision(
         twins = draft.twins.__getitem__
         choice = Choice(set(map(twins, kept)), None if only is None else set(map(twins, only)))
         main = draft.index.main
-        defaults = {name: main.declared_type(name).element for name in overridable(main)}
+        defaults = {name: main.declared_type(name).element for name in defaulted_inputs(main)}
         if precision in ("int8", "int4"):
             quantize_weights(draft, element, choice)
         else:

@@ -8,12 +8,13 @@ import numpy as np
 from onnxlens.core.document.model import Model
 from onnxlens.core.edit.declarations import add_shapes
 from onnxlens.core.edit.guards import require_integer
+from onnxlens.core.graph.constants import defaulted_inputs
 from onnxlens.core.progress import Progress
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.inlining import inline_functions
 from onnxlens.core.transform.passes.folding import fold_constants, take_branches
 from onnxlens.core.transform.passes.fusions import TANH_GELU
-from onnxlens.core.transform.passes.knowledge import Knowledge, knowledge_of, overridable
+from onnxlens.core.transform.passes.knowledge import Knowledge, knowledge_of
 from onnxlens.core.transform.passes.layouts import PATTERNS
 from onnxlens.core.transform.passes.noops import NOOPS
 from onnxlens.core.transform.passes.repeats import merge_common_nodes, merge_duplicate_constants
@@ -92,7 +93,7 @@ def simplifying(passes: Iterable[str] = USUAL_PASSES, max_growth: int = MAX_GROW
 def _simplify(draft: Draft, passes: list[str], max_growth: int) -> None:
     if "functions" in passes:
         inline_functions(draft)
-    if defaults := overridable(draft.index.main):
+    if defaults := defaulted_inputs(draft.index.main):
         if "defaults" in passes:
             drop_all(draft, draft.index.main, "input", set(defaults))
             draft.changes["Inputs fixed to their defaults"] += len(defaults)

@@ -6,7 +6,7 @@ from onnx import GraphProto
 
 from onnxlens.core.edit.declarations import entries_of
 from onnxlens.core.edit.steps import Splice
-from onnxlens.core.graph.constants import is_constant
+from onnxlens.core.graph.constants import can_be_fed, is_constant
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.text import text
 from onnxlens.core.transform.draft import Draft
@@ -41,14 +41,10 @@ def remove_dead(draft: Draft) -> None:
                 draft.remove(node)
                 draft.changes["Unused nodes removed"] += 1
         weights = (*scope.initializers, *scope.sparse_initializers)
-        unused = {name for name in weights if not is_read(scope, name) and not _can_be_fed(scope, name)}
+        unused = {name for name in weights if not is_read(scope, name) and not can_be_fed(scope, name)}
         drop_initializers(draft, scope, unused)
         draft.changes["Unused initializers removed"] += len(unused)
     remove_unused_functions(draft)
-
-
-def _can_be_fed(scope: Scope, name: str) -> bool:
-    return name in scope.inputs and (scope.owner is not None or scope.index.proto.ir_version >= 4)
 
 
 def release(draft: Draft, scope: Scope, names: Iterable[str]) -> None:
@@ -60,7 +56,7 @@ def release(draft: Draft, scope: Scope, names: Iterable[str]) -> None:
             continue
         if (producer := home.producer(name)) and is_constant(producer):
             draft.remove(producer)
-        elif home.has_initializer(name) and not _can_be_fed(home, name):
+        elif home.has_initializer(name) and not can_be_fed(home, name):
             unused.setdefault(home, set()).add(name)
     for home, gone in unused.items():
         drop_initializers(draft, home, gone)

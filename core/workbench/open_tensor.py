@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from onnxlens.core.analysis.elements import Data
-from onnxlens.core.graph.constants import constant_tensor, find_constant
+from onnxlens.core.graph.constants import constant_tensor, find_stored
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.operators.attributes import attribute_value
@@ -61,7 +61,7 @@ class OpenTensor:
         self._changed()
 
     def _is_stored(self, value: ValueRef) -> bool:
-        return value not in self._bench.runner.overrides and find_constant(*value) is not None
+        return value not in self._bench.runner.overrides and find_stored(*value) is not None
 
     def _write(self, value: ValueRef, positions: Array, elements: Array) -> None:
         """A weight is edited, and a computed value overridden."""
@@ -75,7 +75,7 @@ class OpenTensor:
     def _data(self, place: TensorPlace) -> Data | None:
         if isinstance(place, ValueRef):
             if self._is_stored(place):
-                return find_constant(*place)
+                return find_stored(*place)
             computed = self._bench.runner.value(place.name, place.scope)
             return computed.value if computed and isinstance(computed.value, np.ndarray) else None
         attribute, store = place[0].attribute(place[1]), self._bench.document.index.store

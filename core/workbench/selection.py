@@ -5,7 +5,7 @@ from typing import Literal
 
 from psygnal import Signal
 
-from onnxlens.core.graph.constants import find_constant
+from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.traversal import downstream, upstream
 from onnxlens.core.scene.blocks import Block
@@ -124,7 +124,7 @@ class Selection:
 
 def weights_of(node: GraphNode) -> list[ValueRef]:
     """The constants that a node takes, the largest first."""
-    sized = [(tensor.size, name) for name in node.inputs if (tensor := find_constant(node.scope, name))]
+    sized = [(tensor.size, name) for name in node.inputs if (tensor := find_stored(node.scope, name))]
     return [value_ref(node.scope, name) for _, name in sorted(sized, reverse=True)]
 
 

@@ -20,7 +20,11 @@ RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/signatur
 MODIFIED_AT = 1_700_000_000 * 10**9
 
 # A transform's default result changes only where it was wrong. By model: the transforms, and what was wrong.
-CORRECTED = {}
+_DEFAULT = "It took an input's default for a constant."
+CORRECTED = {
+    "model_with_external_initializers": (["opset 10"], _DEFAULT),
+    "model_with_orig_ext_data": (["opset 10"], _DEFAULT),
+}
 
 
 @pytest.fixture(params=RELEASES, ids=lambda path: path.name)

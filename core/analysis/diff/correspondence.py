@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from onnxlens.core.analysis.diff.contents import same_tensor
 from onnxlens.core.analysis.diff.differences import ValueKey
 from onnxlens.core.analysis.diff.matching import Matcher
-from onnxlens.core.graph.constants import find_constant
+from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
 from onnxlens.core.graph.traversal import fed_inputs
 from onnxlens.core.progress import Progress
@@ -104,7 +104,7 @@ class Correspondence:
             take(filter(is_same, free(list(zip(*left, strict=False)))))
 
     def same_constant(self, old: ValueKey, new: ValueKey) -> bool:
-        before, after = find_constant(*old), find_constant(*new)
+        before, after = find_stored(*old), find_stored(*new)
         return before is not None and after is not None and same_tensor(before, after, self._progress)
 
     def has_source(self, new: ValueKey) -> bool:

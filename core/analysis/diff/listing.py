@@ -9,7 +9,7 @@ from onnxlens.core.analysis.diff.contents import attribute_key, same_tensor, ten
 from onnxlens.core.analysis.diff.correspondence import Correspondence, weight_names
 from onnxlens.core.analysis.diff.differences import Detail, Difference, Kind, ValueKey, What, node_title
 from onnxlens.core.edit.header import MODEL_FIELDS
-from onnxlens.core.graph.constants import find_constant
+from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
 from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.graph.text import canonical_domain, text
@@ -231,7 +231,7 @@ def _spelled(tensor: Tensor) -> str:
 
 def _source(scope: Scope, name: str) -> str:
     """A value by its name, and what tells it from a namesake."""
-    if (constant := find_constant(scope, name)) is not None:
+    if (constant := find_stored(scope, name)) is not None:
         return f"{name} = {tensor_text(constant)}"
     producer = (scope.home(name) or scope).producer(name)
     return f"{name} ({producer.op_type})" if producer else name

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 
 from onnxlens.core.analysis.diff.contents import Labels, sample
-from onnxlens.core.graph.constants import find_constant
+from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.traversal import predecessors, successors, topological_order
 from onnxlens.core.progress import Progress
@@ -87,7 +87,7 @@ class Matcher:
         weights = [
             tensor
             for name in node.inputs or node.outputs
-            if (tensor := find_constant(node.scope, name)) and tensor.size > 1
+            if (tensor := find_stored(node.scope, name)) and tensor.size > 1
         ]
         return (self._label(node), *((each.shape, sample(each)) for each in weights)) if weights else None
 

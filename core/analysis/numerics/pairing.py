@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from onnxlens.core.analysis.diff.correspondence import Correspondence
-from onnxlens.core.graph.constants import find_constant, is_constant
+from onnxlens.core.graph.constants import find_stored, is_constant
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.graph.index import GraphNode, Scope
 
@@ -87,7 +87,7 @@ def _grid(scope: Scope, name: str) -> Grid | None:
     if node is None or not (node.op_type in _SCALE_AT or node.op_type.startswith("QLinear")):
         return None
     at = _SCALE_AT.get(node.op_type, len(node.inputs) - 2)
-    scale, zero = (find_constant(scope, each) for each in [*node.inputs[at : at + 2], "", ""][:2])
+    scale, zero = (find_stored(scope, each) for each in [*node.inputs[at : at + 2], "", ""][:2])
     if scale is None or scale.size != 1:
         return None
     return Grid(float(scale.elements(0, 1)[0]), float(zero.elements(0, 1)[0]) if zero else 0)

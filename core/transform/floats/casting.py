@@ -13,7 +13,7 @@ from onnxlens.core.edit.operations import copy_of
 from onnxlens.core.edit.steps import Splice
 from onnxlens.core.edit.values import replace_reads, replace_slots
 from onnxlens.core.edit.weights import put_initializer
-from onnxlens.core.graph.constants import find_constant
+from onnxlens.core.graph.constants import find_constant, find_stored
 from onnxlens.core.graph.elements import element_name
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.tensors import Tensor
@@ -69,7 +69,7 @@ class Casting:
         return bool(types.get((home, cast.inputs[0]), -1) == self._draft.attribute(cast, "to"))
 
     def _dense(self, home: Scope, name: str) -> Tensor | None:
-        tensor = None if home.owner and name in home.inputs else find_constant(home, name)
+        tensor = None if home.owner and name in home.inputs else find_stored(home, name)
         return tensor if tensor and isinstance(tensor.proto, TensorProto) else None
 
     def _convert_constants(self) -> None:
@@ -126,7 +126,7 @@ class Casting:
                 return source
         result = draft.values.fresh(f"{name}_{element_name(want)}")
         tensor = self._dense(home, name)
-        if tensor and tensor.byte_size <= _MOST_COPIED and draft.constant(home, name):
+        if tensor and tensor.byte_size <= _MOST_COPIED and find_constant(home, name):
             draft.put_constant(home, result, retyped(draft, tensor, name, want, self._losses))
         else:
             proto = draft.make_node("Cast", [name], [result], to=want)

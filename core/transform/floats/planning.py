@@ -8,7 +8,7 @@ from onnx import TensorProto
 from onnxlens.core.check.facts import MOST_ITEMS
 from onnxlens.core.check.functions import call_order
 from onnxlens.core.graph import dims
-from onnxlens.core.graph.constants import find_constant, is_constant
+from onnxlens.core.graph.constants import find_stored, is_constant
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.types import ValueType
 from onnxlens.core.operators.registry import schema_of
@@ -135,13 +135,13 @@ class Plan:
             self.wants[node][position] = self._target
         self.new |= {(scope, node.outputs[position]): self._target for position in outs}
         if node.op_type in ("Cast", "Shape", "Size") and not node.domain and reads:
-            self.wants[node][0] *= find_constant(scope, node.inputs[0]) is not None
+            self.wants[node][0] *= find_stored(scope, node.inputs[0]) is not None
         return bool(ins or outs)
 
     def _follows_shapes(self, node: GraphNode) -> bool:
         """Arithmetic on sizes, such as a Resize's, has to stay exact."""
         scope = node.scope
-        sources = [name for name in node.inputs if name and find_constant(scope, name) is None]
+        sources = [name for name in node.inputs if name and find_stored(scope, name) is None]
         if node.op_type not in ("Shape", "Size"):
             if not sources or not all((scope.home(name), name) in self._sizes for name in sources):
                 return False

@@ -8,7 +8,7 @@ import numpy as np
 from onnx import TensorProto
 
 from onnxlens.core.errors import RunError
-from onnxlens.core.graph.constants import find_constant, is_constant
+from onnxlens.core.graph.constants import find_constant, find_stored, is_constant
 from onnxlens.core.graph.elements import ELEMENTS, Array
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.run.interpreter import Interpreter
@@ -73,7 +73,7 @@ def quantize_weights(draft: Draft, element: int, choice: Choice) -> None:
     if not weights:
         draft.note("No stored weight of a MatMul, Gemm, Conv, Gather or recurrent layer is large enough to gain.")
         return
-    halves = any((tensor := find_constant(*place)) and tensor.element != TensorProto.FLOAT for place in weights)
+    halves = any((tensor := find_stored(*place)) and tensor.element != TensorProto.FLOAT for place in weights)
     needed = 21 if element == TensorProto.INT4 else 19 if halves else 13
     if (draft.index.main.opset("") or 0) < needed:
         move_to_opset(draft, needed)
@@ -95,7 +95,7 @@ def _find_weights(draft: Draft, choice: Choice) -> dict[tuple[Scope, str], _Role
             *scope.initializers,
             *(name for node in scope.nodes if is_constant(node) for name in node.outputs),
         ]:
-            tensor = find_constant(scope, name)
+            tensor = find_stored(scope, name)
             if not tensor or not isinstance(tensor.proto, TensorProto) or (scope.owner and name in scope.inputs):
                 continue
             if (
@@ -115,7 +115,7 @@ def _find_weights(draft: Draft, choice: Choice) -> dict[tuple[Scope, str], _Role
 
 
 def _quantize(draft: Draft, scope: Scope, name: str, role: _Role, element: int, losses: Losses) -> bool:
-    tensor = find_constant(scope, name)
+    tensor = find_stored(scope, name)
     assert tensor is not None
     values = readable(tensor)
     if not np.isfinite(values).all():
@@ -172,7 +172,7 @@ def dequantize_weights(draft: Draft, choice: Choice) -> None:
         return
     for node in nodes:
         scope, name, reads = node.scope, node.outputs[0] if node.outputs else "", node.inputs
-        if node.op_type != "DequantizeLinear" or not all(draft.constant(scope, each) for each in reads if each):
+        if node.op_type != "DequantizeLinear" or not all(find_constant(scope, each) for each in reads if each):
             continue
         if node in choice or any(reader in (choice.only or ()) for reader in scope.readers(name)):
             try:

@@ -8,6 +8,7 @@ from onnx import AttributeProto, TensorProto
 
 from onnxlens.core.edit.attributes import remove_attribute
 from onnxlens.core.edit.steps import SetField, Splice
+from onnxlens.core.graph.constants import find_constant
 from onnxlens.core.graph.elements import ELEMENTS, Array
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.graph.text import text
@@ -80,7 +81,7 @@ class Crossing:
 
     def known(self, position: int) -> Array | None:
         """An input's contents, if they are the same in every run."""
-        if tensor := self.draft.constant(self.node.scope, self.input(position)):
+        if tensor := find_constant(self.node.scope, self.input(position)):
             if tensor.type.element == TensorProto.STRING:
                 raise BlockedError(f"its {parameter_label(self.schema.inputs, position)} holds text, not numbers")
             return tensor.array()

@@ -9,7 +9,7 @@ from onnx import TensorProto
 from onnxlens.core.edit.names import scopes_inside
 from onnxlens.core.edit.operands import takes_initializers
 from onnxlens.core.errors import LoadError, RunError
-from onnxlens.core.graph.constants import is_constant
+from onnxlens.core.graph.constants import find_constant, is_constant
 from onnxlens.core.graph.elements import ELEMENTS, Array
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.tensors import Tensor
@@ -35,7 +35,7 @@ def take_branches(known: Knowledge) -> None:
     draft = known.draft
     for node in draft.nodes():
         if node.op_type == "If" and not node.domain and len(node.inputs) == 1:
-            stored = draft.constant(node.scope, node.inputs[0])
+            stored = find_constant(node.scope, node.inputs[0])
             condition = stored.array().reshape(-1).tolist() if stored else known.items(node.scope, node.inputs[0])
             if condition and len(condition) == 1 and isinstance(condition[0], int):
                 label, scope, reads = "then_branch" if condition[0] else "else_branch", node.scope, node.reads
@@ -83,7 +83,7 @@ class _Folding:
         draft, scope = self._draft, self._scope
         for node in nodes if takes_initializers(scope) else ():
             name = next(iter(node.outputs), "")
-            tensor = draft.constant(scope, name)
+            tensor = find_constant(scope, name)
             if tensor and isinstance(tensor.proto, TensorProto) and name not in scope.outputs:
                 draft.remove(node)
                 draft.put_constant(scope, name, tensor.proto)
@@ -97,7 +97,7 @@ class _Folding:
         )
 
     def _stored(self, name: str) -> Tensor | None:
-        tensor = self._draft.constant(self._scope, name)
+        tensor = find_constant(self._scope, name)
         return tensor if tensor and isinstance(tensor.proto, TensorProto) else None
 
     def _is_fixed(self, name: str) -> bool:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from onnx import TensorProto
 
+from onnxlens.core.graph.constants import find_constant
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.transform.passes.matching import Const, Either, Match, Op, Part, Patterns, Rewrite
 
@@ -18,7 +19,7 @@ _CONV = Op("Conv ConvTranspose", "x", Const("w"), Const("b", optional=True), nam
 def _scaled_conv(match: Match, factor: Array | None, shift: Array) -> Rewrite | None:
     """The convolution with `factor * y + shift` on each output channel taken into its weights."""
     conv, scope = match.node("conv"), match.root.scope
-    stored = match.known.draft.constant(scope, match["w"])
+    stored = find_constant(scope, match["w"])
     assert stored is not None
     transposed, groups = conv.op_type == "ConvTranspose", match.attribute("group", of="conv")
     if len(stored.shape) < 3 or groups < 1 or stored.shape[0] % groups:

@@ -11,6 +11,7 @@ from onnxlens.core.check.facts import INTEGERS
 from onnxlens.core.edit.declarations import declare
 from onnxlens.core.edit.operations import copy_of
 from onnxlens.core.edit.steps import Splice
+from onnxlens.core.graph.constants import defaulted_inputs
 from onnxlens.core.graph.dims import names_in
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.protos import Names
@@ -52,18 +53,13 @@ def refers_to_caller(node: GraphNode) -> bool:
     return bool(node.scope.index.function_scopes) and any(each.ref_attr_name for each in node.proto.attribute)
 
 
-def overridable(main: Scope) -> list[str]:
-    """Initializers that are only the defaults of graph inputs."""
-    return [name for name in main.initializers if name in main.inputs] if main.index.proto.ir_version >= 4 else []
-
-
 @contextmanager
 def knowledge_of(draft: Draft, max_growth: int) -> Iterator[Knowledge]:
     """Meanwhile inputs have no defaults, and each of their open dimensions has a name that means one size."""
     main = draft.index.main
     places = {name: position for position, name in enumerate(main.initializers)}
-    defaults = [copy_of(main.initializers.get(name)) for name in overridable(main)]
-    drop_all(draft, main, "initializer", set(overridable(main)))
+    defaults = [copy_of(main.initializers.get(name)) for name in defaulted_inputs(main)]
+    drop_all(draft, main, "initializer", set(defaulted_inputs(main)))
     entries = {name: copy_of(main.inputs.get(name)) for name in main.inputs if not main.has_initializer(name)}
     yield Knowledge(draft, _name_dimensions(draft, entries), max_growth)
     for name, entry in entries.items():

@@ -3,6 +3,7 @@
 import numpy as np
 from onnx import TensorProto
 
+from onnxlens.core.graph.constants import find_constant
 from onnxlens.core.graph.types import Dim, Shape
 from onnxlens.core.transform.passes.fusions import PATTERNS
 from onnxlens.core.transform.passes.matching import Const, Match, Op, Rewrite
@@ -81,7 +82,7 @@ def reshape_chain(match: Match) -> Rewrite | None:
 
 @PATTERNS.add("Reshape targets made constant", Op("Reshape", "x", "target"), since=5)
 def computed_target(match: Match) -> Rewrite | str | None:
-    if match.known.draft.constant(match.root.scope, match["target"]):
+    if find_constant(match.root.scope, match["target"]):
         return None
     items = match.known.items(match.root.scope, match["target"])
     if items and not match.attribute("allowzero"):

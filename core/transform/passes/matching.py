@@ -12,6 +12,7 @@ import numpy as np
 from onnx import TensorProto
 
 from onnxlens.core.edit.steps import SetField, Splice
+from onnxlens.core.graph.constants import find_constant
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.graph.types import Shape
@@ -87,11 +88,11 @@ class Match:
         node = self.node(of) if of else self.root
         if position >= len(node.inputs) or not node.inputs[position]:
             return list(np.ravel(self.known.draft.attribute(node, attribute, [])).tolist())
-        tensor = self.known.draft.constant(node.scope, node.inputs[position])
+        tensor = find_constant(node.scope, node.inputs[position])
         return list(tensor.array().reshape(-1).tolist()) if tensor else None
 
     def array(self, key: str | int) -> Array:
-        tensor = self.known.draft.constant(self.root.scope, self[key])
+        tensor = find_constant(self.root.scope, self[key])
         assert tensor is not None
         return tensor.array()
 
@@ -198,9 +199,9 @@ def _match_value(known: Knowledge, reader: GraphNode, part: Part, name: str, bou
         if name and bound.get(part, name) == name:
             yield bound | {part: name}
     elif isinstance(part, Const):
-        if known.draft.constant(scope, name) if name else part.optional:
+        if find_constant(scope, name) if name else part.optional:
             yield bound | {part.name: name}
-    elif (tensor := known.draft.constant(scope, name)) and tensor.size == 1 and tensor.element != TensorProto.STRING:
+    elif (tensor := find_constant(scope, name)) and tensor.size == 1 and tensor.element != TensorProto.STRING:
         adds_no_axis = not tensor.shape or any(
             len(known.shape(scope, other) or ()) >= len(tensor.shape) for other in reader.inputs if other != name
         )

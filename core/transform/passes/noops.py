@@ -1,5 +1,6 @@
 """Nodes that give back what they are given."""
 
+from onnxlens.core.graph.constants import find_constant
 from onnxlens.core.transform.passes.matching import Const, Match, Op, Patterns, Rewrite
 
 NOOPS = Patterns()
@@ -14,7 +15,7 @@ def _same_shape(match: Match, key: str = "x") -> bool:
 
 
 def _all_equal(match: Match, key: str, number: int) -> bool:
-    tensor = match.known.draft.constant(match.root.scope, match[key])
+    tensor = find_constant(match.root.scope, match[key])
     if tensor is None or not 0 < tensor.size <= _MOST_COMPARED:
         return False
     return bool(tensor.elements(0, 1)[0] == number and (tensor.array() == number).all())

@@ -7,7 +7,7 @@ from onnx import GraphProto, TensorProto
 
 from onnxlens.core.edit.values import replace_reads
 from onnxlens.core.graph.blobs import chunks
-from onnxlens.core.graph.constants import is_constant
+from onnxlens.core.graph.constants import find_constant, is_constant
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.graph.text import text
@@ -68,7 +68,7 @@ def merge_duplicate_constants(known: Knowledge) -> None:
         annotations = scope.proto.quantization_annotation if isinstance(scope.proto, GraphProto) else ()
         noted = {text(each.value) for entry in annotations for each in entry.quant_parameter_tensor_names}
         tensors = {
-            name: draft.constant(scope, name) for name in names if name not in scope.outputs and name not in noted
+            name: find_constant(scope, name) for name in names if name not in scope.outputs and name not in noted
         }
         dense = {name: each for name, each in tensors.items() if each and isinstance(each.proto, TensorProto)}
         merged = []

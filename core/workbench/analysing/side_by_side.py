@@ -7,7 +7,7 @@ from onnxlens.core.analysis.diff.differences import Difference
 from onnxlens.core.analysis.diff.listing import operator_name
 from onnxlens.core.document.document import Document
 from onnxlens.core.document.model import Model, document_of
-from onnxlens.core.graph.constants import find_constant
+from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.graph.text import text
 from onnxlens.core.operators.registry import schema_of
@@ -26,7 +26,7 @@ def _facts(node: GraphNode | None, document: Document) -> dict[str, str]:
         return {}
 
     def about(name: str) -> str:
-        if (constant := find_constant(node.scope, name)) is not None:
+        if (constant := find_stored(node.scope, name)) is not None:
             return f"{short_element(constant.element)} {tensor_text(constant)}"
         kind = document.checker.known_type(node.scope, name)
         return str(kind) if kind.shape is None else f"{short_element(kind.element)} {shape_text(kind.shape)}"

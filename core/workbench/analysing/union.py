@@ -6,7 +6,7 @@ from onnxlens.core.analysis.diff.correspondence import Correspondence
 from onnxlens.core.analysis.diff.differences import ValueKey
 from onnxlens.core.edit.operations import copy_of
 from onnxlens.core.files.model_file import ModelFile
-from onnxlens.core.graph.constants import find_constant
+from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
 from onnxlens.core.graph.tensors import TensorStore
 from onnxlens.core.scene.blocks import is_inlined
@@ -83,7 +83,7 @@ class Union:
             proto.output[:] = [self._name(old, name) for name in node.outputs]
         for before in old.nodes:
             if after := pairs.nodes.get(before):
-                cut = [n for n in before.inputs if old.producer(n) in lost and find_constant(old, n) is None]
+                cut = [n for n in before.inputs if old.producer(n) in lost and find_stored(old, n) is None]
                 draft.nodes[new.position(after)].proto.input.extend(
                     self._name(old, name) for name in dict.fromkeys(cut)
                 )

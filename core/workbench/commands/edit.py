@@ -7,7 +7,7 @@ from onnxlens.core.edit import cleanup, declarations, weights
 from onnxlens.core.edit.history import Transaction
 from onnxlens.core.edit.nodes import remove_nodes
 from onnxlens.core.edit.operands import takes_initializers
-from onnxlens.core.graph.constants import find_constant, is_constant
+from onnxlens.core.graph.constants import find_stored, is_constant
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.scene.scene import Family, ValueRef, value_ref
 from onnxlens.core.wording import one_line
@@ -97,7 +97,7 @@ def _constant(bench: Workbench) -> ValueRef | None:
     if isinstance(only, GraphNode) and is_constant(only) and any(only.outputs):
         only = value_ref(only.scope, only.outputs[0])
     choices = (only, bench.tensor_place, *(weights_of(only) if isinstance(only, GraphNode) else ()))
-    return next((each for each in choices if isinstance(each, ValueRef) and find_constant(*each)), None)
+    return next((each for each in choices if isinstance(each, ValueRef) and find_stored(*each)), None)
 
 
 def _on_constant(name: str, title: str, act: Callable[[Workbench, ValueRef], object]) -> Command:

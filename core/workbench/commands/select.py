@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from onnxlens.core.graph.constants import find_constant
+from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.text import text
 from onnxlens.core.scene.blocks import Block
@@ -55,7 +55,7 @@ def _with_elements(bench: Workbench) -> ValueRef | None:
         values = [*(ValueRef(subject.scope, name) for name in subject.outputs), *weights_of(subject)]
     else:
         values = [subject] if isinstance(subject, ValueRef) else []
-    return next((value for value in values if find_constant(*value) or bench.runner.has(value)), None)
+    return next((value for value in values if find_stored(*value) or bench.runner.has(value)), None)
 
 
 def _name(subject: Subject) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from onnxlens.core.debug.conforming import conform
 from onnxlens.core.debug.request import expected_type
-from onnxlens.core.graph.constants import find_constant
+from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.elements import element_name
 from onnxlens.core.graph.types import ValueType
 from onnxlens.core.operators.text import format_shape
@@ -51,7 +51,7 @@ def ask_for_numbers(
     kind, computed, constant = (
         bench.label_type(*value),
         bench.runner.value(value.name, value.scope),
-        find_constant(*value),
+        find_stored(*value),
     )
     now = computed.value if computed else constant.array() if constant and constant.size <= LONGEST_LINE else None
     text = values_text(now) if isinstance(now, np.ndarray) and 0 < now.size <= LONGEST_LINE else "0"

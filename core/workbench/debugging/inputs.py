@@ -10,7 +10,7 @@ from onnxlens.core.debug.stepper import Stepper
 from onnxlens.core.debug.store import VALUES_BUDGET
 from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.errors import RunError
-from onnxlens.core.graph.constants import find_constant
+from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.progress import Progress
 from onnxlens.core.run.values import Value, type_of_value
@@ -33,7 +33,7 @@ def boundary(nodes: Sequence[GraphNode]) -> list[ValueRef]:
     """What the nodes read and do not make, but for constants."""
     made = {ValueRef(node.scope, name) for node in nodes for name in node.outputs}
     read = dict.fromkeys(value_ref(node.scope, name) for node in nodes if node.alive for name in node.reads if name)
-    return [value for value in read if value not in made and find_constant(*value) is None]
+    return [value for value in read if value not in made and find_stored(*value) is None]
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from onnxlens.core.debug.stepper import Stepper
 from onnxlens.core.debug.trace import Trace
 from onnxlens.core.document.handles import Node
 from onnxlens.core.errors import Error, RunError
-from onnxlens.core.graph.constants import find_constant
+from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.graph.types import ValueType
 from onnxlens.core.progress import Progress
@@ -142,7 +142,7 @@ def take_state(stepper: Stepper, watched: Sequence[ValueRef], progress: Progress
         )
         around = [*values_of(here, here.outputs), *values_of(here, here.reads)] if (here := state.here) else []
         for value in dict.fromkeys([*state.results[:_MOST_RESULTS], *around, *watched]):
-            if (frame := state.holder(value)) and (value in state.overrides or find_constant(*value) is None):
+            if (frame := state.holder(value)) and (value in state.overrides or find_stored(*value) is None):
                 with suppress(Error):
                     (found,) = cursor.values(frame, [value.name], stepper.context(progress))
                     values[value] = computed(frame.trace, value.name, found)

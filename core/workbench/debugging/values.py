@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from onnxlens.core.graph.constants import find_constant
+from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.elements import element_name
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.run.values import Value
@@ -29,7 +29,7 @@ def chosen_value(bench: "Workbench") -> ValueRef | None:
 def describe(bench: "Workbench", value: ValueRef) -> tuple[str, str]:
     """Its type, and what it holds as far as that is at hand."""
     runner = bench.runner
-    if value not in runner.overrides and (constant := find_constant(*value)) is not None:
+    if value not in runner.overrides and (constant := find_stored(*value)) is not None:
         spelled = tensor_text(constant)
         return f"{element_text(constant)} {shape_text(constant.shape)}", "constant" if spelled[:1] == "‹" else spelled
     if computed := runner.value(value.name, value.scope):
@@ -46,7 +46,7 @@ def value_field(bench: "Workbench", field_id: str, value: ValueRef, lead: str = 
     field = Field(
         field_id, lead + one_line(value.name, 200), "  ·  ".join(filter(None, describe(bench, value))), "link"
     )
-    if runner.has(value) or find_constant(*value) is not None:
+    if runner.has(value) or find_stored(*value) is not None:
         field.help, field.submit = "Show its elements", lambda _: bench.show_tensor(value)
     watch, change = (
         partial(toggle_pin, bench, value),

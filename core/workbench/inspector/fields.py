@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 from onnx import StringStringEntryProto
 
 from onnxlens.core.check.findings import Finding
-from onnxlens.core.graph.constants import find_constant
+from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.text import text
 from onnxlens.core.scene.families import family_stems
@@ -74,7 +74,7 @@ def value_link(bench: "Workbench", field_id: str, label: str, scope: Scope, name
     """A value with its type, what it holds if that is known, and a way to its elements."""
     if not name:
         return Field(field_id, label, "omitted")
-    target, constant = value_ref(scope, name), find_constant(scope, name)
+    target, constant = value_ref(scope, name), find_stored(scope, name)
     computed = bench.runner.value(name, scope) if constant is None else None
     detail = f"{computed.type}\n{computed.summary}" if computed else one_line(str(bench.label_type(scope, name)), 300)
     if constant is not None and not (spelled := tensor_text(constant)).startswith("‹"):

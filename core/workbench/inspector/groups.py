@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from onnxlens.core.graph.constants import find_constant
+from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.operators.registry import schema_of
 from onnxlens.core.scene.blocks import Block
@@ -58,4 +58,4 @@ def _sections(bench: "Workbench", nodes: list[GraphNode]) -> list[Section]:
 
 def _is_constant(scope: Scope, name: str) -> bool:
     producer = scope.producer(name)
-    return producer.op_type == "Constant" if producer else find_constant(scope, name) is not None
+    return producer.op_type == "Constant" if producer else find_stored(scope, name) is not None

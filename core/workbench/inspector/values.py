@@ -9,7 +9,7 @@ from onnx import TensorProto, ValueInfoProto
 from onnxlens.core.edit import declarations
 from onnxlens.core.edit.weights import initializer_to_input
 from onnxlens.core.errors import Error
-from onnxlens.core.graph.constants import find_constant
+from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.elements import element_name
 from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.graph.text import text
@@ -39,7 +39,7 @@ def value_form(bench: "Workbench", value: ValueRef) -> Form:
     )
     declared = [entries.get(name) for entries in (scope.inputs, scope.outputs, scope.value_info)]
     info = next((each for each in declared if isinstance(each, ValueInfoProto)), ValueInfoProto())
-    constant, contents = find_constant(scope, name), []
+    constant, contents = find_stored(scope, name), []
     about = [fields.editable("name", "name", name, partial(rename, bench, value))]
     about += fields.facts({"type": str(constant.type)}) if constant is not None else _type_fields(bench, value)
     about += [*fields.facts({"denotation": info.type.denotation}), *_places(bench, value)]

@@ -7,7 +7,7 @@ from onnxlens.core.check.declared import shapes_differ, types_differ
 from onnxlens.core.debug.request import leaving_values
 from onnxlens.core.document.handles import Node
 from onnxlens.core.document.model import Model, document_of, load
-from onnxlens.core.graph.constants import find_constant
+from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.traversal import fed_inputs
 from onnxlens.core.graph.types import ValueType
 from onnxlens.core.scene.scene import ValueRef
@@ -36,7 +36,7 @@ def cut_after(bench: Workbench) -> None:
 def cut_before(bench: Workbench) -> None:
     nodes, main = bench.selection.nodes, bench.document.index.main
     made = {"", *(name for node in nodes for name in node.outputs)}
-    entering = [name for node in nodes for name in node.reads if name not in made and not find_constant(main, name)]
+    entering = [name for node in nodes for name in node.reads if name not in made and not find_stored(main, name)]
     _cut(bench, list(dict.fromkeys([*selected_values(bench), *entering])), [])
 
 

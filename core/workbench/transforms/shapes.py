@@ -1,11 +1,11 @@
 """The dialogs for simplifying, and for fixing and freeing dimensions."""
 
 from onnxlens.core.errors import EditError
+from onnxlens.core.graph.constants import defaulted_inputs
 from onnxlens.core.graph.dims import names_in, substitute
 from onnxlens.core.graph.types import Dim
 from onnxlens.core.transform.dimensions import dimension_names, dims_of, freezing
 from onnxlens.core.transform.dynamic import batched_inputs, freeing
-from onnxlens.core.transform.passes.knowledge import overridable
 from onnxlens.core.transform.proposal import Recipe
 from onnxlens.core.transform.simplify import MAX_GROWTH, PASSES, USUAL_PASSES, simplifying
 from onnxlens.core.wording import one_line, quoted
@@ -22,7 +22,7 @@ _MOST_INPUTS_LISTED = 12
 
 def open_simplify(bench: Workbench) -> None:
     index = bench.document.index
-    useless = {"functions": not index.function_scopes, "defaults": not overridable(index.main)}
+    useless = {"functions": not index.function_scopes, "defaults": not defaulted_inputs(index.main)}
     useless["tanh_gelu"] = index.opsets.get("", 0) < 20
     passes = [
         check(name, label, name in USUAL_PASSES, does)

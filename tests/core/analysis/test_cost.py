@@ -9,7 +9,7 @@ from onnxlens.assets import EXAMPLE_MODEL
 from onnxlens.core.analysis.cost.cost import cost
 from onnxlens.core.analysis.summary import summarise
 from onnxlens.core.document.model import document_of
-from onnxlens.core.graph.constants import find_constant
+from onnxlens.core.graph.constants import find_stored
 from support import editing, scene_models
 
 
@@ -111,7 +111,7 @@ def test_weights_in_constants_and_branches_count_everywhere(corpus):
     model = onnxlens.load(next(corpus.rglob("silero_vad.onnx")))
     found = cost(model, {"input[0]": 1, "input[1]": 512, "state[1]": 1})
     convolutions = [node for node in document_of(model).index.nodes.values() if node.op_type == "Conv"]
-    weights = [find_constant(node.scope, name).size for node in convolutions for name in node.inputs[1:]]
+    weights = [find_stored(node.scope, name).size for node in convolutions for name in node.inputs[1:]]
     assert found.operators["Conv"].parameters == sum(size for size in weights if size > 1)
     assert sum(each.parameters for each in found.operators.values()) == found.parameters
     assert summarise(document_of(model).index).weights == found.parameters

@@ -9,7 +9,7 @@ import pytest
 import onnxlens
 from onnxlens.core.document.model import document_of
 from onnxlens.core.edit import contents, operands, weights
-from onnxlens.core.graph.constants import find_constant
+from onnxlens.core.graph.constants import find_stored
 from support import editing
 
 VALUES = "{1, 2, 3, 4, 5, 6}"
@@ -26,7 +26,7 @@ def make(holder="initializer"):
 def apply(model, edit, *arguments):
     document = document_of(model)
     editing.check_edit(model, lambda _: edit(document.history, document.index.main, "w", *arguments))
-    found = find_constant(document.index.main, "w")
+    found = find_stored(document.index.main, "w")
     return found and found.array()
 
 
