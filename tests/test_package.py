@@ -16,6 +16,11 @@ def test_every_public_name_is_there():
     assert [name for name in onnxlens.__all__ if getattr(onnxlens, name) is None] == []
 
 
+def test_importing_the_package_loads_nothing_heavy():
+    program = "import onnxlens, sys; assert not {'numpy', 'onnx', 'PySide6'} & sys.modules.keys()"
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
 def test_the_wheel_has_everything_and_works_on_its_own(tmp_path):
     """Built by way of the sdist, from a copy without the symlinks that only static checkers need."""
     source, unpacked = tmp_path / "source", tmp_path / "unpacked"

@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import os
-import sys
 import uuid
 from dataclasses import dataclass
 from datetime import datetime
@@ -18,6 +17,7 @@ from onnxlens.core.document.journal_format import MAGIC, Encoder, decode, read_f
 from onnxlens.core.edit.history import History, Transaction, Upkeep
 from onnxlens.core.edit.operations import Operation, steps_for
 from onnxlens.core.errors import Error, LoadError, SaveError
+from onnxlens.core.files.disk import try_lock
 from onnxlens.core.files.model_file import ModelFile
 from onnxlens.core.graph.blobs import Piece, total_size
 from onnxlens.core.graph.tensor_fields import tensors_in
@@ -109,7 +109,7 @@ class Journal:
             base = self._base_bytes()
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._file = self._path.open("xb")
-            _lock(self._file)
+            try_lock(self._file)
             self._file.write(MAGIC)
             write_frame(self._file, self._base, base)
         write_frame(self._file, entry, pieces)
@@ -190,7 +190,7 @@ def find_recoverable(folder: Path | None = None) -> list[Recoverable]:
     found = []
     for path in (folder or default_folder()).glob("*.journal"):
         with contextlib.suppress(OSError, LoadError, LookupError, TypeError, ValueError), path.open("rb") as file:
-            if _lock(file):
+            if try_lock(file):
                 base, *entries = (entry for entry, _ in read_frames(file, with_bytes=False))
                 edits = sum(-1 if entry.get("travel") == "undo" else 1 for entry in entries)
                 written = datetime.fromtimestamp(path.stat().st_mtime)
@@ -215,19 +215,3 @@ def _replay(history: History, entry: dict[str, Any], data: memoryview) -> None:
 def _stamp(path: Path) -> list[int]:
     status = path.stat()
     return [status.st_size, status.st_mtime_ns]
-
-
-def _lock(file: BinaryIO) -> bool:
-    """False if another has the lock, which ends when its file is closed or its process dies."""
-    try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(file.fileno(), fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError as error:
-        return not isinstance(error, BlockingIOError | PermissionError)  # some network volumes have no locks
-    return True

@@ -15,13 +15,10 @@ from types import TracebackType
 import numpy as np
 
 from onnxlens.core.errors import SaveError
-from onnxlens.core.files.disk import cause, keep_readable, open_regular
+from onnxlens.core.files.disk import cause, keep_readable, open_regular, try_lock
 from onnxlens.core.files.locations import real_path
 from onnxlens.core.graph.blobs import CHUNK, Piece, UnreadableError, chunks
 from onnxlens.core.wording import one_line
-
-if sys.platform != "win32":
-    import fcntl
 
 
 def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
@@ -82,7 +79,7 @@ class Draft:
         self._old = target.stat() if target.is_file() else None
         mode = 0o600 if self._old else 0o666  # what is private must not be readable meanwhile
         self._file = open(self.path, "xb", opener=lambda name, flags: os.open(name, flags, mode))  # noqa: SIM115
-        _lock(self._file.fileno())
+        try_lock(self._file)
         self._is_link = target.is_symlink()
 
     def __enter__(self) -> "Draft":
@@ -162,20 +159,10 @@ def remove_unless_busy(path: Path) -> None:
     """Remove a file of ours, unless a save that is still running has it. It is no error if that fails."""
     with contextlib.suppress(OSError):
         with open_regular(path) as file:
-            if not _lock(file.fileno()):
+            if not try_lock(file):
                 return
         keep_readable(path)
         path.unlink()  # Windows refuses by itself while the file is open
-
-
-def _lock(descriptor: int) -> bool:
-    """False if another has the lock. It goes with the descriptor, so also when the process is killed."""
-    if sys.platform != "win32":
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError as error:
-            return not isinstance(error, BlockingIOError)  # some network volumes have no locks
-    return True
 
 
 def _patiently(rename: Callable[[], object]) -> None:

@@ -16,7 +16,7 @@ import weakref
 import zlib
 from io import FileIO
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 
@@ -62,6 +62,16 @@ def open_regular(path: Path) -> FileIO:
     if not stat.S_ISREG(path.stat().st_mode):
         raise OSError(0, "It is not a regular file")
     return FileIO(path, opener=lambda name, flags: os.open(name, flags | getattr(os, "O_NONBLOCK", 0)))
+
+
+def try_lock(file: IO[bytes]) -> bool:
+    """False if the file is locked already. The lock ends when the file is closed or its process dies."""
+    from filelock import lock_descriptor
+
+    try:
+        return lock_descriptor(file.fileno(), blocking=False)
+    except OSError:  # Some network volumes have no locks.
+        return True
 
 
 def cause(error: OSError) -> str:

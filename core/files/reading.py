@@ -69,8 +69,8 @@ def read_model(source: Blob, subject: str, store: TensorStore) -> tuple[ModelPro
         failure = error
     if known := diagnosis.other_format(source, subject):
         raise known
-    if text_forms.is_text(source):
-        return copy_model(text_forms.parse_text(source, subject), store)
+    if (parsed := text_forms.parse_text(source, subject)) is not None:
+        return copy_model(parsed, store)
     raise diagnosis.why_unreadable(source, subject, failure)
 
 

@@ -1,18 +1,18 @@
 """The three text forms that onnx defines, told apart by their content."""
 
-import codecs
 import re
 
 from onnx import ModelProto
 
 from onnxlens.core.files import limits
-from onnxlens.core.files.diagnosis import DamagedModelError, NotAModelError, head_of
+from onnxlens.core.files.decoding import decode
+from onnxlens.core.files.diagnosis import DamagedModelError, NotAModelError
 from onnxlens.core.graph.blobs import Blob
 from onnxlens.core.wording import one_line
 
 # onnx.load goes by these, where we go by content.
 TEXT_SUFFIXES = (".json", ".onnxjson", ".onnxtext", ".onnxtxt", ".pbtxt", ".prototxt", ".textproto", ".txtpb")
-_CONTROLS = re.compile("[\x00-\x08\x0e-\x1f\ufffd]")
+_CONTROLS = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f]")
 _COMMENTS = r"(?:\s|#[^\n]*+)*+"
 _FIELDS = "|".join(f"{field.name}|{field.json_name}" for field in ModelProto.DESCRIPTOR.fields)
 _FORMS = {
@@ -24,15 +24,12 @@ _BRACKETS = re.compile(r'"(?:[^"\\]|\\.)*+"?|#[^\n]*|([({\[])|([)}\]])', re.DOTA
 _OPENING = 2**20  # bytes in which the form must show, after any comments
 
 
-def is_text(source: Blob) -> bool:
-    head = head_of(source)
-    return not _CONTROLS.search(codecs.getincrementaldecoder(_encoding(head))("replace").decode(head))
-
-
-def parse_text(source: Blob, subject: str) -> ModelProto:
-    encoding = _encoding(head_of(source))
-    opening = str(source.read(0, min(source.size, _OPENING)), encoding, "replace")
+def parse_text(source: Blob, subject: str) -> ModelProto | None:
+    """None if the file is not text. `subject` is how an error's sentence begins."""
+    opening = _opening(source)
     form = next((form for form, pattern in _FORMS.items() if re.match(pattern, opening)), None)
+    if form is None and (not opening or _CONTROLS.search(opening)):
+        return None
     if form is None:
         first_line = one_line(opening.strip().partition("\n")[0].strip()[:60])
         raise NotAModelError(f"{subject} is not an ONNX model but text, which begins '{first_line}'.")
@@ -41,7 +38,7 @@ def parse_text(source: Blob, subject: str) -> ModelProto:
     from onnx import parser
 
     try:
-        text = str(source.read(0, source.size), encoding).replace("\r\n", "\n")
+        text = decode(bytes(source.read(0, source.size))).replace("\r\n", "\n")
         _check_depth(text)
         if form == "JSON":
             return json_format.Parse(text, ModelProto(), max_recursion_depth=limits.MAX_MESSAGE_DEPTH)
@@ -56,8 +53,12 @@ def parse_text(source: Blob, subject: str) -> ModelProto:
         raise DamagedModelError(f"{subject} looks like a model in {form}, but does not parse: {reason}.") from None
 
 
-def _encoding(head: bytes) -> str:
-    return "utf-16" if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+def _opening(source: Blob) -> str:
+    end = min(source.size, _OPENING)
+    data = source.read(0, end)
+    while 0 < end < source.size and max(data[end - 2 : end]) > 0x7F:  # Cutting a character would spoil the encoding.
+        end -= 2
+    return decode(bytes(data[:end]))
 
 
 def _check_depth(text: str) -> None:

@@ -69,7 +69,7 @@ class Settings:
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        stored = json.loads(path.read_text("utf-8-sig"))
+        stored = json.loads(path.read_bytes())
     except (OSError, ValueError, RecursionError):
         return {}
     return stored if isinstance(stored, dict) else {}

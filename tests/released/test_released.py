@@ -4,6 +4,8 @@ import json
 import os
 import runpy
 import shutil
+import subprocess
+import sys
 from dataclasses import asdict
 from pathlib import Path
 
@@ -84,6 +86,19 @@ def test_a_journal_is_recovered_with_its_history(folder):
         pass
     assert_is(model, "inline.onnx")
     journal.close()
+
+
+def test_a_journal_is_left_alone_while_the_release_holds_it(folder):
+    pytest.importorskip("fcntl")
+    before = set(folder.iterdir())
+    holding = "import fcntl; f = open('edits.journal', 'ab'); fcntl.flock(f, fcntl.LOCK_EX); print(); input()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-uc", holding], cwd=folder, **pipes) as holder:
+        holder.stdout.readline()
+        assert find_recoverable(folder) == []
+        holder.kill()
+    assert len(find_recoverable(folder)) == 1
+    assert set(folder.iterdir()) == before
 
 
 def test_settings_keep_every_choice(folder):

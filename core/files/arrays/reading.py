@@ -19,7 +19,8 @@ from onnxlens.core.errors import LoadError
 from onnxlens.core.files.arrays.fitting import convert_exactly, fitting_shape
 from onnxlens.core.files.arrays.images import FORMATS, ImageOptions, read_image
 from onnxlens.core.files.arrays.numerals import is_number, parse_numbers
-from onnxlens.core.files.arrays.tables import decode, read_table
+from onnxlens.core.files.arrays.tables import read_table
+from onnxlens.core.files.decoding import decode
 from onnxlens.core.graph.elements import ELEMENTS, Array, find_element
 from onnxlens.core.graph.tensors import TensorStore
 from onnxlens.core.graph.text import text

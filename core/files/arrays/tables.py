@@ -1,6 +1,5 @@
 """CSV as it is really saved. What could mean two things is a ValueError that names both."""
 
-import codecs
 import csv
 import io
 import re
@@ -17,15 +16,6 @@ Row = tuple[int, list[str]]  # with its line number
 
 _MISSING = re.compile(r"(?i)n/?a|null|none|[-?]|#(n/a|nv|[a-z0/]+[!?])")  # a gap in the data, and no title or comment
 _COMMA_DECIMAL = re.compile(r"\s*[+-]?\d+(,\d+)?\s*")
-
-
-def decode(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", "replace")
 
 
 def read_table(text: str, shape: Shape | None, *, strings: bool | None, whole: bool = False) -> Array:

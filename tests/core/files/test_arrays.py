@@ -82,6 +82,21 @@ def test_a_table_that_is_unclear_or_wrong_says_where(read, content, expected, me
         read(content, expected)
 
 
+@pytest.mark.parametrize(
+    ("words", "encoding"),
+    [
+        *((["Ġand", "ÃŃ", "!!!", "«x»", "😀"], encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16")),
+        (["naïve café", "é", "€"], "cp1252"),
+        (["é", "\x81"], "latin-1"),
+        (["encoding: latin_1", "+/v8", "ü"], "utf-8"),
+    ],
+)
+def test_text_keeps_its_characters(read, words, encoding):
+    expected = tensor("N", element=onnx.TensorProto.STRING)
+    assert read("\n".join(words).encode(encoding), expected).tolist() == words
+    assert read(json.dumps(words, ensure_ascii=False).encode(encoding), expected, ".json").tolist() == words
+
+
 def test_large_integers_keep_every_digit(read):
     for suffix, content in {".csv": f"{2**62 + 1},1", ".json": f"[{2**62 + 1}, 1]"}.items():
         assert read(content, tensor(2, element=onnx.TensorProto.INT64), suffix).tolist() == [2**62 + 1, 1]

@@ -53,7 +53,9 @@ def test_a_proto_too_large_to_serialise_is_copied_tensor_by_tensor():
 
 
 @pytest.mark.parametrize("form", ["textproto", "json", "onnxtxt"])
-@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
+@pytest.mark.parametrize(
+    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("cp1252", "\r\n")]
+)
 @pytest.mark.filterwarnings("ignore:The onnxtxt format is experimental")
 def test_text_forms_are_known_by_content_and_saved_as_binary(form, encoding, newline, tmp_path):
     serializer = onnx.serialization.registry.get(form)
@@ -63,6 +65,13 @@ def test_text_forms_are_known_by_content_and_saved_as_binary(form, encoding, new
     path.write_bytes(f"\n{comment}{text}".replace("\n", newline).encode(encoding))
     onnxlens.load(path).save(path)
     assert ModelProto.FromString(path.read_bytes()) == serializer.deserialize_proto(text, ModelProto())
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("shift", range(2))
+def test_a_long_text_form_opens_wherever_its_characters_fall(encoding, shift):
+    text = f'graph {{ doc_string: "{"a" * shift}{"😀" * 300_000}" }}'
+    assert onnxlens.load(text.encode(encoding)).to_proto().graph.doc_string.count("😀") == 300_000
 
 
 def test_onnx_text_needs_no_header_and_json_may_use_camel_case():

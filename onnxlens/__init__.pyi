@@ -1,0 +1,52 @@
+# The public names. Type checkers and editors read this file, and so does __init__.py when it runs.
+
+from ._faces import open_window as open_window
+from ._faces import render as render
+from ._notebook import show as show
+from .core.analysis.cost.cost import Cost as Cost
+from .core.analysis.cost.cost import cost as cost
+from .core.analysis.diff.diff import Diff as Diff
+from .core.analysis.diff.diff import diff as diff
+from .core.analysis.numerics.compare import Comparison as Comparison
+from .core.analysis.numerics.compare import compare as compare
+from .core.build.builder import GraphBuilder as GraphBuilder
+from .core.build.einsum import EinsumGraph as EinsumGraph
+from .core.build.wires import BuildError as BuildError
+from .core.build.wires import Wire as Wire
+from .core.debug.debugger import Debugger as Debugger
+from .core.debug.running import run as run
+from .core.debug.samples import sample_inputs as sample_inputs
+from .core.document.graphs import Graph as Graph
+from .core.document.handles import Node as Node
+from .core.document.handles import Problem as Problem
+from .core.document.handles import Value as Value
+from .core.document.model import Model as Model
+from .core.document.model import load as load
+from .core.errors import CancelledError as CancelledError
+from .core.errors import EditError as EditError
+from .core.errors import Error as Error
+from .core.errors import InvalidModelError as InvalidModelError
+from .core.errors import LoadError as LoadError
+from .core.errors import NotFoundError as NotFoundError
+from .core.errors import RunError as RunError
+from .core.errors import SaveError as SaveError
+from .core.files.diagnosis import DamagedModelError as DamagedModelError
+from .core.files.diagnosis import MissingFileError as MissingFileError
+from .core.files.diagnosis import NotAModelError as NotAModelError
+from .core.files.limits import LimitError as LimitError
+from .core.operators.registry import operators as operators
+from .core.progress import Progress as Progress
+from .core.run.registry import KernelRegistry as KernelRegistry
+from .core.run.registry import kernel as kernel
+from .core.transform.dimensions import set_dims as set_dims
+from .core.transform.dynamic import make_dynamic as make_dynamic
+from .core.transform.extract import cut as cut
+from .core.transform.extract import extract as extract
+from .core.transform.merge import merge as merge
+from .core.transform.opset import convert_opset as convert_opset
+from .core.transform.precision import convert_precision as convert_precision
+from .core.transform.report import Report as Report
+from .core.transform.report import TransformError as TransformError
+from .core.transform.simplify import simplify as simplify
+
+__version__: str
