@@ -5,8 +5,10 @@ from pathlib import Path
 
 from onnx import defs
 
+from onnxlens.core.operators.families.kernel_helpers import borrowed
+from onnxlens.core.operators.record import records
 from onnxlens.core.run.planner import has_function
-from onnxlens.core.run.registry import KernelRegistry, built_in_kernels, find_kernel
+from onnxlens.core.run.registry import KernelRegistry, find_kernel
 
 HEAD = """# Operators
 
@@ -15,7 +17,7 @@ Any other operator is refused by name, unless you [add a kernel](running.md#your
 
 | Computed by | Meaning |
 |---|---|
-| our kernel | NumPy code in `core/run/kernels` |
+| our kernel | NumPy code in `core/operators/families` |
 | its ONNX function | Our scheduler and kernels run the function that ONNX defines the operator as |
 | onnx's reference code | Borrowed from `onnx.reference`, at the opsets that conformance cases cover |
 
@@ -27,12 +29,12 @@ def source(domain: str, op_type: str, opset: int) -> str | None:
     kernel = find_kernel(KernelRegistry(), domain, op_type, opset)
     if kernel is None:
         return "its ONNX function" if has_function(domain, op_type, opset) else None
-    return "onnx's reference code" if kernel.bind.__module__.endswith(".borrowed") else "our kernel"
+    return "onnx's reference code" if kernel.bind is borrowed else "our kernel"
 
 
 def page() -> str:
     newest = {"": defs.onnx_opset_version(), "ai.onnx.ml": defs.onnx_ml_opset_version()}
-    known = {*built_in_kernels(), *((schema.domain, schema.name) for schema in defs.get_all_schemas())}
+    known = {*records(), *((schema.domain, schema.name) for schema in defs.get_all_schemas())}
     lines = [HEAD]
     for domain, operators in itertools.groupby(sorted(known), lambda key: key[0]):
         lines += [f"## {domain or 'ai.onnx'}\n", "| Operator | Opsets | Computed by |", "|---|---|---|"]

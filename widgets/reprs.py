@@ -8,9 +8,10 @@ from typing import Any
 from onnxlens.core.document.handles import Node, Problem, Value
 from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.text import text
+from onnxlens.core.operators.record import operator_of
 from onnxlens.core.operators.registry import schema_of
 from onnxlens.core.operators.schema import parameter_label
-from onnxlens.core.scene.looks import input_label, node_category
+from onnxlens.core.scene.looks import input_label
 from onnxlens.core.scene.notation import attribute_text, short_number, tensor_text
 from onnxlens.core.scene.theme import colours
 from onnxlens.core.wording import one_line
@@ -60,7 +61,9 @@ def _node(handle: Node) -> str:
     rows += [row(f"→ {input_label(node, k, schema)}", name) for k, name in enumerate(node.inputs)]
     formal = schema.outputs if schema else ()
     rows += [row(f"{parameter_label(formal, k)} →", name) for k, name in enumerate(node.outputs)]
-    return _card(node_category(node), node.op_type, "  ".join(filter(None, (node.name, node.domain))), _table(rows))
+    return _card(
+        operator_of(node).category, node.op_type, "  ".join(filter(None, (node.name, node.domain))), _table(rows)
+    )
 
 
 def _value(value: Value) -> str:

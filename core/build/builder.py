@@ -10,8 +10,7 @@ from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto,
 
 from onnxlens.core.build.inferring import as_stored, element_for, infer_nested, infer_plain
 from onnxlens.core.build.wires import BuildError, Operand, Subgraph, Wire
-from onnxlens.core.check.declared import shapes_differ, types_differ
-from onnxlens.core.check.facts import Fact, completed, constant_fact
+from onnxlens.core.check.declared import shapes_differ
 from onnxlens.core.document.model import Model
 from onnxlens.core.edit.declarations import require_element
 from onnxlens.core.edit.guards import require_integer, require_text
@@ -20,8 +19,9 @@ from onnxlens.core.graph.elements import ELEMENTS
 from onnxlens.core.graph.protos import Names, lowest_ir_version, rename_in
 from onnxlens.core.graph.tensors import TensorStore
 from onnxlens.core.graph.text import canonical_domain
-from onnxlens.core.graph.types import ValueType, type_to_proto
+from onnxlens.core.graph.types import ValueType, type_to_proto, types_differ
 from onnxlens.core.operators.attributes import make_attribute
+from onnxlens.core.operators.facts import Fact, completed, constant_fact
 from onnxlens.core.operators.registry import STANDARD_DOMAINS, absence, newest_opset, operators
 from onnxlens.core.operators.schema import Schema
 from onnxlens.core.operators.text import to_shape

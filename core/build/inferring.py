@@ -9,13 +9,13 @@ from onnx import ModelProto, NodeProto, helper
 from onnxlens.core.build.wires import BuildError, Wire
 from onnxlens.core.check.checker import Checker
 from onnxlens.core.check.evaluation import Usage, evaluate
-from onnxlens.core.check.facts import NOTHING, Fact
 from onnxlens.core.edit.contents import fit
 from onnxlens.core.errors import EditError
 from onnxlens.core.graph.elements import ELEMENTS, Array, Element, find_element
 from onnxlens.core.graph.index import ModelIndex
 from onnxlens.core.graph.tensors import TensorStore
 from onnxlens.core.graph.types import type_to_proto
+from onnxlens.core.operators.facts import NOTHING, Fact
 from onnxlens.core.operators.schema import Schema, parameter_at
 from onnxlens.core.operators.usage import allowed_types
 from onnxlens.core.wording import one_line

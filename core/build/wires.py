@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from onnx import GraphProto
 
-from onnxlens.core.check.facts import Fact
 from onnxlens.core.errors import EditError
 from onnxlens.core.graph.elements import ELEMENTS
 from onnxlens.core.graph.types import Shape
+from onnxlens.core.operators.facts import Fact
 from onnxlens.core.wording import quoted
 
 if TYPE_CHECKING:

@@ -3,14 +3,14 @@
 import time
 from functools import reduce
 
-from onnxlens.core.check.facts import NOTHING, Fact, either
 from onnxlens.core.check.findings import Finding, Work, arrange
 from onnxlens.core.check.functions import call_order
-from onnxlens.core.check.inference import Call, Inference, Memory, attribute_names
+from onnxlens.core.check.inference import FunctionCall, Inference, Memory, attribute_names
 from onnxlens.core.check.structure import Structure
 from onnxlens.core.graph.change import Change
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
 from onnxlens.core.graph.types import UNKNOWN, ValueType
+from onnxlens.core.operators.facts import NOTHING, Fact, either
 from onnxlens.core.operators.registry import registry_revision
 
 _STEPS_PER_LOOK_AT_CLOCK = 16
@@ -171,17 +171,19 @@ class Checker:
         yield from self._structure.run()
 
 
-def _common_call(function: Scope, calls: list[Call]) -> Call:
+def _common_call(function: Scope, calls: list[FunctionCall]) -> FunctionCall:
     """A function's body is shown with what all of its calls have in common."""
     if not calls:
-        return Call(
+        return FunctionCall(
             function, (NOTHING,) * len(function.inputs), tuple((name, None) for name in attribute_names(function))
         )
     distinct = set(calls)
     given = [dict(call.attributes) for call in distinct]
     values = {name: {each.get(name) for each in given} for name in sorted({name for each in given for name in each})}
     attributes = tuple((name, choices.pop() if len(choices) == 1 else None) for name, choices in values.items())
-    return Call(function, tuple(map(_common_fact, zip(*(call.inputs for call in distinct), strict=True))), attributes)
+    return FunctionCall(
+        function, tuple(map(_common_fact, zip(*(call.inputs for call in distinct), strict=True))), attributes
+    )
 
 
 def _common_fact(facts: tuple[Fact | None, ...]) -> Fact | None:

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from onnx import ValueInfoProto
 
-from onnxlens.core.check.facts import Fact, completed
 from onnxlens.core.check.findings import Finding, Fix
 from onnxlens.core.edit.declarations import DECLARING, declare
 from onnxlens.core.edit.history import History
 from onnxlens.core.graph.constants import can_be_fed
 from onnxlens.core.graph.index import Scope
 from onnxlens.core.graph.text import text
-from onnxlens.core.graph.types import UNKNOWN, Dim, ValueType, type_from_proto
+from onnxlens.core.graph.types import UNKNOWN, Dim, ValueType, type_from_proto, types_differ
+from onnxlens.core.operators.facts import Fact, completed
 from onnxlens.core.wording import quoted
 
 
@@ -34,14 +34,6 @@ def initializer_fact(scope: Scope, name: str, stored: Fact) -> Fact:
     if types_differ(allowed, stored.type) or shapes_differ(allowed, stored.type):
         return Fact(stored.type, doubtful=stored.doubtful)
     return Fact(completed(allowed, replace(stored.type, shape=None)), doubtful=stored.doubtful)
-
-
-def types_differ(a: ValueType, b: ValueType) -> bool:
-    if "unknown" in (a.kind, b.kind) or {a.kind, b.kind} == {"tensor", "sparse_tensor"}:
-        return False
-    if a.kind != b.kind or (a.element and b.element and a.element != b.element):
-        return True
-    return bool(a.inner and b.inner and types_differ(a.inner, b.inner))
 
 
 def shapes_differ(declared: ValueType, inferred: ValueType) -> bool:

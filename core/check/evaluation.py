@@ -5,20 +5,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from onnx import AttributeProto, NodeProto, TensorProto, TypeProto, checker, helper, shape_inference
+from onnx import AttributeProto, NodeProto, TypeProto, checker, helper, numpy_helper, shape_inference
 
-from onnxlens.core.check.facts import BROKEN, FLOATS, INTEGERS, NOTHING, Fact, completed, constant_fact, held_by
-from onnxlens.core.check.shapes.site import RULES, ConflictError, Site, UndecidedError, show
 from onnxlens.core.errors import LoadError
 from onnxlens.core.graph.constants import attribute_tensor
 from onnxlens.core.graph.elements import find_element
 from onnxlens.core.graph.tensor_fields import tensors_in
 from onnxlens.core.graph.tensors import TensorStore
 from onnxlens.core.graph.text import text
-from onnxlens.core.graph.types import UNKNOWN, Dim, ValueType, type_from_proto, type_to_proto
+from onnxlens.core.graph.types import UNKNOWN, Dim, ValueType, shape_text, type_from_proto, type_to_proto
 from onnxlens.core.operators import sources, usage
-from onnxlens.core.operators.attributes import attribute_kind, attribute_value
+from onnxlens.core.operators.attributes import attribute_kind
+from onnxlens.core.operators.facts import BROKEN, NOTHING, Fact, completed, constant_fact, held_by
+from onnxlens.core.operators.node_view import ConflictError
+from onnxlens.core.operators.record import operator_named
 from onnxlens.core.operators.schema import Schema, parameter_at, parameter_label
+from onnxlens.core.operators.shape_context import ShapeContext, apply_shape_rule
 from onnxlens.core.operators.usage import Objection
 from onnxlens.core.wording import count, one_line
 
@@ -79,8 +81,10 @@ def _infer(
     schema = use.schema
     if (schema.domain, schema.name) == ("", "Constant"):
         return [_constant(attributes, store)]
+    context = shape_context(use, attributes, store)
+    context.warnings = warnings
     try:
-        ours = _apply_rule(use, attributes, warnings, store)
+        ours = apply_shape_rule(operator_named(schema.domain, schema.name), context)
     except LoadError:  # the attribute's tensor has a finding of its own
         return [BROKEN] * len(types)
     beyond_onnx = any(each.code == "nonstandard-shape" for each in warnings)
@@ -92,9 +96,9 @@ def _infer(
         found = completed(_fill_dims(own.type, other), constrained)
         label, parameter = parameter_label(schema.outputs, position), parameter_at(schema.outputs, position)
         if any(isinstance(size, int) and not 0 <= size <= _LARGEST for size in found.shape or ()):
-            raise ConflictError(f"its output {label} would have the shape {show(found.shape or ())}.")
+            raise ConflictError(f"its output {label} would have the shape {shape_text(found.shape or ())}.")
         if _numbers_differ(own.type, other):
-            sentence = f"its output {label} is {show(found.shape or ())}, where onnx infers {show(other.shape or ())}."
+            sentence = f"its output {label} is {found}, where onnx infers {other}."
             warnings.append(Objection("nonstandard-shape", sentence, None, "warning"))
         bare = usage.without_shape(found)
         if (
@@ -116,19 +120,8 @@ def _constant(attributes: list[AttributeProto], store: TensorStore) -> Fact:
     return constant_fact(found)
 
 
-def _apply_rule(
-    use: Usage, attributes: list[AttributeProto], warnings: list[Objection], store: TensorStore
-) -> Sequence[Fact]:
-    since, rule = RULES.get((use.schema.domain, use.schema.name), (0, None))
-    if rule is None or use.schema.since_version < since or use.schema.source == "custom":
-        return ()
-    values = {text(attribute.name): attribute_value(attribute, store) for attribute in attributes}
-    try:
-        result = rule(Site(use.schema, use.inputs, len(use.outputs), values, warnings))
-    except (UndecidedError, ArithmeticError, IndexError, ValueError):
-        # The others come of a rank or a length that makes no sense, which onnx's inference goes on to name.
-        return ()
-    return [result] if isinstance(result, Fact) else result
+def shape_context(use: Usage, attributes: list[AttributeProto], store: TensorStore) -> ShapeContext:
+    return ShapeContext(use.schema, {text(each.name): each for each in attributes}, store, use.inputs, use.outputs)
 
 
 def _numbers_differ(ours: ValueType, theirs: ValueType) -> bool:
@@ -163,7 +156,7 @@ def _ask_onnx(
     node.attribute.extend(attribute for attribute in attributes if attribute.name in schema.attributes)
     for attribute in node.attribute:
         attribute.type = attribute_kind(attribute)  # type: ignore[assignment]
-    data = {name: constant for name, fact in given.items() if (constant := _as_tensor(fact))}
+    data = {name: numpy_helper.from_array(array) for name, fact in given.items() if (array := fact.array()) is not None}
 
     def ask(types: dict[str, ValueType]) -> dict[str, TypeProto] | str:
         protos = {name: type_to_proto(each) for name, each in types.items()}
@@ -199,14 +192,6 @@ def _named_element(schema: Schema, attributes: list[AttributeProto]) -> dict[int
     named = (each.i for each in attributes if each.name in ("to", "dtype") and schema.source == "onnx")
     element = find_element(next(named, 0))
     return {0: ValueType("tensor", element.code)} if element and schema.name != "SequenceEmpty" else {}
-
-
-def _as_tensor(fact: Fact) -> TensorProto | None:
-    items, element = fact.items, fact.type.element
-    numbers = [item for item in items or () if isinstance(item, int | float)]
-    if items is None or element not in INTEGERS | FLOATS or len(numbers) != len(items):
-        return None
-    return helper.make_tensor("", element, [int(size or 0) for size in fact.type.shape or ()], numbers)
 
 
 def _all_dims(found: ValueType) -> Sequence[Dim]:

@@ -1,19 +1,19 @@
 """Facts pushed through one scope, only as far as they change."""
 
 import heapq
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from onnxlens.core.check import declared
-from onnxlens.core.check.facts import BROKEN, NOTHING, Fact, completed, constant_fact
 from onnxlens.core.check.findings import Ledger, Work
 from onnxlens.core.check.order import order_findings, runs_too_early
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.traversal import topological_order
+from onnxlens.core.operators.facts import BROKEN, NOTHING, Fact, completed, constant_fact
+from onnxlens.core.operators.shape_context import Inferring
 
 # The inferred and the completed fact that each changed value had before its first change.
 Replaced = dict[tuple[Scope, str], Fact | None]  # what was inferred before
-Inferring = Generator[None, None, Sequence[Fact]]
 
 
 class Host(Protocol):

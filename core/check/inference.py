@@ -6,19 +6,20 @@ from typing import NamedTuple
 
 from onnx import AttributeProto, FunctionProto
 
-from onnxlens.core.check.control import CONTROL
-from onnxlens.core.check.evaluation import Outcome, Usage, check_signature, evaluate, has_error
-from onnxlens.core.check.facts import BROKEN, NOTHING, Fact
+from onnxlens.core.check.evaluation import Outcome, Usage, check_signature, evaluate, has_error, shape_context
 from onnxlens.core.check.findings import Finding, Fix, Ledger, arrange, sentence
-from onnxlens.core.check.flow import Flow, Inferring, Replaced
-from onnxlens.core.check.shapes.site import ConflictError, Site
+from onnxlens.core.check.flow import Flow, Replaced
 from onnxlens.core.edit.attributes import remove_attribute
 from onnxlens.core.edit.operands import cast_input
 from onnxlens.core.graph.elements import element_name
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.text import text
-from onnxlens.core.operators.attributes import FIELDS, attribute_value
+from onnxlens.core.operators.attributes import FIELDS
+from onnxlens.core.operators.facts import BROKEN, NOTHING, Fact
+from onnxlens.core.operators.node_view import ConflictError
+from onnxlens.core.operators.record import Trait, operator_named
 from onnxlens.core.operators.registry import STANDARD_DOMAINS, operators
+from onnxlens.core.operators.shape_context import Inferring, graph_rule
 from onnxlens.core.operators.usage import Objection, check_attributes
 from onnxlens.core.wording import count, quoted
 
@@ -27,7 +28,7 @@ _BESIDE_GRAPH = set(FIELDS.values()) - {"g"}  # a value in one of these makes a 
 Bindings = dict[str, bytes | None]  # a function's attributes, serialised; None where callers differ
 
 
-class Call(NamedTuple):
+class FunctionCall(NamedTuple):
     function: Scope
     inputs: tuple[Fact | None, ...]
     attributes: tuple[tuple[str, bytes | None], ...]
@@ -38,7 +39,7 @@ class Memory:
     """Answers that every inference over one model shares."""
 
     outcomes: dict[Usage, Outcome] = field(default_factory=dict)
-    calls: dict[Call, tuple[Sequence[Fact], Finding | None]] = field(default_factory=dict)
+    calls: dict[FunctionCall, tuple[Sequence[Fact], Finding | None]] = field(default_factory=dict)
     refused: set[Scope] = field(default_factory=set)  # functions that are recursive or nested too deep
 
 
@@ -52,7 +53,7 @@ class Inference:
         self.flows: dict[Scope, Flow] = {}
         self.bindings: dict[Scope, Bindings] = {}
         self.omitted: dict[Scope, set[str]] = {}  # a function's inputs that its caller leaves out
-        self.calls: dict[Scope, dict[GraphNode, Call]] = {}
+        self.calls: dict[Scope, dict[GraphNode, FunctionCall]] = {}
         self.recalled: set[Scope] = set()  # functions whose calls have changed
         self._callee: dict[GraphNode, Scope] = {}
 
@@ -99,7 +100,7 @@ class Inference:
             outcome = Outcome([BROKEN if doubtful else NOTHING] * len(node.outputs), objections)
         else:
             use = Usage(schema, attributes, inputs, tuple(map(bool, node.outputs)))
-            if schema.name in CONTROL and not schema.domain:
+            if Trait.RUNS_GRAPHS in operator_named(schema.domain, schema.name).traits:
                 outcome = yield from self._control(flow, node, use, entered)
             else:
                 outcome = self._operator(use, node)
@@ -154,15 +155,15 @@ class Inference:
 
         attributes = [AttributeProto.FromString(data) for data in use.attributes]
         objections, _ = check_signature(use, attributes)
-        labels, rule = CONTROL[use.schema.name]
+        rule = graph_rule.find(operator_named(use.schema.domain, use.schema.name), use.schema.since_version)
+        labels = {name for name, spec in use.schema.attributes.items() if spec.kind == AttributeProto.GRAPH}
         bodies = {scope.label: scope for scope in node.subgraphs if scope.label in labels}
         if has_error(objections):
             return Outcome([BROKEN] * len(node.outputs), objections)
-        if len(bodies) != len(labels) or any(each.ref_attr_name for each in attributes):
+        if rule is None or len(bodies) != len(labels) or any(each.ref_attr_name for each in attributes):
             return Outcome([], objections)
-        values = {text(each.name): attribute_value(each, node.scope.index.store) for each in attributes}
         try:
-            outputs = yield from rule(Site(use.schema, use.inputs, len(node.outputs), values), bodies, enter)
+            outputs = yield from rule(shape_context(use, attributes, node.scope.index.store), bodies, enter)
         except ConflictError as conflict:
             return Outcome([BROKEN] * len(node.outputs), [*objections, conflict.objection])
         return Outcome(outputs, objections)
@@ -178,7 +179,9 @@ class Inference:
             text(each.name): None if each.ref_attr_name else each.SerializeToString()
             for each in [*_signature(function).attribute_proto, *protos]
         }
-        call = Call(function, inputs + (None,) * (len(function.inputs) - len(inputs)), tuple(sorted(bindings.items())))
+        call = FunctionCall(
+            function, inputs + (None,) * (len(function.inputs) - len(inputs)), tuple(sorted(bindings.items()))
+        )
         if call not in self.memory.calls:
             inner = Inference(self.memory)
             yield from inner.run_function(call)
@@ -196,7 +199,7 @@ class Inference:
             return Outcome(outputs)
         return Outcome(outputs, objections)
 
-    def run_function(self, call: Call) -> Generator[None, None, None]:
+    def run_function(self, call: FunctionCall) -> Generator[None, None, None]:
         function, flow = call.function, self.flow(call.function)
         omitted = {name for name, fact in zip(function.inputs, call.inputs, strict=False) if fact is None}
         if (dict(call.attributes), omitted) != (self.bindings.get(function), self.omitted.get(function)):

@@ -11,6 +11,7 @@ from onnxlens.core.edit.cleanup import name_nodes_apart, remove_dead_nodes
 from onnxlens.core.edit.header import import_domain
 from onnxlens.core.graph.index import GraphNode, Scope, by_order
 from onnxlens.core.graph.text import canonical_domain, text
+from onnxlens.core.operators.record import Trait, has_trait
 from onnxlens.core.operators.registry import STANDARD_DOMAINS, absence, newest_opset, operators
 from onnxlens.core.operators.usage import check_attributes
 from onnxlens.core.wording import quoted
@@ -21,7 +22,6 @@ _TENSOR_KINDS = (
     AttributeProto.SPARSE_TENSOR,
     AttributeProto.SPARSE_TENSORS,
 )
-_ONCE_EXPERIMENTAL = ("ATen", "ConstantFill")  # onnx's checker lets them pass, though nothing defines them
 
 
 def check_node(node: GraphNode) -> list[Finding]:
@@ -67,7 +67,7 @@ def _check_operator(node: GraphNode) -> Iterator[Finding]:
         yield Finding("warning", "domain-spelling", message, node, cause="")
     if schema is None and (domain in STANDARD_DOMAINS or not node.function):
         if domain in STANDARD_DOMAINS:
-            doubt = node.function or node.op_type in _ONCE_EXPERIMENTAL or opset > (newest_opset(domain) or 0)
+            doubt = node.function or has_trait(node, Trait.EXPERIMENTAL) or opset > (newest_opset(domain) or 0)
             message = sentence(f"{node.describe()}: {absence(node.op_type, domain, opset)}")
             yield Finding("warning" if doubt else "error", "unknown-operator", message, node)
         else:

@@ -4,7 +4,6 @@ from onnx import ValueInfoProto
 
 from onnxlens.core.check.checker import Checker
 from onnxlens.core.check.declared import refreshed
-from onnxlens.core.check.facts import Fact, completed
 from onnxlens.core.edit.declarations import DECLARING, declare, entries_of
 from onnxlens.core.edit.history import History, Transaction, Upkeep
 from onnxlens.core.edit.ordering import sort_nodes
@@ -12,6 +11,7 @@ from onnxlens.core.edit.steps import ReorderNodes, Splice
 from onnxlens.core.graph.index import Scope
 from onnxlens.core.graph.text import text
 from onnxlens.core.graph.types import ValueType, type_from_proto
+from onnxlens.core.operators.facts import Fact, completed
 
 
 class ShapeUpkeep(Upkeep):

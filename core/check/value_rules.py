@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from onnx import TensorProto, ValueInfoProto
 
 from onnxlens.core.check.declared import fill_outputs
-from onnxlens.core.check.facts import MOST_ITEMS
 from onnxlens.core.check.findings import Finding, Fix, sentence
 from onnxlens.core.check.tensor_rules import bad_text, check_elements, check_tensor, has_bad_text, missing_part
 from onnxlens.core.edit.cleanup import fix_defaults, remove_unused_initializers
@@ -14,6 +13,7 @@ from onnxlens.core.graph.constants import can_be_fed
 from onnxlens.core.graph.index import Scope, by_order
 from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.graph.types import type_from_proto
+from onnxlens.core.operators.facts import MOST_ITEMS
 from onnxlens.core.wording import count, quoted
 
 

@@ -7,8 +7,8 @@ from onnxlens.core.debug.conditions import Condition
 from onnxlens.core.debug.cursor import Cursor
 from onnxlens.core.debug.nonfinite import made_nonfinite
 from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.operators.run_context import RunContext
 from onnxlens.core.run.bodies import Nested
-from onnxlens.core.run.context import RunContext
 from onnxlens.core.run.operation import Operation
 from onnxlens.core.wording import quoted
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.elements import Array
-from onnxlens.core.run.values import Value, arrays_in
+from onnxlens.core.operators.values import Value, arrays_in
 from onnxlens.core.wording import quoted
 
 

@@ -11,7 +11,7 @@ from onnxlens.core.files.arrays.fitting import convert_exactly, matches
 from onnxlens.core.graph.elements import ELEMENTS, Array, find_element
 from onnxlens.core.graph.text import text
 from onnxlens.core.graph.types import UNKNOWN, ValueType
-from onnxlens.core.run.values import Value, describe_value
+from onnxlens.core.operators.values import Value, describe_value
 from onnxlens.core.wording import quoted
 
 

@@ -6,8 +6,8 @@ from contextlib import contextmanager, suppress
 from onnxlens.core.debug.frames import Frame, Visit, can_enter
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.index import GraphNode
-from onnxlens.core.run.context import RunContext
-from onnxlens.core.run.values import Value
+from onnxlens.core.operators.run_context import RunContext
+from onnxlens.core.operators.values import Value
 
 
 class Cursor:

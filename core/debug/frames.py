@@ -8,12 +8,13 @@ from typing import Any
 from onnxlens.core.debug.trace import Trace
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.index import GraphNode, Scope
-from onnxlens.core.run.bodies import Call, Nested
-from onnxlens.core.run.context import RunContext
+from onnxlens.core.operators.kernel import Call
+from onnxlens.core.operators.run_context import RunContext
+from onnxlens.core.operators.values import Value
+from onnxlens.core.run.bodies import Nested, PlannedBody
 from onnxlens.core.run.operation import Operation
 from onnxlens.core.run.plan import Plan, running
 from onnxlens.core.run.signature import check_inputs
-from onnxlens.core.run.values import Value
 
 
 class Steps:
@@ -85,7 +86,7 @@ class Visit:
         assert operation and operation.node and isinstance(operation.compute, Nested)
         self.operation, self.node, self.nested = operation, operation.node, operation.compute
         self.number = -1  # of the current call
-        self.call: Call | None = None
+        self.call: Call[PlannedBody] | None = None
         self.seconds = 0.0
         self._caller = caller
         self._arguments = caller.trace.values(operation.inputs, caller.context(base))
@@ -138,7 +139,7 @@ class Visit:
         scope = next((each for each in scopes if each.label == call.body.label), scopes[0])
         return Frame(scope, Trace(plan, values, self._caller.trace.store), self._steps[plan], context.path, self)
 
-    def _entered(self, base: RunContext) -> tuple[Call, RunContext, dict[str, Value]]:
+    def _entered(self, base: RunContext) -> tuple[Call[PlannedBody], RunContext, dict[str, Value]]:
         assert self.call is not None
         with running(self._caller.context(base)):
             return self.call, *self.nested.enter(self.call, self._outer)

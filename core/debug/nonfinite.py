@@ -7,7 +7,7 @@ import numpy as np
 
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.graph.index import GraphNode
-from onnxlens.core.run.values import Value, arrays_in
+from onnxlens.core.operators.values import Value, arrays_in
 from onnxlens.core.wording import count
 
 _FROM_ATTRIBUTES = ("Constant", "ConstantOfShape")

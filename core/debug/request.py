@@ -14,7 +14,7 @@ from onnxlens.core.document.model import Model, graph_node
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.types import ValueType
-from onnxlens.core.run.values import Value
+from onnxlens.core.operators.values import Value
 from onnxlens.core.wording import quoted
 
 

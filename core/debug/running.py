@@ -8,8 +8,8 @@ from onnxlens.core.debug.second_opinion import model_of, run_on_runtime
 from onnxlens.core.document.handles import Node, Value
 from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.errors import RunError
+from onnxlens.core.operators.run_context import RunContext
 from onnxlens.core.progress import Progress
-from onnxlens.core.run.context import RunContext
 from onnxlens.core.run.interpreter import execute, require_inputs
 from onnxlens.core.run.registry import KernelRegistry
 

@@ -16,13 +16,13 @@ from onnxlens.core.graph.elements import ELEMENTS, Array
 from onnxlens.core.graph.index import ModelIndex, Scope
 from onnxlens.core.graph.text import text
 from onnxlens.core.graph.types import UNKNOWN, ValueType
+from onnxlens.core.operators.memory import require_room
+from onnxlens.core.operators.run_context import RunContext
+from onnxlens.core.operators.values import Value, size_of
 from onnxlens.core.progress import Progress
-from onnxlens.core.run.context import RunContext
 from onnxlens.core.run.interpreter import execute
-from onnxlens.core.run.memory import require_room
 from onnxlens.core.run.planner import Planner
 from onnxlens.core.run.registry import KernelRegistry
-from onnxlens.core.run.values import Value, size_of
 from onnxlens.core.wording import quoted
 
 _TRIAL_NODES = 2000

@@ -10,9 +10,9 @@ from onnxlens.core.document.document import Document
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.index import Scope
 from onnxlens.core.graph.types import ValueType, type_to_proto
+from onnxlens.core.operators.values import Value, detached, type_of_value
 from onnxlens.core.progress import Progress
 from onnxlens.core.run.plan import Plan
-from onnxlens.core.run.values import Value, detached, type_of_value
 
 _LARGEST_MODEL = 2**31 - 2**24  # bytes: protobuf's limit, less room for the graph
 

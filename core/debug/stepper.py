@@ -22,12 +22,12 @@ from onnxlens.core.document.handles import Node
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.elements import ELEMENTS
 from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.operators.run_context import KeptConstants, RunContext
+from onnxlens.core.operators.values import Value, detached, frozen
 from onnxlens.core.progress import Progress
-from onnxlens.core.run.context import KeptConstants, RunContext
 from onnxlens.core.run.interpreter import require_inputs
 from onnxlens.core.run.overrides import Override, Overrides
 from onnxlens.core.run.registry import KernelRegistry
-from onnxlens.core.run.values import Value, detached, frozen
 
 _BODY_CONSTANTS = 64 << 20  # bytes that loop bodies may keep from one iteration to the next
 

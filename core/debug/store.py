@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from onnxlens.core.graph.elements import Array
-from onnxlens.core.run.values import Value, arrays_in
+from onnxlens.core.operators.values import Value, arrays_in
 
 VALUES_BUDGET = 500_000_000  # bytes
 

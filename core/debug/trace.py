@@ -12,10 +12,10 @@ import numpy as np
 from onnxlens.core.debug.store import Store
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.types import ValueType
-from onnxlens.core.run.context import RunContext
+from onnxlens.core.operators.run_context import RunContext
+from onnxlens.core.operators.values import Value, frozen, size_of, type_of_value
 from onnxlens.core.run.operation import Operation
 from onnxlens.core.run.plan import Plan, running
-from onnxlens.core.run.values import Value, frozen, size_of, type_of_value
 
 
 class Trace:

@@ -1,5 +1,6 @@
 """The type of a value, as a small immutable record."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -22,7 +23,7 @@ class ValueType:
 
     def __str__(self) -> str:
         if self.kind in ("tensor", "sparse_tensor"):
-            dims = "" if self.shape is None else f"[{', '.join(map(dim_text, self.shape))}]"
+            dims = "" if self.shape is None else shape_text(self.shape)
             return f"{'sparse ' if self.kind == 'sparse_tensor' else ''}{element_name(self.element)}{dims}"
         if self.kind == "map":
             return f"map<{element_name(self.element)}, {self.inner or '?'}>"
@@ -88,3 +89,24 @@ def type_to_proto(value_type: ValueType) -> TypeProto:
         case "opaque":
             proto.opaque_type.SetInParent()
     return proto
+
+
+def shape_text(shape: Iterable[Dim]) -> str:
+    return f"[{', '.join(map(dim_text, shape))}]"
+
+
+def is_static(shape: Iterable[Dim] | None) -> bool:
+    return shape is not None and all(isinstance(size, int) for size in shape)
+
+
+def static_sizes(shape: Iterable[Dim]) -> list[int]:
+    """Those that are numbers: all of them, if the shape is static."""
+    return [size for size in shape if isinstance(size, int)]
+
+
+def types_differ(a: ValueType, b: ValueType) -> bool:
+    if "unknown" in (a.kind, b.kind) or {a.kind, b.kind} == {"tensor", "sparse_tensor"}:
+        return False
+    if a.kind != b.kind or (a.element and b.element and a.element != b.element):
+        return True
+    return bool(a.inner and b.inner and types_differ(a.inner, b.inner))

@@ -4,73 +4,34 @@ Their kernels are generators that yield a Call and are sent its outputs. `Nested
 executing the body's plan; a debugger can answer it one operation at a time instead.
 """
 
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from onnx import AttributeProto
-
 from onnxlens.core.errors import RunError
-from onnxlens.core.graph.index import GraphNode, Scope
-from onnxlens.core.graph.types import ValueType
-from onnxlens.core.operators.schema import Schema
-from onnxlens.core.run.context import RunContext, current_run
-from onnxlens.core.run.node import KernelNode, identity
+from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.operators.kernel import Body, Call, Calls, identity
+from onnxlens.core.operators.run_context import RunContext, current_run
+from onnxlens.core.operators.values import Value
 from onnxlens.core.run.plan import Plan
-from onnxlens.core.run.values import Value
-from onnxlens.core.wording import count, quoted
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Body:
+class PlannedBody(Body):
     plan: Plan
     parameters: tuple[str, ...]
-    input_types: tuple[ValueType, ...] = ()  # as declared
-    output_types: tuple[ValueType, ...] = ()
     label: str = ""  # of a subgraph: the attribute that holds it
-
-
-@dataclass(frozen=True, slots=True)
-class Call:
-    body: Body
-    arguments: Sequence[Value]
-    iteration: int | None = None
-
-
-Calls = Generator[Call, list[Value], Any]
-
-
-class NestedNode(KernelNode):
-    def __init__(
-        self,
-        node: GraphNode,
-        opset: int,
-        attributes: Mapping[str, AttributeProto],
-        schema: Schema | None,
-        plan_body: Callable[[Scope, int], Body],
-    ) -> None:
-        super().__init__(node, opset, attributes, schema)
-        self._plan_body = plan_body
-        self.bodies: list[Body] = []
-
-    def body(self, name: str, inputs: int) -> Body:
-        """The graph in this attribute, which must take so many inputs."""
-        scope = next((scope for scope in self._node.subgraphs if scope.label == name), None)
-        if scope is None:
-            raise RunError(f"attribute {quoted(name)} must be a graph")
-        self.ignore(name)
-        if len(scope.inputs) < inputs or not all(map(scope.has_initializer, scope.inputs.names[inputs:])):
-            raise RunError(f"graph {quoted(name)} takes {count(len(scope.inputs), 'input')}, and gets {inputs}")
-        body = self._plan_body(scope, inputs)
-        self.bodies.append(body)
-        return body
 
 
 class Nested:
     """The `compute` of an operation with bodies."""
 
     def __init__(
-        self, node: GraphNode, start: Callable[..., Calls], captures: Sequence[str] = (), bodies: Sequence[Body] = ()
+        self,
+        node: GraphNode,
+        start: Callable[..., Calls],
+        captures: Sequence[str] = (),
+        bodies: Sequence[PlannedBody] = (),
     ) -> None:
         self.bodies = bodies  # those in the model, and not one that ONNX defines an operator by
         self._node = node
@@ -83,7 +44,7 @@ class Nested:
         own = len(arguments) - len(self._captures)
         return self._start(*arguments[:own]), dict(zip(self._captures, arguments[own:], strict=True))
 
-    def enter(self, call: Call, outer: Mapping[str, Value]) -> tuple[RunContext, dict[str, Value]]:
+    def enter(self, call: Call[PlannedBody], outer: Mapping[str, Value]) -> tuple[RunContext, dict[str, Value]]:
         """The context that a call's body runs in, and the values that it starts with."""
         context = current_run.get()
         inner = replace(context, path=(*context.path, self._identity, call.iteration or 0))
@@ -107,7 +68,7 @@ class Nested:
             finally:
                 current_run.reset(token)
 
-    def placed(self, error: RunError, call: Call) -> RunError:
+    def placed(self, error: RunError, call: Call[PlannedBody]) -> RunError:
         where = "inside" if call.iteration is None else f"in iteration {call.iteration} of"
         in_model = error.node is not None and error.node.scope.index is self._node.scope.index
         return RunError(f"{error} That was {where} {self._node.describe()}.", error.node if in_model else self._node)

@@ -5,12 +5,12 @@ from collections.abc import Hashable, Mapping, Sequence
 
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.index import ModelIndex, Scope
+from onnxlens.core.operators.run_context import KeptConstants, RunContext
+from onnxlens.core.operators.values import Value, detached, frozen, type_of_value
 from onnxlens.core.progress import Progress
-from onnxlens.core.run.context import KeptConstants, RunContext
 from onnxlens.core.run.plan import Plan, running
 from onnxlens.core.run.planner import Planner, raise_faults
 from onnxlens.core.run.registry import KernelRegistry, default_registry, revision_of
-from onnxlens.core.run.values import Value, detached, frozen, type_of_value
 from onnxlens.core.wording import quoted
 
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from onnxlens.core.errors import CancelledError, LoadError, RunError
 from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.operators.kernel import Compute
 from onnxlens.core.operators.schema import Schema
-from onnxlens.core.run.node import Compute
+from onnxlens.core.operators.values import Value, describe_value
 from onnxlens.core.run.signature import check_inputs
-from onnxlens.core.run.values import Value, describe_value
 from onnxlens.core.wording import count, quoted
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from onnxlens.core.graph.index import Scope
+from onnxlens.core.operators.values import Value
 from onnxlens.core.run.operation import Operation
-from onnxlens.core.run.values import Value
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 import numpy as np
 
 from onnxlens.core.errors import RunError
-from onnxlens.core.run.context import RunContext, current_run
-from onnxlens.core.run.memory import MemoryWatch, keep_freed_memory
+from onnxlens.core.operators.memory import MemoryWatch, keep_freed_memory
+from onnxlens.core.operators.run_context import RunContext, current_run
+from onnxlens.core.operators.values import Value, frozen
 from onnxlens.core.run.operation import Operation
-from onnxlens.core.run.values import Value, frozen
 
 # An operation, where its results go ('' for nowhere), and the values that nothing needs after it.
 _Step = tuple[Operation, tuple[str, ...], tuple[str, ...]]

@@ -12,16 +12,17 @@ from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
 from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.graph.text import text
 from onnxlens.core.graph.types import type_to_proto
-from onnxlens.core.operators.reader import unread_attributes
+from onnxlens.core.operators.kernel import Body, Call, Calls, Compute, Kernel, KernelNode
+from onnxlens.core.operators.node_view import is_annotation, unread_attributes
+from onnxlens.core.operators.record import Trait, has_trait
 from onnxlens.core.operators.registry import operators
-from onnxlens.core.run.bodies import Body, Call, Calls, Nested, NestedNode
-from onnxlens.core.run.node import Compute, KernelNode
+from onnxlens.core.operators.values import Value, frozen, type_of_value
+from onnxlens.core.run.bodies import Nested, PlannedBody
 from onnxlens.core.run.operation import Operation, node_error
 from onnxlens.core.run.ordering import needed_operations
 from onnxlens.core.run.overrides import Overrides, overridden, supplying
 from onnxlens.core.run.plan import Plan
-from onnxlens.core.run.registry import Kernel, KernelRegistry, admits, find_kernel, operator_name, revision_of
-from onnxlens.core.run.values import Value, frozen, type_of_value
+from onnxlens.core.run.registry import KernelRegistry, admits, find_kernel, operator_name, revision_of
 from onnxlens.core.wording import count, quoted
 
 Attributes = Mapping[str, AttributeProto]
@@ -133,14 +134,12 @@ class Planner:
     def _bind_kernel(
         self, operation: Operation, node: GraphNode, kernel: Kernel, opset: int, attributes: Attributes, caller: _Caller
     ) -> None:
-        schema = operators.find(node.op_type, node.domain, opset)
-        view: KernelNode
-        if kernel.nested:
-            view = NestedNode(node, opset, attributes, schema, partial(self._subgraph_body, caller))
-            _nest(operation, node, kernel.bind(view), view.bodies)
-        else:
-            view = KernelNode(node, opset, attributes, schema)
-            operation.compute, operation.pure = kernel.bind(view), kernel.pure
+        bodies: list[PlannedBody] = []
+        view = KernelNode(node, opset, attributes, partial(self._subgraph_body, caller, bodies))
+        operation.compute, schema = kernel.bind(view), view.schema
+        operation.pure = kernel.repeatable and not has_trait(node, Trait.RANDOM)
+        if bodies:
+            _nest(operation, node, operation.compute, bodies)
         if not callable(operation.compute):
             raise RunError("its kernel must return a function of the inputs")
         if kernel.built_in:
@@ -152,22 +151,23 @@ class Planner:
             node.domain not in _newest_opsets() or defs.has(node.op_type, opset, node.domain)
         )
         if standard and schema is not None and node.domain in _newest_opsets():
-            unread += [name for name in attributes if name not in schema.attributes and not _is_annotation(name)]
+            unread += [name for name in attributes if name not in schema.attributes and not is_annotation(name)]
         if unread:
             names = ", ".join(map(quoted, dict.fromkeys(unread)))
             if standard:  # it may be one that would change the result
                 raise RunError(f"{operator_name(node.domain, node.op_type)} at opset {opset} has no attribute {names}")
             operation.warning = f"The kernel of {node.describe()} never reads its attribute {names}."
 
-    def _subgraph_body(self, caller: _Caller, scope: Scope, inputs: int) -> Body:
+    def _subgraph_body(self, caller: _Caller, planned: list[PlannedBody], scope: Scope, inputs: int) -> Body:
         parameters = tuple(scope.inputs.names[:inputs])
         plan = self._plan(scope, parameters, scope.outputs.names, caller)
         input_types, output_types = (tuple(map(scope.declared_type, names)) for names in (parameters, scope.outputs))
-        return Body(plan, parameters, input_types, output_types, scope.label)
+        planned.append(PlannedBody(input_types, output_types, plan, parameters, scope.label))
+        return planned[-1]
 
     def _function_body(
         self, function: Scope, inputs: Sequence[str], outputs: Sequence[str], attributes: Attributes, caller: _Caller
-    ) -> Body:
+    ) -> PlannedBody:
         assert isinstance(function.proto, FunctionProto)
         if function in caller.functions or len(caller.functions) >= _DEEPEST_CALL:
             raise RunError(f"function {quoted(text(function.proto.name))} calls itself, or is nested too deep")
@@ -180,7 +180,7 @@ class Planner:
         plan = self._plan(function, function.inputs.names, wanted, inner)
         if unknown := [name for name in plan.inputs if name not in function.inputs]:
             raise RunError(f"its function reads {quoted(unknown[0])}, which nothing in it makes")
-        return Body(plan, tuple(function.inputs))
+        return PlannedBody((), (), plan, tuple(function.inputs))
 
 
 class _SchemaFunction:
@@ -188,7 +188,7 @@ class _SchemaFunction:
 
     def __init__(self, node: GraphNode, opset: int, attributes: Attributes) -> None:
         self._schema = defs.get_schema(node.op_type, opset, node.domain)
-        if unknown := [name for name in attributes if name not in self._schema.attributes and not _is_annotation(name)]:
+        if unknown := [name for name in attributes if name not in self._schema.attributes and not is_annotation(name)]:
             raise RunError(f"it has no attribute {quoted(unknown[0])} at opset {opset}")
         self._proto = NodeProto(op_type=node.op_type, domain=node.domain, input=node.inputs, output=node.outputs)
         for name, spec in self._schema.attributes.items():
@@ -203,7 +203,7 @@ class _SchemaFunction:
         self._opset = opset
         self._store = node.scope.index.store
         self._imports = [OperatorSetIdProto(domain="", version=node.scope.opset("") or _newest_opsets()[""])]
-        self._bodies: dict[Hashable, Body] = {}
+        self._bodies: dict[Hashable, PlannedBody] = {}
 
     def __call__(self, *arguments: Value) -> Calls:
         types = tuple(map(type_of_value, arguments))
@@ -214,7 +214,7 @@ class _SchemaFunction:
             self._bodies = {types: body}
         return _call_function(body, *arguments)
 
-    def _expand(self, input_types: list[bytes]) -> Body:
+    def _expand(self, input_types: list[bytes]) -> PlannedBody:
         schema: Any = self._schema
         if schema.has_function:
             version = max(each for each in schema.function_opset_versions if each <= self._opset)
@@ -251,7 +251,7 @@ def raise_faults(plan: Plan) -> None:
         raise RunError(f"{first}{others}", first.node)
 
 
-def _nest(operation: Operation, node: GraphNode, start: Any, bodies: list[Body]) -> None:
+def _nest(operation: Operation, node: GraphNode, start: Any, bodies: list[PlannedBody]) -> None:
     captures = tuple(dict.fromkeys(n for body in bodies for n in body.plan.inputs if n not in body.parameters))
     inner = [each for body in bodies for each in body.plan.operations]
     operation.inputs, operation.captures = node.inputs + captures, len(captures)
@@ -263,7 +263,7 @@ def _nest(operation: Operation, node: GraphNode, start: Any, bodies: list[Body])
     operation.fingerprint = (operation.fingerprint, *interfaces, *(each.fingerprint for each in inner))
 
 
-def _call_function(body: Body, *arguments: Value) -> Calls:
+def _call_function(body: PlannedBody, *arguments: Value) -> Calls:
     return tuple((yield Call(body, [*arguments, *[None] * (len(body.parameters) - len(arguments))])))
 
 
@@ -282,11 +282,6 @@ def _reading(name: str, tensor: Tensor) -> Operation:
 
 def _refuse(error: RunError, *arguments: Value) -> None:
     raise RunError(str(error), error.node)
-
-
-def _is_annotation(name: str) -> bool:
-    """Whether an attribute is a tool's own note, or the hint on reusing memory that early exporters wrote."""
-    return name.startswith("_") or name == "consumed_inputs"
 
 
 def _resolved_attributes(node: GraphNode, callers: Attributes) -> Attributes:

@@ -10,7 +10,7 @@ from onnx import TensorProto
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.elements import ELEMENTS
 from onnxlens.core.operators.schema import Schema, parameter_at, parameter_label
-from onnxlens.core.run.values import Value
+from onnxlens.core.operators.values import Value
 from onnxlens.core.wording import count
 
 _SPELLINGS = {ELEMENTS[code].dtype: f"tensor({name.lower()})" for name, code in TensorProto.DataType.items() if code}

@@ -9,8 +9,8 @@ from typing import Literal
 from onnxlens.core.graph.constants import is_constant
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.traversal import topological_order
+from onnxlens.core.operators.record import operator_named
 from onnxlens.core.scene import grouping, structure
-from onnxlens.core.scene.categories import category
 from onnxlens.core.scene.origins import scope_path
 
 SMALL = 200  # drawn nodes up to which a graph opens flat
@@ -256,6 +256,6 @@ _TELLING |= {"logic": 4, "math": 1.5, "data": 1, "shape": 0.3, "constant": 0.5}
 def _title_from_operators(nodes: list[GraphNode]) -> str:
     scores: dict[str, float] = {}
     for (op_type, domain), times in Counter((node.op_type, node.domain) for node in nodes).items():
-        scores[op_type] = times**0.5 * _TELLING.get(category(op_type, domain), 1)
+        scores[op_type] = times**0.5 * _TELLING.get(operator_named(domain, op_type).category, 1)
     best = sorted(scores, key=lambda op_type: -scores[op_type])[:3]
     return ", ".join(op_type for op_type in scores if op_type in best) + ("…" if len(scores) > 3 else "")

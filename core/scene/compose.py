@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 
 from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.operators.record import operator_of
 from onnxlens.core.scene import cards
 from onnxlens.core.scene.layout import BORDER, End, Layout, Margins, Piece, Wire, lay_out
-from onnxlens.core.scene.looks import node_category
 from onnxlens.core.scene.plan import Plan
 from onnxlens.core.scene.scene import Box, Edge, Net, Panel
 from onnxlens.core.scene.shapes import Area
@@ -95,7 +95,7 @@ def _lay_out_panel(
         panel.edges.append(Edge(net, panel, route))
         net.edges.append(panel.edges[-1])
     if frame := panel.frame:
-        tint = node_category(frame.subject) if isinstance(frame.subject, GraphNode) else ""
+        tint = operator_of(frame.subject).category if isinstance(frame.subject, GraphNode) else ""
         frame.card = cards.frame_card(title, layout.width, layout.height, frame.panel.depth, tint)
     return layout
 

@@ -9,11 +9,11 @@ from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.graph.text import text
 from onnxlens.core.operators.attributes import FIELDS, attribute_kind
+from onnxlens.core.operators.record import operator_of
 from onnxlens.core.operators.registry import schema_of
 from onnxlens.core.operators.schema import Schema, parameter_label
 from onnxlens.core.scene import cards
 from onnxlens.core.scene.blocks import Block, Hierarchy, is_inlined
-from onnxlens.core.scene.categories import category
 from onnxlens.core.scene.notation import amount, attribute_text, shape_text, short_element, tensor_text
 from onnxlens.core.scene.options import Look
 from onnxlens.core.scene.shapes import Card
@@ -22,10 +22,6 @@ from onnxlens.core.wording import count
 RowSubject = int | str | None  # an input's position, or an attribute's name
 _MOST_ROWS = 6  # of weights, and again of attributes
 _ALL_ONES = ("strides", "dilations")  # their default has no fixed length, so no schema can state it
-
-
-def node_category(node: GraphNode) -> str:
-    return "control" if node.function else category(node.op_type, node.domain)
 
 
 def has_body(node: GraphNode) -> bool:
@@ -47,7 +43,7 @@ def input_label(node: GraphNode, position: int, schema: Schema | None) -> str:
 
 def node_card(node: GraphNode, look: Look, module: str = "") -> Card:
     caption, rows = (node.name if look.names else "") or module, tuple(row for row, _ in _rows(node, look))
-    return cards.node_card(node.op_type, node_category(node), caption, rows, has_body(node))
+    return cards.node_card(node.op_type, operator_of(node).category, caption, rows, has_body(node))
 
 
 def row_at(node: GraphNode, look: Look, card: Card, y: float) -> RowSubject:
@@ -99,7 +95,7 @@ def dock_card(node: GraphNode, host: GraphNode, least_width: float = 0) -> Card:
         value = tensor_text(first)
         if "Dequantize" in node.op_type:
             value = f"{short_element(first.element)} ‹{shape_text(first.shape)}›"
-    return cards.dock_card(label, node.op_type, node_category(node), value, least_width)
+    return cards.dock_card(label, node.op_type, operator_of(node).category, value, least_width)
 
 
 def weight_count(nodes: list[GraphNode]) -> int:
@@ -122,6 +118,6 @@ def block_card(block: Block, hierarchy: Hierarchy) -> Card:
 
 
 def category_mix(nodes: list[GraphNode]) -> tuple[tuple[str, float], ...]:
-    tally = Counter(category(node.op_type, node.domain) for node in nodes)
+    tally = Counter(operator_of(node).category for node in nodes)
     shares = {name: max(times / len(nodes), 0.03) for name, times in sorted(tally.items())}
     return tuple((name, round(share / sum(shares.values()), 3)) for name, share in shares.items())

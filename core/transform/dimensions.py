@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from onnx import ValueInfoProto
 
-from onnxlens.core.check.facts import completed
 from onnxlens.core.document.model import Model
 from onnxlens.core.edit.declarations import DECLARING, declare, entries_of
 from onnxlens.core.edit.guards import require_integer
 from onnxlens.core.graph.index import Scope
 from onnxlens.core.graph.traversal import fed_inputs
 from onnxlens.core.graph.types import UNKNOWN, Dim, ValueType, type_from_proto
+from onnxlens.core.operators.facts import completed
 from onnxlens.core.progress import Progress
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.proposal import Proposal, Recipe, Verify

@@ -9,7 +9,6 @@ import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, helper
 
 from onnxlens.core.check.checker import Checker
-from onnxlens.core.check.facts import NOTHING, Fact
 from onnxlens.core.check.findings import Finding
 from onnxlens.core.edit.history import History
 from onnxlens.core.edit.operands import takes_initializers
@@ -27,6 +26,7 @@ from onnxlens.core.graph.tensors import TensorStore
 from onnxlens.core.graph.text import text
 from onnxlens.core.graph.types import UNKNOWN, ValueType
 from onnxlens.core.operators.attributes import attribute_kind, attribute_value, kind_phrase, make_attribute
+from onnxlens.core.operators.facts import NOTHING, Fact
 from onnxlens.core.operators.registry import schema_of
 from onnxlens.core.progress import Progress
 from onnxlens.core.transform.report import TransformError

@@ -12,8 +12,8 @@ from onnxlens.core.edit.guards import require_integer, require_text
 from onnxlens.core.graph.dims import names_in
 from onnxlens.core.graph.traversal import fed_inputs
 from onnxlens.core.graph.types import Dim
+from onnxlens.core.operators.values import Value
 from onnxlens.core.progress import Progress
-from onnxlens.core.run.values import Value
 from onnxlens.core.transform.batch_repairs import Batch
 from onnxlens.core.transform.dimensions import declarations, dims_of, with_dims
 from onnxlens.core.transform.draft import Draft

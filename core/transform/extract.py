@@ -5,7 +5,6 @@ from typing import Any
 
 from onnx import FunctionProto, GraphProto, ModelProto, ValueInfoProto
 
-from onnxlens.core.check.facts import completed
 from onnxlens.core.debug.request import leaving_values, scope_of, selected, value_names
 from onnxlens.core.document.document import Document
 from onnxlens.core.document.handles import Node, Value
@@ -19,8 +18,9 @@ from onnxlens.core.graph.protos import Names, defined_in, graphs_in, nodes_in, r
 from onnxlens.core.graph.text import canonical_domain, text
 from onnxlens.core.graph.traversal import topological_order
 from onnxlens.core.graph.types import UNKNOWN, ValueType, type_from_proto, type_to_proto
+from onnxlens.core.operators.facts import completed
 from onnxlens.core.operators.usage import without_shape
-from onnxlens.core.run.values import type_of_value
+from onnxlens.core.operators.values import type_of_value
 from onnxlens.core.transform.copying import model_from
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.proposal import Proposal, Recipe

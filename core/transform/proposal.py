@@ -15,8 +15,8 @@ from onnxlens.core.edit.ordering import sort_nodes
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.constants import constant_tensor
 from onnxlens.core.graph.index import GraphNode, ModelIndex
+from onnxlens.core.operators.values import Value
 from onnxlens.core.progress import Progress
-from onnxlens.core.run.values import Value
 from onnxlens.core.transform.commit import Pairing
 from onnxlens.core.transform.copying import model_from
 from onnxlens.core.transform.draft import Draft

@@ -9,9 +9,9 @@ from onnx import TensorProto
 
 from onnxlens.core.graph.elements import ELEMENTS, Array
 from onnxlens.core.graph.index import ModelIndex
+from onnxlens.core.operators.values import Value
 from onnxlens.core.progress import Progress
 from onnxlens.core.run.interpreter import Interpreter
-from onnxlens.core.run.values import Value
 from onnxlens.core.transform.report import Deviation
 
 HALVES = (TensorProto.FLOAT16, TensorProto.BFLOAT16)

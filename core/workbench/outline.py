@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.text import text
+from onnxlens.core.operators.record import operator_of
 from onnxlens.core.scene.blocks import Block, Item
 from onnxlens.core.scene.builder import SceneBuilder
-from onnxlens.core.scene.looks import node_category
 from onnxlens.core.scene.scene import Subject, ValueRef, value_ref
 from onnxlens.core.wording import one_line
 
@@ -96,7 +96,7 @@ def _items(builder: SceneBuilder, items: list[Item]) -> list[Entry]:
                     one_line(item.op_type, 80),
                     detail,
                     "",
-                    node_category(item),
+                    operator_of(item).category,
                     bool(item.subgraphs),
                 )
             )

@@ -17,9 +17,9 @@ from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.errors import CancelledError, Error
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.types import ValueType
+from onnxlens.core.operators.values import size_of
 from onnxlens.core.progress import Progress
 from onnxlens.core.run.overrides import Overrides
-from onnxlens.core.run.values import size_of
 from onnxlens.core.scene.scene import ValueRef, value_ref
 from onnxlens.core.workbench.debugging.inputs import Inputs, boundary, model_inputs
 from onnxlens.core.workbench.debugging.state import Computed, RunState, blame, computed, take_state

@@ -15,9 +15,9 @@ from onnxlens.core.graph.elements import element_name
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
 from onnxlens.core.graph.text import text
 from onnxlens.core.graph.types import ValueType, dim_text
+from onnxlens.core.operators.record import operator_of
 from onnxlens.core.progress import Progress
 from onnxlens.core.scene.labels import TypeSource
-from onnxlens.core.scene.looks import node_category
 from onnxlens.core.scene.notation import attribute_text
 from onnxlens.core.scene.scene import ValueRef
 from onnxlens.core.wording import one_line
@@ -134,7 +134,7 @@ class SearchIndex:
     def _hit(self, subject: GraphNode | ValueRef) -> Hit:
         if isinstance(subject, GraphNode):
             name = subject.name or next(iter(subject.outputs), "")
-            return Hit(subject, one_line(subject.op_type, 80), one_line(name, 200), node_category(subject))
+            return Hit(subject, one_line(subject.op_type, 80), one_line(name, 200), operator_of(subject).category)
         scope, name = subject
         kind = "input_line" if name in scope.inputs else "output_line" if name in scope.outputs else "card_line"
         path, _, last = name.rpartition("/")  # in a narrow list, whole paths would all be cut to the same

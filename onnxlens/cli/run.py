@@ -154,7 +154,7 @@ def _read_inputs(model: "Model", option: str, image: "ImageOptions") -> dict[str
 def _summary(name: str, value: Any) -> tuple[str, str, str]:
     import numpy as np
 
-    from onnxlens.core.run.values import describe_value
+    from onnxlens.core.operators.values import describe_value
 
     if not isinstance(value, np.ndarray):
         return name, describe_value(value), ""

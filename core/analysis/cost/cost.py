@@ -21,10 +21,10 @@ from onnxlens.core.errors import NotFoundError, RunError
 from onnxlens.core.graph.index import GraphNode, ModelIndex
 from onnxlens.core.graph.text import text
 from onnxlens.core.graph.types import ValueType
+from onnxlens.core.operators.run_context import RunContext
+from onnxlens.core.operators.values import type_of_value
 from onnxlens.core.progress import Progress
-from onnxlens.core.run.context import RunContext
 from onnxlens.core.run.plan import running
-from onnxlens.core.run.values import type_of_value
 from onnxlens.core.scene.blocks import Block, Hierarchy, Item
 from onnxlens.core.wording import as_text_cell, count, quoted
 

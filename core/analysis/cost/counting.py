@@ -5,7 +5,6 @@ from collections.abc import Hashable, Iterator, Mapping
 import numpy as np
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 
-from onnxlens.core.analysis.cost.products import Site, UncountableError, products
 from onnxlens.core.analysis.cost.tally import UNKNOWN, Amount, Tally, largest, summed
 from onnxlens.core.check.checker import Checker
 from onnxlens.core.graph import packing
@@ -17,6 +16,10 @@ from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.graph.text import text
 from onnxlens.core.graph.traversal import topological_order
 from onnxlens.core.graph.types import ValueType, type_to_proto
+from onnxlens.core.operators.cost_context import CostContext, multiply_accumulates, repeats_rule
+from onnxlens.core.operators.facts import Fact
+from onnxlens.core.operators.node_view import ConflictError, UndecidedError
+from onnxlens.core.operators.record import operator_of
 from onnxlens.core.progress import Progress
 
 _DEEPEST_CALL = 32
@@ -95,8 +98,8 @@ class Counting:
                 self.reasons.setdefault(node, "its body cannot be counted in full")
             return found
         try:
-            return Amount(products(Site(node, lambda name: self._type(node.scope, name))))
-        except UncountableError as reason:
+            return Amount(multiply_accumulates(CostContext(node, self._fact)))
+        except UndecidedError as reason:
             self.reasons[node] = str(reason)
             return UNKNOWN
 
@@ -104,31 +107,23 @@ class Counting:
         """An If counts as its dearer branch."""
         amounts = {body: summed(map(self.macs, body.nodes)) for body in node.subgraphs}
         bodies, dearest = largest(amounts.values()), max(amounts, key=lambda body: amounts[body].least)
-        trips = 1 if (node.domain, node.op_type) == ("", "If") else self._trips(node)
+        trips = self._trips(node)
         self._repeats |= {body: trips if body is dearest or not amounts[body].complete else 0 for body in amounts}
         if trips is None and bodies != Amount():
             self.reasons[node] = "how often it repeats is not known"
         return bodies.times(trips)
 
     def _trips(self, node: GraphNode) -> int | None:
-        scope, (most, condition, *_) = node.scope, (*node.inputs, "", "")
-        if node.op_type == "Loop" and most:
-            trips, starts = self._number(scope, most), self._number(scope, condition) if condition else 1
-            if starts == 0 or (trips is not None and trips <= 0):
-                return 0
-            body = node.subgraphs[0]
-            goes_on = _hands_condition_back(body) or self._number(body, next(iter(body.outputs), ""))
-            return trips if starts and goes_on else None
-        if node.op_type == "Scan" and (scope.opset("") or 0) > 8 and (scanned := node.attribute("num_scan_inputs")):
-            axes, shape = node.attribute("scan_input_axes"), self._type(scope, node.inputs[-1]).shape
-            axis = axes.ints[-1] if axes and axes.ints and scanned.i else 0
-            return size if shape and -len(shape) <= axis < len(shape) and isinstance(size := shape[axis], int) else None
-        return None
+        context = CostContext(node, self._fact)
+        rule = repeats_rule.find(operator_of(node), context.version)
+        try:
+            return rule(context) if rule else None
+        except (UndecidedError, ConflictError, IndexError):
+            return None
 
-    def _number(self, scope: Scope, name: str) -> int | None:
-        """An integer or a truth value, if it is the same in every run."""
-        fact = self._checker.inferred(scope.home(name) or scope, name)
-        return first if fact and fact.items and isinstance(first := fact.items[0], int) else None
+    def _fact(self, scope: Scope, name: str) -> Fact:
+        inferred = self._checker.inferred(scope.home(name) or scope, name)
+        return Fact(self._type(scope, name), inferred.items if inferred else None)
 
     def _call(self, node: GraphNode) -> Amount:
         """The checker knows only what all calls of a function have in common, so each kind of call is checked alone."""
@@ -197,15 +192,6 @@ class Counting:
 
 def _sizes(tensors: list[Tensor]) -> tuple[int, int]:
     return sum(each.size for each in tensors), sum(each.byte_size for each in tensors)
-
-
-def _hands_condition_back(body: Scope) -> bool:
-    names = body.outputs.names[:1]
-    while names and (node := body.producer(names[-1])) and node.op_type == "Identity":
-        if not node.inputs or node.inputs[0] in names:
-            break
-        names.append(node.inputs[0])
-    return bool(names) and names[-1:] == body.inputs.names[1:2]
 
 
 def _body_as_model(call: GraphNode) -> ModelProto:

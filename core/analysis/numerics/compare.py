@@ -19,13 +19,13 @@ from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.constants import is_constant
 from onnxlens.core.graph.elements import ELEMENTS
+from onnxlens.core.operators.run_context import RunContext, current_run
+from onnxlens.core.operators.values import Value, describe_value
 from onnxlens.core.progress import Progress
-from onnxlens.core.run.context import RunContext, current_run
 from onnxlens.core.run.interpreter import require_inputs
 from onnxlens.core.run.operation import Operation, node_error
 from onnxlens.core.run.plan import Plan, running
 from onnxlens.core.run.planner import raise_faults
-from onnxlens.core.run.values import Value, describe_value
 from onnxlens.core.wording import count, one_line, quoted
 
 Engine = Literal["numpy", "onnxruntime"]

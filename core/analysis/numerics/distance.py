@@ -7,7 +7,7 @@ import numpy as np
 
 from onnxlens.core.analysis.elements import chunks
 from onnxlens.core.graph.elements import Array
-from onnxlens.core.run.values import Value
+from onnxlens.core.operators.values import Value
 
 
 @dataclass(slots=True)

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from onnxlens.core.run.context import current_run
+from onnxlens.core.operators.run_context import current_run
+from onnxlens.core.operators.values import Value, frozen
 from onnxlens.core.run.operation import Operation
-from onnxlens.core.run.values import Value, frozen
 
 Perform = Callable[[Operation, Sequence[Value]], tuple[Value, ...]]
 

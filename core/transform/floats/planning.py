@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 from onnx import TensorProto
 
-from onnxlens.core.check.facts import MOST_ITEMS
 from onnxlens.core.check.functions import call_order
 from onnxlens.core.graph import dims
 from onnxlens.core.graph.constants import find_stored, is_constant
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.types import ValueType
+from onnxlens.core.operators.facts import MOST_ITEMS
 from onnxlens.core.operators.registry import schema_of
 from onnxlens.core.operators.schema import Parameter, Schema, parameter_at
 from onnxlens.core.operators.usage import allowed_types

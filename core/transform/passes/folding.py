@@ -13,8 +13,8 @@ from onnxlens.core.graph.constants import find_constant, is_constant
 from onnxlens.core.graph.elements import ELEMENTS, Array
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.tensors import Tensor
+from onnxlens.core.operators.run_context import RunContext
 from onnxlens.core.progress import Progress
-from onnxlens.core.run.context import RunContext
 from onnxlens.core.run.interpreter import execute
 from onnxlens.core.run.planner import Planner
 from onnxlens.core.run.registry import KernelRegistry

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 from onnx import ValueInfoProto
 
-from onnxlens.core.check.facts import INTEGERS
 from onnxlens.core.edit.declarations import declare
 from onnxlens.core.edit.operations import copy_of
 from onnxlens.core.edit.steps import Splice
@@ -16,6 +15,7 @@ from onnxlens.core.graph.dims import names_in
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.protos import Names
 from onnxlens.core.graph.types import Dim, Shape, type_from_proto
+from onnxlens.core.operators.facts import INTEGERS
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.sweeping import drop_all
 

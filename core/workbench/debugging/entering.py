@@ -12,7 +12,7 @@ from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.elements import element_name
 from onnxlens.core.graph.types import ValueType
 from onnxlens.core.operators.text import format_shape
-from onnxlens.core.run.values import Value
+from onnxlens.core.operators.values import Value
 from onnxlens.core.scene.scene import ValueRef
 from onnxlens.core.wording import one_line, quoted
 from onnxlens.core.workbench.editing.pickers import ask

@@ -17,10 +17,10 @@ from onnxlens.core.errors import Error, RunError, SaveError
 from onnxlens.core.files.arrays import write_named, write_test_data
 from onnxlens.core.files.atomic import write_atomically
 from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.operators.memory import require_room
+from onnxlens.core.operators.values import Value
 from onnxlens.core.progress import Progress
-from onnxlens.core.run.memory import require_room
 from onnxlens.core.run.overrides import Overrides
-from onnxlens.core.run.values import Value
 from onnxlens.core.transform.extract import extract
 from onnxlens.core.transform.passes.knowledge import is_random
 from onnxlens.core.wording import count, one_line

@@ -12,8 +12,8 @@ from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.operators.values import Value, type_of_value
 from onnxlens.core.progress import Progress
-from onnxlens.core.run.values import Value, type_of_value
 from onnxlens.core.scene.scene import ValueRef, value_ref
 from onnxlens.core.wording import quoted
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from onnxlens.core.analysis.statistics import measure
 from onnxlens.core.debug.stepper import Stepper
 from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.operators.values import arrays_in
 from onnxlens.core.progress import Progress
-from onnxlens.core.run.values import arrays_in
 from onnxlens.core.scene.notation import short_number
 from onnxlens.core.wording import byte_size, count
 from onnxlens.core.workbench.colouring import Colouring, by_numbers

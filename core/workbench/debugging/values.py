@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.elements import element_name
 from onnxlens.core.graph.index import GraphNode
-from onnxlens.core.run.values import Value
+from onnxlens.core.operators.values import Value
 from onnxlens.core.scene.notation import shape_text, tensor_text
 from onnxlens.core.scene.scene import ValueRef
 from onnxlens.core.wording import one_line, quoted

@@ -8,9 +8,10 @@ from onnxlens.core.edit.names import fresh_value_name
 from onnxlens.core.edit.nodes import remove_nodes, set_node_field, set_output
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.graph.text import text
+from onnxlens.core.operators.record import operator_of
 from onnxlens.core.operators.registry import schema_of
 from onnxlens.core.operators.schema import Schema, parameter_at, parameter_label
-from onnxlens.core.scene.looks import input_label, node_category
+from onnxlens.core.scene.looks import input_label
 from onnxlens.core.scene.origins import source_line
 from onnxlens.core.wording import count, one_line
 from onnxlens.core.workbench.editing.operators import open_change
@@ -90,7 +91,7 @@ def node_form(bench: "Workbench", node: GraphNode) -> Form:
         Action("change", "Change the operator…", partial(open_change, bench, [node]), "refresh-cw"),
         Action("delete", "Delete and reconnect", partial(remove_nodes, history, [node], bypass=True), "trash-2"),
     ]
-    return Form(f"node:{node.id}", one_line(node.op_type, 80), sections, subtitle, node_category(node), actions)
+    return Form(f"node:{node.id}", one_line(node.op_type, 80), sections, subtitle, operator_of(node).category, actions)
 
 
 def _shown_inputs(node: GraphNode) -> range:

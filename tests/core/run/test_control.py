@@ -11,8 +11,8 @@ import pytest
 import onnxlens
 from onnxlens.core.document.model import document_of
 from onnxlens.core.errors import CancelledError
+from onnxlens.core.operators.run_context import KeptConstants, RunContext
 from onnxlens.core.progress import Progress
-from onnxlens.core.run.context import KeptConstants, RunContext
 from onnxlens.core.run.interpreter import execute
 from support.running import assert_close, parse, session
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import onnxlens
+from onnxlens.core.operators import memory
 from onnxlens.core.progress import Progress
-from onnxlens.core.run import memory
 from support.running import parse, run_node
 
 IMAGE = np.ones((1, 1, 3, 3), np.float32)

@@ -1,0 +1,21 @@
+"""Activation functions, and Softmax with its relatives and losses."""
+
+from onnxlens.core.operators.record import MICROSOFT, Family, Trait
+
+declare = Family(__name__, "activation")
+
+declare("Relu LeakyRelu ThresholdedRelu Elu Celu Selu Sigmoid HardSigmoid HardSwish Swish Mish", Trait.ELEMENTWISE)
+declare("Softplus Softsign Shrink ScaledTanh ParametricSoftplus", Trait.ELEMENTWISE)
+declare("PRelu", Trait.ELEMENTWISE, Trait.BROADCASTS)
+declare("Gelu", Trait.ELEMENTWISE, choices={"approximate": "none tanh"})
+declare("GeGLU", choices={"approximate": "none tanh"})
+declare("SwiGLU Hardmax")
+declare("Softmax LogSoftmax", Trait.TAKES_MASK)
+declare(
+    "NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss",
+    Trait.REDUCES,
+    category="math",
+    choices={"reduction": "none sum mean"},
+)
+declare("Gelu FastGelu QuickGelu BiasGelu", Trait.ELEMENTWISE, domain=MICROSOFT)
+declare("BiasSoftmax", Trait.TAKES_MASK, domain=MICROSOFT)

@@ -1,0 +1,126 @@
+"""Pooling, as a loop over the places in the kernel."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from onnxlens.core.graph.elements import Array
+from onnxlens.core.operators.families.convolution.windows import Window, WindowAttributes
+from onnxlens.core.operators.families.kernel_helpers import along, from_the_front, plain, require_shape, vector, widened
+from onnxlens.core.operators.families.reductions.kernels import maximum, mean, total
+from onnxlens.core.operators.kernel import Compute, KernelNode, builtin
+from onnxlens.core.operators.memory import require_room
+
+
+def _attributes(node: KernelNode) -> WindowAttributes:
+    node.integers("kernel_shape")
+    return WindowAttributes(node)
+
+
+def _pool(padded: Array, window: Window, combine: np.ufunc) -> Array:
+    """One axis at a time, which takes the sum of the kernel's sizes in passes and not their product."""
+    result = padded
+    axes = zip(window.kernel, window.dilations, window.strides, window.output, strict=True)
+    for axis, (size, dilation, stride, places) in enumerate(axes, 2):
+        parts = [
+            result[along(axis, slice(i * dilation, None, stride))][along(axis, slice(places))] for i in range(size)
+        ]
+        result = combine(*parts[:2]) if size > 1 else parts[0]
+        for part in parts[2:]:
+            combine(result, part, out=result)
+    return result
+
+
+@builtin("MaxPool")
+def max_pool(node: KernelNode) -> Compute:
+    attributes, column_major = _attributes(node), node.flag("storage_order", False)
+
+    def compute(x: Array) -> Any:
+        window = attributes.window(x.shape[2:])
+        padded = window.padded(x, -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min)
+        result = _pool(padded, window, np.maximum)
+        if not node.wants(1):
+            return result
+        area = math.prod(x.shape[2:])
+        places = np.arange(area).reshape(x.shape[2:], order="F" if column_major else "C")
+        places = window.padded(
+            places + area * np.arange(len(x) * x.shape[1]).reshape(*x.shape[:2], *[1] * places.ndim), -1
+        )
+        indices = np.full(result.shape, -1, np.int64)
+        for tap in reversed(list(window.taps())):
+            np.copyto(
+                indices, places[tap], where=((padded[tap] == result) | np.isnan(padded[tap])) & (places[tap] >= 0)
+            )
+        return result, indices
+
+    return widened(compute)
+
+
+def average_pooling(node: KernelNode) -> Compute:
+    attributes, count_padding = _attributes(node), node.flag("count_include_pad", False)
+
+    def compute(x: Array) -> Array:
+        window = attributes.window(x.shape[2:])
+        counts = []
+        for axis, size in enumerate(x.shape[2:]):
+            starts = np.arange(window.output[axis]) * window.strides[axis] - window.before[axis]
+            places = starts[:, None] + np.arange(window.kernel[axis]) * window.dilations[axis]
+            counted = places < size + window.after[axis] if count_padding else (places >= 0) & (places < size)
+            counts.append(counted.sum(1))
+        divisor = functools.reduce(np.multiply.outer, counts)
+        result: Array = _pool(window.padded(x), window, np.add) / np.maximum(divisor, 1).astype(x.dtype)
+        return result
+
+    return compute
+
+
+@builtin("AveragePool")
+def average_pool(node: KernelNode) -> Compute:
+    return widened(average_pooling(node))
+
+
+@builtin("LpPool", since=2)
+def norm_pool(node: KernelNode) -> Compute:
+    attributes, power = _attributes(node), node.integer("p", 2, minimum=1)
+
+    def compute(x: Array) -> Array:
+        window = attributes.window(x.shape[2:])
+        return _pool(window.padded(np.abs(x) ** power), window, np.add) ** (1 / power)
+
+    return widened(compute)
+
+
+def spatial_axes(x: Array) -> tuple[int, ...]:
+    if x.ndim < 3:
+        raise ValueError("the input needs a batch axis, a channel axis and at least one more")
+    return tuple(range(2, x.ndim))
+
+
+plain("GlobalAveragePool", widened(lambda x: mean(x, spatial_axes(x))))
+plain("GlobalMaxPool", widened(lambda x: maximum(x, spatial_axes(x))))
+
+
+@builtin("GlobalLpPool", since=2)
+def global_norm_pool(node: KernelNode) -> Compute:
+    power = node.integer("p", 2, minimum=1)
+    return widened(lambda x: total(np.abs(x) ** power, spatial_axes(x)) ** (1 / power))
+
+
+@builtin("MaxUnpool")
+def max_unpool(node: KernelNode) -> Compute:
+    attributes = _attributes(node)
+
+    def compute(x: Array, indices: Array, output_shape: Array | None = None) -> Array:
+        require_shape(indices, "the indices", *x.shape)
+        rank = x.ndim - 2
+        kernel, strides, _, pads = attributes.expanded(rank)
+        sizes = [(x.shape[i + 2] - 1) * strides[i] + kernel[i] - pads[i] - pads[i + rank] for i in range(rank)]
+        shape = [*x.shape[:2], *sizes] if output_shape is None else vector(output_shape, "output_shape")
+        require_room(shape, x.itemsize)
+        result = np.zeros(shape, x.dtype)
+        result.reshape(-1)[from_the_front(indices)] = x
+        return result
+
+    return compute

@@ -1,0 +1,95 @@
+"""Matrix products."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from onnxlens.core.graph.elements import Array
+from onnxlens.core.operators.families.activations.kernels import FUSED
+from onnxlens.core.operators.families.kernel_helpers import plain, require_rank, widened
+from onnxlens.core.operators.kernel import Compute, KernelNode, builtin
+from onnxlens.core.operators.memory import WORTH_CHECKING, require_room
+from onnxlens.core.operators.record import MICROSOFT
+
+
+def matmul(a: Array, b: Array) -> Any:
+    if not (a.ndim and b.ndim) or a.shape[-1] != b.shape[-min(b.ndim, 2)]:
+        raise ValueError(f"{list(a.shape)} and {list(b.shape)} cannot be multiplied: the inner sizes differ")
+    if b.ndim > 1 and a.size * b.size * 8 >= WORTH_CHECKING * a.shape[-1] ** 2:
+        require_room((*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), *a.shape[-2:-1], b.shape[-1]), a.itemsize)
+    if b.ndim == 2 and a.ndim > 2:  # one large product instead of one for each matrix of the batch
+        return (a.reshape(math.prod(a.shape[:-1]), len(b)) @ b).reshape(*a.shape[:-1], b.shape[1])
+    return a @ b
+
+
+plain("MatMul", widened(matmul))
+plain("Det", widened(np.linalg.det))
+
+
+def general_product(node: KernelNode) -> Compute:
+    alpha, beta = node.number("alpha", 1.0), node.number("beta", 1.0)
+    transpose_a, transpose_b = node.integer("transA", 0), node.integer("transB", 0)
+
+    def compute(a: Array, b: Array, c: Array | None = None) -> Array:
+        if node.opset < 29:
+            require_rank(a, "A", 2)
+        require_rank(b, "B", 2)
+        result: Array = matmul(a.mT if transpose_a and a.ndim > 1 else a, b.T if transpose_b else b)
+        if alpha != 1:
+            result = result * alpha
+        if c is not None and beta != 0:
+            result = np.add(result, c if beta == 1 else c * beta, out=result if a.dtype.kind == "f" else None)
+        return result.astype(a.dtype, copy=False)
+
+    return compute
+
+
+@builtin("Gemm")
+def gemm(node: KernelNode) -> Compute:
+    node.flag("broadcast", False)
+    return widened(general_product(node))
+
+
+@builtin("Einsum")
+def einsum(node: KernelNode) -> Compute:
+    equation = node.string("equation", "").replace(" ", "")
+    if not node.has("equation"):
+        raise ValueError("attribute 'equation' is missing")
+    terms, arrow, output = equation.partition("->")
+
+    def compute(*operands: Array) -> Any:
+        sizes: dict[str, int] = {}
+        for term, operand in zip(terms.split(","), operands, strict=False):
+            head, _, tail = term.partition("...")
+            sizes |= dict(zip(head, operand.shape, strict=False))
+            sizes |= dict(zip(tail[::-1], operand.shape[::-1], strict=False))
+        kept = [letter for letter in sizes if (letter in output if arrow else terms.count(letter) == 1)]
+        require_room([sizes[letter] for letter in kept], operands[0].itemsize)
+        return np.asarray(np.einsum(equation, *operands, optimize=len(operands) > 1), operands[0].dtype)
+
+    return widened(compute)
+
+
+@builtin("FusedGemm", domain=MICROSOFT)
+def fused_gemm(node: KernelNode) -> Compute:
+    product, (activate, names) = general_product(node), FUSED[node.choice("activation", FUSED, "")]
+    parameters: list[float] = [node.number(f"activation_{name}") for name in names]
+    node.ignore("activation_alpha", "activation_beta", "activation_gamma")
+    return widened(lambda *inputs: activate(product(*inputs), *parameters))
+
+
+@builtin("FusedMatMul", "TransposeMatMul", domain=MICROSOFT)
+def fused_matmul(node: KernelNode) -> Compute:
+    alpha = node.number("alpha", 1.0)
+    left, right = ((node.flag(f"trans{side}", False), node.flag(f"transBatch{side}", False)) for side in "AB")
+
+    def arranged(x: Array, transpose: bool, transpose_batch: bool) -> Array:
+        x = np.moveaxis(x, 0, -2) if transpose_batch else x
+        return x.swapaxes(-1, -2) if transpose and x.ndim > 1 else x
+
+    def compute(a: Array, b: Array) -> Any:
+        result = matmul(arranged(a, *left), arranged(b, *right))
+        return result if alpha == 1 else result * alpha
+
+    return widened(compute)

@@ -1,0 +1,27 @@
+"""To and from quantised types, and the operators that compute on them."""
+
+from functools import partial
+
+from onnxlens.core.operators.record import MICROSOFT, Family, Trait
+
+declare = Family(__name__, "quantization")
+
+declare("QuantizeLinear", Trait.QUANTISER, Trait.KEEPS_TYPES, output_scale=1)
+declare("DequantizeLinear DequantizePacked", Trait.QUANTISER, Trait.KEEPS_TYPES)
+declare("DynamicQuantizeLinear", Trait.QUANTISER, Trait.KEEPS_TYPES, Trait.UNSCALED)
+declare("Pack Unpack")
+declare("MatMulInteger ConvInteger", Trait.UNSCALED, category="layer")
+declare("QLinearMatMul QLinearConv", category="layer", output_scale=6)
+
+runtime = partial(declare, domain=MICROSOFT)
+runtime("QuantizeLinear", Trait.QUANTISER, Trait.KEEPS_TYPES, output_scale=1)
+runtime("DequantizeLinear", Trait.QUANTISER, Trait.KEEPS_TYPES)
+runtime("GatherBlockQuantized")
+runtime("MatMulIntegerToFloat DynamicQuantizeMatMul MatMulNBits MatMulBnb4 MatMulInteger16", category="layer")
+runtime("QLinearConv", category="layer", output_scale=6)
+runtime("QGemm", category="layer", output_scale=7)
+runtime("QLinearAdd QLinearMul", category="math", output_scale=6)
+runtime("QLinearWhere", category="logic", output_scale=7)
+runtime("QLinearConcat", category="data", output_scale=0)
+runtime("QLinearSigmoid QLinearLeakyRelu QLinearSoftmax", category="activation", output_scale=3)
+runtime("QLinearAveragePool QLinearGlobalAveragePool QLinearReduceMean", category="pool", output_scale=3)

@@ -1,0 +1,186 @@
+"""Resize and Upsample, one axis at a time."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from onnxlens.core.graph.elements import Array
+from onnxlens.core.operators.families.kernel_helpers import along, axes_in, vector, wide
+from onnxlens.core.operators.kernel import Compute, KernelNode, builtin
+from onnxlens.core.operators.memory import require_room
+
+_TRANSFORMS = (
+    "half_pixel",
+    "half_pixel_symmetric",
+    "pytorch_half_pixel",
+    "align_corners",
+    "asymmetric",
+    "tf_half_pixel_for_nn",
+    "tf_crop_and_resize",
+)
+_TIE = 1e-6  # a place that is halfway may miss it by this much, since its scale was rounded
+_ROUNDINGS: dict[str, Compute] = {
+    "round_prefer_floor": lambda places: np.ceil(places - 0.5 - _TIE),
+    "round_prefer_ceil": lambda places: np.floor(places + 0.5 + _TIE),
+    "floor": np.floor,
+    "ceil": np.ceil,
+}
+
+
+def cubic_weights(distance: Array, a: float) -> Array:
+    near = ((a + 2) * distance - (a + 3)) * distance * distance + 1
+    far = ((a * distance - 5 * a) * distance + 8 * a) * distance - 4 * a
+    return np.where(distance <= 1, near, np.where(distance < 2, far, 0))
+
+
+@dataclass(frozen=True, slots=True)
+class _Axis:
+    axis: int
+    size: int  # of the result
+    scale: float
+    start: float = 0.0  # of the region of interest, as a fraction
+    end: float = 1.0
+
+
+@dataclass(frozen=True, slots=True)
+class _Resampler:
+    mode: str
+    transform: str = "asymmetric"
+    rounding: str | None = None  # None, before opset 11: down when enlarging, and up when shrinking
+    cubic: float = -0.75
+    exclude_outside: bool = False
+    antialias: bool = False
+    extrapolation: float = 0.0
+
+    def resize(self, x: Array, axes: Sequence[_Axis]) -> Array:
+        shape = list(x.shape)
+        for each in axes:
+            shape[each.axis] = each.size
+        require_room(shape, 3 * max(4, x.itemsize))
+        if not math.prod(shape):
+            return np.empty(shape, x.dtype)
+        blending = self.mode != "nearest"
+        result = (x.astype(np.float64) if x.dtype.kind in "iu" else wide(x)) if blending else x
+        outside = []
+        for each in sorted(axes, key=lambda each: (each.scale, -each.axis)):
+            length = x.shape[each.axis]
+            if each.size == length and each.scale == 1 and (each.start, each.end) == (0, 1):
+                continue
+            places = self._sources(each, length)
+            result = self._blend(result, each, places) if blending else self._pick(result, each, places)
+            if self.transform == "tf_crop_and_resize":
+                outside.append(along(each.axis, (places < 0) | (places > length - 1)))
+        for subscript in outside:
+            result[subscript] = self.extrapolation
+        if blending and x.dtype.kind in "iu":
+            result = np.clip(np.rint(result), np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
+        return result.astype(x.dtype, copy=False)
+
+    def _sources(self, each: _Axis, length: int) -> Any:
+        """Where in the input each place of the result is. In float32, as runtimes have it: that decides the ties."""
+        places, scale = np.arange(each.size, dtype=np.float32), np.float32(each.scale)
+        match self.transform:
+            case "asymmetric":
+                return places / scale
+            case "tf_half_pixel_for_nn":
+                return (places + 0.5) / scale
+            case "align_corners":
+                return places * (length - 1) / max(1, each.size - 1)
+            case "tf_crop_and_resize" if each.size > 1:
+                start, extent = np.float32(each.start), np.float32(each.end) - np.float32(each.start)
+                return start * (length - 1) + places * extent * (length - 1) / (each.size - 1)
+            case "tf_crop_and_resize":
+                return places + 0.5 * (each.start + each.end) * (length - 1)
+            case "pytorch_half_pixel" if each.size == 1:
+                return places
+            case "half_pixel_symmetric":
+                return length / 2 * (1 - each.size / (scale * length)) + (places + 0.5) / scale - 0.5
+        return (places + 0.5) / scale - 0.5
+
+    def _pick(self, x: Array, each: _Axis, places: Array) -> Any:
+        rounded = _ROUNDINGS[self.rounding or ("ceil" if each.scale < 1 else "floor")](places)
+        return x.take(rounded.astype(np.intp), each.axis, mode="clip")
+
+    def _blend(self, x: Array, each: _Axis, places: Array) -> Array:
+        squeeze = min(each.scale, 1) if self.antialias else 1
+        reach = math.ceil((1 if self.mode == "linear" else 2) / squeeze)
+        taps = np.floor(places).astype(np.intp) + np.arange(1 - reach, reach + 1)[:, None]
+        distance = np.abs(taps - places.astype(np.float64)) * squeeze
+        weights = np.maximum(1 - distance, 0) if self.mode == "linear" else cubic_weights(distance, self.cubic)
+        if self.exclude_outside:
+            weights[(taps < 0) | (taps >= x.shape[each.axis])] = 0
+        if self.exclude_outside or self.antialias:
+            weights /= np.where(weights.any(0), weights.sum(0), 1)
+        weights = weights.astype(x.dtype).reshape(*taps.shape, *[1] * (x.ndim - 1 - each.axis))
+        result: Array = x.take(taps[0], each.axis, mode="clip") * weights[0]
+        for tap, weight in zip(taps[1:], weights[1:], strict=True):
+            result += x.take(tap, each.axis, mode="clip") * weight
+        return result
+
+
+def _by_scales(x: Array, axes: Sequence[int], scales: Sequence[float]) -> list[tuple[int, float]]:
+    if len(scales) != len(axes) or not all(0 < scale < math.inf for scale in scales):
+        raise ValueError(f"scales is {list(scales)}, and must have {len(axes)} positive values")
+    return [(int(np.float32(scale) * x.shape[axis]), scale) for axis, scale in zip(axes, scales, strict=True)]
+
+
+def _by_sizes(x: Array, axes: Sequence[int], sizes: list[int], policy: str) -> list[tuple[int, float]]:
+    if len(sizes) != len(axes) or min(sizes) < 0:
+        raise ValueError(f"sizes is {sizes}, and must have {len(axes)} values that are not negative")
+    scales = [size / x.shape[axis] if x.shape[axis] else 1.0 for axis, size in zip(axes, sizes, strict=True)]
+    if policy == "stretch":
+        return list(zip(sizes, scales, strict=True))
+    scale = min(scales) if policy == "not_larger" else max(scales)
+    return [(int(scale * x.shape[axis] + 0.5), scale) for axis in axes]
+
+
+@builtin("Resize", since=11)
+def resize(node: KernelNode) -> Compute:
+    resampler = _Resampler(
+        node.choice("mode", ("nearest", "linear", "cubic")),
+        node.choice("coordinate_transformation_mode", _TRANSFORMS),
+        node.choice("nearest_mode", _ROUNDINGS),
+        node.number("cubic_coeff_a"),
+        node.flag("exclude_outside"),
+        node.flag("antialias", False),
+        node.number("extrapolation_value"),
+    )
+    chosen = node.integers("axes", None)
+    policy = node.choice("keep_aspect_ratio_policy", ("stretch", "not_larger", "not_smaller"), "stretch")
+
+    def compute(x: Array, roi: Array | None = None, scales: Array | None = None, sizes: Array | None = None) -> Array:
+        axes = axes_in(chosen or range(x.ndim), x.ndim)
+        factors, lengths = ([] if each is None else vector(each, "scales or sizes") for each in (scales, sizes))
+        if bool(factors) == bool(lengths):
+            raise ValueError("exactly one of scales and sizes must be given")
+        targets = _by_scales(x, axes, factors) if factors else _by_sizes(x, axes, lengths, policy)
+        regions = [(0.0, 1.0)] * len(axes)
+        if resampler.transform == "tf_crop_and_resize":
+            if roi is None or roi.size != 2 * len(axes):
+                raise ValueError(f"roi must have {2 * len(axes)} values")
+            regions = wide(roi).reshape(2, -1).T.tolist()
+        return resampler.resize(x, [_Axis(a, *t, *r) for a, t, r in zip(axes, targets, regions, strict=True)])
+
+    return compute
+
+
+@builtin("Resize", until=10)
+@builtin("Upsample")
+def upsample(node: KernelNode) -> Compute:
+    mode = node.choice("mode", ("nearest", "linear", "bilinear"))
+    resampler = _Resampler(mode.removeprefix("bi"))
+
+    def scaled(x: Array, scales: list[float]) -> Array:
+        return resampler.resize(
+            x, [_Axis(axis, *each) for axis, each in enumerate(_by_scales(x, range(x.ndim), scales))]
+        )
+
+    if node.opset >= 9:
+        return lambda x, scales: scaled(x, vector(scales, "scales"))
+    fixed: list[float] = (
+        node.numbers("scales") if node.opset >= 7 else [1, 1, node.number("height_scale"), node.number("width_scale")]
+    )
+    return lambda x: scaled(x, fixed)

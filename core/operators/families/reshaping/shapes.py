@@ -1,0 +1,240 @@
+"""The shapes of operators that lay the same elements out anew."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from onnxlens.core.graph import dims
+from onnxlens.core.graph.elements import Array
+from onnxlens.core.graph.types import Dim, Shape, shape_text
+from onnxlens.core.operators.facts import Fact, Item, tensor
+from onnxlens.core.operators.node_view import ConflictError, UndecidedError
+from onnxlens.core.operators.record import MICROSOFT
+from onnxlens.core.operators.shape_context import ShapeContext, moved, same_shape, shape_rule
+from onnxlens.core.operators.usage import Objection
+
+
+def checked_sizes(node: ShapeContext, position: int) -> list[Dim]:
+    sizes = node.sizes(position) or []
+    if any(isinstance(size, int) and size < 0 for size in sizes):
+        raise ConflictError(f"its input {node.role(position)} is {shape_text(sizes)}: no size may be negative.")
+    return sizes
+
+
+@shape_rule("Identity")
+def identity(node: ShapeContext) -> Fact:
+    return node.fact(0)
+
+
+@shape_rule("Shape")
+def shape_of(node: ShapeContext) -> Fact:
+    part = node.shape(0)[node.attribute("start", 0) : node.attribute("end")]
+    return tensor([len(part)], part)
+
+
+@shape_rule("Size")
+def size_of(node: ShapeContext) -> Fact:
+    return tensor([], [dims.product(node.shape(0))])
+
+
+@shape_rule("Reshape")
+def reshape(node: ShapeContext) -> Fact:
+    if node.has(1):
+        node.shape(1, rank=1)
+    target, source = node.sizes(1, "shape"), node.known_shape(0)
+    if target is None:
+        raise UndecidedError
+    if target.count(-1) > 1 or any(isinstance(size, int) and size < -1 for size in target):
+        raise ConflictError(f"the target shape {shape_text(target)} may hold one -1, and no other negative size.")
+    shape = list(target)
+    for axis, size in enumerate(target):
+        if size == 0 and not node.attribute("allowzero"):
+            if source is not None and axis >= len(source):
+                raise ConflictError(
+                    f"the 0 in {shape_text(target)} copies axis {axis}, which {shape_text(source)} does not have."
+                )
+            shape[axis] = None if source is None else source[axis]
+    copied = {axis for axis, size in enumerate(target) if size == 0 and not node.attribute("allowzero")}
+    have = None if source is None else dims.product(size for axis, size in enumerate(source) if axis not in copied)
+    want = dims.product(size for axis, size in enumerate(shape) if size != -1 and axis not in copied)
+    if -1 in target:
+        if isinstance(have, int) and isinstance(want, int) and (want == 0 or have % want):
+            raise ConflictError(
+                f"{shape_text(source or ())} cannot become {shape_text(target)}: {want} does not divide {have:,}."
+            )
+        if (left := dims.ratio(have, want)) and left.denominator != 1:
+            raise ConflictError(
+                f"{shape_text(source or ())} cannot become {shape_text(target)}: the -1 would have to be {left}."
+            )
+        shape[target.index(-1)] = dims.floor_divide(have, want)
+    elif source is not None and have != want and all(shape[axis] != 0 for axis in copied):
+        _compare_counts(node, source, shape, have, want)
+    return moved(node, shape, np.ravel)
+
+
+def _compare_counts(node: ShapeContext, source: Shape, shape: list[Dim], have: Dim, want: Dim) -> None:
+    counts = (
+        f"{shape_text(source)} has {dims.product(source)} elements and {shape_text(shape)} has {dims.product(shape)}"
+    )
+    if isinstance(have, int) and isinstance(want, int):
+        raise ConflictError(f"{counts}.")
+    if isinstance(have, str) and isinstance(want, int):
+        condition = f"{have} = {want}"
+        if linear := dims.as_linear(have):
+            weight, name, constant = linear
+            size, rest = divmod(want - constant, weight)
+            if rest or size < 0:
+                raise ConflictError(f"{counts}, and no {name} makes those equal.")
+            condition = f"{name} = {size}"
+        node.warnings.append(Objection("fixed-size", f"{counts}, which holds only for {condition}.", None, "warning"))
+
+
+@shape_rule("Flatten")
+def flatten(node: ShapeContext) -> Fact:
+    shape, axis = node.shape(0), node.attribute("axis")
+    if not -len(shape) <= axis <= len(shape):
+        raise node.refuse(
+            "axis", f"axis is {axis}, and must be from {-len(shape)} to {len(shape)} for {shape_text(shape)}."
+        )
+    return moved(node, [dims.product(shape[:axis]), dims.product(shape[axis:])], np.ravel)
+
+
+@shape_rule("Squeeze")
+def squeeze(node: ShapeContext) -> Fact:
+    shape, given = node.shape(0), node.known_integers(1, "axes")
+    if given is None:
+        if not all(isinstance(size, int) or dims.at_most(2, size) for size in shape):
+            raise UndecidedError
+        given = [axis for axis, size in enumerate(shape) if size == 1]
+    elif not given:
+        raise UndecidedError  # runtimes disagree on what an empty list means
+    axes = node.axes(given, len(shape))
+    for axis in axes:
+        if isinstance(shape[axis], int) and shape[axis] != 1:
+            raise ConflictError(
+                f"axis {axis} of {shape_text(shape)} has size {shape[axis]}, and only 1 can be squeezed."
+            )
+    return moved(node, [size for axis, size in enumerate(shape) if axis not in axes], np.ravel)
+
+
+@shape_rule("Unsqueeze")
+def unsqueeze(node: ShapeContext) -> Fact:
+    shape, given = list(node.shape(0)), node.known_integers(1, "axes") or []
+    axes = node.axes(given, len(shape) + len(given))
+    if len(set(axes)) != len(axes):
+        raise node.refuse("axes", f"axes {given} names an axis twice.")
+    for axis in sorted(axes):
+        shape.insert(axis, 1)
+    return moved(node, shape, np.ravel)
+
+
+@shape_rule("Transpose")
+def transpose(node: ShapeContext) -> Fact:
+    perm, known = node.attribute("perm"), node.known_shape(0)
+    shape = node.shape(0) if perm is None or known is not None else (None,) * len(perm)
+    perm = list(range(len(shape)))[::-1] if perm is None else perm
+    if sorted(perm) != list(range(len(shape))):
+        subject = "" if known is None else f" of {shape_text(shape)}"
+        raise node.refuse("perm", f"perm is {perm}, and must hold each axis{subject}, 0 to {len(shape) - 1}, once.")
+    return moved(node, [shape[axis] for axis in perm], lambda array: array.transpose(perm))
+
+
+@shape_rule("Expand")
+def expand(node: ShapeContext) -> Fact:
+    target = tuple(checked_sizes(node, 1))
+    try:
+        shape = node.broadcast(node.shape(0), target)
+    except ConflictError:
+        raise ConflictError(f"{node.label(0)} cannot be expanded to {shape_text(target)}.") from None
+    return moved(node, shape, lambda array: array.reshape(-1)[_spread(array, shape)])
+
+
+def _spread(array: Array, shape: Shape) -> Array:
+    return np.broadcast_to(np.arange(array.size).reshape(array.shape), [int(size or 0) for size in shape])
+
+
+@shape_rule("Tile", since=6)
+def tile(node: ShapeContext) -> Fact:
+    repeats = checked_sizes(node, 1)
+    shape = node.shape(0, rank=len(repeats))
+    return moved(
+        node, list(map(dims.multiply, shape, repeats)), lambda array: np.tile(array, node.known_integers(1) or ())
+    )
+
+
+@shape_rule("Concat", since=4)
+def concat(node: ShapeContext, positions: Sequence[int] = ()) -> Fact:
+    shapes = {position: node.known_shape(position) for position in positions or range(len(node.inputs))}
+    first = next((position for position, shape in shapes.items() if shape is not None), len(node.inputs))
+    result = list(node.shape(first))
+    axis = node.axis(len(result))
+    for position, shape in shapes.items():
+        if shape is not None and len(shape) != len(result):
+            raise ConflictError(f"its inputs {node.label(first)} and {node.label(position)} differ in rank.")
+        for other, size in enumerate(shape or ()):
+            if other != axis:
+                result[other] = node.same(result[other], size, first, position)
+    result[axis] = dims.total(shape[axis] if shape else None for shape in shapes.values())
+    return tensor(result) if positions else moved(node, result, lambda *parts: np.concatenate(parts, axis), len(shapes))
+
+
+@shape_rule("Split", since=2)
+def split(node: ShapeContext) -> list[Fact]:
+    shape, parts = node.shape(0), len(node.outputs)
+    axis = node.axis(len(shape))
+    whole, sizes = shape[axis], node.sizes(1, "split")
+    if not sizes:
+        if node.attribute("num_outputs", parts) != parts:
+            raise node.refuse("num_outputs", f"num_outputs is {node.attribute('num_outputs')}, but it has {parts}.")
+        if node.version < 18 and isinstance(whole, int) and whole % parts:
+            raise ConflictError(f"axis {axis} of {shape_text(shape)} cannot be split into {parts} equal parts.")
+        each = dims.ceil_divide(whole, parts) if node.version >= 18 else dims.floor_divide(whole, parts)
+        sizes = [each] * (parts - 1) + [dims.add(whole, each, 1 - parts) if node.version >= 18 else each]
+    elif len(sizes) != parts:
+        raise node.refuse("split", f"split {shape_text(sizes)} has {len(sizes)} sizes for {parts} outputs.")
+    elif isinstance(whole, int) and isinstance(summed := dims.total(sizes), int) and summed != whole:
+        raise node.refuse("split", f"split {shape_text(sizes)} adds up to {summed}, but axis {axis} has size {whole}.")
+    items: tuple[Item, ...] | None = node.fact(0).items if len(shape) == 1 else None
+    results = []
+    for size in sizes:
+        part, items = (items[:size], items[size:]) if items is not None and isinstance(size, int) else (None, None)
+        results.append(tensor([*shape[:axis], size, *shape[axis + 1 :]], part))
+    return results
+
+
+@shape_rule("Pad", since=2)
+def pad(node: ShapeContext) -> Fact:
+    shape, pads = list(node.shape(0)), node.sizes(1, "pads") or []
+    given = node.known_integers(3)
+    axes = range(len(shape)) if given is None else node.axes(given, len(shape))
+    if len(pads) != 2 * len(axes):
+        raise node.refuse("pads", f"pads has {len(pads)} values, and needs {2 * len(axes)} for {shape_text(shape)}.")
+    for axis, before, after in zip(axes, pads, pads[len(axes) :], strict=False):
+        shape[axis] = dims.total([shape[axis], before, after])
+    return tensor(shape)
+
+
+@shape_rule("DepthToSpace SpaceToDepth")
+def move_blocks(node: ShapeContext) -> Fact:
+    (batch, channels, height, width), block = node.shape(0, rank=4), node.attribute("blocksize")
+    spreads = node.op_type == "DepthToSpace"
+    for size, divisor in [(channels, block * block)] if spreads else [(height, block), (width, block)]:
+        if isinstance(size, int) and size % divisor:
+            raise ConflictError(
+                f"blocksize {block} does not fit {node.label(0)}: {divisor} must divide {size}.", "blocksize"
+            )
+    depth, space = (dims.floor_divide, dims.multiply) if spreads else (dims.multiply, dims.floor_divide)
+    return tensor([batch, depth(channels, block * block), space(height, block), space(width, block)])
+
+
+@shape_rule("Crop")
+def crop(node: ShapeContext) -> Fact:
+    (batch, channels, height, width), border = node.shape(0, rank=4), node.attribute("border")
+    if not border:
+        raise UndecidedError
+    inner = [dims.subtract(height, border[1] + border[3]), dims.subtract(width, border[0] + border[2])]
+    return tensor([batch, channels, *(node.attribute("scale") or inner)])
+
+
+shape_rule("MemcpyFromHost MemcpyToHost")(same_shape)
+shape_rule("Trilu", domain=MICROSOFT)(same_shape)

@@ -1,0 +1,48 @@
+"""What a kernel may know of the run that it is part of."""
+
+from collections.abc import Hashable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+from onnxlens.core.operators.memory import MemoryWatch
+from onnxlens.core.operators.values import Value, size_of
+from onnxlens.core.progress import Progress
+
+CONSTANTS_BUDGET = 512 << 20  # bytes
+
+
+class KeptConstants:
+    """Weights, results that depend on nothing else, and what kernels prepare from those, kept from run to run."""
+
+    def __init__(self, budget: int = CONSTANTS_BUDGET) -> None:
+        self.room = budget
+        self.held: dict[int, Value] = {}  # by id; holding a value keeps its id from being reused
+        self.prepared: dict[Hashable, Any] = {}
+
+    def claim(self, size: int) -> bool:
+        if size > self.room:
+            return False
+        self.room -= size
+        return True
+
+    def hold(self, value: Value) -> bool:
+        if id(value) not in self.held:
+            if not self.claim(size_of(value)):
+                return False
+            self.held[id(value)] = value
+        return True
+
+
+@dataclass(slots=True)
+class RunContext:
+    """`seed` and `path` decide every random number, so a node that is run again draws the same ones."""
+
+    seed: int = 0
+    progress: Progress = field(default_factory=Progress)
+    kept: KeptConstants = field(default_factory=lambda: KeptConstants(0))
+    watch: MemoryWatch = field(default_factory=MemoryWatch)
+    path: tuple[int, ...] = ()  # for each enclosing body: its caller's identity and the iteration
+
+
+current_run: ContextVar[RunContext] = ContextVar("current_run")
