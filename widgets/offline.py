@@ -9,6 +9,7 @@ from typing import Any
 
 from onnxlens.core.document.model import Model
 from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.graph.traversal import all_scopes
 from onnxlens.core.scene.blocks import Block
 from onnxlens.core.scene.hits import net_subject
 from onnxlens.core.scene.options import Arrangement
@@ -94,7 +95,7 @@ class _Export:
         search = SearchIndex(index, bench.type_of)
         for subject in search.subjects:
             self._number(subject)
-        scopes = [scope for root in index.roots for scope in root.walk()]
+        scopes = all_scopes(index)
         graphs = {self._number(scope): self._graph(scope) for scope in scopes}
         data = {
             "title": one_line(bench.document.title, 60),

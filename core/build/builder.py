@@ -14,9 +14,9 @@ from onnxlens.core.check.declared import shapes_differ
 from onnxlens.core.document.model import Model
 from onnxlens.core.edit.declarations import require_element
 from onnxlens.core.edit.guards import require_integer, require_text
-from onnxlens.core.edit.operations import copy_of
 from onnxlens.core.graph.elements import ELEMENTS
-from onnxlens.core.graph.protos import Names, lowest_ir_version, rename_in
+from onnxlens.core.graph.names import Names
+from onnxlens.core.graph.protos import copy_of, lowest_ir_version, rename_in
 from onnxlens.core.graph.tensors import TensorStore
 from onnxlens.core.graph.text import canonical_domain
 from onnxlens.core.graph.types import ValueType, type_to_proto, types_differ

@@ -18,7 +18,8 @@ from onnxlens.core.document.model import Model
 from onnxlens.core.edit.declarations import require_element
 from onnxlens.core.edit.guards import require_integer, require_text
 from onnxlens.core.graph.elements import ELEMENTS
-from onnxlens.core.graph.protos import Names, defined_in, rename_in
+from onnxlens.core.graph.names import Names
+from onnxlens.core.graph.protos import defined_in, rename_in
 from onnxlens.core.graph.types import Shape, type_to_proto
 from onnxlens.core.operators.registry import newest_opset
 from onnxlens.core.operators.text import to_shape

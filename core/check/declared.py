@@ -7,7 +7,7 @@ from onnx import ValueInfoProto
 
 from onnxlens.core.check.findings import Finding, Fix
 from onnxlens.core.edit.declarations import DECLARING, declare
-from onnxlens.core.edit.history import History
+from onnxlens.core.edit.editor import Editor
 from onnxlens.core.graph.constants import can_be_fed
 from onnxlens.core.graph.index import Scope
 from onnxlens.core.graph.text import text
@@ -66,7 +66,7 @@ def check(scope: Scope, name: str, inferred: Fact, declared: Sequence[ValueType]
                     producer,
                     scope,
                     name,
-                    fix=Fix("Refresh the declared types and shapes", lambda history: refresh_stale(history, scope)),
+                    fix=Fix("Refresh the declared types and shapes", lambda editor: refresh_stale(editor, scope)),
                     cause=scope,
                 )
             ]
@@ -97,21 +97,21 @@ def _refreshed_dim(declared: Dim, now: Dim, before: Dim) -> Dim:
     return now if outdated or _dim_is_wrong(declared, now) else declared
 
 
-def refresh_stale(history: History, scope: Scope) -> None:
-    with history.transaction("Refresh declared shapes"):
+def refresh_stale(editor: Editor, scope: Scope) -> None:
+    with editor.transaction("Refresh declared shapes"):
         for field in DECLARING:
             for entry in list(getattr(scope.proto, field)):
                 if isinstance(entry, ValueInfoProto):
                     name, old = text(entry.name), type_from_proto(entry.type)
-                    now = history.type_of(scope, name)
+                    now = editor.type_of(scope, name)
                     if types_differ(old, now) or shapes_differ(old, now):
-                        declare(history, scope, field, name, refreshed(old, now))
+                        declare(editor, scope, field, name, refreshed(old, now))
 
 
-def fill_outputs(history: History, scope: Scope) -> None:
-    with history.transaction("Fill in output types"):
+def fill_outputs(editor: Editor, scope: Scope) -> None:
+    with editor.transaction("Fill in output types"):
         for name, entry in list(zip(scope.outputs.names, scope.outputs.items, strict=True)):
             if isinstance(entry, ValueInfoProto):
                 declare(
-                    history, scope, "output", name, completed(type_from_proto(entry.type), history.type_of(scope, name))
+                    editor, scope, "output", name, completed(type_from_proto(entry.type), editor.type_of(scope, name))
                 )

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from onnxlens.core.edit.history import History
+from onnxlens.core.edit.editor import Editor
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.wording import count
 
@@ -15,7 +15,7 @@ Work = Iterator[None]  # yields wherever it may be paused, or dropped and starte
 @dataclass(frozen=True, slots=True)
 class Fix:
     title: str
-    apply: Callable[[History], None] = field(compare=False)  # makes one undo step
+    apply: Callable[[Editor], object] = field(compare=False)  # makes one undo step
 
 
 @dataclass(frozen=True, slots=True)

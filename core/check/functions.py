@@ -10,6 +10,7 @@ from onnxlens.core.check.inference import attribute_names
 from onnxlens.core.check.tensor_rules import check_tensor, tensors_of
 from onnxlens.core.graph.index import ModelIndex, Scope
 from onnxlens.core.graph.text import canonical_domain, text
+from onnxlens.core.graph.traversal import nodes_within
 from onnxlens.core.operators.usage import check_attributes
 from onnxlens.core.wording import quoted
 
@@ -21,7 +22,7 @@ def call_order(index: ModelIndex) -> tuple[list[Scope], set[Scope]]:
     callers: dict[Scope, list[Scope]] = {function: [] for function in index.function_scopes}
     waiting = {}
     for function in callers:
-        callees = {callee for scope in function.walk() for node in scope.nodes if (callee := node.function)}
+        callees = {callee for node in nodes_within(function) if (callee := node.function)}
         waiting[function] = len(callees)
         for callee in callees:
             callers[callee].append(function)

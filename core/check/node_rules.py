@@ -7,8 +7,9 @@ from onnx import AttributeProto, FunctionProto
 from onnxlens.core.check.findings import Finding, Fix, sentence
 from onnxlens.core.check.inference import attribute_names
 from onnxlens.core.check.tensor_rules import bad_text, check_tensor, has_bad_text, tensors_of
-from onnxlens.core.edit.cleanup import name_nodes_apart, remove_dead_nodes
+from onnxlens.core.edit.dead_code import remove_dead_nodes
 from onnxlens.core.edit.header import import_domain
+from onnxlens.core.edit.nodes import name_nodes_apart
 from onnxlens.core.graph.index import GraphNode, Scope, by_order
 from onnxlens.core.graph.text import canonical_domain, text
 from onnxlens.core.operators.record import Trait, has_trait

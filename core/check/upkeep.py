@@ -5,7 +5,7 @@ from onnx import ValueInfoProto
 from onnxlens.core.check.checker import Checker
 from onnxlens.core.check.declared import refreshed
 from onnxlens.core.edit.declarations import DECLARING, declare, entries_of
-from onnxlens.core.edit.history import History, Transaction, Upkeep
+from onnxlens.core.edit.history import EditHooks, History, Transaction
 from onnxlens.core.edit.ordering import sort_nodes
 from onnxlens.core.edit.steps import ReorderNodes, Splice
 from onnxlens.core.graph.index import Scope
@@ -14,7 +14,7 @@ from onnxlens.core.graph.types import ValueType, type_from_proto
 from onnxlens.core.operators.facts import Fact, completed
 
 
-class ShapeUpkeep(Upkeep):
+class ShapeUpkeep(EditHooks):
     """Declarations that were stale before the edit, and those that the edit itself wrote, are left as they are."""
 
     def __init__(self, history: History, checker: Checker) -> None:

@@ -7,8 +7,9 @@ from onnx import TensorProto, ValueInfoProto
 from onnxlens.core.check.declared import fill_outputs
 from onnxlens.core.check.findings import Finding, Fix, sentence
 from onnxlens.core.check.tensor_rules import bad_text, check_elements, check_tensor, has_bad_text, missing_part
-from onnxlens.core.edit.cleanup import fix_defaults, remove_unused_initializers
+from onnxlens.core.edit.dead_code import remove_unused_initializers
 from onnxlens.core.edit.header import set_model_field
+from onnxlens.core.edit.weights import fix_defaults
 from onnxlens.core.graph.constants import can_be_fed
 from onnxlens.core.graph.index import Scope, by_order
 from onnxlens.core.graph.tensors import Tensor

@@ -13,6 +13,7 @@ from onnxlens.core.document.handles import Node
 from onnxlens.core.document.model import Model, graph_node
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.graph.traversal import enclosing
 from onnxlens.core.graph.types import ValueType
 from onnxlens.core.operators.values import Value
 from onnxlens.core.wording import quoted
@@ -57,12 +58,6 @@ def scope_of(document: Document, nodes: Sequence[GraphNode], outputs: Sequence[s
     if scopes:
         raise RunError("The nodes or values are in graphs that never run together. Choose them from one graph.")
     return main
-
-
-def enclosing(scope: Scope | None) -> Iterator[Scope]:
-    while scope is not None:
-        yield scope
-        scope = scope.parent
 
 
 def leaving_values(nodes: Iterable[GraphNode]) -> list[str]:

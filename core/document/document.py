@@ -20,7 +20,7 @@ class Document:
         self.index = file.index
         self.history = History(self.index)
         self.checker = Checker(self.index)
-        self.history.upkeep = ShapeUpkeep(self.history, self.checker)
+        self.history.hooks = ShapeUpkeep(self.history, self.checker)
         self.history.stepped.connect(self.checker.invalidate)
         self._interpreter: Interpreter | None = None
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, MutableMapping
 from dataclasses import dataclass, field
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -153,6 +152,9 @@ class Problem(Displayed):
 
 
 def problem_from(document: Document, finding: Finding) -> Problem:
+    def fix() -> None:
+        if finding.fix:
+            finding.fix.apply(document.history)
+
     node = None if finding.node is None else Node(document, finding.node)
-    fix = None if finding.fix is None else partial(finding.fix.apply, document.history)
-    return Problem(finding.severity, finding.code, finding.message, node, fix)
+    return Problem(finding.severity, finding.code, finding.message, node, fix if finding.fix else None)

@@ -11,11 +11,12 @@ import numpy as np
 from google.protobuf.message import Message
 from onnx import TensorProto
 
-from onnxlens.core.edit.operations import Operation, copy_of, detach_data, follow, item_class
+from onnxlens.core.edit.records import StepRecord, detach_data, follow, item_class
 from onnxlens.core.errors import LoadError
 from onnxlens.core.graph.blobs import AbsentBlob, MemoryBlob, Piece, chunks, total_size
 from onnxlens.core.graph.elements import ELEMENTS
 from onnxlens.core.graph.index import ModelIndex
+from onnxlens.core.graph.protos import copy_of
 from onnxlens.core.graph.tensor_fields import tensors_in
 from onnxlens.core.graph.tensors import TensorStore, clear_data
 
@@ -57,7 +58,7 @@ def read_frames(file: BinaryIO, with_bytes: bool = True) -> Iterator[tuple[dict[
 
 
 class Encoder:
-    """Operations as JSON, with their bytes gathered in `pieces`. Data that the model has already is not repeated."""
+    """StepRecords as JSON, with their bytes gathered in `pieces`. Data that the model has already is not repeated."""
 
     def __init__(self, store: TensorStore) -> None:
         self._store = store
@@ -69,25 +70,25 @@ class Encoder:
         start, self._size = self._size, self._size + total_size([piece])
         return [start, self._size]
 
-    def encode(self, operation: Operation) -> list[Any]:
-        return [*operation[:5], [self._item(item, operation) for item in operation.items]]
+    def encode(self, record: StepRecord) -> list[Any]:
+        return [*record[:5], [self._item(item, record) for item in record.items]]
 
-    def _item(self, item: Any, operation: Operation) -> Any:
+    def _item(self, item: Any, record: StepRecord) -> Any:
         if isinstance(item, bytes):
             return {"text": base64.b64encode(item).decode()}
         if not isinstance(item, Message):
             return item
-        message, known = copy_of(item), [_storage(tensor) for tensor in _tensors(operation.replaced)]
-        sources = [self._source(tensor, known, operation) for tensor in tensors_in(message)]
+        message, known = copy_of(item), [_storage(tensor) for tensor in _tensors(record.replaced)]
+        sources = [self._source(tensor, known, record) for tensor in tensors_in(message)]
         return {"message": self._span(message.SerializeToString()), "tensors": sources}
 
-    def _source(self, tensor: TensorProto, known: list[Any], operation: Operation) -> dict[str, Any] | None:
+    def _source(self, tensor: TensorProto, known: list[Any], record: StepRecord) -> dict[str, Any] | None:
         blob = self._store.blob(tensor)
         if blob is None or isinstance(blob, AbsentBlob):
             return None
         source: dict[str, Any]
-        if operation.patch:
-            positions, values = operation.patch
+        if record.patch:
+            positions, values = record.patch
             source = {"patch": [self._span(positions.astype("<i8").tobytes()), self._span(values.tobytes())]}
         elif _storage(tensor) in known:
             source = {"same": known.index(_storage(tensor))}
@@ -100,8 +101,8 @@ class Encoder:
         return source
 
 
-def decode(index: ModelIndex, encoded: list[Any], data: memoryview) -> Operation:
-    """An operation for the model as it is just before it."""
+def decode(index: ModelIndex, encoded: list[Any], data: memoryview) -> StepRecord:
+    """A record for the model as it is just before it."""
     kind, path, field, start, stop, encoded_items = encoded
     target, store = follow(index, tuple(path)), index.store
     replaced = _tensors(getattr(target.proto, field)[start:stop]) if kind == "splice" else []
@@ -126,7 +127,7 @@ def decode(index: ModelIndex, encoded: list[Any], data: memoryview) -> Operation
                 holder.ClearField(name)
             tensor.MergeFrom(holder)
         items.append(message)
-    return Operation(kind, tuple(path), field, start, stop, items, patch=patch)
+    return StepRecord(kind, tuple(path), field, start, stop, items, patch=patch)
 
 
 def _tensors(items: Any) -> list[TensorProto]:

@@ -18,9 +18,10 @@ from onnxlens.core.edit.clipboard import copy_nodes
 from onnxlens.core.edit.declarations import add_shapes
 from onnxlens.core.edit.guards import MissingError
 from onnxlens.core.edit.header import set_model_field
-from onnxlens.core.edit.operations import Operation, adopt, copy_of, steps_for
+from onnxlens.core.edit.records import StepRecord, adopt, steps_for
 from onnxlens.core.files.model_file import ModelFile, Source, StrPath
 from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.graph.protos import copy_of
 from onnxlens.core.graph.text import text
 from onnxlens.core.wording import count, quoted
 
@@ -127,11 +128,11 @@ class Model(GraphParts, Displayed):
     ) -> None:
         """Change one field of one proto. Scripts use it for the edits that have no method of their own."""
         history, store = self._document.history, self._document.index.store
-        operation = Operation(
+        record = StepRecord(
             cast(Any, kind), tuple(path), field, start, stop, [adopt(store, copy_of(item)) for item in items]
         )
         with history.transaction(f"Change {field}"):
-            for step in steps_for(history.index, operation):
+            for step in steps_for(history.index, record):
                 history.apply(step)
 
     @property

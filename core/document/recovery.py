@@ -14,8 +14,8 @@ from onnx import ModelProto
 
 from onnxlens.core.document.document import Document
 from onnxlens.core.document.journal_format import MAGIC, Encoder, decode, read_frames, write_frame
-from onnxlens.core.edit.history import History, Transaction, Upkeep
-from onnxlens.core.edit.operations import Operation, steps_for
+from onnxlens.core.edit.history import EditHooks, History, Transaction
+from onnxlens.core.edit.records import StepRecord, steps_for
 from onnxlens.core.errors import Error, LoadError, SaveError
 from onnxlens.core.files.disk import try_lock
 from onnxlens.core.files.model_file import ModelFile
@@ -78,7 +78,7 @@ class Journal:
         except (OSError, Error) as error:
             self._fail(error)
 
-    def _record(self, transaction: Transaction, operations: list[Operation]) -> None:
+    def _record(self, transaction: Transaction, records: list[StepRecord]) -> None:
         history = self.document.history
         if self.failure:
             return
@@ -97,7 +97,7 @@ class Journal:
                 self._undone.clear()
                 encoder = Encoder(history.index.store)
                 label = transaction.label if history.latest is transaction else f"Undo {transaction.label}"
-                steps = list(map(encoder.encode, operations))
+                steps = list(map(encoder.encode, records))
                 if (size := total_size(encoder.pieces)) > _MOST_BYTES:
                     raise SaveError(f"This one changes {byte_size(size)}, too much to keep a copy of. Save the model.")
                 self._write({"edit": label, "steps": steps}, encoder.pieces)
@@ -202,14 +202,14 @@ def _replay(history: History, entry: dict[str, Any], data: memoryview) -> None:
     if "travel" in entry:
         (history.undo if entry["travel"] == "undo" else history.redo)()
         return
-    upkeep, history.upkeep = history.upkeep, Upkeep()  # what it did then is among the steps
+    hooks, history.hooks = history.hooks, EditHooks()  # what it did then is among the steps
     try:
         with history.transaction(entry["edit"]):
             for encoded in entry["steps"]:
                 for step in steps_for(history.index, decode(history.index, encoded, data)):
                     history.apply(step)
     finally:
-        history.upkeep = upkeep
+        history.hooks = hooks
 
 
 def _stamp(path: Path) -> list[int]:

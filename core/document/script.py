@@ -15,12 +15,13 @@ from google.protobuf import text_format
 from google.protobuf.message import Message
 from onnx import AttributeProto
 
-from onnxlens.core.edit.history import History, Place, Statement
-from onnxlens.core.edit.operations import Operation, copy_of, detach_data
+from onnxlens.core.edit.history import History, Locator, Statement
+from onnxlens.core.edit.records import StepRecord, detach_data
 from onnxlens.core.files.atomic import write_atomically
 from onnxlens.core.files.model_file import StrPath
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.graph.index import Scope
+from onnxlens.core.graph.protos import copy_of
 from onnxlens.core.graph.tensor_fields import tensors_in
 from onnxlens.core.graph.tensors import Tensor, TensorStore
 from onnxlens.core.operators.attributes import attribute_value
@@ -59,10 +60,10 @@ def outline_digest(main: Scope) -> int:
     return zlib.crc32(ascii([[(node.op_type, *node.outputs) for node in main.nodes], weights]).encode())
 
 
-def _goes_by_position(entry: Statement | Operation) -> bool:
-    if isinstance(entry, Operation):
+def _goes_by_position(entry: Statement | StepRecord) -> bool:
+    if isinstance(entry, StepRecord):
         return True
-    return any(isinstance(each, Place) and not each.name and each.path != (-1,) for each in entry.arguments)
+    return any(isinstance(each, Locator) and not each.name and each.path != (-1,) for each in entry.arguments)
 
 
 def script_source(history: History) -> str:
@@ -83,13 +84,13 @@ def export_script(history: History, path: StrPath) -> str:
 def _write(history: History, arrays_name: str | None) -> tuple[str, bytes]:
     writer, body = _Writer(history.index.store), []
     with history.index.lock:
-        positional = sum(_goes_by_position(entry) for transaction in history.done for entry in transaction.record)
+        positional = sum(_goes_by_position(entry) for transaction in history.done for entry in transaction.script)
         for transaction in history.done:
             lines = []
-            for entry in transaction.record:
+            for entry in transaction.script:
                 positional -= _goes_by_position(entry)
                 lines += [writer.line(entry), *(writer.expectation(entry) if positional else ())]
-            if len(transaction.record) == 1 and isinstance(transaction.record[0], Statement):
+            if len(transaction.script) == 1 and isinstance(transaction.script[0], Statement):
                 body += lines
             else:
                 body += [f"with model.edit({transaction.label!r}):", *(f"    {line}" for line in lines)]
@@ -118,7 +119,7 @@ class _Writer(Formatter):
         self.arrays: dict[str, Array] = {}
         self.imports: set[str] = set()
 
-    def line(self, entry: Statement | Operation) -> str:
+    def line(self, entry: Statement | StepRecord) -> str:
         if isinstance(entry, Statement):
             if entry.template.startswith("onnxlens."):
                 self.imports.add("import onnxlens")
@@ -127,8 +128,8 @@ class _Writer(Formatter):
         items = f", items=[{', '.join(map(self._literal, entry.items))}]" * bool(entry.items)
         return f"model.apply_step({entry.kind!r}, {list(entry.path)}, {entry.field!r}{span}{items})"
 
-    def expectation(self, entry: Statement | Operation) -> list[str]:
-        if isinstance(entry, Operation) or entry.outcome is None:
+    def expectation(self, entry: Statement | StepRecord) -> list[str]:
+        if isinstance(entry, StepRecord) or entry.outcome is None:
             return []
         self.imports.add("import zlib")
         return [f"expect(model, {entry.outcome})"]
@@ -153,7 +154,7 @@ class _Writer(Formatter):
         return f", {key}={source}" if plain else f", **{{{key!r}: {source}}}"
 
     def _argument(self, value: Any) -> str:
-        if isinstance(value, Place):
+        if isinstance(value, Locator):
             return _handle(value)
         if isinstance(value, AttributeProto):
             decoded = attribute_value(value, self._store)
@@ -210,7 +211,7 @@ class _Writer(Formatter):
         return f"proto(onnx.{type(message).__name__}, {source!r}{outside})"
 
 
-def _handle(place: Place) -> str:
+def _handle(place: Locator) -> str:
     if place.name:
         return f"model.node({place.name!r})"
     root, *parts = place.path

@@ -5,8 +5,8 @@ from typing import Any
 
 from google.protobuf.message import Message
 
+from onnxlens.core.edit.editor import Editor
 from onnxlens.core.edit.guards import MissingError, require_alive, require_text
-from onnxlens.core.edit.history import History
 from onnxlens.core.edit.ordering import keep_sorted
 from onnxlens.core.edit.steps import Splice
 from onnxlens.core.graph.index import GraphNode
@@ -32,43 +32,43 @@ def expected_kind(node: GraphNode, name: str) -> int | None:
     return None if existing is None else attribute_kind(existing)
 
 
-def set_attribute(history: History, node: GraphNode, name: str, value: Any) -> None:
-    with history.transaction(f"Set {name} of {node.op_type}"):
+def set_attribute(editor: Editor, node: GraphNode, name: str, value: Any) -> None:
+    with editor.transaction(f"Set {name} of {node.op_type}"):
         require_alive(node)
         name = require_text(name, "An attribute's name", may_be_empty=False)
-        attribute = make_attribute(name, value, expected_kind(node, name), history.index.store)
+        attribute = make_attribute(name, value, expected_kind(node, name), editor.index.store)
         if is_plain(value):
-            history.script_as("{}.attributes[{}] = {}", node, name, attribute)
+            editor.script_as("{}.attributes[{}] = {}", node, name, attribute)
         position = _position(node, name)
         if position is None:
             end = len(node.proto.attribute)
-            history.apply(Splice(node, "attribute", end, end, [attribute]))
+            editor.apply(Splice(node, "attribute", end, end, [attribute]))
         else:
             old = node.proto.attribute[position]
             if old.HasField("doc_string"):
                 attribute.doc_string = text(old.doc_string)
             if attribute.SerializeToString() != old.SerializeToString():
-                history.apply(Splice(node, "attribute", position, position + 1, [attribute]))
+                editor.apply(Splice(node, "attribute", position, position + 1, [attribute]))
         if node.captures:
-            keep_sorted(history, node)
+            keep_sorted(editor, node)
 
 
-def set_attribute_on_all(history: History, nodes: Iterable[GraphNode], name: str, value: Any) -> None:
+def set_attribute_on_all(editor: Editor, nodes: Iterable[GraphNode], name: str, value: Any) -> None:
     """One undo step. If one node refuses the value, none changes."""
     chosen = list(nodes)
-    with history.transaction(f"Set {name} of {count(len(chosen), 'node')}"):
+    with editor.transaction(f"Set {name} of {count(len(chosen), 'node')}"):
         for node in chosen:
-            set_attribute(history, node, name, value)
+            set_attribute(editor, node, name, value)
 
 
-def remove_attribute(history: History, node: GraphNode, name: str) -> None:
-    with history.transaction(f"Remove {name} of {node.op_type}"):
+def remove_attribute(editor: Editor, node: GraphNode, name: str) -> None:
+    with editor.transaction(f"Remove {name} of {node.op_type}"):
         require_alive(node)
         position = _position(node, name)
         if position is None:
             raise MissingError(f"{node.describe()} has no attribute {quoted(str(name))}.")
-        history.script_as("del {}.attributes[{}]", node, name)
-        history.apply(Splice(node, "attribute", position, position + 1, []))
+        editor.script_as("del {}.attributes[{}]", node, name)
+        editor.apply(Splice(node, "attribute", position, position + 1, []))
 
 
 def _position(node: GraphNode, name: str) -> int | None:

@@ -1,25 +1,27 @@
 """Nodes as bytes and back. The bytes are an ONNX model that holds the nodes and what they need."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from functools import partial
 
-from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, TensorProto, helper
+from onnx import FunctionProto, ModelProto, TensorProto, helper
 
 from onnxlens.core.edit.declarations import append_entry
-from onnxlens.core.edit.guards import require_alive
-from onnxlens.core.edit.header import set_opset
-from onnxlens.core.edit.history import History
-from onnxlens.core.edit.names import fresh_node_name, fresh_value_name
+from onnxlens.core.edit.editor import Editor
+from onnxlens.core.edit.guards import is_mentioned, require_alive
+from onnxlens.core.edit.header import import_domain, set_opset
 from onnxlens.core.edit.nodes import place_node
-from onnxlens.core.edit.operands import takes_initializers
-from onnxlens.core.edit.operations import adopt, copy_of
+from onnxlens.core.edit.records import adopt
 from onnxlens.core.edit.steps import Splice
-from onnxlens.core.edit.weights import put_initializer
+from onnxlens.core.edit.weights import put_constant, takes_initializers
 from onnxlens.core.errors import EditError, LoadError
 from onnxlens.core.files.parsing import parse_model
 from onnxlens.core.graph.constants import find_stored, is_constant
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope, by_order
+from onnxlens.core.graph.names import Names
+from onnxlens.core.graph.protos import copy_of, rename_in
 from onnxlens.core.graph.tensor_fields import tensors_in
 from onnxlens.core.graph.text import text
+from onnxlens.core.graph.traversal import called_functions, with_bodies
 from onnxlens.core.graph.types import type_to_proto
 from onnxlens.core.graph.wire import WireError
 from onnxlens.core.wording import count, quoted
@@ -28,9 +30,9 @@ _MARK = ("onnxlens.clipboard", "1")  # a metadata entry, whose value is the vers
 _MOST_BYTES = 2**30
 
 
-def copy_nodes(history: History, nodes: Iterable[GraphNode]) -> bytes:
+def copy_nodes(editor: Editor, nodes: Iterable[GraphNode]) -> bytes:
     """Nodes of one scope, with the constants that they read and the functions that they call."""
-    index = history.index
+    index = editor.index
     with index.lock:
         chosen = sorted(set(nodes), key=by_order)
         if len({node.scope for node in chosen}) != 1:
@@ -48,12 +50,12 @@ def copy_nodes(history: History, nodes: Iterable[GraphNode]) -> bytes:
                 )
                 stored.append(tensor.proto)  # type: ignore[arg-type]
             else:
-                model.graph.input.append(helper.make_value_info(name, type_to_proto(history.type_of(scope, name))))
+                model.graph.input.append(helper.make_value_info(name, type_to_proto(editor.type_of(scope, name))))
         for node in chosen:
             require_alive(node)
             model.graph.node.add().CopyFrom(node.proto)
-        everything = list(_with_all_inside(chosen))
-        for function in dict.fromkeys(node.function for node in everything if node.function):
+        everything = list(with_bodies(chosen))
+        for function in called_functions(chosen):
             model.functions.add().CopyFrom(function.proto)  # type: ignore[arg-type]
         versions = {node.domain: node.scope.opset(node.domain) for node in reversed(everything)}
         model.opset_import.extend(
@@ -68,51 +70,39 @@ def copy_nodes(history: History, nodes: Iterable[GraphNode]) -> bytes:
         return model.SerializeToString()
 
 
-def _with_all_inside(nodes: list[GraphNode]) -> Iterator[GraphNode]:
-    pending, seen = list(nodes), set()
-    for node in pending:
-        yield node
-        for scope in filter(None, (*node.subgraphs, node.function)):
-            if scope not in seen:
-                seen.add(scope)
-                pending += scope.nodes
-
-
-def paste_nodes(history: History, scope: Scope, data: bytes) -> list[GraphNode]:
+def paste_nodes(editor: Editor, scope: Scope, data: bytes) -> list[GraphNode]:
     """Add copied nodes, renamed where names are taken. They read what has their inputs' names here, if anything."""
-    model, store = _parse(data), history.index.store
+    model, store = _parse(data), editor.index.store
     copied = ModelIndex(model)
-    with history.transaction(f"Paste {count(len(copied.main.nodes), 'node')}"):
+    with editor.transaction(f"Paste {count(len(copied.main.nodes), 'node')}"):
         require_alive(scope)
-        _import(history, scope, copied)
+        _import(editor, scope, copied)
         shared = {name for name in copied.main.initializers if _has_same_constant(scope, copied.main, name)}
         names: dict[str, str] = {}
         defined = (
             name for inner in copied.main.walk() for name in _definitions(inner) if name not in shared or inner.owner
         )
-        mentioned = {name for inner in copied.main.walk() for name in (*inner.consumers, *inner.producers)}
+        mentioned = Names(name for inner in copied.main.walk() for name in (*inner.consumers, *inner.producers))
         for name in dict.fromkeys(defined):
-            mentioned.discard(name)
-            names[name] = fresh_value_name(scope, name, mentioned)
-            mentioned.add(names[name])
+            mentioned.taken.discard(name)
+            names[name] = mentioned.fresh(name, partial(is_mentioned, scope))
         graph = adopt(store, copy_of(model.graph))
         kept = [tensor for tensor in graph.initializer if text(tensor.name) not in shared]
-        _rename(graph, names)
+        rename_in(graph, names)
         for tensor in kept:
-            if takes_initializers(scope):
-                put_initializer(history, scope, tensor, text(tensor.name))
-            else:
-                place_node(history, scope, helper.make_node("Constant", [], [tensor.name], value=tensor))
+            put_constant(editor, scope, text(tensor.name), tensor, len(scope.nodes))
+        if kept and not takes_initializers(scope):
+            import_domain(editor, scope.root, "")
         for sparse in graph.sparse_initializer:
             if takes_initializers(scope):
-                append_entry(history, scope, "sparse_initializer", sparse)
+                append_entry(editor, scope, "sparse_initializer", sparse)
             else:
-                place_node(history, scope, helper.make_node("Constant", [], [sparse.values.name], sparse_value=sparse))
+                place_node(editor, scope, helper.make_node("Constant", [], [sparse.values.name], sparse_value=sparse))
         pasted = []
         for proto in graph.node:
             if proto.name:
-                proto.name = fresh_node_name(scope, text(proto.name))
-            pasted.append(place_node(history, scope, copy_of(proto)))
+                proto.name = editor.new_node_name(text(proto.name))
+            pasted.append(place_node(editor, scope, copy_of(proto)))
         return pasted
 
 
@@ -129,8 +119,8 @@ def _parse(data: bytes) -> ModelProto:
     return model
 
 
-def _import(history: History, scope: Scope, copied: ModelIndex) -> None:
-    index = history.index
+def _import(editor: Editor, scope: Scope, copied: ModelIndex) -> None:
+    index = editor.index
     for key, function in copied.functions.items():
         assert isinstance(function.proto, FunctionProto)
         if existing := index.functions.get(key):
@@ -139,14 +129,14 @@ def _import(history: History, scope: Scope, copied: ModelIndex) -> None:
                 raise EditError(f"This model has another function named {quoted(key[1])}.")
         else:
             end = len(index.function_scopes)
-            history.apply(Splice(index, "functions", end, end, [adopt(index.store, copy_of(function.proto))]))
+            editor.apply(Splice(index, "functions", end, end, [adopt(index.store, copy_of(function.proto))]))
     if copied.functions and 0 < index.proto.ir_version < 8:
         raise EditError(
             f"These nodes call a function, which needs IR version 8, and this model has {index.proto.ir_version}."
         )
     for domain, version in copied.opsets.items():
         if domain not in index.opsets:
-            set_opset(history, domain, scope.opset(domain) or version)
+            set_opset(editor, domain, scope.opset(domain) or version)
 
 
 def _has_same_constant(scope: Scope, copied: Scope, name: str) -> bool:
@@ -159,23 +149,3 @@ def _has_same_constant(scope: Scope, copied: Scope, name: str) -> bool:
 
 def _definitions(scope: Scope) -> list[str]:
     return [*(scope.inputs if scope.owner else ()), *scope.initializers, *scope.sparse_initializers, *scope.producers]
-
-
-def _rename(graph: GraphProto, names: dict[str, str]) -> None:
-    sparse = (tensor.values for tensor in graph.sparse_initializer)
-    for entry in (*graph.input, *graph.output, *graph.value_info, *graph.initializer, *sparse):
-        entry.name = names.get(text(entry.name), text(entry.name))  # type: ignore[attr-defined]
-    for node in graph.node:
-        for slots in (node.input, node.output):
-            slots[:] = [names.get(text(name), text(name)) for name in slots]
-        for inner in _graphs(node):
-            _rename(inner, names)
-
-
-def _graphs(node: NodeProto) -> list[GraphProto]:
-    singles = [
-        attribute.g
-        for attribute in node.attribute
-        if attribute.type == AttributeProto.GRAPH and attribute.HasField("g")
-    ]
-    return singles + [graph for attribute in node.attribute for graph in attribute.graphs]

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from onnx import TensorProto
 
 from onnxlens.core.edit.declarations import require_element
-from onnxlens.core.edit.history import History
+from onnxlens.core.edit.editor import Editor
 from onnxlens.core.edit.weights import as_array, require_constant, set_constant, set_elements
 from onnxlens.core.errors import EditError
 from onnxlens.core.graph.elements import ELEMENTS, Array, Element
@@ -91,9 +91,9 @@ def flat_positions(shape: Sequence[int], index: Any) -> Array:
     return positions
 
 
-def set_slice(history: History, scope: Scope, name: str, index: Any, values: ArrayLike) -> None:
+def set_slice(editor: Editor, scope: Scope, name: str, index: Any, values: ArrayLike) -> None:
     """`constant[index] = values`, as in NumPy. Values may be numbers or their text. With `...` it fills."""
-    with history.transaction(f"Edit {name}"):
+    with editor.transaction(f"Edit {name}"):
         _, tensor = require_constant(scope, name)
         positions, given = flat_positions(tensor.shape, index), fit(as_array(values, name), ELEMENTS[tensor.element])
         try:
@@ -102,21 +102,21 @@ def set_slice(history: History, scope: Scope, name: str, index: Any, values: Arr
             raise EditError(
                 f"Values of shape {list(given.shape)} do not fit a slice of {list(positions.shape)}."
             ) from None
-        set_elements(history, scope, name, positions, given)
+        set_elements(editor, scope, name, positions, given)
 
 
-def fill(history: History, scope: Scope, name: str, value: Any) -> None:
-    with history.transaction(f"Fill {name}"):
+def fill(editor: Editor, scope: Scope, name: str, value: Any) -> None:
+    with editor.transaction(f"Fill {name}"):
         _, tensor = require_constant(scope, name)
         cell = fit(as_array(value, name), ELEMENTS[tensor.element])
         if cell.size != 1:
             raise EditError(f"Filling takes one value, not {cell.size:,}.")
-        set_constant(history, scope, name, np.broadcast_to(cell.reshape(()), tensor.shape))
+        set_constant(editor, scope, name, np.broadcast_to(cell.reshape(()), tensor.shape))
 
 
-def scale(history: History, scope: Scope, name: str, factor: float, offset: float = 0) -> None:
+def scale(editor: Editor, scope: Scope, name: str, factor: float, offset: float = 0) -> None:
     """Multiply every element, then add `offset`. Integers are rounded to the nearest."""
-    with history.transaction(f"Scale {name}"):
+    with editor.transaction(f"Scale {name}"):
         _, tensor = require_constant(scope, name)
         if tensor.element in (TensorProto.STRING, TensorProto.BOOL):
             raise EditError(f"{quoted(name)} is {tensor.type}, which cannot be scaled.")
@@ -131,21 +131,21 @@ def scale(history: History, scope: Scope, name: str, factor: float, offset: floa
         else:
             scaled = array.astype(complex if array.dtype.kind == "c" else np.float64) * factor
             scaled = scaled + offset if offset else scaled
-        set_constant(history, scope, name, fit(np.asarray(scaled), ELEMENTS[tensor.element], rounding=True))
+        set_constant(editor, scope, name, fit(np.asarray(scaled), ELEMENTS[tensor.element], rounding=True))
 
 
-def cast(history: History, scope: Scope, name: str, dtype: DTypeLike | int) -> None:
+def cast(editor: Editor, scope: Scope, name: str, dtype: DTypeLike | int) -> None:
     """Change the element type. Values are rounded to the nearest, and any that would overflow is refused."""
     element = require_element(dtype)
-    with history.transaction(f"Cast {name} to {element.name}"):
+    with editor.transaction(f"Cast {name} to {element.name}"):
         _, tensor = require_constant(scope, name)
         if tensor.element != element.code:
-            set_constant(history, scope, name, fit(tensor.array(), element, rounding=True))
+            set_constant(editor, scope, name, fit(tensor.array(), element, rounding=True))
 
 
-def reshape(history: History, scope: Scope, name: str, shape: Sequence[int | str | None]) -> None:
+def reshape(editor: Editor, scope: Scope, name: str, shape: Sequence[int | str | None]) -> None:
     """The same elements in another shape. One size may be -1 or None, and then follows from the rest."""
-    with history.transaction(f"Reshape {name}"):
+    with editor.transaction(f"Reshape {name}"):
         _, tensor = require_constant(scope, name)
         try:
             array = tensor.array().reshape([-1 if size is None else size for size in shape])  # type: ignore[misc]
@@ -154,4 +154,4 @@ def reshape(history: History, scope: Scope, name: str, shape: Sequence[int | str
                 f"The {tensor.size:,} elements of {quoted(name)} cannot take the shape {list(shape)}."
             ) from None
         if array.shape != tensor.shape:
-            set_constant(history, scope, name, array)
+            set_constant(editor, scope, name, array)

@@ -8,15 +8,14 @@ from typing import Any
 from numpy.typing import DTypeLike
 from onnx import TypeProto, ValueInfoProto
 
-from onnxlens.core.edit.guards import MissingError, require_alive, require_names, require_text
-from onnxlens.core.edit.history import History
-from onnxlens.core.edit.names import require_free
-from onnxlens.core.edit.operations import copy_of
+from onnxlens.core.edit.editor import Editor
+from onnxlens.core.edit.guards import MissingError, require_alive, require_free, require_names, require_text
 from onnxlens.core.edit.steps import ENTRY_LISTS, Splice
 from onnxlens.core.errors import EditError
 from onnxlens.core.graph.elements import Element, find_element
 from onnxlens.core.graph.entries import Entries
 from onnxlens.core.graph.index import Scope
+from onnxlens.core.graph.protos import copy_of
 from onnxlens.core.graph.types import UNKNOWN, ValueType, type_from_proto, type_to_proto
 from onnxlens.core.operators.text import to_shape
 from onnxlens.core.wording import one_line, quoted
@@ -29,24 +28,29 @@ def entries_of(scope: Scope, field: str) -> Entries[Any]:
     return entries
 
 
-def append_entry(history: History, scope: Scope, field: str, entry: Any) -> None:
+def append_entry(editor: Editor, scope: Scope, field: str, entry: Any) -> None:
     end = len(entries_of(scope, field))
-    history.apply(Splice(scope, field, end, end, [entry]))
+    editor.apply(Splice(scope, field, end, end, [entry]))
 
 
-def drop_entries(history: History, scope: Scope, field: str, name: str) -> None:
-    for position in reversed(entries_of(scope, field).positions(name)):
-        history.apply(Splice(scope, field, position, position + 1, []))
+def drop_entries(editor: Editor, scope: Scope, field: str, *names: str) -> None:
+    """Take these names out of one of a graph's lists, with one step for each run of neighbours."""
+    positions = entries_of(scope, field).positions(*names)
+    while positions:
+        start = last = positions.pop()
+        while positions and positions[-1] == start - 1:
+            start = positions.pop()
+        editor.apply(Splice(scope, field, start, last + 1, []))
 
 
-def declare(history: History, scope: Scope, field: str, name: str, new: ValueType) -> None:
+def declare(editor: Editor, scope: Scope, field: str, name: str, new: ValueType) -> None:
     """Within a transaction: give this type to the entries for `name` in one of the DECLARING lists."""
     entries = entries_of(scope, field)
     for position in entries.positions(name):
         if isinstance(old := entries.items[position], ValueInfoProto) and type_from_proto(old.type) != new:
             entry = copy_of(old)
             _retype(entry.type, new)
-            history.apply(Splice(scope, field, position, position + 1, [entry]))
+            editor.apply(Splice(scope, field, position, position + 1, [entry]))
 
 
 def _retype(proto: TypeProto, new: ValueType) -> None:
@@ -71,7 +75,7 @@ def require_element(dtype: DTypeLike | int) -> Element:
 
 
 def set_type(
-    history: History,
+    editor: Editor,
     scope: Scope,
     name: str,
     dtype: DTypeLike | None = None,
@@ -81,12 +85,12 @@ def set_type(
     changes: dict[str, Any] = {} if dtype is None else {"dtype": require_element(dtype).name}
     if shape is not ...:
         changes["shape"] = None if shape is None else list(to_shape(shape))
-    with history.transaction(f"Set type of {name}"):
+    with editor.transaction(f"Set type of {name}"):
         home = _declaring_scope(scope, name)
-        history.script_as("{}.set_type({}{:keywords})", home, name, changes)
+        editor.script_as("{}.set_type({}{:keywords})", home, name, changes)
         declared = home.declared_type(name) if not home.has_initializer(name) else _input_type(home, name)
         set_value_type(
-            history, home, name, _changed(history.type_of(home, name) if declared is UNKNOWN else declared, changes)
+            editor, home, name, _changed(editor.type_of(home, name) if declared is UNKNOWN else declared, changes)
         )
 
 
@@ -115,28 +119,28 @@ def _changed(old: ValueType, changes: dict[str, Any]) -> ValueType:
     )
 
 
-def set_value_type(history: History, scope: Scope, name: str, new: ValueType) -> None:
+def set_value_type(editor: Editor, scope: Scope, name: str, new: ValueType) -> None:
     """Declare a value's whole type, which may be of any kind, wherever it is declared, or else in value_info."""
-    with history.transaction(f"Set type of {name}"):
+    with editor.transaction(f"Set type of {name}"):
         home = _declaring_scope(scope, name)
         fields = [field for field in DECLARING if isinstance(entries_of(home, field).get(name), ValueInfoProto)]
         for field in fields:
-            declare(history, home, field, name, new)
+            declare(editor, home, field, name, new)
         if not fields:
-            append_entry(history, home, "value_info", ValueInfoProto(name=name, type=type_to_proto(new)))
+            append_entry(editor, home, "value_info", ValueInfoProto(name=name, type=type_to_proto(new)))
 
 
-def set_value_doc(history: History, scope: Scope, name: str, doc: str) -> None:
+def set_value_doc(editor: Editor, scope: Scope, name: str, doc: str) -> None:
     """Describe a value where it is declared or stored, or else in value_info."""
     doc = require_text(doc, "A description")
-    with history.transaction(f"Describe {name}"):
+    with editor.transaction(f"Describe {name}"):
         home = _declaring_scope(scope, name)
-        history.script_as("{}.value({}).doc_string = {}", home, name, doc)
+        editor.script_as("{}.value({}).doc_string = {}", home, name, doc)
         field = documenting_field(home, name)
         if field is None:
             if doc:
-                known = type_to_proto(history.type_of(home, name))
-                append_entry(history, home, "value_info", ValueInfoProto(name=name, type=known, doc_string=doc))
+                known = type_to_proto(editor.type_of(home, name))
+                append_entry(editor, home, "value_info", ValueInfoProto(name=name, type=known, doc_string=doc))
             return
         entries = entries_of(home, field)
         position = entries.positions(name)[0]
@@ -144,7 +148,7 @@ def set_value_doc(history: History, scope: Scope, name: str, doc: str) -> None:
             entry.doc_string = doc
             if not doc:
                 entry.ClearField("doc_string")
-            history.apply(Splice(home, field, position, position + 1, [entry]))
+            editor.apply(Splice(home, field, position, position + 1, [entry]))
 
 
 def documenting_field(scope: Scope, name: str) -> str | None:
@@ -154,52 +158,52 @@ def documenting_field(scope: Scope, name: str) -> str | None:
 
 
 def add_input(
-    history: History, scope: Scope, name: str, dtype: DTypeLike = "float32", shape: Sequence[Any] | None = None
+    editor: Editor, scope: Scope, name: str, dtype: DTypeLike = "float32", shape: Sequence[Any] | None = None
 ) -> None:
     """Add a graph input. With an initializer's name, that initializer becomes its default."""
     name, element = require_text(name, "The name of an input", may_be_empty=False), require_element(dtype)
     dims = None if shape is None else to_shape(shape)
-    with history.transaction(f"Add input {name}"):
+    with editor.transaction(f"Add input {name}"):
         require_alive(scope)
         if name in scope.inputs or not scope.has_initializer(name):
             require_free(scope, name)
-        history.script_as("{}.add_input({}, {}, {})", scope, name, element.name, None if dims is None else list(dims))
-        drop_entries(history, scope, "value_info", name)
+        editor.script_as("{}.add_input({}, {}, {})", scope, name, element.name, None if dims is None else list(dims))
+        drop_entries(editor, scope, "value_info", name)
         info = ValueInfoProto(name=name, type=type_to_proto(ValueType("tensor", element.code, dims)))
-        append_entry(history, scope, "input", name if scope.is_function else info)
+        append_entry(editor, scope, "input", name if scope.is_function else info)
 
 
-def set_inputs(history: History, scope: Scope, names: Iterable[str]) -> None:
+def set_inputs(editor: Editor, scope: Scope, names: Iterable[str]) -> None:
     """Reorder or remove graph inputs. Those that have an initializer stay, after the others, unless they are named."""
     wanted = _distinct(names, "input")
-    with history.transaction("Set inputs"):
+    with editor.transaction("Set inputs"):
         require_alive(scope)
         if unknown := [name for name in wanted if name not in scope.inputs]:
             raise EditError(f"{quoted(unknown[0])} is not an input. Add it first, with its type.")
-        history.script_as("{}.set_inputs({})", scope, wanted)
+        editor.script_as("{}.set_inputs({})", scope, wanted)
         defaults = [name for name in scope.inputs if scope.has_initializer(name) and name not in wanted]
-        _replace_list(history, scope, "input", [scope.inputs.get(name) for name in wanted + defaults])
+        _replace_list(editor, scope, "input", [scope.inputs.get(name) for name in wanted + defaults])
 
 
-def remove_input(history: History, scope: Scope, name: str) -> None:
-    with history.transaction(f"Remove input {name}"):
+def remove_input(editor: Editor, scope: Scope, name: str) -> None:
+    with editor.transaction(f"Remove input {name}"):
         require_alive(scope)
         if name not in scope.inputs:
             raise MissingError(f"There is no input {quoted(name)}.")
         if scope.has_initializer(name):
-            drop_entries(history, scope, "input", name)
+            drop_entries(editor, scope, "input", name)
         else:
-            set_inputs(history, scope, dict.fromkeys(other for other in scope.inputs if other != name))
+            set_inputs(editor, scope, dict.fromkeys(other for other in scope.inputs if other != name))
 
 
-def set_outputs(history: History, scope: Scope, names: Iterable[str]) -> None:
+def set_outputs(editor: Editor, scope: Scope, names: Iterable[str]) -> None:
     """Add, remove and reorder graph outputs. A new one gets its inferred type when the undo step ends."""
     wanted = require_names(names, "output", may_be_empty=False)
-    with history.transaction("Set outputs"):
+    with editor.transaction("Set outputs"):
         require_alive(scope)
-        history.script_as("{}.set_outputs({})", scope, wanted)
+        editor.script_as("{}.set_outputs({})", scope, wanted)
         if scope.is_function:
-            _replace_list(history, scope, "output", wanted)
+            _replace_list(editor, scope, "output", wanted)
             return
         entries = []
         for name in wanted:
@@ -208,21 +212,21 @@ def set_outputs(history: History, scope: Scope, names: Iterable[str]) -> None:
             )
             entries.append(ValueInfoProto(name=name) if entry is None else entry)
         for name in [name for name in wanted if name not in scope.outputs]:
-            drop_entries(history, scope, "value_info", name)
-        _replace_list(history, scope, "output", entries)
+            drop_entries(editor, scope, "value_info", name)
+        _replace_list(editor, scope, "output", entries)
 
 
-def add_output(history: History, scope: Scope, name: str) -> None:
-    with history.transaction(f"Add output {name}"):
+def add_output(editor: Editor, scope: Scope, name: str) -> None:
+    with editor.transaction(f"Add output {name}"):
         if name not in scope.outputs:
-            set_outputs(history, scope, [*scope.outputs, name])
+            set_outputs(editor, scope, [*scope.outputs, name])
 
 
-def remove_output(history: History, scope: Scope, name: str) -> None:
-    with history.transaction(f"Remove output {name}"):
+def remove_output(editor: Editor, scope: Scope, name: str) -> None:
+    with editor.transaction(f"Remove output {name}"):
         if name not in scope.outputs:
             raise MissingError(f"There is no output {quoted(name)}.")
-        set_outputs(history, scope, [other for other in scope.outputs if other != name])
+        set_outputs(editor, scope, [other for other in scope.outputs if other != name])
 
 
 def _distinct(names: Iterable[str], what: str) -> list[str]:
@@ -232,7 +236,7 @@ def _distinct(names: Iterable[str], what: str) -> list[str]:
     return wanted
 
 
-def _replace_list(history: History, scope: Scope, field: str, new: list[Any]) -> None:
+def _replace_list(editor: Editor, scope: Scope, field: str, new: list[Any]) -> None:
     """Splices only the stretch that differs."""
     old = entries_of(scope, field).items
     start, tail = 0, 0
@@ -241,16 +245,16 @@ def _replace_list(history: History, scope: Scope, field: str, new: list[Any]) ->
     while start + tail < min(len(old), len(new)) and old[-1 - tail] == new[-1 - tail]:
         tail += 1
     if len(old) != len(new) or start != len(old):
-        history.apply(Splice(scope, field, start, len(old) - tail, new[start : len(new) - tail]))
+        editor.apply(Splice(scope, field, start, len(old) - tail, new[start : len(new) - tail]))
 
 
-def add_shapes(history: History) -> None:
+def add_shapes(editor: Editor) -> None:
     """Write every inferred type into value_info."""
-    with history.transaction("Add inferred shapes"):
-        history.script_as("model.add_shapes()")
-        scopes = list(history.index.main.walk())  # a function's body serves callers of many shapes
+    with editor.transaction("Add inferred shapes"):
+        editor.script_as("model.add_shapes()")
+        scopes = list(editor.index.main.walk())  # a function's body serves callers of many shapes
         found = [
-            (scope, name, history.type_of(scope, name))
+            (scope, name, editor.type_of(scope, name))
             for scope in scopes
             for node in scope.nodes
             for name in node.outputs
@@ -261,10 +265,10 @@ def add_shapes(history: History) -> None:
             if known.kind == "unknown" or not (known.element or known.inner) or name in scope.outputs:
                 continue
             if name in scope.value_info:
-                declare(history, scope, "value_info", name, known)
+                declare(editor, scope, "value_info", name, known)
             else:
                 fresh.setdefault(scope, {})[name] = ValueInfoProto(name=name, type=type_to_proto(known))
         for scope, infos in fresh.items():
-            history.apply(
+            editor.apply(
                 Splice(scope, "value_info", len(scope.value_info), len(scope.value_info), list(infos.values()))
             )

@@ -6,7 +6,8 @@ import numpy as np
 
 from onnxlens.core.errors import EditError, NotFoundError
 from onnxlens.core.graph.index import GraphNode, Scope
-from onnxlens.core.wording import one_line
+from onnxlens.core.graph.traversal import is_read, scopes_inside
+from onnxlens.core.wording import one_line, quoted
 
 
 class MissingError(EditError, NotFoundError):
@@ -41,3 +42,18 @@ def require_integer(value: Any, what: str, least: int = 0, most: int = 2**63 - 1
         span = f"of {least} or more" if most == 2**63 - 1 else f"from {least} to {most:,}"
         raise EditError(f"{what} is a whole number {span}, not {one_line(repr(value), 60)}.")
     return int(value)
+
+
+def require_free(scope: Scope, name: str) -> None:
+    if _would_clash(scope, name):
+        raise EditError(f"The name {quoted(name)} is in use already.")
+
+
+def is_mentioned(scope: Scope, name: str) -> bool:
+    """Whether anything defines, reads or declares this name."""
+    return is_read(scope, name) or name in scope.value_info or _would_clash(scope, name)
+
+
+def _would_clash(scope: Scope, name: str) -> bool:
+    """Whether this scope, one around it or one inside it defines the name."""
+    return scope.home(name) is not None or any(inner.defines(name) for inner in scopes_inside(scope))

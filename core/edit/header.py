@@ -4,13 +4,14 @@ from typing import Any
 
 from onnx import FunctionProto, ModelProto, OperatorSetIdProto, StringStringEntryProto
 
+from onnxlens.core.edit.editor import Editor
 from onnxlens.core.edit.guards import MissingError, require_alive, require_integer, require_text
-from onnxlens.core.edit.history import History
-from onnxlens.core.edit.operations import copy_of
 from onnxlens.core.edit.steps import SetField, Splice, Target
 from onnxlens.core.errors import EditError
 from onnxlens.core.graph.index import ModelIndex, Scope
+from onnxlens.core.graph.protos import copy_of
 from onnxlens.core.graph.text import canonical_domain, text
+from onnxlens.core.graph.traversal import nodes_within
 from onnxlens.core.operators.registry import operators
 from onnxlens.core.wording import quoted
 
@@ -24,64 +25,64 @@ MODEL_FIELDS = {
 }
 
 
-def set_field(history: History, target: Target, field: str, value: str | int) -> None:
+def set_field(editor: Editor, target: Target, field: str, value: str | int) -> None:
     """Within a transaction: set a scalar, unless it has this value already. Empty text clears it."""
     if getattr(target.proto, field) != value:
-        history.apply(SetField(target, field, None if value == "" else value))
+        editor.apply(SetField(target, field, None if value == "" else value))
 
 
-def set_model_field(history: History, field: str, value: Any) -> None:
+def set_model_field(editor: Editor, field: str, value: Any) -> None:
     """`field` is one of MODEL_FIELDS."""
     what = f"The {MODEL_FIELDS[field]}"
     checked = require_integer(value, what) if field in ("model_version", "ir_version") else require_text(value, what)
-    with history.transaction(f"Set {MODEL_FIELDS[field]}"):
-        history.script_as(f"model.{field} = {{}}", checked)
-        set_field(history, history.index, field, checked)
+    with editor.transaction(f"Set {MODEL_FIELDS[field]}"):
+        editor.script_as(f"model.{field} = {{}}", checked)
+        set_field(editor, editor.index, field, checked)
 
 
-def set_graph_field(history: History, scope: Scope, field: str, value: str) -> None:
+def set_graph_field(editor: Editor, scope: Scope, field: str, value: str) -> None:
     """`field` is 'name' or 'doc_string'. The calls of a function follow its name."""
     what = "name" if field == "name" else "description"
     value = require_text(value, f"A graph's {what}", may_be_empty=not (scope.is_function and field == "name"))
-    with history.transaction(f"Set graph {what}"):
+    with editor.transaction(f"Set graph {what}"):
         require_alive(scope)
-        history.script_as(f"{{:graph}}.{field} = {{}}", scope, value)
+        editor.script_as(f"{{:graph}}.{field} = {{}}", scope, value)
         if isinstance(proto := scope.proto, FunctionProto) and field == "name":
             if (
-                history.index.functions.get((canonical_domain(proto.domain), value, text(proto.overload)), scope)
+                editor.index.functions.get((canonical_domain(proto.domain), value, text(proto.overload)), scope)
                 is not scope
             ):
                 raise EditError(f"There is a function {quoted(value)} already.")
-            for node in [node for node in history.index.nodes.values() if node.function is scope]:
-                set_field(history, node, "op_type", value)
-        set_field(history, scope, field, value)
+            for node in [node for node in editor.index.nodes.values() if node.function is scope]:
+                set_field(editor, node, "op_type", value)
+        set_field(editor, scope, field, value)
 
 
-def set_metadata(history: History, key: str, value: str) -> None:
+def set_metadata(editor: Editor, key: str, value: str) -> None:
     key, value = require_text(key, "A metadata key", may_be_empty=False), require_text(value, "A metadata value")
-    with history.transaction(f"Set metadata {key}"):
-        history.script_as("model.metadata[{}] = {}", key, value)
-        entries = history.index.proto.metadata_props
+    with editor.transaction(f"Set metadata {key}"):
+        editor.script_as("model.metadata[{}] = {}", key, value)
+        entries = editor.index.proto.metadata_props
         first, *repeats = [k for k, entry in enumerate(entries) if text(entry.key) == key] or [len(entries)]
         for position in reversed(repeats):
-            history.apply(Splice(history.index, "metadata_props", position, position + 1, []))
+            editor.apply(Splice(editor.index, "metadata_props", position, position + 1, []))
         if first == len(entries) or entries[first].value != value:
             entry = StringStringEntryProto(key=key, value=value)
-            history.apply(Splice(history.index, "metadata_props", first, min(first + 1, len(entries)), [entry]))
+            editor.apply(Splice(editor.index, "metadata_props", first, min(first + 1, len(entries)), [entry]))
 
 
-def remove_metadata(history: History, key: str) -> None:
-    with history.transaction(f"Remove metadata {key}"):
-        positions = [k for k, entry in enumerate(history.index.proto.metadata_props) if text(entry.key) == key]
+def remove_metadata(editor: Editor, key: str) -> None:
+    with editor.transaction(f"Remove metadata {key}"):
+        positions = [k for k, entry in enumerate(editor.index.proto.metadata_props) if text(entry.key) == key]
         if not positions:
             raise MissingError(f"There is no metadata {quoted(str(key))}.")
-        history.script_as("del model.metadata[{}]", key)
+        editor.script_as("del model.metadata[{}]", key)
         for position in reversed(positions):
-            history.apply(Splice(history.index, "metadata_props", position, position + 1, []))
+            editor.apply(Splice(editor.index, "metadata_props", position, position + 1, []))
 
 
-def _imports(history: History, root: Scope | None, domain: str) -> tuple[ModelIndex | Scope, Any, list[int]]:
-    target: ModelIndex | Scope = root if root and root.is_function else history.index
+def _imports(editor: Editor, root: Scope | None, domain: str) -> tuple[ModelIndex | Scope, Any, list[int]]:
+    target: ModelIndex | Scope = root if root and root.is_function else editor.index
     assert isinstance(target.proto, ModelProto | FunctionProto)
     entries = target.proto.opset_import
     return (
@@ -91,44 +92,44 @@ def _imports(history: History, root: Scope | None, domain: str) -> tuple[ModelIn
     )
 
 
-def set_opset(history: History, domain: str, version: int, root: Scope | None = None) -> None:
+def set_opset(editor: Editor, domain: str, version: int, root: Scope | None = None) -> None:
     """Import a domain, into the model or into the function `root`. No node is converted."""
     domain, version = require_text(domain, "A domain"), require_integer(version, "An opset", 1, 2**31 - 1)
-    with history.transaction(f"Set opset of {domain or 'ai.onnx'}"):
-        target, entries, positions = _imports(history, root, domain)
-        history.script_as("{}.opsets[{}] = {}", root or history.index.main, domain, version)
+    with editor.transaction(f"Set opset of {domain or 'ai.onnx'}"):
+        target, entries, positions = _imports(editor, root, domain)
+        editor.script_as("{}.opsets[{}] = {}", root or editor.index.main, domain, version)
         if not positions:
             entry = OperatorSetIdProto(domain=domain, version=version)
-            history.apply(Splice(target, "opset_import", len(entries), len(entries), [entry]))
+            editor.apply(Splice(target, "opset_import", len(entries), len(entries), [entry]))
         for position in positions:
             if entries[position].version != version:
                 entry = copy_of(entries[position])
                 entry.version = version
-                history.apply(Splice(target, "opset_import", position, position + 1, [entry]))
+                editor.apply(Splice(target, "opset_import", position, position + 1, [entry]))
 
 
-def remove_opset(history: History, domain: str, root: Scope | None = None) -> None:
-    with history.transaction(f"Remove opset of {domain or 'ai.onnx'}"):
-        target, _, positions = _imports(history, root, domain)
+def remove_opset(editor: Editor, domain: str, root: Scope | None = None) -> None:
+    with editor.transaction(f"Remove opset of {domain or 'ai.onnx'}"):
+        target, _, positions = _imports(editor, root, domain)
         if not positions:
             raise MissingError(f"The domain {quoted(domain or 'ai.onnx')} is not imported.")
-        history.script_as("del {}.opsets[{}]", root or history.index.main, domain)
+        editor.script_as("del {}.opsets[{}]", root or editor.index.main, domain)
         for position in reversed(positions):
-            history.apply(Splice(target, "opset_import", position, position + 1, []))
+            editor.apply(Splice(target, "opset_import", position, position + 1, []))
 
 
-def import_domain(history: History, root: Scope, domain: str) -> None:
+def import_domain(editor: Editor, root: Scope, domain: str) -> None:
     """Import a domain if it is missing: at the version used elsewhere, or else the one that suits its nodes best."""
-    with history.transaction("Add opset import"):
-        if _imports(history, root, domain)[2]:
+    with editor.transaction("Add opset import"):
+        if _imports(editor, root, domain)[2]:
             return
-        elsewhere = next((version for each in history.index.roots if (version := each.opset(domain))), None)
-        set_opset(history, domain, elsewhere or _best_opset(root, domain), root)
+        elsewhere = next((version for each in editor.index.roots if (version := each.opset(domain))), None)
+        set_opset(editor, domain, elsewhere or _best_opset(root, domain), root)
 
 
 def _best_opset(root: Scope, domain: str) -> int:
     """The oldest of the versions under which the most nodes have the right inputs and attributes."""
-    nodes = [node for scope in root.walk() for node in scope.nodes if node.domain == domain]
+    nodes = [node for node in nodes_within(root) if node.domain == domain]
     uses = {
         (node.op_type, len(node.inputs), frozenset(text(each.name) for each in node.proto.attribute)) for node in nodes
     }

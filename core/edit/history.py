@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from psygnal import Signal
 
-from onnxlens.core.edit.operations import Operation, Path, describe, path_of
+from onnxlens.core.edit.editor import Editor
+from onnxlens.core.edit.records import Path, StepRecord, describe, path_of
 from onnxlens.core.edit.steps import Step
 from onnxlens.core.errors import EditError
 from onnxlens.core.graph.change import Change
@@ -15,7 +16,7 @@ from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
 from onnxlens.core.graph.types import UNKNOWN, ValueType
 
 
-class Place(NamedTuple):
+class Locator(NamedTuple):
     """Where a node or scope was when an edit was made."""
 
     path: Path
@@ -37,10 +38,10 @@ class Transaction:
     label: str
     steps: list[Step]  # applied last to first, they undo it if it is done and redo it if it is undone
     change: Change
-    record: list[Statement | Operation] = field(default_factory=list)  # how a script repeats it
+    script: list[Statement | StepRecord] = field(default_factory=list)  # how a script repeats it
 
 
-class Upkeep:
+class EditHooks:
     """What the layers above do for every edit. On its own, a history does nothing and knows only declared types."""
 
     def type_of(self, scope: Scope, name: str) -> ValueType:
@@ -58,20 +59,20 @@ class _RehearsedError(Exception):
     pass
 
 
-class History:
+class History(Editor):
     stepped = Signal(Change)  # after every step, for caches, which must be right in the middle of a transaction
     committed = Signal(Change)  # after a whole transaction, undo or redo, for views
-    performed = Signal(Transaction, list)  # the same, with the Operations that it took and the lock still held
+    performed = Signal(Transaction, list)  # the same, with the StepRecords that it took and the lock still held
     saved = Signal()
 
     def __init__(self, index: ModelIndex) -> None:
-        self.index = index
+        super().__init__(index)
         self.done: list[Transaction] = []
         self.undone: list[Transaction] = []
-        self.upkeep = Upkeep()
+        self.hooks = EditHooks()
         self._open: Transaction | None = None
         self.on_disk: Transaction | None = None  # the last edit that the file has
-        self._operations: list[Operation] = []
+        self._records: list[StepRecord] = []
         self._scripted = False  # whether a statement stands for the steps that are being applied
 
     @property
@@ -93,8 +94,7 @@ class History:
         self.saved.emit()
 
     def type_of(self, scope: Scope, name: str) -> ValueType:
-        """The inferred type of a value as the model is now."""
-        return self.upkeep.type_of(scope, name)
+        return self.hooks.type_of(scope, name)
 
     @contextmanager
     def transaction(self, label: str) -> Iterator[None]:
@@ -102,15 +102,15 @@ class History:
         with self.index.lock:
             outermost = self._open is None
             if outermost:
-                self._operations = []
+                self._records = []
             current = self._open = self._open or Transaction(str(label), [], Change())
-            mark, recorded, scripted = len(current.steps), len(current.record), self._scripted
+            mark, recorded, scripted = len(current.steps), len(current.script), self._scripted
             revision = self.index.revision
             try:
                 yield
                 if outermost and current.steps:
                     self._scripted = True
-                    self.upkeep.finish(current)
+                    self.hooks.finish(current)
             except BaseException:
                 while len(current.steps) > mark:
                     self._run(current.steps.pop(), current.change)
@@ -119,14 +119,14 @@ class History:
             finally:
                 self._scripted = scripted
                 if len(current.steps) == mark:
-                    del current.record[recorded:], self._operations[mark:]
+                    del current.script[recorded:], self._records[mark:]
                 if outermost:
                     self._open = None
             if not (outermost and current.steps):
                 return
             self.done.append(current)
             self.undone.clear()
-            self.performed.emit(current, self._operations)
+            self.performed.emit(current, self._records)
         self.committed.emit(current.change)
 
     @contextmanager
@@ -137,27 +137,26 @@ class History:
             raise _RehearsedError
 
     def script_as(self, template: str, *arguments: Any, outcome: int | None = None) -> None:
-        """Say which line of the public API does exactly what the rest of the innermost transaction will."""
         if self._open is not None and not self._scripted:
-            self._open.record.append(Statement(template, tuple(map(self._pinned, arguments)), outcome))
+            self._open.script.append(Statement(template, tuple(map(self._pinned, arguments)), outcome))
             self._scripted = True
 
     def _pinned(self, argument: Any) -> Any:
         if isinstance(argument, GraphNode):
             unique = argument.name and len(self.index.named(argument.name)) == 1
-            return Place(path_of(argument), argument.name if unique else "")
-        return Place(path_of(argument)) if isinstance(argument, Scope) else argument
+            return Locator(path_of(argument), argument.name if unique else "")
+        return Locator(path_of(argument)) if isinstance(argument, Scope) else argument
 
     def apply(self, step: Step) -> None:
         if self._open is None:
             raise RuntimeError("A step needs an open transaction.")
         if not self._open.steps:
-            self.upkeep.begin()
-        operation = describe(step)
+            self.hooks.begin()
+        record = describe(step)
         self._open.steps.append(self._run(step, self._open.change))
-        self._operations.append(operation)
+        self._records.append(record)
         if not self._scripted:
-            self._open.record.append(operation)
+            self._open.script.append(record)
 
     def undo(self) -> bool:
         return self._travel(self.done, self.undone)
@@ -179,13 +178,13 @@ class History:
             if not source:
                 return False
             transaction, change = source.pop(), Change()
-            inverses, operations = [], []
+            inverses, records = [], []
             for step in reversed(transaction.steps):
-                operations.append(describe(step))
+                records.append(describe(step))
                 inverses.append(self._run(step, change))
             transaction.steps = inverses
             destination.append(transaction)
-            self.performed.emit(transaction, operations)
+            self.performed.emit(transaction, records)
         self.committed.emit(change)
         return True
 

@@ -9,19 +9,21 @@ from onnx import NodeProto
 
 from onnxlens.core.edit.attributes import is_plain, remove_attribute
 from onnxlens.core.edit.declarations import drop_entries
+from onnxlens.core.edit.editor import Editor
 from onnxlens.core.edit.guards import MissingError, require_alive, require_integer, require_names, require_text
 from onnxlens.core.edit.header import import_domain, set_field
-from onnxlens.core.edit.history import History
-from onnxlens.core.edit.names import fresh_node_name, fresh_value_name, scopes_inside
 from onnxlens.core.edit.ordering import keep_sorted
 from onnxlens.core.edit.steps import InsertNode, RemoveNode, Splice
 from onnxlens.core.edit.values import rename_value, replace_reads
 from onnxlens.core.errors import EditError
-from onnxlens.core.graph.index import GraphNode, Scope, by_order
-from onnxlens.core.graph.text import canonical_domain, text
+from onnxlens.core.graph.constants import find_constant
+from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.graph.text import canonical_domain, text, texts
+from onnxlens.core.graph.traversal import is_read, scopes_inside
 from onnxlens.core.operators.attributes import attribute_kind, make_attribute
 from onnxlens.core.operators.registry import operators, schema_of
 from onnxlens.core.operators.schema import Parameter
+from onnxlens.core.operators.usage import is_random
 from onnxlens.core.wording import quoted
 
 _MOST_SLOTS = 10_000  # so that a mistyped position does not make millions of empty inputs
@@ -29,7 +31,7 @@ _OWN_KEYWORDS = ("self", "op_type", "inputs", "outputs", "name", "domain")
 
 
 def add_node(
-    history: History,
+    editor: Editor,
     scope: Scope,
     op_type: str,
     inputs: Iterable[str],
@@ -47,48 +49,65 @@ def add_node(
             setattr(proto, field, value)
             keywords[field] = value
     given = {key: value for key, value in (attributes or {}).items() if value is not None}
-    with history.transaction(f"Add {op_type}"):
+    with editor.transaction(f"Add {op_type}"):
         require_alive(scope)
         schema = operators.find(op_type, domain, scope.opset(canonical_domain(domain)))
         for key, value in given.items():
             spec = schema.attributes.get(key) if schema else None
             key = require_text(key, "An attribute's name", may_be_empty=False)
-            keywords[key] = make_attribute(key, value, spec.kind if spec else None, history.index.store)
+            keywords[key] = make_attribute(key, value, spec.kind if spec else None, editor.index.store)
             proto.attribute.append(keywords[key])
         if all(is_plain(value) and key not in _OWN_KEYWORDS for key, value in given.items()):
-            history.script_as(
+            editor.script_as(
                 "{}.add_node({}, {}, {}{:keywords})", scope, op_type, list(proto.input), list(proto.output), keywords
             )
-        return place_node(history, scope, proto)
+        return place_node(editor, scope, proto)
 
 
-def place_node(history: History, scope: Scope, proto: NodeProto) -> GraphNode:
-    """Within a transaction: put a new node into a scope."""
-    node = GraphNode(scope, proto)
-    first = min(
-        (reader for name in node.outputs for reader in scope.consumers.get(name, ())), key=by_order, default=None
+def make_node(
+    editor: Editor, op_type: str, inputs: Sequence[str], outputs: Sequence[str], /, **attributes: Any
+) -> NodeProto:
+    """A proto for `insert_node`. Each attribute's kind follows from its value, whatever the opset; None omits it."""
+    given = (
+        make_attribute(key, each, None, editor.index.store) for key, each in attributes.items() if each is not None
     )
-    history.apply(InsertNode(node, len(scope.nodes) if first is None else scope.position(first)))
-    keep_sorted(history, node)
-    import_domain(history, scope.root, node.domain)
+    return NodeProto(op_type=op_type, input=inputs, output=outputs, attribute=given)
+
+
+def insert_node(editor: Editor, scope: Scope, position: int, proto: NodeProto) -> GraphNode:
+    """Within a transaction: put a new node exactly here."""
+    node = GraphNode(scope, proto)
+    editor.apply(InsertNode(node, position))
     return node
 
 
-def add_operator(
-    history: History, scope: Scope, op_type: str, domain: str = "", inputs: Sequence[str] = ()
-) -> GraphNode:
+def place_node(editor: Editor, scope: Scope, proto: NodeProto) -> GraphNode:
+    """Within a transaction: put a new node where the scope stays sorted, and import its domain."""
+    readers = (reader for name in texts(proto.output) for reader in scope.consumers.get(name, ()))
+    node = insert_node(editor, scope, min(map(scope.position, readers), default=len(scope.nodes)), proto)
+    keep_sorted(editor, node)
+    import_domain(editor, scope.root, node.domain)
+    return node
+
+
+def name_stem(node: GraphNode) -> str:
+    """What the things that are made for a node are named after."""
+    return node.name or next(filter(None, node.outputs), node.op_type)
+
+
+def add_operator(editor: Editor, scope: Scope, op_type: str, domain: str = "", inputs: Sequence[str] = ()) -> GraphNode:
     """Add a node from the palette, with fresh names, and an empty slot for each required input that is not given."""
-    with history.transaction(f"Add {op_type}"):
+    with editor.transaction(f"Add {op_type}"):
         schema = operators.find(op_type, domain, scope.opset(canonical_domain(domain))) or operators.find(
             op_type, domain
         )
-        body = history.index.functions.get((canonical_domain(domain), op_type, ""))
+        body = editor.index.functions.get((canonical_domain(domain), op_type, ""))
         reads, makes = (len(body.inputs), len(body.outputs)) if body else (0, 1)
         if schema:
             reads, makes = _required(schema.inputs), max(1, _required(schema.outputs))
-        name = fresh_node_name(scope, op_type)
-        outputs = [fresh_value_name(scope, f"{name}_output_{position}") for position in range(makes)]
-        return add_node(history, scope, op_type, [*inputs, *[""] * (reads - len(inputs))], outputs, name, domain)
+        name = editor.new_node_name(op_type)
+        outputs = [editor.new_value_name(scope, f"{name}_output_{position}") for position in range(makes)]
+        return add_node(editor, scope, op_type, [*inputs, *[""] * (reads - len(inputs))], outputs, name, domain)
 
 
 def _required(parameters: Sequence[Parameter]) -> int:
@@ -96,50 +115,56 @@ def _required(parameters: Sequence[Parameter]) -> int:
 
 
 def insert_on_edge(
-    history: History, scope: Scope, value: str, op_type: str, domain: str = "", reader: GraphNode | None = None
+    editor: Editor, scope: Scope, value: str, op_type: str, domain: str = "", reader: GraphNode | None = None
 ) -> GraphNode:
     """Put a new node after `value`: for one reader, or for all of them and the graph output of that name."""
-    with history.transaction(f"Insert {op_type}"):
+    with editor.transaction(f"Insert {op_type}"):
         scope = reader.scope if reader else scope
         require_alive(reader or scope)
         if scope.home(value) is None or (reader and value not in reader.reads):
             raise MissingError(f"There is no edge {quoted(value)} here.")
-        node = add_operator(history, scope, op_type, domain, [value])
+        node = add_operator(editor, scope, op_type, domain, [value])
         result, producer = node.outputs[0], scope.producer(value)
         if (
             reader is None and value in scope.outputs and producer
         ):  # the output keeps its name, so the producer's changes
-            source = fresh_value_name(scope, f"{producer.name or producer.op_type}_output")
-            set_output(history, producer, producer.outputs.index(value), source)
-            connect(history, node, 0, source)
-            set_output(history, node, 0, value)
+            source = editor.new_value_name(scope, f"{producer.name or producer.op_type}_output")
+            set_output(editor, producer, producer.outputs.index(value), source)
+            connect(editor, node, 0, source)
+            set_output(editor, node, 0, value)
             return node
         for each in [reader] if reader else scope.readers(value):
             if each is not node:
                 for position in [k for k, name in enumerate(each.inputs) if name == value]:
-                    connect(history, each, position, result)
-                replace_reads(history, scope, value, result, among=partial(operator.is_, each))  # its subgraphs
-        keep_sorted(history, node)
+                    connect(editor, each, position, result)
+                replace_reads(editor, scope, value, result, among=partial(operator.is_, each))  # its subgraphs
+        keep_sorted(editor, node)
         return node
 
 
-def connect(history: History, node: GraphNode, position: int, value: str) -> None:
+def connect(editor: Editor, node: GraphNode, position: int, value: str) -> None:
     """Make an input read `value`. '' omits it, and a position past the end adds inputs."""
-    with history.transaction(f"{'Connect' if value else 'Disconnect'} {node.op_type}"):
-        _set_slot(history, node, "input", position, value, "model.connect({}, {}, {})")
+    with editor.transaction(f"{'Connect' if value else 'Disconnect'} {node.op_type}"):
+        _set_slot(editor, node, "input", position, value, "model.connect({}, {}, {})")
 
 
-def set_output(history: History, node: GraphNode, position: int, value: str) -> None:
+def set_node_inputs(editor: Editor, node: GraphNode, names: Sequence[str]) -> None:
+    """Within a transaction: replace all inputs with values that are made before the node."""
+    if tuple(names) != node.inputs:
+        editor.apply(Splice(node, "input", 0, len(node.inputs), names))
+
+
+def set_output(editor: Editor, node: GraphNode, position: int, value: str) -> None:
     """Name, add or omit one output. Unlike in a renaming, readers do not follow."""
-    with history.transaction(f"Set output of {node.op_type}"):
-        _set_slot(history, node, "output", position, value, "model.set_node_output({}, {}, {})")
+    with editor.transaction(f"Set output of {node.op_type}"):
+        _set_slot(editor, node, "output", position, value, "model.set_node_output({}, {}, {})")
 
 
-def _set_slot(history: History, node: GraphNode, field: str, position: int, value: str, template: str) -> None:
+def _set_slot(editor: Editor, node: GraphNode, field: str, position: int, value: str, template: str) -> None:
     require_alive(node)
     position = require_integer(position, f"An {field}'s position", 0, max(_MOST_SLOTS, len(node.inputs)))
     value = require_text(value, "A value's name")
-    history.script_as(template, node, position, value)
+    editor.script_as(template, node, position, value)
     names = node.inputs if field == "input" else node.outputs
     if value == (names[position] if position < len(names) else ""):
         return
@@ -151,85 +176,116 @@ def _set_slot(history: History, node: GraphNode, field: str, position: int, valu
         while start > _required(parameters) and not names[start - 1]:
             start -= 1
         items = []
-    history.apply(Splice(node, field, start, stop, items))
+    editor.apply(Splice(node, field, start, stop, items))
     if field == "output":
-        _forget(history, node.scope, names)
-    keep_sorted(history, node)
+        _forget(editor, node.scope, names)
+    keep_sorted(editor, node)
 
 
-def remove_node(history: History, node: GraphNode, bypass: bool = False) -> None:
+def remove_node(editor: Editor, node: GraphNode, bypass: bool = False) -> None:
     """Remove a node. With `bypass` its consumers read its first input, and graph outputs keep their names."""
-    with history.transaction(f"Delete {node.op_type}"):
+    with editor.transaction(f"Delete {node.op_type}"):
         require_alive(node)
         scope, source = node.scope, next(iter(node.inputs), "")
-        used = [name for name in node.outputs if name and (name in scope.consumers or name in scope.outputs)]
-        if bypass and used and not source:
+        used = [name for name in node.outputs if bypass and name and is_read(scope, name)]
+        if used and not source:
             raise EditError(f"There is no first input to bypass {node.describe()} with.")
-        history.script_as(f"model.remove_node({{}}{', bypass=True' * bool(bypass)})", node)
-        history.apply(RemoveNode(node))
-        for name in used if bypass else ():
-            if name not in scope.outputs:
-                replace_reads(history, scope, name, source)
-            else:
-                source = _take_over(history, node, source, name)
-        _forget(history, scope, node.outputs)
+        editor.script_as(f"model.remove_node({{}}{', bypass=True' * bool(bypass)})", node)
+        bypass_node(editor, node, dict.fromkeys(used, source))
+        _forget(editor, scope, node.outputs)
 
 
-def _take_over(history: History, removed: GraphNode, source: str, output: str) -> str:
-    """Make `source` give a graph output. Returns what the source is called afterwards."""
-    scope = removed.scope
+def bypass_node(editor: Editor, node: GraphNode, equals: Mapping[str, str]) -> None:
+    """Within a transaction: remove a node, and make whatever read one of its outputs read that output's equal.
+
+    A graph output keeps its name, which passes to the equal value if it can, and otherwise to a new Identity.
+    """
+    scope, renamed = node.scope, dict[str, str]()
+    editor.apply(RemoveNode(node))
+    for output, equal in equals.items():
+        source = renamed.get(equal, equal)
+        if output not in scope.outputs:
+            replace_reads(editor, scope, output, source)
+        elif can_take_over(node, source, output) and not scope.defines(output):
+            drop_entries(editor, scope, "value_info", source)
+            rename_value(editor, scope, source, output)
+            renamed[equal] = output
+        elif node.op_type == "Identity":
+            raise EditError(f"This Identity is what lets {quoted(source)} be the output {quoted(output)} too.")
+        else:
+            add_node(editor, scope, "Identity", [source], [output])
+
+
+def can_take_over(node: GraphNode, source: str, output: str) -> bool:
+    """Whether `source` can be renamed to a graph output of `node`, once that node is gone."""
+    scope = node.scope
     producer = scope.producer(source)
-    shadowed = any(inner.defines(output) for inner in scopes_inside(scope))
-    if producer and source not in scope.outputs and not scope.home(output) and not shadowed:
-        drop_entries(history, scope, "value_info", source)
-        rename_value(history, scope, source, output)
-        return output
-    if removed.op_type == "Identity":
-        raise EditError(f"This Identity is what lets {quoted(source)} be the output {quoted(output)} too.")
-    add_node(history, scope, "Identity", [source], [output])
-    return source
+    if producer is None or source in scope.outputs or (scope.parent and scope.parent.home(output)):
+        return False
+    # A random node is seeded from its output names, so an Identity keeps its draws, unless that is what has to go.
+    if _draws(producer) and node.op_type != "Identity":
+        return False
+    return not any(inner.defines(output) for inner in scopes_inside(scope))
 
 
-def _forget(history: History, scope: Scope, names: Iterable[str]) -> None:
+def _draws(node: GraphNode) -> bool:
+    if node.op_type != "Dropout":
+        return is_random(node)
+    training = "".join(node.inputs[2:3])
+    stored = find_constant(node.scope, training)
+    return bool(stored.array().any() if stored else training)
+
+
+def _forget(editor: Editor, scope: Scope, names: Iterable[str]) -> None:
     for name in names:
         if not scope.defines(name):
-            drop_entries(history, scope, "value_info", name)
+            drop_entries(editor, scope, "value_info", name)
 
 
-def remove_nodes(history: History, nodes: Iterable[GraphNode], bypass: bool = False) -> None:
+def remove_nodes(editor: Editor, nodes: Iterable[GraphNode], bypass: bool = False) -> None:
     """Remove a selection as one undo step. Nodes without inputs, such as Constants, are not bypassed."""
     chosen = sorted(nodes, key=lambda node: (node.scope.id, -node.order))
-    with history.transaction(f"Delete {chosen[0].op_type if len(chosen) == 1 else f'{len(chosen):,} nodes'}"):
+    with editor.transaction(f"Delete {chosen[0].op_type if len(chosen) == 1 else f'{len(chosen):,} nodes'}"):
         for node in chosen:
             if node.alive:  # or it went with the node around it
-                remove_node(history, node, bypass and any(node.inputs[:1]))
+                remove_node(editor, node, bypass and any(node.inputs[:1]))
 
 
-def set_node_field(history: History, node: GraphNode, field: str, value: str) -> None:
+def set_node_field(editor: Editor, node: GraphNode, field: str, value: str) -> None:
     """`field` is 'name', 'doc_string', 'op_type' or 'domain'. Nothing else changes with it."""
     what = {"doc_string": "description", "op_type": "operator"}.get(field, field)
     value = require_text(value, f"A node's {what}", may_be_empty=field != "op_type")
-    with history.transaction(f"Set {what} of {node.op_type}"):
+    with editor.transaction(f"Set {what} of {node.op_type}"):
         require_alive(node)
         if (
             field == "name"
             and value
-            and any(each.scope is node.scope and each is not node for each in history.index.named(value))
+            and any(each.scope is node.scope and each is not node for each in editor.index.named(value))
             and value != node.name
         ):
             raise EditError(f"Another node is named {quoted(value)} already.")
-        history.script_as(f"{{}}.{field} = {{}}", node, value)
-        set_field(history, node, field, value)
+        editor.script_as(f"{{}}.{field} = {{}}", node, value)
+        set_field(editor, node, field, value)
 
 
-def change_operator(history: History, node: GraphNode, op_type: str, domain: str = "") -> None:
+def change_operator(editor: Editor, node: GraphNode, op_type: str, domain: str = "") -> None:
     """Make a node another operator. Its edges stay, and so do the attributes that the new one has too."""
-    with history.transaction(f"Change {node.op_type} to {op_type}"):
-        set_node_field(history, node, "op_type", op_type)
+    with editor.transaction(f"Change {node.op_type} to {op_type}"):
+        set_node_field(editor, node, "op_type", op_type)
         if canonical_domain(require_text(domain, "A node's domain")) != node.domain:
-            set_node_field(history, node, "domain", domain)
-        import_domain(history, node.scope.root, node.domain)
+            set_node_field(editor, node, "domain", domain)
+        import_domain(editor, node.scope.root, node.domain)
         if schema := schema_of(node):
             for name, kind in [(text(each.name), attribute_kind(each)) for each in node.proto.attribute]:
                 if name not in schema.attributes or schema.attributes[name].kind != kind:
-                    remove_attribute(history, node, name)
+                    remove_attribute(editor, node, name)
+
+
+def name_nodes_apart(editor: Editor, scope: Scope) -> None:
+    with editor.transaction("Number repeated node names"):
+        require_alive(scope)
+        seen = set()
+        for node in scope.nodes:
+            if node.name and node.name in seen:
+                set_node_field(editor, node, "name", editor.new_node_name(node.name))
+            seen.add(node.name)

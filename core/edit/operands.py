@@ -1,17 +1,20 @@
-"""Constants for one node's inputs: new ones that suit it, and private copies of shared ones."""
+"""What one node reads and gives: new constants, private copies of shared ones, and helper nodes around it."""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from onnx import TensorProto
 
 from onnxlens.core.edit.attributes import set_attribute
+from onnxlens.core.edit.editor import Editor
 from onnxlens.core.edit.guards import require_alive
-from onnxlens.core.edit.history import History
-from onnxlens.core.edit.names import fresh_value_name
-from onnxlens.core.edit.nodes import add_node, add_operator, connect
-from onnxlens.core.edit.weights import as_array, blank, require_constant, set_initializer
+from onnxlens.core.edit.nodes import add_operator, connect, insert_node, make_node, name_stem
+from onnxlens.core.edit.steps import Splice
+from onnxlens.core.edit.weights import add_constant, as_array, blank, require_constant
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.graph.traversal import scopes_reading
 from onnxlens.core.operators.registry import schema_of
 from onnxlens.core.operators.schema import parameter_at, parameter_label
 from onnxlens.core.operators.usage import allowed_types
@@ -19,32 +22,31 @@ from onnxlens.core.operators.usage import allowed_types
 
 def uses(scope: Scope, name: str) -> int:
     """How many inputs and graph outputs read a value, in subgraphs too. Above 1, an edit of it is felt elsewhere."""
-
-    def inside(current: Scope) -> int:
-        readers = current.consumers.get(name, ())
-        nested = (inner for node in readers for inner in node.subgraphs if not inner.defines(name))
-        return sum(node.inputs.count(name) for node in readers) + current.outputs.count(name) + sum(map(inside, nested))
-
-    return inside(scope.home(name) or scope)
+    return sum(
+        sum(node.inputs.count(name) for node in each.consumers.get(name, ())) + each.outputs.count(name)
+        for each in scopes_reading(scope.home(name) or scope, name)
+    )
 
 
-def unshare(history: History, node: GraphNode, position: int) -> str:
+def unshare(editor: Editor, node: GraphNode, position: int) -> str:
     """Give one input its own copy of a constant, if others read it too. Returns the name that it then reads."""
     name = node.inputs[position]
-    with history.transaction(f"Copy {name}"):
+    with editor.transaction(f"Copy {name}"):
         require_alive(node)
         _, tensor = require_constant(node.scope, name)
-        return name if uses(node.scope, name) == 1 else _feed(history, node, position, f"{name}_copy", tensor.array())
+        if uses(node.scope, name) > 1:
+            connect(editor, node, position, add_constant(editor, node.scope, f"{name}_copy", tensor.array()))
+        return node.inputs[position]
 
 
-def suggest_constant(history: History, node: GraphNode, position: int) -> Array:
+def suggest_constant(editor: Editor, node: GraphNode, position: int) -> Array:
     """A starting value of a type that this input accepts: int64 for a Reshape's shape, the data's type for an Add."""
     schema = schema_of(node)
     parameter = parameter_at(schema.inputs, position) if schema else None
     if schema is None or parameter is None:
         return np.zeros((), np.float32)
     fellows = (
-        history.type_of(node.scope, name).element
+        editor.type_of(node.scope, name).element
         for other, name in enumerate(node.inputs)
         if name and other != position and (each := parameter_at(schema.inputs, other)) and each.type == parameter.type
     )
@@ -58,35 +60,49 @@ def suggest_constant(history: History, node: GraphNode, position: int) -> Array:
     )
 
 
-def add_constant_input(history: History, node: GraphNode, position: int, value: ArrayLike | None = None) -> str:
+def add_constant_input(editor: Editor, node: GraphNode, position: int, value: ArrayLike | None = None) -> str:
     """Feed an input from a new constant, by default the suggested one. Returns its name."""
-    with history.transaction(f"Add constant to {node.op_type}"):
+    with editor.transaction(f"Add constant to {node.op_type}"):
         require_alive(node)
         schema = schema_of(node)
-        stem = f"{node.name or node.op_type}_{parameter_label(schema.inputs if schema else (), position)}"
-        array = suggest_constant(history, node, position) if value is None else as_array(value, stem)
-        return _feed(history, node, position, stem, array)
+        role = parameter_label(schema.inputs if schema else (), position)
+        array = suggest_constant(editor, node, position) if value is None else as_array(value, role)
+        set_input(editor, node, position, array, role)
+        return node.inputs[position]
 
 
-def _feed(history: History, node: GraphNode, position: int, stem: str, array: Array) -> str:
-    scope, name = node.scope, fresh_value_name(node.scope, stem)
-    if takes_initializers(scope):
-        set_initializer(history, scope, name, array)
-    else:
-        add_node(history, scope, "Constant", [], [name], attributes={"value": array})
-    connect(history, node, position, name)
-    return name
+def set_input(editor: Editor, node: GraphNode, position: int, value: str | Array, role: str = "") -> None:
+    """Within a transaction: like `connect`, but an array becomes a constant, named for the node and the `role`."""
+    if not isinstance(value, str):
+        value = add_constant(editor, node.scope, f"{name_stem(node)}_{role or position}", value)
+    connect(editor, node, position, value)
 
 
-def takes_initializers(scope: Scope) -> bool:
-    """Before IR version 4 an initializer is an input too, and a subgraph's inputs are fixed by its operator."""
-    return not scope.is_function and not (scope.owner and scope.index.proto.ir_version < 4)
+def insert_before(editor: Editor, node: GraphNode, op_type: str, /, *inputs: str | Array, **attributes: Any) -> str:
+    """Within a transaction: put a helper node in front of a node, and give its output. Arrays become constants."""
+    scope, stem = node.scope, f"{name_stem(node)}_{op_type}"
+    reads = [each if isinstance(each, str) else add_constant(editor, scope, f"{stem}_in", each) for each in inputs]
+    proto = make_node(editor, op_type, reads, [editor.new_value_name(scope, f"{stem}_output")], **attributes)
+    if node.name:
+        proto.name = editor.new_node_name(stem)
+    return insert_node(editor, scope, scope.position(node), proto).outputs[0]
 
 
-def cast_input(history: History, node: GraphNode, position: int, element: int) -> None:
+def insert_after(editor: Editor, node: GraphNode, op_type: str, /, *inputs: str, **attributes: Any) -> GraphNode:
+    """Within a transaction: put a node behind this one. It reads the first output, and takes over its name."""
+    scope, result = node.scope, node.outputs[0]
+    between = editor.new_value_name(scope, f"{result}_before_{op_type}")
+    editor.apply(Splice(node, "output", 0, 1, [between]))
+    proto = make_node(editor, op_type, [between, *inputs], [result], **attributes)
+    if node.name:
+        proto.name = editor.new_node_name(f"{node.name}_{op_type}")
+    return insert_node(editor, scope, scope.position(node) + 1, proto)
+
+
+def cast_input(editor: Editor, node: GraphNode, position: int, element: int) -> None:
     """Put a Cast in front of one input."""
-    with history.transaction(f"Cast an input of {node.op_type}"):
+    with editor.transaction(f"Cast an input of {node.op_type}"):
         require_alive(node)
-        cast = add_operator(history, node.scope, "Cast", "", [node.inputs[position]])
-        set_attribute(history, cast, "to", element)
-        connect(history, node, position, cast.outputs[0])
+        cast = add_operator(editor, node.scope, "Cast", "", [node.inputs[position]])
+        set_attribute(editor, cast, "to", element)
+        connect(editor, node, position, cast.outputs[0])

@@ -5,21 +5,21 @@ from collections.abc import Callable
 from onnx import GraphProto, SparseTensorProto
 
 from onnxlens.core.edit.declarations import entries_of
-from onnxlens.core.edit.guards import MissingError, require_alive, require_text
-from onnxlens.core.edit.history import History
-from onnxlens.core.edit.names import require_free, scopes_inside
-from onnxlens.core.edit.operations import copy_of
+from onnxlens.core.edit.editor import Editor
+from onnxlens.core.edit.guards import MissingError, require_alive, require_free, require_text
 from onnxlens.core.edit.ordering import keep_sorted
 from onnxlens.core.edit.steps import ENTRY_LISTS, Splice
 from onnxlens.core.errors import EditError
 from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.graph.protos import copy_of
+from onnxlens.core.graph.traversal import scopes_inside
 from onnxlens.core.wording import quoted
 
 
-def rename_value(history: History, scope: Scope, old: str, new: str) -> None:
+def rename_value(editor: Editor, scope: Scope, old: str, new: str) -> None:
     """Rename what `old` means in this scope, wherever it is defined, declared or read."""
     new = require_text(new, "A value's name", may_be_empty=False)
-    with history.transaction(f"Rename {old}"):
+    with editor.transaction(f"Rename {old}"):
         require_alive(scope)
         home = scope.home(old) or scope
         if not old or not (home.defines(old) or old in home.consumers or old in home.outputs):
@@ -27,43 +27,43 @@ def rename_value(history: History, scope: Scope, old: str, new: str) -> None:
         if new == old:
             return
         require_free(home, new)
-        history.script_as("{}.rename({}, {})", home, old, new)
+        editor.script_as("{}.rename({}, {})", home, old, new)
         for inner in [inner for inner in scopes_inside(home) if old in inner.value_info and inner.home(old) is home]:
-            rename_entries(history, inner, "value_info", old, new)
-        replace_reads(history, home, old, new)
+            rename_entries(editor, inner, "value_info", old, new)
+        replace_reads(editor, home, old, new)
         for position in reversed(home.value_info.positions(new)):  # left over from a value that is gone
-            history.apply(Splice(home, "value_info", position, position + 1, []))
+            editor.apply(Splice(home, "value_info", position, position + 1, []))
         for field in ENTRY_LISTS:
-            rename_entries(history, home, field, old, new)
-        _rename_annotations(history, home, old, new)
+            rename_entries(editor, home, field, old, new)
+        _rename_annotations(editor, home, old, new)
         for node in list(dict.fromkeys(home.producers.get(old, ()))):
-            replace_slots(history, node, "output", old, new)
-            keep_sorted(history, node)
+            replace_slots(editor, node, "output", old, new)
+            keep_sorted(editor, node)
 
 
-def replace_slots(history: History, node: GraphNode, field: str, old: str, new: str) -> None:
+def replace_slots(editor: Editor, node: GraphNode, field: str, old: str, new: str) -> None:
     for position, name in enumerate(node.inputs if field == "input" else node.outputs):
         if name == old:
-            history.apply(Splice(node, field, position, position + 1, [new]))
+            editor.apply(Splice(node, field, position, position + 1, [new]))
 
 
 def replace_reads(
-    history: History, scope: Scope, old: str, new: str, among: Callable[[GraphNode], bool] = lambda node: True
+    editor: Editor, scope: Scope, old: str, new: str, among: Callable[[GraphNode], bool] = lambda node: True
 ) -> None:
     """Within a transaction: make the nodes that read `old` read `new`, inside their subgraphs too."""
     for node in filter(among, scope.readers(old)):
-        replace_slots(history, node, "input", old, new)
+        replace_slots(editor, node, "input", old, new)
         for inner in node.subgraphs:
             if not inner.defines(old) and (old in inner.consumers or old in inner.outputs):
                 if inner.defines(new):
                     raise EditError(
                         f"{quoted(new)} means something else in {inner.describe()}, which reads {quoted(old)}."
                     )
-                replace_reads(history, inner, old, new)
-                rename_entries(history, inner, "output", old, new)
+                replace_reads(editor, inner, old, new)
+                rename_entries(editor, inner, "output", old, new)
 
 
-def rename_entries(history: History, scope: Scope, field: str, old: str, new: str) -> None:
+def rename_entries(editor: Editor, scope: Scope, field: str, old: str, new: str) -> None:
     entries = entries_of(scope, field)
     for position in entries.positions(old):
         entry = copy_of(entries.items[position])
@@ -71,10 +71,10 @@ def rename_entries(history: History, scope: Scope, field: str, old: str, new: st
             entry = new
         else:
             (entry.values if isinstance(entry, SparseTensorProto) else entry).name = new
-        history.apply(Splice(scope, field, position, position + 1, [entry]))
+        editor.apply(Splice(scope, field, position, position + 1, [entry]))
 
 
-def _rename_annotations(history: History, scope: Scope, old: str, new: str) -> None:
+def _rename_annotations(editor: Editor, scope: Scope, old: str, new: str) -> None:
     for position, annotation in enumerate(
         list(scope.proto.quantization_annotation) if isinstance(scope.proto, GraphProto) else ()
     ):
@@ -85,4 +85,4 @@ def _rename_annotations(history: History, scope: Scope, old: str, new: str) -> N
             if parameter.value == old:
                 parameter.value = new
         if renamed != annotation:
-            history.apply(Splice(scope, "quantization_annotation", position, position + 1, [renamed]))
+            editor.apply(Splice(scope, "quantization_annotation", position, position + 1, [renamed]))

@@ -46,10 +46,12 @@ class Entries(Generic[Entry]):
     def count(self, name: str) -> int:
         return self.names.count(name) if self._repeated else int(name in self._first)
 
-    def positions(self, name: str) -> list[int]:
-        if self._repeated:
-            return [position for position, each in enumerate(self.names) if each == name]
-        return [self.names.index(name)] if name in self._first else []
+    def positions(self, *names: str) -> list[int]:
+        """Where these names are, in rising order."""
+        present = {name for name in names if name in self._first}
+        if len(present) > 1 or (present and self._repeated):
+            return [position for position, each in enumerate(self.names) if each in present]
+        return [self.names.index(name) for name in present]
 
     def splice(self, start: int, stop: int, items: list[Entry]) -> list[str]:
         """Follow the same change to the field, and return the names that came or went."""

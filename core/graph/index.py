@@ -22,7 +22,7 @@ from onnx import (
 )
 
 from onnxlens.core.graph.entries import Entries
-from onnxlens.core.graph.protos import Names
+from onnxlens.core.graph.names import Names
 from onnxlens.core.graph.tensors import Tensor, TensorStore
 from onnxlens.core.graph.text import canonical_domain, text, texts
 from onnxlens.core.graph.types import UNKNOWN, ValueType, type_from_proto

@@ -1,25 +1,24 @@
 """Work on protos that are not, or not yet, part of a model."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from typing import TypeVar
 
-from onnx import AttributeProto, GraphProto, NodeProto, OperatorSetIdProto, defs, helper
+from google.protobuf.message import Message
+from onnx import AttributeProto, GraphProto, OperatorSetIdProto, defs, helper
 
 from onnxlens.core.graph.text import canonical_domain, text, texts
+from onnxlens.core.graph.traversal import graphs_in, nodes_in
+
+Item = TypeVar("Item")
 
 
-def graphs_in(node: NodeProto) -> Iterator[GraphProto]:
-    for attribute in node.attribute:
-        if attribute.HasField("g"):
-            yield attribute.g
-        yield from attribute.graphs
-
-
-def nodes_in(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
-    """These nodes and all inside them."""
-    for node in nodes:
-        yield node
-        for graph in graphs_in(node):
-            yield from nodes_in(graph.node)
+def copy_of(item: Item) -> Item:
+    """A private copy of a message. Text and numbers are given back as they are."""
+    if not isinstance(item, Message):
+        return item
+    copy = type(item)()
+    copy.CopyFrom(item)
+    return copy
 
 
 def defined_in(graph: GraphProto) -> Iterator[str]:
@@ -64,22 +63,6 @@ def bind_attributes(graph: GraphProto, given: Mapping[str, AttributeProto]) -> N
                     attribute.name = name
                 else:
                     del node.attribute[position]
-
-
-class Names:
-    """Hands out names that are not taken."""
-
-    def __init__(self, taken: Iterable[str] = ()) -> None:
-        self.taken = set(taken)
-        self._numbers: dict[str, int] = {}
-
-    def fresh(self, stem: str) -> str:
-        name = stem
-        while name in self.taken:
-            self._numbers[stem] = self._numbers.get(stem, 0) + 1
-            name = f"{stem}_{self._numbers[stem]}"
-        self.taken.add(name)
-        return name
 
 
 def lowest_ir_version(imports: Iterable[OperatorSetIdProto]) -> int:

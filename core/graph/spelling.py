@@ -5,8 +5,8 @@ from typing import Any
 
 from onnx import GraphProto, ModelProto
 
-from onnxlens.core.graph.protos import graphs_in
 from onnxlens.core.graph.text import text
+from onnxlens.core.graph.traversal import graphs_in
 from onnxlens.core.graph.wire import string_field
 
 

@@ -1,9 +1,78 @@
-"""Walks along the edges of one scope. All of them end on cycles, and none recurses."""
+"""Walks over a model: into nested graphs and called functions, and along the edges of one graph. All end on cycles."""
 
 import heapq
 from collections.abc import Callable, Iterable, Iterator
 
-from onnxlens.core.graph.index import GraphNode, Scope
+from onnx import GraphProto, NodeProto
+
+from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
+
+
+def all_scopes(index: ModelIndex) -> list[Scope]:
+    """The main graph and the functions, each followed by its subgraphs. Equal models give the same order."""
+    return [scope for root in index.roots for scope in root.walk()]
+
+
+def enclosing(scope: Scope | None) -> Iterator[Scope]:
+    """This scope and those around it, from the inside out."""
+    while scope is not None:
+        yield scope
+        scope = scope.parent
+
+
+def scopes_inside(scope: Scope) -> list[Scope]:
+    """The subgraphs at any depth, in no fixed order. The cost follows the number of subgraphs, and not of nodes."""
+    return [inner for inner in scope.index.scopes.values() if inner.owner and scope in enclosing(inner.parent)]
+
+
+def nodes_within(*scopes: Scope) -> Iterator[GraphNode]:
+    """The nodes of these scopes and of their subgraphs. A graph's own nodes come before those inside them."""
+    return (node for outer in scopes for scope in outer.walk() for node in scope.nodes)
+
+
+def with_bodies(nodes: Iterable[GraphNode]) -> Iterator[GraphNode]:
+    """These nodes, then all that they run: those of their subgraphs and of the functions that they call, once each."""
+    pending, seen = list(nodes), set[Scope]()
+    for node in pending:
+        yield node
+        for body in filter(None, (*node.subgraphs, node.function)):
+            if body not in seen:
+                seen.add(body)
+                pending += body.nodes
+
+
+def called_functions(nodes: Iterable[GraphNode]) -> list[Scope]:
+    """The functions that these nodes call, directly or not, nearest first."""
+    return list(dict.fromkeys(function for node in with_bodies(nodes) if (function := node.function)))
+
+
+def scopes_reading(scope: Scope, name: str) -> Iterator[Scope]:
+    """This scope, and the subgraphs of the value's readers in which `name` still means that value."""
+    yield scope
+    for node in scope.readers(name):
+        for inner in node.subgraphs:
+            if not inner.defines(name):
+                yield from scopes_reading(inner, name)
+
+
+def graphs_in(node: NodeProto) -> Iterator[GraphProto]:
+    for attribute in node.attribute:
+        if attribute.HasField("g"):
+            yield attribute.g
+        yield from attribute.graphs
+
+
+def nodes_in(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
+    """These nodes and all inside them."""
+    for node in nodes:
+        yield node
+        for graph in graphs_in(node):
+            yield from nodes_in(graph.node)
+
+
+def is_read(scope: Scope, name: str) -> bool:
+    """Whether a node, a subgraph or an output of this scope uses the value."""
+    return name in scope.consumers or name in scope.outputs
 
 
 def fed_inputs(scope: Scope) -> list[str]:

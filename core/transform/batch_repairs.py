@@ -9,15 +9,19 @@ import numpy as np
 from onnx import FunctionProto
 
 from onnxlens.core.edit.attributes import set_attribute
+from onnxlens.core.edit.dead_code import drop_stale_entries, remove_unread_constants, remove_unused_functions
+from onnxlens.core.edit.nodes import insert_node, make_node
+from onnxlens.core.edit.operands import insert_before, set_input
+from onnxlens.core.edit.weights import add_constant
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph import dims
 from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.graph.traversal import called_functions, nodes_within
 from onnxlens.core.graph.types import Dim, Shape
 from onnxlens.core.run.interpreter import Interpreter
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.inlining import inline_call
 from onnxlens.core.transform.report import TransformError
-from onnxlens.core.transform.sweeping import called_functions, drop_stale_entries, release, remove_unused_functions
 from onnxlens.core.wording import quoted
 
 Repair = Callable[[], None]
@@ -61,7 +65,7 @@ class Batch:
             if repair := self._diagnose(node):
                 reads = node.inputs
                 repair()
-                release(draft, node.scope, reads)
+                remove_unread_constants(draft, node.scope, reads)
                 draft.changes[f"{node.op_type} nodes repaired"] += 1
                 draft.infer()
             if self._loses_batch(node):
@@ -83,7 +87,7 @@ class Batch:
         return [None if isinstance(item, float) else item for item in (fact and fact.items) or ()]
 
     def _body_needs_repair(self, call: GraphNode) -> bool:
-        inside = (node for function in called_functions([call]) for scope in function.walk() for node in scope.nodes)
+        inside = nodes_within(*called_functions([call]))
         is_reached = any(self._axes(self._shape(call, name)) for name in call.inputs)
         return is_reached and (self._loses_batch(call) or any(map(self._diagnose, inside)))
 
@@ -158,7 +162,7 @@ class Batch:
         if not all(isinstance(each, int) for each in new):
             self._scale(node, 1, place, len(target))
         elif node.inputs[1:]:
-            self._draft.set_input(node, 1, np.array(new, np.int64), "shape")
+            set_input(self._draft, node, 1, np.array(new, np.int64), "shape")
         else:
             set_attribute(self._draft, node, "shape", new)
 
@@ -170,22 +174,24 @@ class Batch:
     def _scale(self, node: GraphNode, position: int, place: int, length: int) -> None:
         """Multiply one entry of a list of sizes by the batch over its former size."""
         draft = self._draft
-        scaled = draft.before(node, "Mul", node.inputs[position], self._among(node, self._size, place, length))
+        scaled = insert_before(draft, node, "Mul", node.inputs[position], self._among(node, self._size, place, length))
         if self._size > 1:
-            scaled = draft.before(node, "Div", scaled, np.full(length, self._size, np.int64))
-        draft.set_input(node, position, scaled)
+            scaled = insert_before(draft, node, "Div", scaled, np.full(length, self._size, np.int64))
+        set_input(draft, node, position, scaled)
 
     def _among(self, node: GraphNode, filler: int, place: int, length: int) -> str:
         """A list of `filler`s with the batch size in one place."""
         draft, main = self._draft, self._draft.index.main
         if not self._value:
-            shape, self._value = (draft.values.fresh(f"{self._source}_{part}") for part in ("shape", self._name))
-            index = draft.add_constant(main, f"{self._source}_axis", np.array([self._axis], np.int64))
+            shape, self._value = (
+                draft.new_value_name(main, f"{self._source}_{part}") for part in ("shape", self._name)
+            )
+            index = add_constant(draft, main, f"{self._source}_axis", np.array([self._axis], np.int64))
             position = main.position(producer) + 1 if (producer := main.producer(index)) else 0
-            draft.insert(main, position, draft.make_node("Shape", [self._source], [shape]))
-            draft.insert(main, position + 1, draft.make_node("Gather", [shape, index], [self._value]))
+            insert_node(draft, main, position, make_node(draft, "Shape", [self._source], [shape]))
+            insert_node(draft, main, position + 1, make_node(draft, "Gather", [shape, index], [self._value]))
         sides = [[np.full(count, filler, np.int64)] * bool(count) for count in (place, length - place - 1)]
-        return draft.before(node, "Concat", *sides[0], self._value, *sides[1], axis=0)
+        return insert_before(draft, node, "Concat", *sides[0], self._value, *sides[1], axis=0)
 
     def _spread(self, node: GraphNode, spots: Sequence[tuple[int, int]], broadcasts: bool = False) -> Repair | None:
         """Operands that have the former size where their fellows have the batch."""
@@ -198,8 +204,10 @@ class Batch:
                 if not broadcasts:
                     if (node.scope.opset("") or 0) < 8:
                         raise self._refusal(node, "an operand has to be expanded, which takes opset 8")
-                    row = self._draft.before(node, "Expand", row, self._among(node, 1, axis, len(shapes[position])))
-                self._draft.set_input(node, position, row)
+                    row = insert_before(
+                        self._draft, node, "Expand", row, self._among(node, 1, axis, len(shapes[position]))
+                    )
+                set_input(self._draft, node, position, row)
 
         return repair if fixed else None
 
@@ -212,7 +220,7 @@ class Batch:
         first = np.take(rows, [0], axis)
         if not (rows == first).all():
             raise self._refusal(node, f"{quoted(name)} holds different values for each of {self._size} items")
-        return self._draft.add_constant(node.scope, f"{name}_item", first)
+        return add_constant(self._draft, node.scope, f"{name}_item", first)
 
     def _name_axes(self, node: GraphNode, source: Shape) -> None:
         """A Squeeze without axes would drop the batch whenever that is 1."""
@@ -222,7 +230,7 @@ class Batch:
         if (node.scope.opset("") or 0) < 13:
             set_attribute(self._draft, node, "axes", axes)
         else:
-            self._draft.set_input(node, 1, np.array(axes, np.int64), "axes")
+            set_input(self._draft, node, 1, np.array(axes, np.int64), "axes")
 
 
 def _place_of_batch(source: list[int], result: list[int], axis: int, size: int) -> int | None:

@@ -6,9 +6,10 @@ from typing import Any
 from google.protobuf.message import Message
 
 from onnxlens.core.edit.history import History
-from onnxlens.core.edit.operations import copy_of
 from onnxlens.core.edit.steps import ENTRY_LISTS, InsertNode, RemoveNode, ReorderNodes, SetField, Splice, Target
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
+from onnxlens.core.graph.protos import copy_of
+from onnxlens.core.graph.traversal import all_scopes
 
 _GRAPH_LISTS = (*ENTRY_LISTS, "quantization_annotation")
 _FUNCTION_LISTS = ("input", "output", "value_info", "opset_import")
@@ -19,7 +20,7 @@ class Pairing:
 
     def __init__(self, model: ModelIndex, draft: ModelIndex) -> None:
         self._draft = draft
-        self.scopes = dict(zip(_all_scopes(model), _all_scopes(draft), strict=True))
+        self.scopes = dict(zip(all_scopes(model), all_scopes(draft), strict=True))
         self.nodes = {a: b for x, y in self.scopes.items() for a, b in zip(x.nodes, y.nodes, strict=True)}
 
     def commit(self, history: History) -> None:
@@ -62,13 +63,6 @@ class Pairing:
             _follow_scalar(history, node, twin, field)
         for field in ("input", "output", "attribute"):
             _follow_list(history, node, twin, field)
-
-
-def _all_scopes(index: ModelIndex) -> Iterator[Scope]:
-    pending = index.roots
-    for scope in pending:
-        yield scope
-        pending += [inner for node in scope.nodes for inner in node.subgraphs]
 
 
 def _follow_scalar(history: History, target: Target, twin: Target, field: str) -> None:

@@ -9,7 +9,7 @@ from onnxlens.core.document.model import Model
 from onnxlens.core.edit.declarations import DECLARING, declare, entries_of
 from onnxlens.core.edit.guards import require_integer
 from onnxlens.core.graph.index import Scope
-from onnxlens.core.graph.traversal import fed_inputs
+from onnxlens.core.graph.traversal import fed_inputs, nodes_within
 from onnxlens.core.graph.types import UNKNOWN, Dim, ValueType, type_from_proto
 from onnxlens.core.operators.facts import completed
 from onnxlens.core.progress import Progress
@@ -124,7 +124,7 @@ def _fix_input(draft: Draft, name: str, shape: list[int | None], sizes: dict[str
 def _note_open_shapes(draft: Draft) -> None:
     main = draft.index.main
     values = [(main, name) for name in fed_inputs(main)]
-    values += [(scope, name) for scope in main.walk() for node in scope.nodes for name in node.outputs if name]
+    values += [(node.scope, name) for node in nodes_within(main) for name in node.outputs if name]
     types = [(name, draft.type_of(scope, name)) for scope, name in values]
     unfixed = [name for name, each in types if each.shape is None or not all(isinstance(n, int) for n in each.shape)]
     if not unfixed:

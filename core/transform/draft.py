@@ -1,37 +1,30 @@
 """A private copy of a model's graph for a transform to work on. The open model stays usable and untouched meanwhile."""
 
 from collections import ChainMap, Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
 from typing import Any, cast
 
-import numpy as np
-from onnx import ModelProto, NodeProto, TensorProto, helper
+from onnx import ModelProto, TensorProto
 
 from onnxlens.core.check.checker import Checker
 from onnxlens.core.check.findings import Finding
-from onnxlens.core.edit.history import History
-from onnxlens.core.edit.operands import takes_initializers
-from onnxlens.core.edit.operations import copy_of
-from onnxlens.core.edit.steps import InsertNode, RemoveNode, Splice, Step
-from onnxlens.core.edit.weights import put_initializer
+from onnxlens.core.edit.editor import Editor
+from onnxlens.core.edit.steps import Step
 from onnxlens.core.files.external import external_tensors
 from onnxlens.core.graph.change import Change
 from onnxlens.core.graph.constants import find_constant
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
-from onnxlens.core.graph.protos import Names
+from onnxlens.core.graph.names import Names
 from onnxlens.core.graph.tensor_fields import tensors_in
 from onnxlens.core.graph.tensors import TensorStore
-from onnxlens.core.graph.text import text
+from onnxlens.core.graph.traversal import all_scopes
 from onnxlens.core.graph.types import UNKNOWN, ValueType
-from onnxlens.core.operators.attributes import attribute_kind, attribute_value, kind_phrase, make_attribute
+from onnxlens.core.operators.attributes import attribute_kind, attribute_value, kind_phrase
 from onnxlens.core.operators.facts import NOTHING, Fact
 from onnxlens.core.operators.registry import schema_of
 from onnxlens.core.progress import Progress
 from onnxlens.core.transform.report import TransformError
-
-_EARLY_CONSTANTS = (TensorProto.FLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE)  # all that Constant held before opset 9
 
 
 class DraftStore(TensorStore):
@@ -51,8 +44,8 @@ class DraftStore(TensorStore):
                 self._base._blobs[token] = new[token]
 
 
-class Draft(History):
-    """Takes the same steps and edit functions as a history, and keeps no way back.
+class Draft(Editor):
+    """An editor that keeps no way back. It never hands out a name twice, nor one that any graph had.
 
     Facts are those of the last `infer`. They stay true through changes that keep what each named value holds.
     """
@@ -73,18 +66,28 @@ class Draft(History):
         self._is_external = _is_mostly_external(self.index)
         scopes = self.index.scopes.values()
         lists = ((each.producers, each.consumers, each.inputs, each.initializers, each.value_info) for each in scopes)
-        self.values = Names(name for group in lists for names in group for name in names)
-        self.values.taken.update(name for scope in scopes for name in scope.sparse_initializers)
+        self.value_names = Names(name for group in lists for names in group for name in names)
+        self.value_names.taken.update(name for scope in scopes for name in scope.sparse_initializers)
         self.node_names = Names(node.name for node in self.index.nodes.values())
-
-    @contextmanager
-    def transaction(self, label: str) -> Iterator[None]:
-        yield
 
     def apply(self, step: Step) -> None:
         self.progress.check()
         step.apply(self._unchecked)
         self.index.revise()
+
+    def new_value_name(self, scope: Scope, stem: str) -> str:
+        return self.value_names.fresh(stem, scope.home)
+
+    def new_node_name(self, stem: str) -> str:
+        return self.node_names.fresh(stem)
+
+    def new_tensor(self, name: str, array: Array, like: TensorProto | None = None) -> TensorProto:
+        """A large one is external if most of the model's data is."""
+        tensor = super().new_tensor(name, array, like)
+        if like is None and self._is_external and self.store.stored(tensor.raw_data):
+            tensor.data_location = TensorProto.EXTERNAL
+            tensor.external_data.add(key="location", value="new")  # a save chooses the real one
+        return tensor
 
     def note(self, sentence: str) -> None:
         if sentence not in self.notes:
@@ -92,7 +95,7 @@ class Draft(History):
 
     def scopes(self) -> Iterator[Scope]:
         """Every graph and function body, outer ones first. Those that go meanwhile are left out."""
-        return (scope for scope in [each for root in self.index.roots for each in root.walk()] if scope.alive)
+        return (scope for scope in all_scopes(self.index) if scope.alive)
 
     def nodes(self) -> Iterator[GraphNode]:
         return (node for scope in self.scopes() for node in list(scope.nodes) if node.alive)
@@ -134,63 +137,6 @@ class Draft(History):
         if spec and attribute_kind(found) != spec.kind:
             raise TransformError(f"Fix {node.describe()} first: its {name} must be {kind_phrase(spec.kind)}.", [node])
         return attribute_value(found, self.store)
-
-    def add_constant(self, scope: Scope, stem: str, data: Array | TensorProto) -> str:
-        name = self.values.fresh(stem)
-        self.put_constant(scope, name, data)
-        return name
-
-    def put_constant(self, scope: Scope, name: str, data: Array | TensorProto) -> None:
-        """As an initializer where one will do. Some runtimes need a node behind each graph output."""
-        tensor = copy_of(data) if isinstance(data, TensorProto) else self.store.encode(name, data)
-        fits_node = (scope.opset("") or 0) >= 9 or tensor.data_type in _EARLY_CONSTANTS
-        if isinstance(data, np.ndarray) and self._is_external and self.store.stored(tensor.raw_data):
-            tensor.data_location = TensorProto.EXTERNAL
-            tensor.external_data.add(key="location", value="new")  # a save chooses the real one
-        if takes_initializers(scope) and not (fits_node and name in scope.outputs):
-            tensor.name = name
-            put_initializer(self, scope, tensor, name)
-        else:
-            self.insert(scope, 0, helper.make_node("Constant", [], [name], value=tensor))
-
-    def make_node(self, op_type: str, inputs: Sequence[str], outputs: Sequence[str], **attributes: Any) -> NodeProto:
-        proto = NodeProto(op_type=op_type, input=inputs, output=outputs)
-        proto.attribute.extend(
-            make_attribute(key, value, None, self.store) for key, value in attributes.items() if value is not None
-        )
-        return proto
-
-    def insert(self, scope: Scope, position: int, proto: NodeProto) -> GraphNode:
-        node = GraphNode(scope, proto)
-        self.apply(InsertNode(node, position))
-        return node
-
-    def before(self, node: GraphNode, op_type: str, *inputs: str | Array, **attributes: Any) -> str:
-        """Put a helper node in front of a node, named after it, and give its output. Arrays become constants."""
-        stem = f"{node.name or next(filter(None, node.outputs), node.op_type)}_{op_type}"
-        reads = [
-            each if isinstance(each, str) else self.add_constant(node.scope, f"{stem}_in", each) for each in inputs
-        ]
-        proto = self.make_node(op_type, reads, [self.values.fresh(f"{stem}_output")], **attributes)
-        if node.name:
-            proto.name = self.node_names.fresh(stem)
-        self.insert(node.scope, node.scope.position(node), proto)
-        return text(proto.output[0])
-
-    def remove(self, node: GraphNode) -> None:
-        self.apply(RemoveNode(node))
-
-    def set_inputs(self, node: GraphNode, names: Sequence[str]) -> None:
-        if tuple(names) != node.inputs:
-            self.apply(Splice(node, "input", 0, len(node.inputs), names))
-
-    def set_input(self, node: GraphNode, position: int, value: str | Array, role: str = "") -> None:
-        """An array becomes a new constant, named for the node and the input's `role`."""
-        if not isinstance(value, str):
-            value = self.add_constant(node.scope, f"{node.name or node.outputs[0]}_{role or position}", value)
-        names = [*node.inputs, *[""] * (position + 1 - len(node.inputs))]
-        names[position] = value
-        self.set_inputs(node, names)
 
 
 def _is_mostly_external(index: ModelIndex) -> bool:

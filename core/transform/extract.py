@@ -9,14 +9,15 @@ from onnxlens.core.debug.request import leaving_values, scope_of, selected, valu
 from onnxlens.core.document.document import Document
 from onnxlens.core.document.handles import Node, Value
 from onnxlens.core.document.model import Model, document_of
-from onnxlens.core.edit.operations import copy_of
-from onnxlens.core.edit.steps import ENTRY_LISTS, Splice
+from onnxlens.core.edit.dead_code import remove_unused_functions
+from onnxlens.core.edit.steps import ENTRY_LISTS, RemoveNode, Splice
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.constants import is_constant
 from onnxlens.core.graph.index import GraphNode, Scope, by_order
-from onnxlens.core.graph.protos import Names, defined_in, graphs_in, nodes_in, rename_in
+from onnxlens.core.graph.names import Names
+from onnxlens.core.graph.protos import copy_of, defined_in, rename_in
 from onnxlens.core.graph.text import canonical_domain, text
-from onnxlens.core.graph.traversal import topological_order
+from onnxlens.core.graph.traversal import called_functions, enclosing, graphs_in, nodes_in, topological_order
 from onnxlens.core.graph.types import UNKNOWN, ValueType, type_from_proto, type_to_proto
 from onnxlens.core.operators.facts import completed
 from onnxlens.core.operators.usage import without_shape
@@ -25,7 +26,6 @@ from onnxlens.core.transform.copying import model_from
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.proposal import Proposal, Recipe
 from onnxlens.core.transform.report import Report, TransformError
-from onnxlens.core.transform.sweeping import called_functions, remove_unused_functions
 from onnxlens.core.wording import quoted
 
 Values = Iterable[Value | str] | Value | str | None
@@ -69,7 +69,7 @@ def cutting(model: Model, inputs: list[str], outputs: list[str]) -> Recipe:
         kept = {draft.twins[node]: proto for node, proto in zip(part.nodes, graph.node, strict=True)}
         for node in reversed(list(main.nodes)):
             if node not in kept:
-                draft.remove(node)
+                draft.apply(RemoveNode(node))
                 draft.changes["Nodes removed"] += 1
                 continue
             for field in ("output", *["attribute"] * bool(node.subgraphs)):
@@ -78,7 +78,7 @@ def cutting(model: Model, inputs: list[str], outputs: list[str]) -> Recipe:
         draft.changes["Initializers removed"] += len(main.initializers) - len(graph.initializer)
         for field in (*ENTRY_LISTS, "quantization_annotation"):
             draft.apply(Splice(main, field, 0, len(getattr(main.proto, field)), list(getattr(graph, field))))
-        remove_unused_functions(draft)
+        draft.changes["Unused functions removed"] += remove_unused_functions(draft)
 
     options = {key: names for key, names in (("inputs", inputs), ("outputs", outputs)) if names}
     return Recipe("Cut", work, "onnxlens.cut(model{:keywords})", (options,))
@@ -138,10 +138,7 @@ class _Part:
         return found
 
     def _around(self) -> list[Scope]:
-        scopes = [self.scope]
-        while parent := scopes[0].parent:
-            scopes.insert(0, parent)
-        return scopes
+        return list(enclosing(self.scope))[::-1]
 
     def _in_order(self, nodes: set[GraphNode]) -> list[GraphNode]:
         orders = (topological_order(scope) for scope in self._around())
@@ -191,7 +188,7 @@ class _Part:
         home, main = self.scope.home(name) or self.scope, self._document.index.main
         entry = home.inputs.get(name) or home.outputs.get(name)
         if home is main and isinstance(entry, ValueInfoProto) and without_shape(type_from_proto(entry.type)) != UNKNOWN:
-            return copy_of(entry)  # type: ignore[no-any-return]
+            return copy_of(entry)
         known = self._document.checker.type_of(self.scope, name)
         if name in self._examples:
             known = completed(known, _open_type(self._examples[name]))

@@ -8,12 +8,12 @@ from onnxlens.core.check.declared import shapes_differ
 from onnxlens.core.debug.request import value_names
 from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.edit.declarations import declare
-from onnxlens.core.edit.operations import copy_of
 from onnxlens.core.graph.index import Scope
-from onnxlens.core.graph.protos import Names, nodes_in, rename_in
+from onnxlens.core.graph.names import Names
+from onnxlens.core.graph.protos import copy_of, rename_in
 from onnxlens.core.graph.tensor_fields import tensors_in
 from onnxlens.core.graph.text import canonical_domain, text
-from onnxlens.core.graph.traversal import fed_inputs
+from onnxlens.core.graph.traversal import fed_inputs, nodes_in
 from onnxlens.core.graph.types import Dim, types_differ
 from onnxlens.core.progress import Progress
 from onnxlens.core.transform.copying import lend, model_from
@@ -148,13 +148,13 @@ def _join_graphs(graph: GraphProto, other: GraphProto, head: Draft, tail: Draft,
                 graph.value_info.append(entries[position])
             del entries[position]
     faces = [{text(entry.name) for entry in (*each.input, *each.output)} for each in (graph, other)]
-    names, ours, theirs = Names(head.values.taken | tail.values.taken), dict[str, str](), dict[str, str]()
-    for name in sorted(head.values.taken & tail.values.taken - set(links)):
+    names, ours, theirs = Names(head.value_names.taken | tail.value_names.taken), dict[str, str](), dict[str, str]()
+    for name in sorted(head.value_names.taken & tail.value_names.taken - set(links)):
         (ours if name in faces[1] - faces[0] else theirs)[name] = names.fresh(name)
     theirs |= {name: ours.get(value, value) for name, value in links.items()}
     rename_in(graph, ours)
     rename_in(other, theirs)
-    _keep_passed_outputs(other, sink, links, names, faces[0] | set(theirs.values()) | head.values.taken)
+    _keep_passed_outputs(other, sink, links, names, faces[0] | set(theirs.values()) | head.value_names.taken)
     node_names = Names(head.node_names.taken | tail.node_names.taken)
     for node in nodes_in(other.node):
         if node.name and text(node.name) in head.node_names.taken:

@@ -4,11 +4,14 @@ from collections.abc import Iterable
 
 from onnxlens.core.check.findings import Finding, sentence
 from onnxlens.core.document.model import Model
+from onnxlens.core.edit.dead_code import drop_stale_entries
+from onnxlens.core.edit.declarations import drop_entries
 from onnxlens.core.edit.guards import require_integer
 from onnxlens.core.edit.header import set_field, set_opset
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.protos import lowest_ir_version
 from onnxlens.core.graph.text import text
+from onnxlens.core.graph.traversal import nodes_within
 from onnxlens.core.operators import choices
 from onnxlens.core.operators.registry import newest_opset, operators
 from onnxlens.core.operators.schema import Schema, parameter_at, parameter_label
@@ -19,7 +22,6 @@ from onnxlens.core.transform.opsets.expanding import expand
 from onnxlens.core.transform.opsets.rules import DOWN, UP
 from onnxlens.core.transform.proposal import Proposal, Recipe, Verify
 from onnxlens.core.transform.report import Report, TransformError, listing
-from onnxlens.core.transform.sweeping import drop_all, drop_stale_entries
 from onnxlens.core.wording import count, one_line
 
 OLDEST = 7  # ONNX Runtime's, and the first with NumPy's broadcasting
@@ -89,14 +91,13 @@ def raise_ir_version(draft: Draft, least: int) -> None:
     if old >= least:
         return
     if old < 4 <= least:  # from here on, an initializer that is listed as an input is only a default
-        drop_all(draft, main, "input", set(main.initializers))
+        drop_entries(draft, main, "input", *set(main.initializers))
     set_field(draft, draft.index, "ir_version", least)
     draft.note(f"The IR version went from {old} to {least}.")
 
 
 def _nodes(roots: Iterable[Scope], domain: str) -> list[GraphNode]:
-    everything = (node for root in roots for scope in root.walk() for node in scope.nodes)
-    return [node for node in everything if node.domain == domain and not node.function]
+    return [node for node in nodes_within(*roots) if node.domain == domain and not node.function]
 
 
 def _is_in_the_way(error: Finding, domain: str, target: int) -> bool:

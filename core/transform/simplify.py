@@ -6,8 +6,15 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from onnxlens.core.document.model import Model
+from onnxlens.core.edit.dead_code import (
+    drop_stale_entries,
+    remove_dead_nodes,
+    remove_unused_functions,
+    remove_unused_initializers,
+)
 from onnxlens.core.edit.declarations import add_shapes
 from onnxlens.core.edit.guards import require_integer
+from onnxlens.core.edit.weights import fix_defaults
 from onnxlens.core.graph.constants import defaulted_inputs
 from onnxlens.core.progress import Progress
 from onnxlens.core.transform.draft import Draft
@@ -20,7 +27,6 @@ from onnxlens.core.transform.passes.noops import NOOPS
 from onnxlens.core.transform.passes.repeats import merge_common_nodes, merge_duplicate_constants
 from onnxlens.core.transform.proposal import Proposal, Recipe, Verify
 from onnxlens.core.transform.report import Report, TransformError
-from onnxlens.core.transform.sweeping import drop_all, drop_stale_entries, remove_dead
 from onnxlens.core.wording import count, quoted
 
 PASSES = {  # each with a label, and what it does
@@ -44,7 +50,7 @@ _REPEATED: dict[str, Callable[[Knowledge], None]] = {  # in the order in which e
     "tanh_gelu": TANH_GELU.apply,
     "duplicates": merge_duplicate_constants,
     "common": merge_common_nodes,
-    "dead": lambda known: remove_dead(known.draft),
+    "dead": lambda known: _remove_dead(known.draft),
 }
 USUAL_PASSES = tuple(name for name in PASSES if name in _REPEATED and name != "tanh_gelu")
 MAX_GROWTH = 256 * 1024
@@ -95,7 +101,7 @@ def _simplify(draft: Draft, passes: list[str], max_growth: int) -> None:
         inline_functions(draft)
     if defaults := defaulted_inputs(draft.index.main):
         if "defaults" in passes:
-            drop_all(draft, draft.index.main, "input", set(defaults))
+            fix_defaults(draft, draft.index.main)
             draft.changes["Inputs fixed to their defaults"] += len(defaults)
         elif "constants" in passes:
             inputs = count(len(defaults), "initializer is also an input", "initializers are also inputs")
@@ -108,6 +114,13 @@ def _simplify(draft: Draft, passes: list[str], max_growth: int) -> None:
         before = sum(len(scope.value_info) for scope in draft.scopes())
         add_shapes(draft)
         draft.changes["Shapes written"] += sum(len(scope.value_info) for scope in draft.scopes()) - before
+
+
+def _remove_dead(draft: Draft) -> None:
+    for scope in reversed(list(draft.scopes())):  # what a subgraph stops reading may die too
+        draft.changes["Unused nodes removed"] += remove_dead_nodes(draft, scope)
+        draft.changes["Unused initializers removed"] += remove_unused_initializers(draft, scope, keep_defaults=True)
+    draft.changes["Unused functions removed"] += remove_unused_functions(draft)
 
 
 def _repeat(known: Knowledge, passes: list[Callable[[Knowledge], None]]) -> None:

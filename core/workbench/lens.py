@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from onnxlens.core.document.document import Document
 from onnxlens.core.document.model import Model
-from onnxlens.core.edit.history import Upkeep
+from onnxlens.core.edit.history import EditHooks
 from onnxlens.core.errors import EditError
 from onnxlens.core.files.model_file import ModelFile
 from onnxlens.core.graph.index import Scope
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from onnxlens.core.workbench.workbench import Workbench
 
 
-class _Refusing(Upkeep):
+class _Refusing(EditHooks):
     def begin(self) -> None:
         raise EditError("This is a picture of two models. Edit either in its own view.")
 
@@ -25,7 +25,7 @@ class _Refusing(Upkeep):
 class _Shown(Document):
     def __init__(self, file: ModelFile, title: str) -> None:
         super().__init__(file)
-        self._title, self.history.upkeep = title, _Refusing()
+        self._title, self.history.hooks = title, _Refusing()
 
     @property
     def title(self) -> str:

@@ -14,6 +14,7 @@ from onnxlens.core.errors import Error
 from onnxlens.core.graph.elements import element_name
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
 from onnxlens.core.graph.text import text
+from onnxlens.core.graph.traversal import all_scopes
 from onnxlens.core.graph.types import ValueType, dim_text
 from onnxlens.core.operators.record import operator_of
 from onnxlens.core.progress import Progress
@@ -78,7 +79,7 @@ class SearchIndex:
         rows: list[tuple[str, ...]] = []
         self._type_texts: dict[ValueType, tuple[str, str]] = {}
         with index.lock:
-            scopes = [(scope, list(scope.nodes), list(_values(scope))) for root in index.roots for scope in root.walk()]
+            scopes = [(scope, list(scope.nodes), list(_values(scope))) for scope in all_scopes(index)]
         # Without the lock, so that an edit never waits. One that comes meanwhile makes this index obsolete anyway.
         for scope, nodes, _ in scopes:
             for node in nodes:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import onnxlens
+from onnxlens.core.edit.steps import RemoveNode
 from onnxlens.core.transform.proposal import Recipe
 from onnxlens.core.workbench.transforms.launching import launch
 from support import editing
@@ -181,7 +182,7 @@ def test_the_model_stays_usable_while_a_transform_runs_and_it_can_be_cancelled(e
     started, before = threading.Event(), example.model.to_bytes()
 
     def endless(draft):
-        draft.remove(draft.index.main.nodes[0])
+        draft.apply(RemoveNode(draft.index.main.nodes[0]))
         started.set()
         while not threading.Event().wait(0.005):
             draft.progress.check()

@@ -20,6 +20,7 @@ from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.errors import NotFoundError, RunError
 from onnxlens.core.graph.index import GraphNode, ModelIndex
 from onnxlens.core.graph.text import text
+from onnxlens.core.graph.traversal import nodes_within
 from onnxlens.core.graph.types import ValueType
 from onnxlens.core.operators.run_context import RunContext
 from onnxlens.core.operators.values import type_of_value
@@ -140,7 +141,7 @@ def cost(
     """
     document, progress, dims = document_of(model), progress or Progress(), dict(dims or {})
     with document.index.lock:
-        proto, nodes, known = document.file.snapshot(), _all_nodes(document.index), open_dimensions(model)
+        proto, nodes, known = document.file.snapshot(), list(nodes_within(document.index.main)), open_dimensions(model)
     for name, size in dims.items():
         if name not in known:
             listing = f"It has {', '.join(map(quoted, known[:12]))}." if known else "All its sizes are fixed."
@@ -152,18 +153,10 @@ def cost(
             dim.dim_value = operator.index(dims[name])
     copy = ModelIndex(proto, document.index.store)
     counting = Counting(copy, {} if inputs is None else _seen_types(document, inputs, progress), progress)
-    tallies, original = counting.tallies(), dict(zip(_all_nodes(copy), nodes, strict=True))
+    tallies, original = counting.tallies(), dict(zip(nodes_within(copy.main), nodes, strict=True))
     parts = {original[part]: each for node, whole in tallies.items() for part, each in counting.parts(node, whole)}
     reasons = {original[node]: reason for node, reason in counting.reasons.items() if node in tallies}
     return Cost(document, {original[node]: each for node, each in tallies.items()}, parts, counting.unread(), reasons)
-
-
-def _all_nodes(index: ModelIndex) -> list[GraphNode]:
-    """In an order that a copy shares."""
-    nodes = list(index.main.nodes)
-    for node in nodes:
-        nodes += [inner for body in sorted(node.subgraphs, key=lambda body: body.label) for inner in body.nodes]
-    return nodes
 
 
 def _seen_types(document: Document, inputs: Mapping[str, Any], progress: Progress) -> dict[str, ValueType]:

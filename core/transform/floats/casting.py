@@ -7,16 +7,19 @@ import numpy as np
 from onnx import TensorProto, ValueInfoProto, helper
 
 from onnxlens.core.edit.attributes import set_attribute
+from onnxlens.core.edit.dead_code import drop_stale_entries
 from onnxlens.core.edit.declarations import DECLARING, declare, entries_of
 from onnxlens.core.edit.header import import_domain
-from onnxlens.core.edit.operations import copy_of
-from onnxlens.core.edit.steps import Splice
+from onnxlens.core.edit.nodes import insert_node, make_node, set_node_inputs
+from onnxlens.core.edit.steps import RemoveNode, Splice
 from onnxlens.core.edit.values import replace_reads, replace_slots
-from onnxlens.core.edit.weights import put_initializer
+from onnxlens.core.edit.weights import put_constant, put_initializer
 from onnxlens.core.graph.constants import find_constant, find_stored
 from onnxlens.core.graph.elements import element_name
 from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.graph.protos import copy_of
 from onnxlens.core.graph.tensors import Tensor
+from onnxlens.core.graph.traversal import is_read
 from onnxlens.core.graph.types import type_from_proto
 from onnxlens.core.operators.registry import schema_of
 from onnxlens.core.transform.draft import Draft
@@ -24,7 +27,6 @@ from onnxlens.core.transform.floats.planning import TYPE_ATTRIBUTES, Place, Plan
 from onnxlens.core.transform.floats.tensors import Losses, retyped
 from onnxlens.core.transform.passes.bypassing import bypass
 from onnxlens.core.transform.report import some
-from onnxlens.core.transform.sweeping import drop_stale_entries, is_read
 
 _MOST_COPIED = 2**16  # bytes; a larger constant that is wanted in two types is stored once and cast
 
@@ -44,14 +46,14 @@ class Casting:
         for node in plan.converted:
             self._state_type(node)
         for node, wants in plan.wants.items():
-            draft.set_inputs(node, [self._as(node.scope, *pair) for pair in zip(node.inputs, wants, strict=True)])
+            set_node_inputs(draft, node, [self._as(node.scope, *pair) for pair in zip(node.inputs, wants, strict=True)])
         for scope, wants in plan.output_wants.items():
             for position, want in enumerate(wants):
                 self._give_output(scope, position, want)
         self._redeclare()
         for node in reversed(casts):
             if not is_read(node.scope, node.outputs[0]):
-                draft.remove(node)
+                draft.apply(RemoveNode(node))
             elif not (self._is_idle(node, self._has) and bypass(draft, node, node.inputs)):
                 continue
             draft.changes["Casts removed"] += 1
@@ -124,14 +126,14 @@ class Casting:
             source = producer.inputs[0]  # there and back would lose what the wider type is wanted for
             if self._has.get((home.home(source) or home, source)) == want:
                 return source
-        result = draft.values.fresh(f"{name}_{element_name(want)}")
+        result = draft.new_value_name(home, f"{name}_{element_name(want)}")
         tensor = self._dense(home, name)
         if tensor and tensor.byte_size <= _MOST_COPIED and find_constant(home, name):
-            draft.put_constant(home, result, retyped(draft, tensor, name, want, self._losses))
+            put_constant(draft, home, result, retyped(draft, tensor, name, want, self._losses))
         else:
-            proto = draft.make_node("Cast", [name], [result], to=want)
-            proto.name = draft.node_names.fresh(f"{(producer and producer.name) or name}_to_{element_name(want)}")
-            draft.insert(home, home.position(producer) + 1 if producer else 0, proto)
+            proto = make_node(draft, "Cast", [name], [result], to=want)
+            proto.name = draft.new_node_name(f"{(producer and producer.name) or name}_to_{element_name(want)}")
+            insert_node(draft, home, home.position(producer) + 1 if producer else 0, proto)
             draft.changes["Casts added"] += 1
         self._has[home, result] = want
         return result
@@ -144,8 +146,8 @@ class Casting:
             self._swap_names(producer, name, version)
             return
         if version in scope.outputs or version not in scope.producers:  # each output needs a node of its own
-            source, version = version, draft.values.fresh(version)
-            draft.insert(scope, len(scope.nodes), draft.make_node("Identity", [source], [version]))
+            source, version = version, draft.new_value_name(scope, version)
+            insert_node(draft, scope, len(scope.nodes), make_node(draft, "Identity", [source], [version]))
             self._has[scope, version] = want
         entry = copy_of(scope.outputs.items[position])
         if isinstance(entry, ValueInfoProto):
@@ -155,12 +157,12 @@ class Casting:
     def _swap_names(self, producer: GraphNode, output: str, version: str) -> None:
         """The model's output keeps its name, which passes to the value of the right type."""
         draft, scope, has = self._draft, producer.scope, self._has
-        inner = draft.values.fresh(f"{output}_{element_name(has[scope, output])}")
+        inner = draft.new_value_name(scope, f"{output}_{element_name(has[scope, output])}")
         replace_slots(draft, producer, "output", output, inner)
         replace_reads(draft, scope, output, inner)
         has[scope, inner], has[scope, output] = has[scope, output], has[scope, version]
-        identity = draft.make_node("Identity", [version], [output])
-        bypass(draft, draft.insert(scope, len(scope.nodes), identity), [version])
+        identity = make_node(draft, "Identity", [version], [output])
+        bypass(draft, insert_node(draft, scope, len(scope.nodes), identity), [version])
 
     def _redeclare(self) -> None:
         for scope in self._draft.scopes():

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from onnx import TensorProto
 
 from onnxlens.core.check.functions import call_order
+from onnxlens.core.edit.dead_code import remove_unused_functions
 from onnxlens.core.graph import dims
 from onnxlens.core.graph.constants import find_stored, is_constant
 from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.graph.traversal import nodes_within
 from onnxlens.core.graph.types import ValueType
 from onnxlens.core.operators.facts import MOST_ITEMS
 from onnxlens.core.operators.registry import schema_of
@@ -18,7 +20,6 @@ from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.inlining import inline_call
 from onnxlens.core.transform.passes.knowledge import QUANTISERS
 from onnxlens.core.transform.report import TransformError
-from onnxlens.core.transform.sweeping import remove_unused_functions
 
 FLOATS = frozenset([TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.BFLOAT16])
 TYPE_ATTRIBUTES = ("to", "dtype", "output_datatype")
@@ -50,7 +51,7 @@ def settle_functions(draft: Draft, choice: Choice) -> None:
     for function in call_order(draft.index)[0]:
         calls = [node for node in draft.nodes() if node.function is function]
         chosen = [node for node in calls if node in choice]
-        body = [node for scope in function.walk() for node in scope.nodes]
+        body = list(nodes_within(function))
         if chosen and chosen == calls and _has_own_types(draft, function, body):
             choice.functions.add(function)
             continue

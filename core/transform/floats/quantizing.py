@@ -7,6 +7,10 @@ from functools import partial
 import numpy as np
 from onnx import TensorProto
 
+from onnxlens.core.edit.dead_code import drop_initializers, remove_unread_constants
+from onnxlens.core.edit.nodes import insert_node, make_node
+from onnxlens.core.edit.steps import RemoveNode
+from onnxlens.core.edit.weights import add_constant, put_constant
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.constants import find_constant, find_stored, is_constant
 from onnxlens.core.graph.elements import ELEMENTS, Array
@@ -17,7 +21,6 @@ from onnxlens.core.transform.floats.planning import FLOATS, Choice
 from onnxlens.core.transform.floats.tensors import Losses, derived, readable
 from onnxlens.core.transform.opset import move_to_opset
 from onnxlens.core.transform.report import some
-from onnxlens.core.transform.sweeping import drop_initializers, release
 from onnxlens.core.wording import quoted
 
 BLOCK = 32  # int4 weights that share a scale
@@ -129,17 +132,17 @@ def _quantize(draft: Draft, scope: Scope, name: str, role: _Role, element: int, 
     )
     proto, position = derived(draft, tensor, steps, to_steps), len(scope.nodes)
     if producer := scope.producer(name):
-        draft.remove(producer)
+        draft.apply(RemoveNode(producer))
     else:
-        drop_initializers(draft, scope, {name})
+        drop_initializers(draft, scope, name)
     inputs = [
-        draft.add_constant(scope, f"{name}_quantized", proto),
-        draft.add_constant(scope, f"{name}_scale", scales.reshape(-1) if blocked is None else scales),
+        add_constant(draft, scope, f"{name}_quantized", proto),
+        add_constant(draft, scope, f"{name}_scale", scales.reshape(-1) if blocked is None else scales),
     ]
     layout = {"axis": role.channels} if blocked is None else {"axis": blocked, "block_size": BLOCK}
-    node = draft.make_node("DequantizeLinear", inputs, [name], **layout)
-    node.name = draft.node_names.fresh(f"{name}_dequantize")
-    draft.insert(scope, min(map(scope.position, scope.consumers[name]), default=position), node)
+    node = make_node(draft, "DequantizeLinear", inputs, [name], **layout)
+    node.name = draft.new_node_name(f"{name}_dequantize")
+    insert_node(draft, scope, min(map(scope.position, scope.consumers[name]), default=position), node)
     return True
 
 
@@ -179,8 +182,8 @@ def dequantize_weights(draft: Draft, choice: Choice) -> None:
                 values = Interpreter(draft.index).run(scope, {}, [name])[name]
             except RunError:
                 continue
-            draft.remove(node)
-            draft.put_constant(scope, name, values)
-            release(draft, scope, reads)
+            draft.apply(RemoveNode(node))
+            put_constant(draft, scope, name, values)
+            remove_unread_constants(draft, scope, reads)
             draft.changes["Weights dequantised"] += 1
     draft.infer()

@@ -7,16 +7,19 @@ import numpy as np
 from onnx import AttributeProto, TensorProto
 
 from onnxlens.core.edit.attributes import remove_attribute
+from onnxlens.core.edit.dead_code import remove_unread_constants
+from onnxlens.core.edit.nodes import insert_node, make_node, set_node_inputs
+from onnxlens.core.edit.operands import insert_after, insert_before, set_input
 from onnxlens.core.edit.steps import SetField, Splice
 from onnxlens.core.graph.constants import find_constant
 from onnxlens.core.graph.elements import ELEMENTS, Array
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.graph.text import text
+from onnxlens.core.graph.traversal import is_read
 from onnxlens.core.graph.types import Shape
 from onnxlens.core.operators.attributes import attribute_value, make_attribute
 from onnxlens.core.operators.schema import Schema, parameter_label
 from onnxlens.core.transform.draft import Draft
-from onnxlens.core.transform.sweeping import is_read, release
 from onnxlens.core.wording import quoted
 
 
@@ -98,40 +101,34 @@ class Crossing:
 
     def feed(self, position: int, value: str | Array, role: str = "") -> None:
         old = self.input(position)
-        self.draft.set_input(self.node, position, value, role)
-        release(self.draft, self.node.scope, [old])
+        set_input(self.draft, self.node, position, value, role)
+        remove_unread_constants(self.draft, self.node.scope, [old])
 
     def keep_inputs(self, *positions: int) -> None:
         old, names = self.node.inputs, [self.input(position) for position in positions]
         while names and not names[-1]:
             names.pop()
-        self.draft.set_inputs(self.node, names)
-        release(self.draft, self.node.scope, old)
+        set_node_inputs(self.draft, self.node, names)
+        remove_unread_constants(self.draft, self.node.scope, old)
 
     def before(self, op_type: str, *inputs: str | Array, **attributes: Any) -> str:
-        name = self.draft.before(self.node, op_type, *inputs, **attributes)
+        name = insert_before(self.draft, self.node, op_type, *inputs, **attributes)
         self.added += self.node.scope.producers[name]
         return name
 
     def after(self, op_type: str, *inputs: str, **attributes: Any) -> None:
         """Put a node behind this one, which takes over the name of its output."""
-        node, draft, result = self.node, self.draft, self.node.outputs[0]
-        between = draft.values.fresh(f"{result}_before_{op_type}")
-        draft.apply(Splice(node, "output", 0, 1, [between]))
-        proto = draft.make_node(op_type, [between, *inputs], [result], **attributes)
-        if node.name:
-            proto.name = draft.node_names.fresh(f"{node.name}_{op_type}")
-        self.added.append(draft.insert(node.scope, node.scope.position(node) + 1, proto))
+        self.added.append(insert_after(self.draft, self.node, op_type, *inputs, **attributes))
 
     def pass_on(self, name: str, position: int) -> bool:
         """Make an input of a list of integers that the function's caller gives. False if it is no such attribute."""
         found = self.node.attribute(name)
         if found is None or not found.ref_attr_name or found.type != AttributeProto.INTS:
             return False
-        output = self.draft.values.fresh(f"{self.node.outputs[0]}_{name}")
-        proto = self.draft.make_node("Constant", [], [output])
+        output = self.draft.new_value_name(self.node.scope, f"{self.node.outputs[0]}_{name}")
+        proto = make_node(self.draft, "Constant", [], [output])
         proto.attribute.add(name="value_ints", type=found.type, ref_attr_name=text(found.ref_attr_name))
-        self.draft.insert(self.node.scope, 0, proto)
+        insert_node(self.draft, self.node.scope, 0, proto)
         self.drop(name)
         self.feed(position, output)
         return True

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from onnx import FunctionProto, TensorProto, defs
 
-from onnxlens.core.edit.operations import copy_of
+from onnxlens.core.edit.nodes import insert_node, make_node, set_node_inputs
 from onnxlens.core.edit.steps import SetField, Splice
 from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.graph.protos import copy_of
 from onnxlens.core.graph.types import type_to_proto
 from onnxlens.core.operators.registry import schema_of
 from onnxlens.core.operators.usage import without_shape
@@ -73,10 +74,10 @@ def _layer_norm(at: Crossing, opset: int) -> None:
     at.draft.apply(SetField(node, "op_type", "Add" if at.input(2) else "Mul"))
     at.draft.apply(Splice(node, "attribute", 0, len(node.proto.attribute), []))
     at.draft.apply(Splice(node, "output", 1, len(node.outputs), []))
-    at.draft.set_inputs(node, operands)
+    set_node_inputs(at.draft, node, operands)
     for name, source, op_type in statistics:
         if name:
             source = source if op_type == "Identity" else at.before(op_type, source)
-            at.draft.insert(
-                node.scope, node.scope.position(node), at.draft.make_node("Cast", [source], [name], to=stash)
+            insert_node(
+                at.draft, node.scope, node.scope.position(node), make_node(at.draft, "Cast", [source], [name], to=stash)
             )

@@ -3,7 +3,8 @@
 import numpy as np
 from onnx import TensorProto
 
-from onnxlens.core.edit.steps import Splice
+from onnxlens.core.edit.steps import RemoveNode, Splice
+from onnxlens.core.edit.weights import put_constant
 from onnxlens.core.graph.constants import constant_tensor
 from onnxlens.core.transform.opsets.crossing import DOWN, UP, BlockedError, Crossing, rule
 from onnxlens.core.transform.opsets.operands import REDUCTIONS
@@ -77,8 +78,8 @@ def constant_as_initializer(at: Crossing) -> None:
     """Only floats were allowed."""
     tensor, scope = constant_tensor(at.node), at.node.scope
     if tensor and isinstance(tensor.proto, TensorProto) and tensor.array().dtype.kind != "f":
-        at.draft.remove(at.node)
-        at.draft.put_constant(scope, at.node.outputs[0], tensor.proto)
+        at.draft.apply(RemoveNode(at.node))
+        put_constant(at.draft, scope, at.node.outputs[0], tensor.proto)
 
 
 @rule(UP, 10, "Dropout")

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from onnxlens.core.edit.weights import add_constant
 from onnxlens.core.transform.opsets.crossing import DOWN, UP, BlockedError, Crossing, rule
 
 REDUCTIONS = "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSumSquare"
@@ -101,7 +102,7 @@ def slice_shape(at: Crossing) -> None:
     if (start, end) != (0, 2**63 - 1):
         scope, stem = at.node.scope, at.node.outputs[0]
         at.after(
-            "Slice", *(at.draft.add_constant(scope, f"{stem}_bound", np.array([n], np.int64)) for n in (start, end))
+            "Slice", *(add_constant(at.draft, scope, f"{stem}_bound", np.array([n], np.int64)) for n in (start, end))
         )
 
 

@@ -6,21 +6,23 @@ from collections.abc import Iterable
 import numpy as np
 from onnx import TensorProto
 
-from onnxlens.core.edit.names import scopes_inside
-from onnxlens.core.edit.operands import takes_initializers
+from onnxlens.core.edit.dead_code import remove_unread_constants
+from onnxlens.core.edit.steps import RemoveNode
+from onnxlens.core.edit.weights import put_constant, takes_initializers
 from onnxlens.core.errors import LoadError, RunError
 from onnxlens.core.graph.constants import find_constant, is_constant
 from onnxlens.core.graph.elements import ELEMENTS, Array
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.tensors import Tensor
+from onnxlens.core.graph.traversal import is_read, scopes_inside, with_bodies
 from onnxlens.core.operators.run_context import RunContext
+from onnxlens.core.operators.usage import is_random
 from onnxlens.core.progress import Progress
 from onnxlens.core.run.interpreter import execute
 from onnxlens.core.run.planner import Planner
 from onnxlens.core.run.registry import KernelRegistry
 from onnxlens.core.transform.inlining import inline_branch
-from onnxlens.core.transform.passes.knowledge import QUANTISERS, Knowledge, is_random, refers_to_caller
-from onnxlens.core.transform.sweeping import called_functions, is_read, release
+from onnxlens.core.transform.passes.knowledge import QUANTISERS, Knowledge, refers_to_caller
 from onnxlens.core.wording import byte_size
 
 _LARGEST_RESULT = 2**30  # bytes; a model with more than twice that in one tensor could not be saved inline
@@ -42,7 +44,7 @@ def take_branches(known: Knowledge) -> None:
                 branch = next((each for each in node.subgraphs if each.label == label), None)
                 if branch and len(branch.outputs) == len(node.outputs):
                     inline_branch(draft, node, branch)
-                    release(draft, scope, reads)
+                    remove_unread_constants(draft, scope, reads)
                     draft.changes["Ifs replaced by their branch"] += 1
 
 
@@ -58,7 +60,7 @@ class _Folding:
 
     def run(self) -> None:
         draft, scope = self._draft, self._scope
-        inner = list(scopes_inside(scope))
+        inner = scopes_inside(scope)
         # An initializer is in sight of every subgraph, also of those that came before its node.
         nodes = [node for node in scope.nodes if not any(each.defines(n) for each in inner for n in node.outputs)]
         for node in nodes:
@@ -71,11 +73,11 @@ class _Folding:
                 self._folded[node] = None
                 self._forget(node.inputs)
         for node in reversed(self._folded):
-            draft.remove(node)
+            draft.apply(RemoveNode(node))
         for name, array in self._arrays.items():
             if is_read(scope, name):
-                draft.put_constant(scope, name, array)
-        release(draft, scope, dict.fromkeys(name for node in self._folded for name in node.reads))
+                put_constant(draft, scope, name, array)
+        remove_unread_constants(draft, scope, dict.fromkeys(name for node in self._folded for name in node.reads))
         draft.changes["Nodes folded into constants"] += len(self._folded)
         self._store_constants(node for node in nodes if node.alive and is_constant(node))
 
@@ -85,15 +87,14 @@ class _Folding:
             name = next(iter(node.outputs), "")
             tensor = find_constant(scope, name)
             if tensor and isinstance(tensor.proto, TensorProto) and name not in scope.outputs:
-                draft.remove(node)
-                draft.put_constant(scope, name, tensor.proto)
+                draft.apply(RemoveNode(node))
+                put_constant(draft, scope, name, tensor.proto)
                 draft.changes["Constant nodes made initializers"] += 1
 
     def _may_fold(self, node: GraphNode) -> bool:
         """Loops stay, since they need not end."""
-        inside = [each for function in called_functions([node]) for each in function.nodes] if node.function else []
         return not refers_to_caller(node) and not any(
-            each.subgraphs or is_random(each) or each.op_type in QUANTISERS for each in (node, *inside)
+            each.subgraphs or is_random(each) or each.op_type in QUANTISERS for each in with_bodies([node])
         )
 
     def _stored(self, name: str) -> Tensor | None:

@@ -4,23 +4,22 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import Any
 
 from onnx import ValueInfoProto
 
-from onnxlens.core.edit.declarations import declare
-from onnxlens.core.edit.operations import copy_of
+from onnxlens.core.edit.declarations import declare, drop_entries
 from onnxlens.core.edit.steps import Splice
 from onnxlens.core.graph.constants import defaulted_inputs
 from onnxlens.core.graph.dims import names_in
 from onnxlens.core.graph.index import GraphNode, Scope
-from onnxlens.core.graph.protos import Names
+from onnxlens.core.graph.names import Names
+from onnxlens.core.graph.protos import copy_of
 from onnxlens.core.graph.types import Dim, Shape, type_from_proto
 from onnxlens.core.operators.facts import INTEGERS
 from onnxlens.core.transform.draft import Draft
-from onnxlens.core.transform.sweeping import drop_all
 
 _PLACEHOLDERS = ("None", "none", "-1", "unk", "dynamic", "*")  # what exporters call any size that they do not know
-_RANDOM = ("Bernoulli", "Dropout", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform")
 QUANTISERS = ("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear", "DequantizePacked")
 
 
@@ -45,10 +44,6 @@ class Knowledge:
         return tuple(None if isinstance(item, float) else self._sure(item) for item in fact.items)
 
 
-def is_random(node: GraphNode) -> bool:
-    return node.op_type in _RANDOM or node.op_type.startswith("Random")
-
-
 def refers_to_caller(node: GraphNode) -> bool:
     return bool(node.scope.index.function_scopes) and any(each.ref_attr_name for each in node.proto.attribute)
 
@@ -58,9 +53,11 @@ def knowledge_of(draft: Draft, max_growth: int) -> Iterator[Knowledge]:
     """Meanwhile inputs have no defaults, and each of their open dimensions has a name that means one size."""
     main = draft.index.main
     places = {name: position for position, name in enumerate(main.initializers)}
-    defaults = [copy_of(main.initializers.get(name)) for name in defaulted_inputs(main)]
-    drop_all(draft, main, "initializer", set(defaulted_inputs(main)))
-    entries = {name: copy_of(main.inputs.get(name)) for name in main.inputs if not main.has_initializer(name)}
+    defaults: list[Any] = [copy_of(main.initializers.get(name)) for name in defaulted_inputs(main)]
+    drop_entries(draft, main, "initializer", *defaulted_inputs(main))
+    entries: dict[str, Any] = {
+        name: copy_of(main.inputs.get(name)) for name in main.inputs if not main.has_initializer(name)
+    }
     yield Knowledge(draft, _name_dimensions(draft, entries), max_growth)
     for name, entry in entries.items():
         if main.inputs.get(name) != entry:

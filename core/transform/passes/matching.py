@@ -11,14 +11,17 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto
 
-from onnxlens.core.edit.steps import SetField, Splice
+from onnxlens.core.edit.dead_code import remove_unread_constants
+from onnxlens.core.edit.nodes import make_node, set_node_inputs
+from onnxlens.core.edit.steps import RemoveNode, SetField, Splice
+from onnxlens.core.edit.weights import add_constant
 from onnxlens.core.graph.constants import find_constant
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.graph.traversal import is_read
 from onnxlens.core.graph.types import Shape
 from onnxlens.core.transform.passes.bypassing import bypass
 from onnxlens.core.transform.passes.knowledge import Knowledge, refers_to_caller
-from onnxlens.core.transform.sweeping import is_read, release
 
 _EITHER_ORDER = ("Add", "Mul", "And", "Or")
 _PRECISION: dict[int, float] = {
@@ -215,11 +218,11 @@ def _become(known: Knowledge, node: GraphNode, rewrite: Rewrite) -> None:
     draft, reads, like = known.draft, node.inputs, rewrite.like
     stem = (like or node).name or node.outputs[0]
     inputs = [
-        each if isinstance(each, str) else draft.add_constant(node.scope, f"{stem}_input_{position}", each)
+        each if isinstance(each, str) else add_constant(draft, node.scope, f"{stem}_input_{position}", each)
         for position, each in enumerate(rewrite.inputs)
     ]
     kept = [each for each in like.proto.attribute if each.name not in rewrite.attributes] if like else []
-    attributes = [*kept, *draft.make_node("", [], [], **rewrite.attributes).attribute]
+    attributes = [*kept, *make_node(draft, "", [], [], **rewrite.attributes).attribute]
     if attributes != list(node.proto.attribute):
         draft.apply(Splice(node, "attribute", 0, len(node.proto.attribute), attributes))
     if rewrite.op_type != node.op_type:
@@ -228,12 +231,12 @@ def _become(known: Knowledge, node: GraphNode, rewrite: Rewrite) -> None:
         draft.apply(SetField(node, "name", like.name or None))
     if len(node.outputs) > 1:
         draft.apply(Splice(node, "output", 1, len(node.outputs), []))
-    draft.set_inputs(node, inputs)
-    release(draft, node.scope, reads)
+    set_node_inputs(draft, node, inputs)
+    remove_unread_constants(draft, node.scope, reads)
 
 
 def _remove_unread(known: Knowledge, match: Match) -> None:
     for node in sorted(set(match.nodes.values()), key=lambda node: -node.order):
         if node is not match.root and node.alive and not any(is_read(node.scope, name) for name in node.outputs):
-            known.draft.remove(node)
-            release(known.draft, node.scope, node.inputs)
+            known.draft.apply(RemoveNode(node))
+            remove_unread_constants(known.draft, node.scope, node.inputs)

@@ -5,17 +5,19 @@ from collections.abc import Callable, Hashable, Iterable
 
 from onnx import GraphProto, TensorProto
 
+from onnxlens.core.edit.dead_code import remove_unread_constants
 from onnxlens.core.edit.values import replace_reads
 from onnxlens.core.graph.blobs import chunks
 from onnxlens.core.graph.constants import find_constant, is_constant
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.graph.text import text
+from onnxlens.core.graph.traversal import with_bodies
 from onnxlens.core.operators.registry import schema_of
+from onnxlens.core.operators.usage import is_random
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.passes.bypassing import bypass, can_redirect
-from onnxlens.core.transform.passes.knowledge import QUANTISERS, Knowledge, is_random
-from onnxlens.core.transform.sweeping import called_functions, release
+from onnxlens.core.transform.passes.knowledge import QUANTISERS, Knowledge
 
 _HEAD = 4096  # bytes, which tell nearly all weights of one shape apart
 _COMMUTATIVE = ("Add", "Mul", "And", "Or", "Xor", "Equal")
@@ -38,11 +40,10 @@ def merge_common_nodes(known: Knowledge) -> None:
 
 def _is_repeatable(node: GraphNode) -> bool:
     """Runtimes look for a quantiser of its own at each node, so those stay apart."""
-    nodes = [node, *(each for body in called_functions([node]) for each in body.nodes)] if node.function else [node]
     return all(
         not (each.subgraphs or is_random(each) or each.op_type in QUANTISERS)
         and (each.function or (each.domain in ("", "ai.onnx.ml") and schema_of(each)))
-        for each in nodes
+        for each in with_bodies([node])
     )
 
 
@@ -77,7 +78,7 @@ def merge_duplicate_constants(known: Knowledge) -> None:
                 if name in scope.consumers and can_redirect(scope, name, kept):
                     replace_reads(draft, scope, name, kept)
                     merged.append(name)
-        release(draft, scope, merged)
+        remove_unread_constants(draft, scope, merged)
         draft.changes["Duplicate constants merged"] += len(merged)
 
 

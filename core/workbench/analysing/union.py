@@ -4,11 +4,12 @@ from onnx import FunctionProto, GraphProto, ModelProto, ValueInfoProto
 
 from onnxlens.core.analysis.diff.correspondence import Correspondence
 from onnxlens.core.analysis.diff.differences import ValueKey
-from onnxlens.core.edit.operations import copy_of
 from onnxlens.core.files.model_file import ModelFile
 from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
+from onnxlens.core.graph.protos import copy_of
 from onnxlens.core.graph.tensors import TensorStore
+from onnxlens.core.graph.traversal import all_scopes
 from onnxlens.core.scene.blocks import is_inlined
 from onnxlens.core.transform.copying import lend
 
@@ -22,7 +23,7 @@ class Union:
         proto.CopyFrom(pairs.new.proto)
         lend(proto, pairs.new.store, self._store)
         draft = ModelIndex(proto, self._store)
-        self._drafts = dict(zip(_scopes(pairs.new), _scopes(draft), strict=True))
+        self._drafts = dict(zip(all_scopes(pairs.new), all_scopes(draft), strict=True))
         self._names: dict[ValueKey, str] = {}  # for values of the first model that the second lacks
         self._taken = {
             name
@@ -94,10 +95,6 @@ class Union:
             if name not in pairs.outputs[old] or old.producer(name) in lost:
                 _declare(draft.proto, "output", self._name(old, name))
         return shown
-
-
-def _scopes(index: ModelIndex) -> list[Scope]:
-    return [scope for root in index.roots for scope in root.walk()]
 
 
 def _declare(graph: GraphProto | FunctionProto, side: str, name: str) -> None:

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from functools import partial
 
-from onnxlens.core.edit import cleanup, declarations, weights
+from onnxlens.core.edit import dead_code, declarations, weights
 from onnxlens.core.edit.history import Transaction
 from onnxlens.core.edit.nodes import remove_nodes
-from onnxlens.core.edit.operands import takes_initializers
+from onnxlens.core.edit.weights import takes_initializers
 from onnxlens.core.graph.constants import find_stored, is_constant
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.scene.scene import Family, ValueRef, value_ref
@@ -108,8 +108,8 @@ def _tidy(bench: Workbench) -> None:
     history, before = bench.document.history, bench.document.history.latest
     with history.transaction("Remove what is unused"):
         for scope in reversed(list(bench.drawing.scope.walk())):
-            cleanup.remove_dead_nodes(history, scope)
-            cleanup.remove_unused_initializers(history, scope)
+            dead_code.remove_dead_nodes(history, scope)
+            dead_code.remove_unused_initializers(history, scope)
     if history.latest is before:
         bench.request(Notice("Every node and initializer is in use."))
 

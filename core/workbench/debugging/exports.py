@@ -18,11 +18,11 @@ from onnxlens.core.files.arrays import write_named, write_test_data
 from onnxlens.core.files.atomic import write_atomically
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.operators.memory import require_room
+from onnxlens.core.operators.usage import is_random
 from onnxlens.core.operators.values import Value
 from onnxlens.core.progress import Progress
 from onnxlens.core.run.overrides import Overrides
 from onnxlens.core.transform.extract import extract
-from onnxlens.core.transform.passes.knowledge import is_random
 from onnxlens.core.wording import count, one_line
 from onnxlens.core.workbench.debugging.inputs import Inputs, boundary
 from onnxlens.core.workbench.requests import ChoosePath, Notice

@@ -9,11 +9,12 @@ import numpy as np
 from onnx import TensorProto
 
 from onnxlens.core.edit import contents, weights
-from onnxlens.core.edit.names import fresh_value_name, require_free
+from onnxlens.core.edit.guards import require_free
 from onnxlens.core.edit.operands import unshare, uses
 from onnxlens.core.errors import EditError, LoadError
 from onnxlens.core.graph.elements import ELEMENTS, Array, element_name
 from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.graph.traversal import scopes_reading
 from onnxlens.core.operators.text import format_shape, parse_shape
 from onnxlens.core.scene.scene import ValueRef
 from onnxlens.core.wording import count, one_line, quoted
@@ -76,11 +77,8 @@ def change_constant(bench: "Workbench", value: ValueRef, edit: Edit) -> None:
 
 
 def _readers(scope: Scope, name: str) -> list[tuple[GraphNode, int]]:
-    found = []
-    for node in scope.readers(name):
-        found += [(node, position) for position, each in enumerate(node.inputs) if each == name]
-        found += [pair for body in node.subgraphs if not body.defines(name) for pair in _readers(body, name)]
-    return found
+    nodes = (node for each in scopes_reading(scope, name) for node in each.readers(name))
+    return [(node, position) for node in nodes for position, each in enumerate(node.inputs) if each == name]
 
 
 def write_elements(bench: "Workbench", value: ValueRef, positions: Array, values: Array) -> None:
@@ -116,7 +114,7 @@ def open_add_initializer(bench: "Workbench", scope: Scope) -> None:
         weights.set_initializer(bench.document.history, scope, typed["name"], array)
         bench.go_to_new(ValueRef(scope, typed["name"]))
 
-    name = Field("name", "name", fresh_value_name(scope, "weight"), "edit")
+    name = Field("name", "name", bench.document.history.new_value_name(scope, "weight"), "edit")
     ask_for_tensor(bench, "Add an initializer", np.zeros((), np.float32), add, [name])
 
 

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from onnxlens.core.edit import declarations
 from onnxlens.core.edit.declarations import require_element
-from onnxlens.core.edit.names import fresh_value_name
 from onnxlens.core.edit.nodes import connect, set_node_field
 from onnxlens.core.edit.operands import add_constant_input, suggest_constant
 from onnxlens.core.edit.values import rename_value
@@ -94,7 +93,7 @@ def open_add_input(bench: "Workbench", scope: Scope) -> None:
         bench.go_to_new(ValueRef(scope, typed["name"]))
 
     fields = [
-        Field("name", "name", fresh_value_name(scope, "input"), "edit"),
+        Field("name", "name", bench.document.history.new_value_name(scope, "input"), "edit"),
         Field("type", "type", "float32", "choice", choices=ELEMENT_NAMES),
         Field("shape", "shape", "", "edit", placeholder="batch, 3, 224, 224"),
     ]

@@ -4,7 +4,6 @@ import textwrap
 from functools import partial
 from typing import TYPE_CHECKING
 
-from onnxlens.core.edit.names import fresh_value_name
 from onnxlens.core.edit.nodes import remove_nodes, set_node_field, set_output
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.graph.text import text
@@ -108,7 +107,7 @@ def _add_output(bench: "Workbench", node: GraphNode) -> list[Action]:
     schema, position = schema_of(node), [*node.outputs, ""].index("")
 
     def add() -> None:
-        name = fresh_value_name(node.scope, f"{node.name or node.op_type}_output_{position}")
+        name = bench.document.history.new_value_name(node.scope, f"{node.name or node.op_type}_output_{position}")
         set_output(bench.document.history, node, position, name)
 
     has_room = schema is None or parameter_at(schema.outputs, position)

@@ -5,7 +5,7 @@ import pytest
 from onnx import helper
 
 from onnxlens.core.edit.history import History
-from onnxlens.core.edit.operations import follow, path_of
+from onnxlens.core.edit.records import follow, path_of
 from onnxlens.core.edit.steps import InsertNode, RemoveNode, ReorderNodes, SetField, Splice
 from onnxlens.core.graph.index import GraphNode, ModelIndex
 

@@ -11,6 +11,7 @@ from onnxlens.core.edit.steps import InsertNode, Patch, RemoveNode, ReorderNodes
 from onnxlens.core.errors import EditError
 from onnxlens.core.graph.blobs import Blob, MemoryBlob
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
+from onnxlens.core.graph.protos import copy_of
 from onnxlens.core.graph.tensor_fields import tensors_in
 from onnxlens.core.graph.tensors import LARGE, RAW_DATA, TensorStore
 
@@ -19,7 +20,7 @@ Path = tuple[int | str, ...]
 Item = TypeVar("Item")
 
 
-class Operation(NamedTuple):
+class StepRecord(NamedTuple):
     kind: Literal["set", "splice", "reorder"]
     path: Path
     field: str
@@ -55,29 +56,23 @@ def follow(index: ModelIndex, path: Path) -> Target:
     return target
 
 
-def copy_of(item: Any) -> Any:
-    if not isinstance(item, Message):
-        return item
-    copy = type(item)()
-    copy.CopyFrom(item)
-    return copy
-
-
-def describe(step: Step) -> Operation:
+def describe(step: Step) -> StepRecord:
     """A step that is about to be applied."""
     match step:
         case SetField(target, field, value):
-            return Operation("set", path_of(target), field, items=(value,))
+            return StepRecord("set", path_of(target), field, items=(value,))
         case Splice(target, field, start, stop, items, _, patch):
             replaced = getattr(target.proto, field)[start:stop]
-            return Operation("splice", path_of(target), field, start, stop, tuple(map(copy_of, items)), replaced, patch)
+            return StepRecord(
+                "splice", path_of(target), field, start, stop, tuple(map(copy_of, items)), replaced, patch
+            )
         case InsertNode(node, position):
-            return Operation("splice", path_of(node.scope), "node", position, position, (copy_of(node.proto),))
+            return StepRecord("splice", path_of(node.scope), "node", position, position, (copy_of(node.proto),))
         case RemoveNode(node):
             position = node.scope.position(node)
-            return Operation("splice", path_of(node.scope), "node", position, position + 1)
+            return StepRecord("splice", path_of(node.scope), "node", position, position + 1)
         case ReorderNodes(scope, nodes):
-            return Operation("reorder", path_of(scope), "node", items=tuple(map(scope.position, nodes)))
+            return StepRecord("reorder", path_of(scope), "node", items=tuple(map(scope.position, nodes)))
     raise TypeError(f"{type(step).__name__} cannot be described.")
 
 
@@ -90,9 +85,9 @@ def item_class(target: Target, field: str) -> type[Message] | None:
     return None if held is None else message_factory.GetMessageClass(held)
 
 
-def steps_for(index: ModelIndex, operation: Operation) -> list[Step]:
-    """The steps that an operation stands for. It comes from outside, so it is checked first."""
-    kind, path, field, start, stop, items, _, patch = operation
+def steps_for(index: ModelIndex, record: StepRecord) -> list[Step]:
+    """The steps that a record stands for. It comes from outside, so it is checked first."""
+    kind, path, field, start, stop, items, _, patch = record
     target = follow(index, path)
     expected, current = item_class(target, field), getattr(target.proto, field)
     scalar = isinstance(current, str | bytes | int)
