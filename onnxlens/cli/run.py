@@ -33,8 +33,8 @@ def command(
     engine: Annotated[Literal["numpy", "onnxruntime"], typer.Option(help="Where to run.")] = "numpy",
     layout: Annotated[Literal["auto", "nchw", "nhwc"], typer.Option(help="Of images.")] = "auto",
     normalize: Annotated[
-        Literal["auto", "none", "unit", "signed", "imagenet"],
-        typer.Option(help="Of images: 0 to 255, 0 to 1, -1 to 1, or by ImageNet's statistics."),
+        Literal["auto", "none", "byte", "unit", "signed", "imagenet"],
+        typer.Option(help="Of images: as stored, 0 to 255, 0 to 1, -1 to 1, or by ImageNet's statistics."),
     ] = "auto",
     bgr: Annotated[bool, typer.Option("--bgr", help="Put an image's blue channel first.")] = False,
     profile: Annotated[bool, typer.Option("--profile", help="List the operators and nodes that take longest.")] = False,

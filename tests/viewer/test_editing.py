@@ -213,6 +213,24 @@ def test_a_weight_is_scaled_filled_cast_reshaped_and_replaced(example, tmp_path)
     np.testing.assert_array_equal(example.model.initializers["head.weight"], before, strict=True)
 
 
+@pytest.mark.parametrize(
+    ("weight", "table", "values"),
+    [
+        ("int64[2] w = {1, 2}", f"{2**53 + 1}\n2.0\n3", [2**53 + 1, 2, 3]),
+        ('string[2] w = {"a", "b"}', "id\n007\n1.10", ["id", "007", "1.10"]),
+    ],
+)
+def test_a_table_of_another_shape_replaces_a_weight_with_its_digits(desktop, tmp_path, weight, table, values):
+    header = '<ir_version: 9, opset_import: ["": 18]>'
+    desktop.open(parse_model(f"{header} g () => (int64 y) <{weight}> {{ [size] y = Size(w) }}"))
+    (tmp_path / "w.csv").write_text(table)
+    desktop.click("size")
+    desktop.follow("data")
+    desktop.press("From a file…")
+    desktop.choose_file(tmp_path / "w.csv")
+    assert desktop.model.initializers["w"].tolist() == values
+
+
 @pytest.mark.parametrize(("answer", "expected"), [("Only for this one", [5, 12]), ("Change it for all 2", [25, 36])])
 def test_a_shared_constant_is_asked_about(desktop, answer, expected):
     desktop.open(parse_model(SHARED))

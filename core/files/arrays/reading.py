@@ -17,23 +17,30 @@ from onnx import MapProto, OptionalProto, SequenceProto, TensorProto, numpy_help
 
 from onnxlens.core.errors import LoadError
 from onnxlens.core.files.arrays.fitting import convert_exactly, fitting_shape
-from onnxlens.core.files.arrays.images import FORMATS, ImageOptions, read_image
-from onnxlens.core.files.arrays.numerals import is_number, parse_numbers
+from onnxlens.core.files.arrays.images import ImageOptions, read_image
+from onnxlens.core.files.arrays.numerals import is_number, parse_numbers, parse_plain
 from onnxlens.core.files.arrays.tables import read_table
 from onnxlens.core.files.decoding import decode
-from onnxlens.core.graph.elements import ELEMENTS, Array, find_element
+from onnxlens.core.graph.elements import ELEMENTS, Array, Element, find_element
 from onnxlens.core.graph.tensors import TensorStore
 from onnxlens.core.graph.text import text
 from onnxlens.core.graph.types import UNKNOWN, ValueType
 from onnxlens.core.wording import quoted
 
 StrPath = str | os.PathLike[str]
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp", ".tif", ".tiff")
 _TABLES = (".csv", ".tsv", ".txt")
 _CONTAINERS: dict[str, tuple[Any, Any]] = {
     "sequence": (SequenceProto, numpy_helper.to_list),
     "optional": (OptionalProto, numpy_helper.to_optional),
     "map": (MapProto, numpy_helper.to_dict),
 }
+
+
+class _JsonDecimal(str):
+    """A number in JSON, kept as it is spelled until its type is known, since a float would drop digits."""
+
+    __slots__ = ()
 
 
 @contextmanager
@@ -61,12 +68,10 @@ def read_value(
     path = Path(path)
     suffix = path.suffix.lower()
     with _reading(path, expected):
-        if suffix in FORMATS:
+        if suffix in IMAGE_SUFFIXES:
             found: Any = read_image(path, expected, image or ImageOptions())
         elif suffix in _TABLES:
-            kind = ELEMENTS[expected.element].dtype.kind if expected.element in ELEMENTS else None
-            strings, whole = None if kind is None else kind == "O", kind in ("i", "u", "b")
-            found = read_table(decode(path.read_bytes()), expected.shape, strings=strings, whole=whole)
+            found = read_table(decode(path.read_bytes()), expected, "\t" if suffix == ".tsv" else ",")
         elif suffix == ".pb":
             found = _read_proto(path, expected)[1]
         elif suffix in (".npy", ".npz", ".json"):
@@ -118,7 +123,10 @@ def _read_json(path: Path) -> Any:
             raise ValueError("it gives a name twice")
         return dict(pairs)
 
-    return json.loads(decode(path.read_bytes()), object_pairs_hook=unique)
+    try:
+        return json.loads(decode(path.read_bytes()), object_pairs_hook=unique, parse_float=_JsonDecimal)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"it is not valid JSON. {error}") from None
 
 
 def _read_proto(path: Path, expected: ValueType) -> tuple[str, Any]:
@@ -168,7 +176,7 @@ def _fitted(found: Any, expected: ValueType) -> Any:
         keys = _fitted(list(found), ValueType("tensor", expected.element)).tolist()
         return dict(zip(keys, _fitted(list(found.values()), ValueType("tensor", inner.element)), strict=True))
     wanted = ELEMENTS.get(expected.element)
-    array = _as_array(found, strings=wanted is None or wanted.dtype == object)
+    array = _as_array(found, wanted)
     if expected.shape is not None:
         if (shape := fitting_shape(array.shape, expected.shape)) is None:
             raise ValueError(f"its shape is {list(array.shape)}")
@@ -176,7 +184,7 @@ def _fitted(found: Any, expected: ValueType) -> Any:
     return array if wanted is None else convert_exactly(array, wanted.dtype)
 
 
-def _as_array(found: Any, *, strings: bool) -> Array:
+def _as_array(found: Any, wanted: Element | None) -> Array:
     if isinstance(found, np.ndarray | np.generic):
         if (element := find_element(found.dtype)) is None:
             raise ValueError(f"it has the type {found.dtype}, which ONNX lacks")
@@ -188,11 +196,11 @@ def _as_array(found: Any, *, strings: bool) -> Array:
         raise ValueError(
             "its rows differ in length" if list in kinds else "it holds a null or an object among the values"
         )
-    if kinds == {str} and strings:
+    if kinds == {str} and (wanted is None or wanted.dtype == object):
         return cells
-    if str not in kinds and (array := np.array(found)).dtype != object:
-        return array
-    words = [cell if isinstance(cell, str) else repr(cell) for cell in cells.flat]
-    if wrong := [word for word in words if not is_number(word)]:
+    if kinds == {bool}:
+        return cells.astype(bool)
+    if wrong := [cell for cell in cells.flat if type(cell) is str and not is_number(cell)]:
         raise ValueError(f"it holds {quoted(wrong[0])}, which is no number")
-    return parse_numbers(words).reshape(cells.shape)
+    parse = parse_numbers if kinds & {str, bool} else parse_plain
+    return parse(list(map(str, cells.flat)), wanted).reshape(cells.shape)

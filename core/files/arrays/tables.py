@@ -1,5 +1,6 @@
-"""CSV as it is really saved. What could mean two things is a ValueError that names both."""
+"""CSV as people and spreadsheets save it. What could mean two things is a ValueError that names both."""
 
+import contextlib
 import csv
 import io
 import re
@@ -7,34 +8,41 @@ import re
 import numpy as np
 
 from onnxlens.core.files.arrays.fitting import fitting_shape
-from onnxlens.core.files.arrays.numerals import is_number, parse_numbers
-from onnxlens.core.graph.elements import Array
-from onnxlens.core.graph.types import Shape
+from onnxlens.core.files.arrays.numerals import holds_whole_numbers, is_number, parse_numbers
+from onnxlens.core.graph.elements import ELEMENTS, Array
+from onnxlens.core.graph.types import Shape, ValueType
 from onnxlens.core.wording import FORMULA, count, quoted
 
-Row = tuple[int, list[str]]  # with its line number
+NumberedRow = tuple[int, list[str]]  # The number is that of the line in the file.
 
-_MISSING = re.compile(r"(?i)n/?a|null|none|[-?]|#(n/a|nv|[a-z0/]+[!?])")  # a gap in the data, and no title or comment
+_MISSING = re.compile(r"(?i)n/?a|null|none|[-?]|#(n/a|nv|[a-z0/]+[!?])")  # These are gaps, not titles or comments.
 _COMMA_DECIMAL = re.compile(r"\s*[+-]?\d+(,\d+)?\s*")
 
 
-def read_table(text: str, shape: Shape | None, *, strings: bool | None, whole: bool = False) -> Array:
-    """A column gives a vector, and more columns a matrix. `strings` is None where the file must tell."""
+def read_table(text: str, expected: ValueType, usual_delimiter: str) -> Array:
+    """One column gives a vector, and more columns a matrix. `expected` settles what the file leaves open."""
+    shape, element = expected.shape, ELEMENTS.get(expected.element)
     delimiter = None
     if declared := re.match(r"sep=(.)(?=\r|\n)", text):
         delimiter, text = declared[1], text[declared.end() :]
-    if strings:
-        return _text_table(text, delimiter or ",")
+    text_delimiters = delimiter or usual_delimiter + ",\t;"
+    if element and element.dtype == object:
+        return _text_table(text, text_delimiters, shape)
+    if element and element.dtype.kind == "c" and re.search(r"\dj", text):
+        return _text_table(text, text_delimiters, shape).astype(complex)
     lines = [line for line in text.rstrip("\x1a\0").splitlines() if line.strip() and not line.lstrip().startswith("#")]
-    delimiter = delimiter or _delimiter(lines, shape, whole)
+    delimiter = delimiter or _delimiter(lines, shape, holds_whole_numbers(element))
     rows = _numeric_rows(_rows(text.rstrip("\x1a\0"), delimiter))
-    if not rows and lines and strings is None:
-        return _text_table(text, ",")
+    if not rows and lines and element is None:
+        return _text_table(text, text_delimiters, shape)
     if not rows:
         raise ValueError("it has no row of numbers")
     width = _width(rows)
+    if width == 1 and '""' in lines:  # Unlike a blank line, this is how pandas and spreadsheets write a gap.
+        line = text.splitlines().index('""') + 1
+        raise ValueError(f"line {line} is empty")
     cells = [cell for _, row in rows for cell in row]
-    table = parse_numbers(cells, usual_point="," if delimiter == ";" else ".").reshape(len(rows), width)
+    table = parse_numbers(cells, element, usual_point="," if delimiter == ";" else ".").reshape(len(rows), width)
     if width > 1 and rows[0][1] == list(map(str, range(width))):
         table = _without_numbered_header(table, shape)
     return table[:, 0] if width == 1 else table
@@ -51,20 +59,33 @@ def _delimiter(lines: list[str], shape: Shape | None, whole: bool) -> str:
         return " "
     if found != "," or not data or whole or not all(map(_COMMA_DECIMAL.fullmatch, data)):
         return found
-    if any("," not in line or re.search(r",0\d|-0,", line) for line in data):
-        return ";"  # one column with decimal commas
-    one, two = (shape is not None and fitting_shape((len(data), width), shape) is not None for width in (1, 2))
-    if one and not two:
-        return ";"
-    if one or (shape is None and "," not in lines[0]):
+    return ";" if _is_one_column(data, lines, shape) else ","
+
+
+def _is_one_column(data: list[str], lines: list[str], shape: Shape | None) -> bool:
+    """Whether lines such as '1,5' have a decimal comma. It separates two cells wherever the shape allows."""
+    as_one, as_two = (_fits((len(data), width), shape) for width in (1, 2))
+    is_ragged = any("," not in line for line in data)
+    if is_ragged and (shape is None or not as_two):
+        return True
+    if not (as_one and as_two):
+        return as_one
+    has_one_heading = "," not in lines[max(lines.index(data[0]) - 1, 0)]
+    is_padded = shape is None and any(re.search(r",0\d|-0,", line) for line in data)
+    if is_ragged or has_one_heading or is_padded:
+        example = next(line for line in data if "," in line)
         raise ValueError(
-            f"{quoted(data[0])} is ambiguous: it may be one number with a decimal comma, or two numbers. "
+            f"{quoted(example)} is ambiguous: it may be one number with a decimal comma, or two numbers. "
             "Use decimal points, or put a line 'sep=;' or 'sep=,' first"
         )
-    return ","
+    return False
 
 
-def _rows(text: str, delimiter: str) -> list[Row]:
+def _fits(sizes: tuple[int, ...], shape: Shape | None) -> bool:
+    return shape is None or fitting_shape(sizes, shape) is not None
+
+
+def _rows(text: str, delimiter: str) -> list[NumberedRow]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
     rows = [(line, row) for line, row in rows if any(row) and (row[0][:1] != "#" or _MISSING.fullmatch(row[0]))]
@@ -76,7 +97,7 @@ def _rows(text: str, delimiter: str) -> list[Row]:
     return [(line, [row[column] for column in used if column < len(row)]) for line, row in rows]
 
 
-def _numeric_rows(rows: list[Row]) -> list[Row]:
+def _numeric_rows(rows: list[NumberedRow]) -> list[NumberedRow]:
     """Without the title and header above the numbers, and without an unnamed index column."""
 
     def is_heading(row: list[str]) -> bool:
@@ -86,7 +107,7 @@ def _numeric_rows(rows: list[Row]) -> list[Row]:
         labels = [not (is_number(cell) or _MISSING.fullmatch(cell)) for cell in filled]
         if not any(map(is_number, filled)):
             return any(labels)
-        return labels[0] and len(filled) < len(rows[-1][1])  # a title such as "Run, 3"
+        return labels[0] and len(filled) < len(rows[-1][1])  # This is a title such as "Run, 3".
 
     first = next((place for place, (_, row) in enumerate(rows) if not is_heading(row)), len(rows))
     header, rows = rows[first - 1][1] if first else [], rows[first:]
@@ -101,7 +122,7 @@ def _numeric_rows(rows: list[Row]) -> list[Row]:
     return rows
 
 
-def _width(rows: list[Row]) -> int:
+def _width(rows: list[NumberedRow]) -> int:
     first_line, first = rows[0]
     for line, row in rows:
         if len(row) != len(first):
@@ -110,8 +131,8 @@ def _width(rows: list[Row]) -> int:
 
 
 def _without_numbered_header(table: Array, shape: Shape | None) -> Array:
-    kept, dropped = (shape is None or fitting_shape(each.shape, shape) is not None for each in (table, table[1:]))
-    if kept and dropped and table.dtype.kind == "f":  # among whole numbers, such a row is likely to be positions
+    kept, dropped = (_fits(each.shape, shape) for each in (table, table[1:]))
+    if kept and dropped and table.dtype.kind == "f":  # Among whole numbers, such a row is likely to be data.
         raise ValueError(
             "its first row, 0, 1, …, is ambiguous: it may number the columns or be data. "
             "Delete it, or write its numbers with decimals"
@@ -119,8 +140,19 @@ def _without_numbered_header(table: Array, shape: Shape | None) -> Array:
     return table[1:] if dropped and not kept else table
 
 
-def _text_table(text: str, delimiter: str) -> Array:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
+def _text_table(text: str, delimiters: str, shape: Shape | None) -> Array:
+    """Split at the first of the delimiters that suits the shape. An error is about the first delimiter."""
+    is_list = shape is not None and (len(shape) < 2 or shape[-1] == 1)
+    for delimiter in delimiters:
+        with contextlib.suppress(ValueError, csv.Error):
+            table = _split_text(text, delimiter)
+            if _fits(table.shape, shape) and (is_list or table.ndim == 2):
+                return table
+    return _split_text(text, delimiters[0])
+
+
+def _split_text(text: str, delimiter: str) -> Array:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True)
     rows = [
         (reader.line_num, [c[1:] if c[:1] == "'" and FORMULA.match(c) else c for c in row]) for row in reader if row
     ]
@@ -133,7 +165,7 @@ def table_text(array: Array) -> str:
     """One line for each row of the last axis, or for each element of a vector."""
     rows = array.reshape(-1, array.shape[-1] if array.ndim > 1 and array.size else 1)
     output = io.StringIO(newline="")
-    if array.dtype.kind == "U":
+    if array.dtype.kind in "OU":
         writer = csv.writer(output, quoting=csv.QUOTE_ALL)
         writer.writerows([f"'{cell}" if FORMULA.match(cell) else cell for cell in row] for row in rows.tolist())
     else:

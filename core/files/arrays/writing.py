@@ -23,7 +23,7 @@ def write_array(path: StrPath, array: Array) -> None:
         case ".npy":
             data = _npy(array)
         case ".csv":
-            data = table_text(_portable(array)).encode()
+            data = table_text(array if array.dtype == object else _portable(array)).encode(errors="surrogateescape")
         case ".pb":
             data = _proto("", array)
         case _:

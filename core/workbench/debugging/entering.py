@@ -27,7 +27,8 @@ _ARRAYS = (".npy", ".npz", ".pb", ".json", ".csv", ".tsv", ".txt")
 _LAYOUTS: dict[str, Any] = {"as the shape suggests": "auto", "NCHW": "nchw", "NHWC": "nhwc"}
 _RANGES: dict[str, Any] = {
     "as the type suggests": "auto",
-    "0 to 255": "none",
+    "as stored": "none",
+    "0 to 255": "byte",
     "0 to 1": "unit",
     "−1 to 1": "signed",
     "ImageNet's mean and deviation": "imagenet",
@@ -79,7 +80,7 @@ def ask_for_numbers(
 def ask_for_file(bench: "Workbench", value: ValueRef, use: Callable[[Value, str], None]) -> None:
     """`use` gets the value and the file's name."""
     from onnxlens.core.files.arrays import ImageOptions, read_value
-    from onnxlens.core.files.arrays.images import FORMATS
+    from onnxlens.core.files.arrays.reading import IMAGE_SUFFIXES
 
     def read(path: Path, expected: ValueType, image: ImageOptions | None = None) -> None:
         bench.jobs.start(
@@ -91,7 +92,7 @@ def ask_for_file(bench: "Workbench", value: ValueRef, use: Callable[[Value, str]
         )
 
     def chosen(path: Path) -> None:
-        if path.suffix.lower() not in FORMATS:
+        if path.suffix.lower() not in IMAGE_SUFFIXES:
             read(path, _expected(bench, value))
             return
         fields = [
@@ -107,4 +108,6 @@ def ask_for_file(bench: "Workbench", value: ValueRef, use: Callable[[Value, str]
         ask(bench, f"Read {one_line(path.name, 60)}", fields, "Read", take, subtitle=f"as {one_line(str(kind), 200)}")
 
     folder = own.parent if (own := bench.document.file.path) else Path()
-    bench.request(ChoosePath(f"A file for {quoted(value.name)}", folder, (*_ARRAYS, *FORMATS), chosen, existing=True))
+    bench.request(
+        ChoosePath(f"A file for {quoted(value.name)}", folder, (*_ARRAYS, *IMAGE_SUFFIXES), chosen, existing=True)
+    )

@@ -12,9 +12,10 @@ from onnxlens.core.edit import contents, weights
 from onnxlens.core.edit.guards import require_free
 from onnxlens.core.edit.operands import unshare, uses
 from onnxlens.core.errors import EditError, LoadError
-from onnxlens.core.graph.elements import ELEMENTS, Array, element_name
+from onnxlens.core.graph.elements import Array, element_name
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.traversal import scopes_reading
+from onnxlens.core.graph.types import ValueType
 from onnxlens.core.operators.text import format_shape, parse_shape
 from onnxlens.core.scene.scene import ValueRef
 from onnxlens.core.wording import count, one_line, quoted
@@ -176,9 +177,7 @@ def read_tensor_file(bench: "Workbench", title: str, value: ValueRef, then: Call
             try:
                 return np.asarray(read_value(path, expected))
             except LoadError:
-                array = read_array(path)
-                element = ELEMENTS.get(expected.element)
-                return contents.fit(array, element) if element else array
+                return np.asarray(read_value(path, ValueType("tensor", expected.element)))
         return read_array(path)
 
     def chosen(path: Path) -> None:

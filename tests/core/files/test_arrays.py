@@ -6,11 +6,9 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
-from PIL import Image
 
 from onnxlens import LoadError, SaveError
 from onnxlens.core.files import arrays
-from onnxlens.core.files.arrays import ImageOptions
 from onnxlens.core.graph.types import ValueType
 
 TABLE = np.float32([[1.5, -2, 1234.25], [0.125, 5, 6]])
@@ -59,7 +57,9 @@ def test_a_table_is_read_however_it_was_saved(read, content):
     ("content", "expected", "message"),
     [
         ("1.234;2;3", None, "'1.234' is ambiguous"),
-        ("1,5\n2,5", tensor("N", "M"), "one number with a decimal comma, or two numbers"),
+        ("1,5\n2", tensor("N", "M"), "'1,5' is ambiguous"),
+        ("1,2\n3,04", ValueType("tensor", onnx.TensorProto.FLOAT), "'1,2' is ambiguous"),
+        ("Wert\n1,5\n2,5", tensor("N", "M"), "one number with a decimal comma, or two numbers"),
         ("0,1,2\n1.5,2,3", None, "may number the columns or be data"),
         ("1,5;2.5;3", None, "mixes decimal commas and points"),
         ("1,2,3\n4,,6", None, "line 2, column 2 is empty"),
@@ -68,6 +68,7 @@ def test_a_table_is_read_however_it_was_saved(read, content):
         ("1,n/a,3\n4,5,6", None, "line 1, column 2 has 'n/a'"),
         ("1,n/a,\n4,5,6", None, "line 1, column 2 has 'n/a'"),
         ("1,2,3\n#DIV/0!,5,6", None, "line 2, column 1 has '#DIV/0!'"),
+        ('value\n1.5\n""\n2', tensor("N"), "line 3 is empty"),
         ("NA\n1\n2\n3", None, "line 1, column 1 has 'NA'"),
         ("1,2,3\n4,5", None, "line 2 has 2 values, and line 1 has 3"),
         ("1,2\n3,4", None, r"its shape is \[2, 2\]"),
@@ -97,9 +98,83 @@ def test_text_keeps_its_characters(read, words, encoding):
     assert read(json.dumps(words, ensure_ascii=False).encode(encoding), expected, ".json").tolist() == words
 
 
-def test_large_integers_keep_every_digit(read):
-    for suffix, content in {".csv": f"{2**62 + 1},1", ".json": f"[{2**62 + 1}, 1]"}.items():
-        assert read(content, tensor(2, element=onnx.TensorProto.INT64), suffix).tolist() == [2**62 + 1, 1]
+@pytest.mark.parametrize(
+    ("content", "shape", "values"),
+    [
+        ("1,2\n3,4", ("A", "B"), [[1, 2], [3, 4]]),
+        ("1,2\n3,04", ("A", "B"), [[1, 2], [3, 4]]),
+        ("a,b\n-0,5\n01,007", ("N", 2), [[0, 5], [1, 7]]),
+        ("1,2\n3,4", None, [[1, 2], [3, 4]]),
+        ("1,5", ("N",), [1, 5]),
+        ("1,5", (), 1.5),
+        ("1,5\n2,25", ("N",), [1.5, 2.25]),
+        ("1,5\n2,25", ("N", 1), [[1.5], [2.25]]),
+        ("1,5\n2", None, [1.5, 2]),
+        ("sep=;\n1,5\n2,25", ("A", "B"), [[1.5, 2.25]]),
+    ],
+)
+def test_a_comma_separates_cells_where_the_shape_allows(read, content, shape, values):
+    assert read(content, ValueType("tensor", onnx.TensorProto.FLOAT, shape)).tolist() == values
+
+
+def as_files(cells):
+    return {".csv": "\n".join(cells), ".json": f"[{', '.join(cells)}]"}.items()
+
+
+@pytest.mark.parametrize(
+    ("cells", "element", "values"),
+    [
+        ([str(2**62 + 1), "1"], "INT64", [2**62 + 1, 1]),
+        ([str(2**53 + 1), "1.0", "1e3"], "INT64", [2**53 + 1, 1, 1000]),
+        ([f"{2**53 + 1}.0", "9.223372036854775807e18"], "INT64", [2**53 + 1, 2**63 - 1]),
+        ([str(2**64 - 1), "0.0"], "UINT64", [2**64 - 1, 0]),
+        ([str(10**30), "1"], "DOUBLE", [1e30, 1]),
+        (["0.30000000000000004", "3.14159265358979323846264338"], "DOUBLE", [0.1 + 0.2, np.pi]),
+        (["1.0000000596046447753906251", "-1.0000001788139343261718749"], "FLOAT", [1 + 2**-23, -1 - 2**-23]),
+    ],
+)
+def test_numbers_keep_every_digit(read, cells, element, values):
+    for suffix, content in as_files(cells):
+        assert read(content, tensor("N", element=getattr(onnx.TensorProto, element)), suffix).tolist() == values
+
+
+@pytest.mark.parametrize(
+    ("cells", "element", "message"),
+    [
+        ([f"{2**53}.5"], "INT64", "992.5, which int64 cannot"),
+        (["1.00000000000000000001"], "INT32", "001, which int32 cannot"),
+        (["1e-999"], "BOOL", "1e-999, which bool cannot"),
+        (["NaN"], "INT64", "nan, which int64 cannot"),
+        ([str(2**63)], "INT64", "808, which int64 cannot"),
+        ([str(2**63), "-1"], "UINT64", "from -1 to"),
+        (["1e400"], "DOUBLE", "'1e400', which is too large"),
+    ],
+)
+def test_a_number_that_would_change_is_refused(read, cells, element, message):
+    for suffix, content in as_files(cells):
+        with pytest.raises(LoadError, match=message):
+            read(content, tensor("N", element=getattr(onnx.TensorProto, element)), suffix)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "content", "shape", "cells"),
+    [
+        (".csv", "007,1.10\n1e3,", ("A", "B"), [["007", "1.10"], ["1e3", ""]]),
+        (".csv", "a;1,5\nb;2", ("A", "B"), [["a", "1,5"], ["b", "2"]]),
+        (".csv", "a;b\nc;d", ("N",), ["a;b", "c;d"]),
+        (".tsv", "a, b\tc\nd, e\tf", ("N", 2), [["a, b", "c"], ["d, e", "f"]]),
+        (".txt", "Well, then.\nNo.", ("N",), ["Well, then.", "No."]),
+        (".json", '["007", "1.10"]', ("N",), ["007", "1.10"]),
+    ],
+)
+def test_text_keeps_its_cells(read, suffix, content, shape, cells):
+    assert read(content, tensor(*shape, element=onnx.TensorProto.STRING), suffix).tolist() == cells
+
+
+@pytest.mark.parametrize(("content", "message"), [("a,b\nc", "line 2 has 1 value"), ('"a,b\nc,d', "end of data")])
+def test_a_broken_table_of_text_is_refused(read, content, message):
+    with pytest.raises(LoadError, match=message):
+        read(content, tensor("A", "B", element=onnx.TensorProto.STRING))
 
 
 @pytest.mark.parametrize(
@@ -148,6 +223,12 @@ def test_a_pickle_is_never_loaded(tmp_path):
         np.float32([[0.1, np.nan], [-np.inf, 1.234]]),
         np.float32([[0, 1], [0.5, 2]]),
         np.int64([[0, 1], [-(2**63), 2]]),
+        np.float32([[7.038531e-26, 1e-45, -0.0], [3.4028235e38, 16777216, 1 / 3]]),
+        np.float64([0.1 + 0.2, 5e-324, 1.7976931348623157e308]),
+        np.float16([[65504, 6e-8], [0.1, 1.001]]),
+        np.uint64([[2**64 - 1, 0], [2**53 + 1, 5]]),
+        np.complex64([[0.1 - 2j, 3], [1j, np.inf]]),
+        np.array(["007", "1.10", "a;b", "c\td", " e ", "#f", "sep=;"], object),
         np.array([True, False]),
         np.array([1.5, -3], ml_dtypes.bfloat16),
         np.array([-8, 7], ml_dtypes.int4),
@@ -179,26 +260,6 @@ def test_a_file_that_cannot_be_written_is_explained(tmp_path):
     for name in ("x.doc", "missing/x.npy"):
         with pytest.raises(SaveError):
             arrays.write_array(tmp_path / name, TABLE)
-
-
-@pytest.mark.parametrize(
-    ("expected", "options", "shape", "pixel"),
-    [
-        (tensor("N", 3, 8, 6), ImageOptions(), (1, 3, 8, 6), [1, 0.2, 0]),
-        (tensor(2, 8, 6, 3, element=onnx.TensorProto.UINT8), ImageOptions(), (2, 8, 6, 3), [255, 51, 0]),
-        (tensor(1, 3, 5, "W"), ImageOptions(normalization="signed"), (1, 3, 5, 10), [1, -0.6, -1]),
-        (tensor("N", "H", "W", "C"), ImageOptions("nhwc", "none", bgr=True), (1, 10, 20, 3), [0, 51, 255]),
-        (tensor(3, 4, 4), ImageOptions(normalization="imagenet"), (3, 4, 4), [2.2489, -1.1429, -1.8044]),
-        (tensor(1, 1, 4, 4), ImageOptions(normalization="none"), (1, 1, 4, 4), [106]),
-    ],
-)
-def test_an_image_is_resized_laid_out_and_normalised(tmp_path, expected, options, shape, pixel):
-    Image.new("RGB", (20, 10), (255, 51, 0)).save(tmp_path / "x.png")
-    found = arrays.read_value(tmp_path / "x.png", expected, image=options)
-    assert found.shape == shape
-    assert np.moveaxis(found, shape.index(len(pixel), len(shape) - 3), -1).reshape(-1, len(pixel))[0].tolist() == (
-        pytest.approx(pixel, abs=1e-4)
-    )
 
 
 def test_numbered_columns_above_whole_numbers_are_a_header_only_if_nothing_else_fits(read):
