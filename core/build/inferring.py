@@ -8,7 +8,6 @@ from onnx import ModelProto, NodeProto, helper
 
 from onnxlens.core.build.wires import BuildError, Wire
 from onnxlens.core.check.checker import Checker
-from onnxlens.core.check.evaluation import Usage, evaluate
 from onnxlens.core.edit.contents import fit
 from onnxlens.core.errors import EditError
 from onnxlens.core.graph.elements import ELEMENTS, Array, Element, find_element
@@ -16,6 +15,7 @@ from onnxlens.core.graph.index import ModelIndex
 from onnxlens.core.graph.tensors import TensorStore
 from onnxlens.core.graph.types import type_to_proto
 from onnxlens.core.operators.facts import NOTHING, Fact
+from onnxlens.core.operators.node_inference import Usage, evaluate
 from onnxlens.core.operators.schema import Schema, parameter_at
 from onnxlens.core.operators.usage import allowed_types
 from onnxlens.core.wording import one_line

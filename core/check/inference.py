@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from onnx import AttributeProto, FunctionProto
 
-from onnxlens.core.check.evaluation import Outcome, Usage, check_signature, evaluate, has_error, shape_context
 from onnxlens.core.check.findings import Finding, Fix, Ledger, arrange, sentence
 from onnxlens.core.check.flow import Flow, Replaced
 from onnxlens.core.edit.attributes import remove_attribute
@@ -16,6 +15,7 @@ from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.text import text
 from onnxlens.core.operators.attributes import FIELDS
 from onnxlens.core.operators.facts import BROKEN, NOTHING, Fact
+from onnxlens.core.operators.node_inference import Outcome, Usage, check_signature, evaluate, has_error, shape_context
 from onnxlens.core.operators.node_view import ConflictError
 from onnxlens.core.operators.record import Trait, operator_named
 from onnxlens.core.operators.registry import STANDARD_DOMAINS, operators

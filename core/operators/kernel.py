@@ -6,9 +6,9 @@ what is wrong. The kernel of an operator that runs graphs computes by yielding a
 """
 
 import zlib
-from collections.abc import Callable, Generator, Hashable, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -16,14 +16,13 @@ from onnx import AttributeProto
 
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.index import GraphNode, Scope
-from onnxlens.core.graph.types import ValueType, static_sizes
+from onnxlens.core.graph.types import ValueType
 from onnxlens.core.operators import sources
-from onnxlens.core.operators.facts import MOST_ITEMS, value_fact
+from onnxlens.core.operators.node_inference import RunGuard
 from onnxlens.core.operators.node_view import NodeView
-from onnxlens.core.operators.record import Part, operator_named
+from onnxlens.core.operators.record import Part
 from onnxlens.core.operators.registry import operators
 from onnxlens.core.operators.run_context import current_run
-from onnxlens.core.operators.shape_context import ShapeContext, apply_shape_rule
 from onnxlens.core.operators.values import Value, size_of
 from onnxlens.core.wording import count, quoted
 
@@ -65,7 +64,6 @@ class KernelNode(NodeView):
         schema = operators.find(node.op_type, node.domain, opset)
         super().__init__(node.op_type, opset, schema, attributes, node.scope.index.store, node.inputs, node.outputs)
         self._node, self._plan_body = node, plan_body
-        self._latest: tuple[Hashable, list[list[int]]] | None = None
 
     def random(self, seed: float | None = None) -> np.random.Generator:
         """Random numbers that follow from the run's seed, this node and the loop iteration. Call it while computing.
@@ -80,16 +78,9 @@ class KernelNode(NodeView):
         source.state = np.random.RandomState([word, *run.path] if run.path else word).get_state(legacy=False)  # type: ignore[assignment]
         return np.random.Generator(source)
 
-    def output_shapes(self, *inputs: Value) -> list[list[int]]:
-        """By the operator's shape rule, which also refuses what the checker would. Call it while computing."""
-        key = tuple([(x.shape, x.size <= MOST_ITEMS and x.tobytes()) if type(x) is np.ndarray else () for x in inputs])
-        if (latest := self._latest) is None or latest[0] != key:
-            assert self.schema is not None
-            facts = [None if value is None else value_fact(value) for value in inputs]
-            context = ShapeContext(self.schema, self._attributes, self._store, facts, self.outputs)
-            outputs = apply_shape_rule(operator_named(self.schema.domain, self.op_type), context)
-            latest = self._latest = (key, [static_sizes(each.type.shape or ()) for each in outputs])
-        return latest[1]
+    @cached_property
+    def guard(self) -> RunGuard:
+        return RunGuard(self)
 
     def body(self, name: str, inputs: int) -> Body:
         """The graph in this attribute, which must take so many inputs."""
@@ -119,7 +110,8 @@ def builtin(
 ) -> Callable[[Binder], Binder]:
     """Decorator for one of our own kernels. It serves from the opset that brought the operator to ONNX, or `since`.
 
-    A `checked` kernel gets only inputs that the operator's shape rule accepts, and need not test their shapes again.
+    A `checked` kernel gets only inputs that the checker would accept, and need not test their shapes again. That costs
+    about 0.1 ms whenever the shapes are new, so the small operators that models have by the thousand do without.
     """
 
     def add(bind: Binder) -> Binder:
@@ -132,10 +124,10 @@ def builtin(
 
 
 def _checked(bind: Binder, node: KernelNode) -> Compute:
-    compute = bind(node)
+    compute, check = bind(node), node.guard.output_shapes
 
     def compute_checked(*inputs: Value) -> Any:
-        node.output_shapes(*inputs)
+        check(*inputs)
         return compute(*inputs)
 
     return compute_checked

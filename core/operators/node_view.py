@@ -79,9 +79,9 @@ class NodeView:
         """The opset that this definition of the operator came with."""
         return self.schema.since_version if self.schema else self.opset
 
-    def has(self, key: str | int) -> bool:
-        """Whether the node itself sets this attribute, or gives the input at this position."""
-        return key in self._attributes if isinstance(key, str) else key < len(self.inputs) and bool(self.inputs[key])
+    def has(self, name: str | int) -> bool:
+        """Whether the node itself sets this attribute or, for a number, gives the input at that position."""
+        return name in self._attributes if isinstance(name, str) else bool(self.input(name))
 
     def wants(self, position: int) -> bool:
         """Whether the node names this output."""
@@ -251,8 +251,15 @@ class NodeView:
 class GraphNodeView(NodeView):
     """A node in its graph, where the facts are those that `fact_of` gives and weights of any size can be read."""
 
-    def __init__(self, node: GraphNode, fact_of: FactOf = lambda scope, name: NOTHING) -> None:
-        scope, attributes = node.scope, {text(each.name): each for each in reversed(node.proto.attribute)}
+    def __init__(
+        self,
+        node: GraphNode,
+        fact_of: FactOf = lambda scope, name: NOTHING,
+        attributes: Mapping[str, AttributeProto] | None = None,
+    ) -> None:
+        scope = node.scope
+        if attributes is None:
+            attributes = {text(each.name): each for each in reversed(node.proto.attribute)}
         opset, store = scope.opset(node.domain) or 0, scope.index.store
         super().__init__(
             node.op_type, opset, schema_of(node), attributes, store, node.inputs, node.outputs, self._look_up

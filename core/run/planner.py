@@ -13,7 +13,8 @@ from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.graph.text import text
 from onnxlens.core.graph.types import type_to_proto
 from onnxlens.core.operators.kernel import Body, Call, Calls, Compute, Kernel, KernelNode
-from onnxlens.core.operators.node_view import is_annotation, unread_attributes
+from onnxlens.core.operators.node_inference import RunGuard
+from onnxlens.core.operators.node_view import GraphNodeView, is_annotation, unread_attributes
 from onnxlens.core.operators.record import Trait, has_trait
 from onnxlens.core.operators.registry import operators
 from onnxlens.core.operators.values import Value, frozen, type_of_value
@@ -201,11 +202,13 @@ class _SchemaFunction:
             elif spec.required:
                 raise RunError(f"attribute {quoted(name)} is missing")
         self._opset = opset
+        self._guard = RunGuard(GraphNodeView(node, attributes=attributes))
         self._store = node.scope.index.store
         self._imports = [OperatorSetIdProto(domain="", version=node.scope.opset("") or _newest_opsets()[""])]
         self._bodies: dict[Hashable, PlannedBody] = {}
 
     def __call__(self, *arguments: Value) -> Calls:
+        self._guard.output_shapes(*arguments)
         types = tuple(map(type_of_value, arguments))
         body = self._bodies.get(types)
         if body is None:

@@ -8,6 +8,8 @@ import pytest
 from onnx import defs
 
 import onnxlens
+from support.node_cases import Case
+from support.operator_laws import assert_lawful
 from support.running import assert_close, one_node, session
 
 ROUNDS = int(os.environ.get("ONNXLENS_ROUNDS", "8"))
@@ -108,7 +110,7 @@ def differential(operators, domain="", since=0, opsets=None):
     def decorate(generate):
         @pytest.mark.parametrize(("op_type", "opset"), cases)
         def test(op_type, opset):
-            compare(generate, op_type, domain, opset)
+            assert_lawful(compare(generate, op_type, domain, opset), 5)
 
         return test
 
@@ -116,7 +118,8 @@ def differential(operators, domain="", since=0, opsets=None):
 
 
 def compare(generate, op_type, domain, opset):
-    compared, refusal = 0, None
+    """Gives the nodes that were compared."""
+    compared, refusal = [], None
     for seed in range(10 * ROUNDS):
         inputs, options = generate(Draw(op_type, opset, seed))
         steps, equivalent = options.pop("steps", 0), options.pop("equivalent", inputs)
@@ -136,6 +139,7 @@ def compare(generate, op_type, domain, opset):
         except onnxlens.RunError as error:
             pytest.fail(f"{error} {label}")
         assert_close(list(actual.values()), expected, 1e-4, label, steps)
-        if (compared := compared + 1) == ROUNDS:
-            return
-    pytest.fail(f"ONNX Runtime ran only {compared} of the nodes: {refusal}")
+        compared.append(Case.of(proto, feeds))
+        if len(compared) == ROUNDS:
+            return compared
+    pytest.fail(f"ONNX Runtime ran only {len(compared)} of the nodes: {refusal}")

@@ -1,14 +1,12 @@
 """onnx's node conformance cases, through `onnxlens.backend`."""
 
-import warnings
-
 import numpy as np
 import onnx
 import pytest
-from onnx.backend.test.case.node import collect_testcases
 
 import onnxlens
 from onnxlens import backend
+from support.node_cases import all_conformance_cases
 
 _RANDOM = "It expects the numbers of one random generator."
 _ROUNDED = "It expects Log(1 + tiny) to keep the tiny part, which the sum before it has rounded away."
@@ -62,8 +60,7 @@ def fault_of(case):
 
 
 def test_all_cases_pass_save_the_listed_misses():
-    with warnings.catch_warnings(action="ignore"):
-        cases = collect_testcases(None)
+    cases = all_conformance_cases()
     faults = {case.name: fault for case in cases if (fault := fault_of(case))}
     print(f"{len(cases) - len(faults)} of {len(cases)} pass")
     unexpected = [f"{name}: {fault}" for name, fault in faults.items() if name not in MISSES]

@@ -1,10 +1,11 @@
 """One operator applied to facts: its objections and its outputs. Names play no part, so equal nodes share an answer."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
 from onnx import AttributeProto, NodeProto, TypeProto, checker, helper, numpy_helper, shape_inference
 
 from onnxlens.core.errors import LoadError
@@ -13,15 +14,25 @@ from onnxlens.core.graph.elements import find_element
 from onnxlens.core.graph.tensor_fields import tensors_in
 from onnxlens.core.graph.tensors import TensorStore
 from onnxlens.core.graph.text import text
-from onnxlens.core.graph.types import UNKNOWN, Dim, ValueType, shape_text, type_from_proto, type_to_proto
+from onnxlens.core.graph.types import UNKNOWN, Dim, ValueType, shape_text, static_sizes, type_from_proto, type_to_proto
 from onnxlens.core.operators import sources, usage
 from onnxlens.core.operators.attributes import attribute_kind
-from onnxlens.core.operators.facts import BROKEN, NOTHING, Fact, completed, constant_fact, held_by
-from onnxlens.core.operators.node_view import ConflictError
+from onnxlens.core.operators.facts import (
+    BROKEN,
+    MOST_ITEMS,
+    NOTHING,
+    Fact,
+    completed,
+    constant_fact,
+    held_by,
+    value_fact,
+)
+from onnxlens.core.operators.node_view import ConflictError, NodeView
 from onnxlens.core.operators.record import operator_named
 from onnxlens.core.operators.schema import Schema, parameter_at, parameter_label
 from onnxlens.core.operators.shape_context import ShapeContext, apply_shape_rule
 from onnxlens.core.operators.usage import Objection
+from onnxlens.core.operators.values import Value
 from onnxlens.core.wording import count, one_line
 
 _LARGEST = 2**63 - 1
@@ -93,7 +104,8 @@ def _infer(
     for position, constrained in enumerate(types):
         own = ours[position] if position < len(ours) else NOTHING
         other = theirs.get(position, UNKNOWN)
-        found = completed(_fill_dims(own.type, other), constrained)
+        # A size that our rule leaves open stays open: onnx's guess at it may not be what a run gives.
+        found = completed(completed(own.type, other), constrained)
         label, parameter = parameter_label(schema.outputs, position), parameter_at(schema.outputs, position)
         if any(isinstance(size, int) and not 0 <= size <= _LARGEST for size in found.shape or ()):
             raise ConflictError(f"its output {label} would have the shape {shape_text(found.shape or ())}.")
@@ -127,13 +139,6 @@ def shape_context(use: Usage, attributes: list[AttributeProto], store: TensorSto
 def _numbers_differ(ours: ValueType, theirs: ValueType) -> bool:
     pairs = zip(ours.shape or (), theirs.shape or (), strict=False)
     return any(isinstance(a, int) and isinstance(b, int) and a != b for a, b in pairs)
-
-
-def _fill_dims(ours: ValueType, theirs: ValueType) -> ValueType:
-    if ours.shape is None or theirs.shape is None or len(ours.shape) != len(theirs.shape):
-        return completed(ours, theirs)
-    shape = tuple(other if size is None else size for size, other in zip(ours.shape, theirs.shape, strict=True))
-    return ValueType(ours.kind, ours.element or theirs.element, shape)
 
 
 def _ask_onnx(
@@ -202,3 +207,38 @@ def _restore(found: ValueType, known: dict[Dim, Dim]) -> ValueType:
     """Expressions come back from onnx as bare text: put the real ones in their place."""
     shape = found.shape and tuple(known.get(size) if isinstance(size, str) else size for size in found.shape)
     return ValueType(found.kind, found.element, shape, found.inner and _restore(found.inner, known))
+
+
+class RunGuard:
+    """Holds the actual inputs of one node to what the checker asks of them, so that the two cannot disagree."""
+
+    def __init__(self, node: NodeView) -> None:
+        assert node.schema is not None
+        self._schema, self._store, self._outputs = node.schema, node._store, tuple(map(bool, node.outputs))
+        self._attributes = tuple(_named(name, each).SerializeToString() for name, each in node._attributes.items())
+        self._latest: tuple[Hashable, list[list[int]]] | None = None
+
+    def output_shapes(self, *inputs: Value) -> list[list[int]]:
+        """Raises ConflictError for inputs that the checker would call an error."""
+        key = tuple([(x.shape, x.size <= MOST_ITEMS and x.tobytes()) if type(x) is np.ndarray else () for x in inputs])
+        if (latest := self._latest) is None or latest[0] != key:
+            facts = tuple(None if value is None else value_fact(value) for value in inputs)
+            latest = self._latest = (
+                key,
+                _shapes_of(Usage(self._schema, self._attributes, facts, self._outputs), self._store),
+            )
+        return latest[1]
+
+
+def _named(name: str, attribute: AttributeProto) -> AttributeProto:
+    """In a function's body, it may be the caller's attribute of another name."""
+    renamed = AttributeProto()
+    renamed.CopyFrom(attribute)
+    renamed.name = name
+    return renamed
+
+
+def _shapes_of(use: Usage, store: TensorStore) -> list[list[int]]:
+    attributes = [AttributeProto.FromString(data) for data in use.attributes]
+    outputs = _infer(use, attributes, [UNKNOWN] * len(use.outputs), [], store)
+    return [static_sizes(each.type.shape or ()) for each in outputs]
