@@ -16,7 +16,7 @@ from .core.build.wires import Wire as Wire
 from .core.debug.debugger import Debugger as Debugger
 from .core.debug.running import run as run
 from .core.debug.samples import sample_inputs as sample_inputs
-from .core.document.graphs import Graph as Graph
+from .core.document.handles import Graph as Graph
 from .core.document.handles import Node as Node
 from .core.document.handles import Problem as Problem
 from .core.document.handles import Value as Value

@@ -8,8 +8,7 @@ from dataclasses import replace
 from onnxlens.core.debug.conforming import conform
 from onnxlens.core.document import handles
 from onnxlens.core.document.document import Document
-from onnxlens.core.document.graphs import name_of
-from onnxlens.core.document.handles import Node
+from onnxlens.core.document.handles import Node, name_of
 from onnxlens.core.document.model import Model, graph_node
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.index import GraphNode, Scope

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
-from onnx import ModelProto, TensorProto, ValueInfoProto, helper
+from onnx import ValueInfoProto, helper
 
 from onnxlens.core.document.document import Document
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.index import Scope
+from onnxlens.core.graph.submodel import submodel
 from onnxlens.core.graph.types import ValueType, type_to_proto
 from onnxlens.core.operators.values import Value, detached, type_of_value
 from onnxlens.core.progress import Progress
@@ -22,18 +23,15 @@ def model_of(document: Document, scope: Scope, plan: Plan, given: Mapping[str, V
     index = document.index
     if sum(operation.weight_bytes for operation in plan.operations) > _LARGEST_MODEL:
         raise RunError("These nodes have over 2 GB of weights, too many to hand to ONNX Runtime. Run fewer at a time.")
-    model = ModelProto(ir_version=max(4, index.proto.ir_version), functions=index.proto.functions)
-    model.opset_import.extend(helper.make_opsetid(domain, version) for domain, version in index.opsets.items())
+    nodes = [operation.node for operation in plan.operations if operation.node is not None]
+    model = submodel(scope, nodes, [each.outputs[0] for each in plan.operations if each.node is None])
+    model.ir_version = max(4, model.ir_version)
+    if not model.opset_import:  # the first IR versions imply it
+        model.opset_import.extend(helper.make_opsetid(*each) for each in index.opsets.items())
     graph = model.graph
     graph.name = "selection"
-    for operation in plan.operations:
-        if operation.node is not None:
-            node = graph.node.add()
-            node.CopyFrom(operation.node.proto)
-            node.output[:] = [f"{name} (replaced)" if name in given else name for name in operation.outputs]
-        elif (home := scope.home(operation.outputs[0])) and (tensor := home.initializer(operation.outputs[0])):
-            kept = graph.initializer if isinstance(tensor.proto, TensorProto) else graph.sparse_initializer
-            kept.add().CopyFrom(tensor.proto)  # type: ignore[arg-type]
+    for node, operation in zip(graph.node, (each for each in plan.operations if each.node is not None), strict=True):
+        node.output[:] = [f"{name} (replaced)" if name in given else name for name in operation.outputs]
     for name in plan.inputs:
         known, actual = document.checker.type_of(scope, name), type_of_value(given[name])
         open_type = known if known.inner else ValueType(actual.kind, actual.element, actual.shape, actual.inner)

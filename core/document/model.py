@@ -8,8 +8,7 @@ from onnx import ModelProto
 
 from onnxlens.core.display import Displayed
 from onnxlens.core.document.document import Document
-from onnxlens.core.document.graphs import Graph, GraphParts, name_of
-from onnxlens.core.document.handles import Node, Problem, Value, problem_from
+from onnxlens.core.document.handles import Graph, GraphParts, Node, Problem, Value, name_of, problem_from
 from onnxlens.core.document.mappings import Metadata
 from onnxlens.core.document.saving import refuse_if_invalid, save_document
 from onnxlens.core.document.script import export_script, script_source

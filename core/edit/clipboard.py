@@ -19,6 +19,7 @@ from onnxlens.core.graph.constants import find_stored, is_constant
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope, by_order
 from onnxlens.core.graph.names import Names
 from onnxlens.core.graph.protos import copy_of, rename_in
+from onnxlens.core.graph.submodel import submodel
 from onnxlens.core.graph.tensor_fields import tensors_in
 from onnxlens.core.graph.text import text
 from onnxlens.core.graph.traversal import called_functions, with_bodies
@@ -37,30 +38,10 @@ def copy_nodes(editor: Editor, nodes: Iterable[GraphNode]) -> bytes:
         chosen = sorted(set(nodes), key=by_order)
         if len({node.scope for node in chosen}) != 1:
             raise EditError("Nodes of different graphs cannot be copied together." if chosen else "No node is chosen.")
-        scope, model = chosen[0].scope, ModelProto(ir_version=index.proto.ir_version)
-        model.metadata_props.add(key=_MARK[0], value=_MARK[1])
-        made = {name for node in chosen for name in node.outputs}
-        for name in dict.fromkeys(name for node in chosen for name in node.reads if name and name not in made):
-            home = scope.home(name)
-            if home and (producer := home.producer(name)) and is_constant(producer):
-                model.graph.node.add().CopyFrom(producer.proto)
-            elif home and (tensor := home.initializer(name)):
-                stored = (
-                    model.graph.initializer if isinstance(tensor.proto, TensorProto) else model.graph.sparse_initializer
-                )
-                stored.append(tensor.proto)  # type: ignore[arg-type]
-            else:
-                model.graph.input.append(helper.make_value_info(name, type_to_proto(editor.type_of(scope, name))))
         for node in chosen:
             require_alive(node)
-            model.graph.node.add().CopyFrom(node.proto)
-        everything = list(with_bodies(chosen))
-        for function in called_functions(chosen):
-            model.functions.add().CopyFrom(function.proto)  # type: ignore[arg-type]
-        versions = {node.domain: node.scope.opset(node.domain) for node in reversed(everything)}
-        model.opset_import.extend(
-            helper.make_opsetid(domain, version) for domain, version in versions.items() if version
-        )
+        model = _with_constants(editor, chosen)
+        model.metadata_props.add(key=_MARK[0], value=_MARK[1])
         tensors = [index.store.tensor(proto) for proto in tensors_in(model)]
         if fault := next(filter(None, (tensor.fault() for tensor in tensors)), None):
             raise EditError(fault[1])
@@ -68,6 +49,27 @@ def copy_nodes(editor: Editor, nodes: Iterable[GraphNode]) -> bytes:
             raise EditError("These nodes read more than 1 GiB of weights, which is too much to copy.")
         index.store.fill(model)
         return model.SerializeToString()
+
+
+def _with_constants(editor: Editor, nodes: list[GraphNode]) -> ModelProto:
+    scope, made = nodes[0].scope, {name for node in nodes for name in node.outputs}
+    constants, initializers, inputs = [], [], []
+    for name in dict.fromkeys(name for node in nodes for name in node.reads if name and name not in made):
+        home = scope.home(name)
+        if home and (producer := home.producer(name)) and is_constant(producer):
+            constants.append(producer)
+        elif home and home.has_initializer(name):
+            initializers.append(name)
+        else:
+            inputs.append(helper.make_value_info(name, type_to_proto(editor.type_of(scope, name))))
+    model = submodel(scope, [*constants, *nodes], initializers, inputs)
+    # A paste adds the functions and imports in the order in which they stand here, and should add no unused import.
+    called = [body.proto for body in called_functions(nodes)]
+    model.functions.sort(key=called.index)
+    versions = {node.domain: node.scope.opset(node.domain) for node in reversed(list(with_bodies(nodes)))}
+    del model.opset_import[:]
+    model.opset_import.extend(helper.make_opsetid(domain, version) for domain, version in versions.items() if version)
+    return model
 
 
 def paste_nodes(editor: Editor, scope: Scope, data: bytes) -> list[GraphNode]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from onnx import FunctionProto, GraphProto, ModelProto, ValueInfoProto
+from onnx import GraphProto, ModelProto, ValueInfoProto
 
 from onnxlens.core.debug.request import leaving_values, scope_of, selected, value_names
 from onnxlens.core.document.document import Document
@@ -16,8 +16,9 @@ from onnxlens.core.graph.constants import is_constant
 from onnxlens.core.graph.index import GraphNode, Scope, by_order
 from onnxlens.core.graph.names import Names
 from onnxlens.core.graph.protos import copy_of, defined_in, rename_in
-from onnxlens.core.graph.text import canonical_domain, text
-from onnxlens.core.graph.traversal import called_functions, enclosing, graphs_in, nodes_in, topological_order
+from onnxlens.core.graph.submodel import submodel
+from onnxlens.core.graph.text import text
+from onnxlens.core.graph.traversal import enclosing, graphs_in, nodes_in, topological_order
 from onnxlens.core.graph.types import UNKNOWN, ValueType, type_from_proto, type_to_proto
 from onnxlens.core.operators.facts import completed
 from onnxlens.core.operators.usage import without_shape
@@ -48,6 +49,8 @@ def extract(
     with document.index.lock:
         selection = None if nodes is None else selected(model, nodes)
         part = _Part(document, _names(inputs), _names(outputs), selection, examples or {})
+        if any(each.ref_attr_name for node in nodes_in(each.proto for each in part.nodes) for each in node.attribute):
+            raise TransformError("These nodes take attributes from their function's caller. Inline the function first.")
         return model_from(part.model(), document.index.store, document.file.data_folder)
 
 
@@ -65,7 +68,7 @@ def cutting(model: Model, inputs: list[str], outputs: list[str]) -> Recipe:
             part = _Part(document, inputs, outputs, None, {})
             if part.scope is not document.index.main:
                 raise TransformError("Only the main graph can be cut. Extract a part of a subgraph instead.")
-            graph = part.graph()
+            graph = part.model().graph
         kept = {draft.twins[node]: proto for node, proto in zip(part.nodes, graph.node, strict=True)}
         for node in reversed(list(main.nodes)):
             if node not in kept:
@@ -144,19 +147,28 @@ class _Part:
         orders = (topological_order(scope) for scope in self._around())
         return [node for order, tangled in orders for node in (*order, *sorted(tangled, key=by_order)) if node in nodes]
 
-    def graph(self) -> GraphProto:
+    def model(self) -> ModelProto:
+        index = self._document.index
+        weights = [
+            name
+            for scope in self._around()
+            for name in dict.fromkeys([*scope.initializers, *scope.sparse_initializers])
+            if name in self._weights and self.scope.home(name) is scope
+        ]
+        model = submodel(self.scope, self.nodes, weights)
+        model.ClearField("ir_version")  # it is copied with the other fields, if the model has it
+        for field, value in index.proto.ListFields():
+            if field.name in ("metadata_props", "configuration"):
+                getattr(model, field.name).extend(value)
+            elif field.message_type is None:
+                setattr(model, field.name, text(value) if isinstance(value, bytes) else value)
+        self._declare(model.graph)
+        return model
+
+    def _declare(self, graph: GraphProto) -> None:
+        """Give the graph its name, inputs, outputs, value_info and annotations."""
         main = self._document.index.main
-        graph = GraphProto(name=text(self.scope.proto.name) or "part")
-        for node in self.nodes:
-            graph.node.add().CopyFrom(node.proto)
-        for scope in self._around():
-            for entries, field in (
-                (scope.initializers, "initializer"),
-                (scope.sparse_initializers, "sparse_initializer"),
-            ):
-                for name, tensor in zip(entries.names, entries.items, strict=True):
-                    if name in self._weights and self.scope.home(name) is scope:
-                        getattr(graph, field).append(tensor)
+        graph.name = text(self.scope.proto.name) or "part"
         graph.input.extend(self._declaration(name, is_input=True) for name in self.inputs)
         graph.input.extend(each for each in main.proto.input if text(each.name) in self._weights)  # type: ignore[union-attr,misc]
         if self._document.index.proto.ir_version < 4:
@@ -175,7 +187,6 @@ class _Part:
             graph.quantization_annotation.extend(
                 each for each in main.proto.quantization_annotation if text(each.tensor_name) in present
             )
-        return graph
 
     def _drop_given_outputs(self, graph: GraphProto) -> None:
         """A node that is needed for one output may also make a value that is now an input."""
@@ -195,26 +206,6 @@ class _Part:
         if is_input and without_shape(known) is UNKNOWN:
             raise TransformError(f"The type of {quoted(name)} is not known, so it cannot be an input. Set its type.")
         return ValueInfoProto(name=name, type=None if known.kind == "unknown" else type_to_proto(known))
-
-    def model(self) -> ModelProto:
-        index, graph = self._document.index, self.graph()
-        if any(each.ref_attr_name for node in nodes_in(graph.node) for each in node.attribute):
-            raise TransformError("These nodes take attributes from their function's caller. Inline the function first.")
-        model = ModelProto()
-        for field, value in index.proto.ListFields():
-            if field.name in ("opset_import", "metadata_props", "configuration"):
-                getattr(model, field.name).extend(value)
-            elif field.message_type is None:
-                setattr(model, field.name, text(value) if isinstance(value, bytes) else value)
-        model.graph.CopyFrom(graph)
-        called = called_functions(self.nodes)
-        model.functions.extend(each.proto for each in index.function_scopes if each in called)  # type: ignore[misc]
-        if isinstance(root := self.scope.root.proto, FunctionProto):
-            own = {canonical_domain(each.domain) for each in root.opset_import}
-            others = [copy_of(each) for each in model.opset_import if canonical_domain(each.domain) not in own]
-            del model.opset_import[:]
-            model.opset_import.extend([*root.opset_import, *others])
-        return model
 
 
 def _rename_namesakes(graph: GraphProto, names: set[str]) -> None:

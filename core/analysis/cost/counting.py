@@ -12,9 +12,10 @@ from onnxlens.core.graph.constants import find_weight, is_constant
 from onnxlens.core.graph.elements import ELEMENTS
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
 from onnxlens.core.graph.protos import bind_attributes, rename_in
+from onnxlens.core.graph.submodel import submodel
 from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.graph.text import text
-from onnxlens.core.graph.traversal import topological_order
+from onnxlens.core.graph.traversal import called_functions, topological_order
 from onnxlens.core.graph.types import ValueType, type_to_proto
 from onnxlens.core.operators.cost_context import CostContext, multiply_accumulates, repeats_rule
 from onnxlens.core.operators.facts import Fact
@@ -196,19 +197,12 @@ def _sizes(tensors: list[Tensor]) -> tuple[int, int]:
 
 def _body_as_model(call: GraphNode) -> ModelProto:
     """With the caller's attributes put in, and the inputs that it omits left empty."""
-    function, index = call.function, call.scope.index
+    function = call.function
     assert function is not None
-    model = ModelProto(ir_version=index.proto.ir_version)
-    model.opset_import.extend([*index.proto.opset_import, *getattr(function.proto, "opset_import", ())])
+    model = submodel(function, function.nodes)
+    if function in called_functions(function.nodes):  # a call of itself then counts as unknown
+        model.functions.remove(function.proto)  # type: ignore[arg-type]
     given = {text(each.name): each for each in (*getattr(function.proto, "attribute_proto", ()), *call.proto.attribute)}
-    called = [function]
-    for body in called:
-        called += {
-            inner for scope in body.walk() for node in scope.nodes if (inner := node.function) and inner not in called
-        }
-    model.functions.extend(body.proto for body in called[1:])  # type: ignore[misc]
-    for proto in function.proto.node:
-        model.graph.node.add().CopyFrom(proto)
     rename_in(model.graph, {formal: "" for k, formal in enumerate(function.inputs) if not any(call.inputs[k : k + 1])})
     bind_attributes(model.graph, given)
     return model
