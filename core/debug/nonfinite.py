@@ -7,31 +7,24 @@ import numpy as np
 
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.operators.record import Trait, has_trait
 from onnxlens.core.operators.values import Value, arrays_in
 from onnxlens.core.wording import count
 
-_FROM_ATTRIBUTES = ("Constant", "ConstantOfShape")
-_ELEMENTWISE = frozenset(["Add", "Sub", "Mul", "Div", "Pow", "Sum", "Mean", "Exp", "Log", "Cast", "Neg", "Reciprocal"])
-_CARRYING_MASKS = frozenset(
-    [
-        *("Add", "Where", "Min", "Max", "Mul", "Div", "Cast", "CastLike", "Identity", "Trilu"),
-        *("Reshape", "Flatten", "Squeeze", "Unsqueeze", "Expand", "Slice", "Concat", "Tile", "Transpose", "Gather"),
-    ]
-)
-_TAKING_MASKS = ("Softmax", "LogSoftmax", "Attention", "MultiHeadAttention")
+_CARRYING_MASKS = (Trait.CARRIES_MASK, Trait.SELECTS, Trait.CASTS, Trait.MOVES, Trait.JOINS)
 _MOST_FOLLOWED = 400
 
 
 def made_nonfinite(node: GraphNode, inputs: Sequence[Value], outputs: Sequence[Value]) -> str:
     """Such as '3 NaN' if the node makes NaN from NaN-free inputs or inf from finite ones, and else ''."""
     made = _not_finite(outputs)
-    if not made or node.op_type in _FROM_ATTRIBUTES:
+    if not made or has_trait(node, Trait.FILLS):
         return ""
     with np.errstate(all="ignore"):
         taken = _not_finite(inputs)
         if (nans := sum(int(np.isnan(array).sum()) for array in made)) and not any(np.isnan(x).any() for x in taken):
             return count(nans, "NaN", "NaN")
-        if node.op_type in _ELEMENTWISE and len(made) == 1 and _broadcast_to(inputs, made[0]):
+        if has_trait(node, Trait.ELEMENTWISE) and len(made) == 1 and _broadcast_to(inputs, made[0]):
             fresh = np.asarray(np.isinf(made[0]))
             for array in taken:  # element by element, so that a mask's -inf does not hide an overflow beside it
                 fresh = fresh & np.isfinite(array)
@@ -72,9 +65,9 @@ def _reaches_softmax(node: GraphNode) -> bool:
     pending, seen = [node], {node}
     for maker in pending:
         for reader in (each for name in maker.outputs for each in list(maker.scope.consumers.get(name, ()))):
-            if reader.op_type in _TAKING_MASKS:
+            if has_trait(reader, Trait.TAKES_MASK):
                 return True
-            if reader.op_type in _CARRYING_MASKS and reader not in seen and len(seen) < _MOST_FOLLOWED:
+            if has_trait(reader, *_CARRYING_MASKS) and reader not in seen and len(seen) < _MOST_FOLLOWED:
                 seen.add(reader)
                 pending.append(reader)
     return False

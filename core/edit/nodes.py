@@ -21,9 +21,9 @@ from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.text import canonical_domain, text, texts
 from onnxlens.core.graph.traversal import is_read, scopes_inside
 from onnxlens.core.operators.attributes import attribute_kind, make_attribute
+from onnxlens.core.operators.record import Trait, has_trait
 from onnxlens.core.operators.registry import operators, schema_of
 from onnxlens.core.operators.schema import Parameter
-from onnxlens.core.operators.usage import is_random
 from onnxlens.core.wording import quoted
 
 _MOST_SLOTS = 10_000  # so that a mistyped position does not make millions of empty inputs
@@ -230,7 +230,7 @@ def can_take_over(node: GraphNode, source: str, output: str) -> bool:
 
 def _draws(node: GraphNode) -> bool:
     if node.op_type != "Dropout":
-        return is_random(node)
+        return has_trait(node, Trait.RANDOM)
     training = "".join(node.inputs[2:3])
     stored = find_constant(node.scope, training)
     return bool(stored.array().any() if stored else training)

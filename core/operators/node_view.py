@@ -173,7 +173,7 @@ class NodeView:
         self._unread.pop(name, None)
         attribute = self._attributes[name]
         if attribute.ref_attr_name:
-            raise UndecidedError(f"its {name} comes from its function's caller")
+            raise UndecidedError(f"its {name} comes from its function's caller: inline the function first")
         if kind and (found := attribute_kind(attribute)) != kind:
             sentence = f"attribute {quoted(name)} must be {kind_phrase(kind)}, not {kind_phrase(found)}"
             raise ConflictError(sentence, name, "attribute-type")
@@ -251,20 +251,17 @@ class NodeView:
 class GraphNodeView(NodeView):
     """A node in its graph, where the facts are those that `fact_of` gives and weights of any size can be read."""
 
-    def __init__(
-        self,
-        node: GraphNode,
-        fact_of: FactOf = lambda scope, name: NOTHING,
-        attributes: Mapping[str, AttributeProto] | None = None,
-    ) -> None:
-        scope = node.scope
-        if attributes is None:
-            attributes = {text(each.name): each for each in reversed(node.proto.attribute)}
-        opset, store = scope.opset(node.domain) or 0, scope.index.store
-        super().__init__(
-            node.op_type, opset, schema_of(node), attributes, store, node.inputs, node.outputs, self._look_up
-        )
+    def __init__(self, node: GraphNode, fact_of: FactOf = lambda scope, name: NOTHING) -> None:
+        opset, store = node.scope.opset(node.domain) or 0, node.scope.index.store
+        super().__init__(node.op_type, opset, schema_of(node), {}, store, node.inputs, node.outputs, self._look_up)
         self.node, self.fact_of = node, fact_of
+        self.follow_node()
+
+    def follow_node(self) -> None:
+        """Read the node again after an edit."""
+        node = self.node
+        self.op_type, self.inputs, self.outputs = node.op_type, node.inputs, node.outputs
+        self._attributes = {text(each.name): each for each in reversed(node.proto.attribute)}
 
     def _look_up(self, position: int) -> Fact:
         return self.fact_of(self.node.scope, self.inputs[position])

@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple
 from onnx import AttributeProto, TensorProto
 
 from onnxlens.core.graph.elements import ELEMENTS, element_named
-from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.graph.text import text
 from onnxlens.core.graph.types import UNKNOWN, Kind, ValueType
 from onnxlens.core.operators import choices
@@ -198,7 +197,3 @@ def refuse_type(schema: Schema, parameter: Parameter, given: ValueType) -> str:
     if len(allowed) > _TYPES_LISTED:
         return "which it does not support at this opset."
     return f"and must be {'one of ' * (len(allowed) > 1)}{', '.join(map(str, allowed))}."
-
-
-def is_random(node: GraphNode) -> bool:
-    return node.op_type in ("Bernoulli", "Dropout", "Multinomial") or node.op_type.startswith("Random")

@@ -14,7 +14,7 @@ from onnxlens.core.graph.text import text
 from onnxlens.core.graph.types import type_to_proto
 from onnxlens.core.operators.kernel import Body, Call, Calls, Compute, Kernel, KernelNode
 from onnxlens.core.operators.node_inference import RunGuard
-from onnxlens.core.operators.node_view import GraphNodeView, is_annotation, unread_attributes
+from onnxlens.core.operators.node_view import NodeView, is_annotation, unread_attributes
 from onnxlens.core.operators.record import Trait, has_trait
 from onnxlens.core.operators.registry import operators
 from onnxlens.core.operators.values import Value, frozen, type_of_value
@@ -202,8 +202,11 @@ class _SchemaFunction:
             elif spec.required:
                 raise RunError(f"attribute {quoted(name)} is missing")
         self._opset = opset
-        self._guard = RunGuard(GraphNodeView(node, attributes=attributes))
         self._store = node.scope.index.store
+        schema = operators.find(node.op_type, node.domain, opset)
+        self._guard = RunGuard(
+            NodeView(node.op_type, opset, schema, attributes, self._store, node.inputs, node.outputs)
+        )
         self._imports = [OperatorSetIdProto(domain="", version=node.scope.opset("") or _newest_opsets()[""])]
         self._bodies: dict[Hashable, PlannedBody] = {}
 

@@ -18,6 +18,7 @@ from onnxlens.core.graph import dims
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.graph.traversal import called_functions, nodes_within
 from onnxlens.core.graph.types import Dim, Shape
+from onnxlens.core.operators.record import Trait, has_trait
 from onnxlens.core.run.interpreter import Interpreter
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.inlining import inline_call
@@ -25,10 +26,6 @@ from onnxlens.core.transform.report import TransformError
 from onnxlens.core.wording import quoted
 
 Repair = Callable[[], None]
-_BROADCASTING = """Add Sub Mul Div Pow Mod Min Max Sum Mean Where And Or Xor Equal Less LessOrEqual Greater
-    GreaterOrEqual PRelu""".split()  # noqa: SIM905
-_SUMMARISING = ("Shape", "Size", "CastLike", "NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss", "ArgMax", "ArgMin")
-_CONTRACTING = ("MatMul", "Gemm", "Einsum")
 
 
 class Batch:
@@ -93,11 +90,11 @@ class Batch:
 
     def _loses_batch(self, node: GraphNode) -> bool:
         having = [bool(self._axes(self._shape(node, name))) for name in node.inputs if name]
-        if not any(having) or node.op_type in _SUMMARISING or node.op_type.startswith("Reduce") or node.subgraphs:
+        if not any(having) or has_trait(node, Trait.REDUCES) or node.subgraphs:
             return False
         shapes = [self._shape(node, name) for name in node.outputs if name]
         is_fixed = all(shape is not None and None not in shape and not self._axes(shape) for shape in shapes)
-        return bool(shapes) and is_fixed and not (node.op_type in _CONTRACTING and all(having[:2]))
+        return bool(shapes) and is_fixed and not (has_trait(node, Trait.CONTRACTS) and all(having[:2]))
 
     def _diagnose(self, node: GraphNode) -> Repair | None:
         shapes = [self._shape(node, name) for name in node.inputs]
@@ -120,7 +117,7 @@ class Batch:
                 return self._spread(node, [(position, axis) for position in range(len(shapes)) for axis in spots])
             case "LSTM" | "GRU" | "RNN" if axes == [0 if self._draft.attribute(node, "layout") else 1]:
                 return self._spread(node, [(4, 0), (5, axes[0]), (6, axes[0])])
-            case op_type if op_type in _BROADCASTING and self._size > 1:
+            case _ if has_trait(node, Trait.BROADCASTS) and self._size > 1:
                 ends = {len(shape) - axis for shape in shapes if shape for axis in self._axes(shape)}
                 spots_from_end = [(k, len(shape or ()) - end) for k, shape in enumerate(shapes) for end in ends]
                 return self._spread(node, spots_from_end, broadcasts=True)

@@ -20,9 +20,8 @@ from onnxlens.core.graph.tensor_fields import tensors_in
 from onnxlens.core.graph.tensors import TensorStore
 from onnxlens.core.graph.traversal import all_scopes
 from onnxlens.core.graph.types import UNKNOWN, ValueType
-from onnxlens.core.operators.attributes import attribute_kind, attribute_value, kind_phrase
 from onnxlens.core.operators.facts import NOTHING, Fact
-from onnxlens.core.operators.registry import schema_of
+from onnxlens.core.operators.node_view import ConflictError, GraphNodeView, UndecidedError
 from onnxlens.core.progress import Progress
 from onnxlens.core.transform.report import TransformError
 
@@ -131,12 +130,10 @@ class Draft(Editor):
 
     def attribute(self, node: GraphNode, name: str, default: Any = None) -> Any:
         """The node's value, or else the schema's default, or else `default`."""
-        spec = schema.attributes.get(name) if (schema := schema_of(node)) else None
-        if (found := node.attribute(name)) is None:
-            return default if spec is None or spec.default is None else spec.default
-        if spec and attribute_kind(found) != spec.kind:
-            raise TransformError(f"Fix {node.describe()} first: its {name} must be {kind_phrase(spec.kind)}.", [node])
-        return attribute_value(found, self.store)
+        try:
+            return GraphNodeView(node).attribute(name, default)
+        except (ConflictError, UndecidedError) as error:
+            raise TransformError(f"Fix {node.describe()} first: {error}.", [node]) from None
 
 
 def _is_mostly_external(index: ModelIndex) -> bool:

@@ -13,19 +13,20 @@ from onnxlens.core.graph.protos import lowest_ir_version
 from onnxlens.core.graph.text import text
 from onnxlens.core.graph.traversal import nodes_within
 from onnxlens.core.operators import choices
+from onnxlens.core.operators.node_view import ConflictError, UndecidedError
+from onnxlens.core.operators.opset_rewriter import BlockedError, OpsetRewriter, downgrade, upgrade
+from onnxlens.core.operators.record import operator_of
 from onnxlens.core.operators.registry import newest_opset, operators
 from onnxlens.core.operators.schema import Schema, parameter_at, parameter_label
 from onnxlens.core.progress import Progress
 from onnxlens.core.transform.draft import Draft
-from onnxlens.core.transform.opsets.crossing import BlockedError, Crossing
-from onnxlens.core.transform.opsets.expanding import expand
-from onnxlens.core.transform.opsets.rules import DOWN, UP
+from onnxlens.core.transform.draft_rewriter import DraftRewriter
+from onnxlens.core.transform.expanding import expand
 from onnxlens.core.transform.proposal import Proposal, Recipe, Verify
 from onnxlens.core.transform.report import Report, TransformError, listing
 from onnxlens.core.wording import count, one_line
 
 OLDEST = 7  # ONNX Runtime's, and the first with NumPy's broadcasting
-_FORMER_NAMES = {"Resize": "Upsample", "ScatterElements": "Scatter"}
 # Errors that leave a node's meaning open. Others, such as a type that came later, may be what the conversion is for.
 _UNREADABLE = (
     *("attribute-missing", "attribute-type", "attribute-value", "attribute-malformed"),
@@ -71,8 +72,8 @@ def move_to_opset(draft: Draft, target: int, domain: str = "") -> None:
         revision = draft.index.revision
         try:
             _carry(draft, node, starts[node.scope.root] or target, target)
-        except BlockedError as reason:
-            blocked[node] = sentence(f"{node.describe()}: {reason}.")
+        except (BlockedError, UndecidedError, ConflictError) as reason:
+            blocked[node] = sentence(f"{node.describe()}: {str(reason).rstrip('.')}.")
         draft.changes["Nodes rewritten"] += draft.index.revision != revision
     if blocked:
         heading = f"{count(len(blocked), 'node')} cannot be converted to opset {target}, so nothing was changed:"
@@ -108,17 +109,15 @@ def _is_in_the_way(error: Finding, domain: str, target: int) -> bool:
     if _is_lacking(node, target):
         return error.code in (*_UNREADABLE, "type-constraint")
     start = node.scope.opset(domain) or target
-    rules, borders = UP if target > start else DOWN, range(min(start, target) + 1, max(start, target) + 1)
-    return error.code in _UNREADABLE and not domain and any((node.op_type, border) in rules for border in borders)
+    rules, borders = upgrade if target > start else downgrade, range(min(start, target) + 1, max(start, target) + 1)
+    return error.code in _UNREADABLE and not domain and any(rules.all(operator_of(node), border) for border in borders)
 
 
 def _is_lacking(node: GraphNode, target: int) -> bool:
     """Whether ONNX has the operator at the node's opset, and under none of its names at the target."""
     if target >= (node.scope.opset(node.domain) or 0):
         return False
-    versions = (
-        operators.find(name, node.domain, target) for name in (node.op_type, _FORMER_NAMES.get(node.op_type, ""))
-    )
+    versions = (operators.find(name, node.domain, target) for name in (node.op_type, operator_of(node).former_name))
     return not any(each and each.source == "onnx" and not each.deprecated for each in versions)
 
 
@@ -139,36 +138,40 @@ def _carry(draft: Draft, node: GraphNode, start: int, target: int) -> None:
             continue
         if old is None:
             raise BlockedError(f"it is not an operator of opset {opset}")
-        at, border = Crossing(draft, node, old), max(opset, opset + step)
-        for rule in (UP if step > 0 else DOWN).get((node.op_type, border), ()) if not node.domain else ():
-            rule(at)
+        rewriter, border = DraftRewriter(draft, node, old), max(opset, opset + step)
+        for rule in (upgrade if step > 0 else downgrade).all(operator_of(node), border):
+            rule(rewriter)
         new = operators.find(node.op_type, node.domain, opset + step)
         if new is None or (new.source != "onnx" and old.source == "onnx"):
             raise BlockedError(f"it exists only from opset {old.since_version} on")
         if new.deprecated and step > 0:
             raise BlockedError(f"it was withdrawn at opset {new.since_version}")
         if node.alive:
-            _fit(at, new)
-        for added in at.added:
+            _fit(rewriter, old, new)
+        for added in rewriter.added:
             _carry(draft, added, opset + step, target)
 
 
-def _fit(at: Crossing, new: Schema) -> None:
+def _fit(rewriter: OpsetRewriter, old: Schema, new: Schema) -> None:
     """What every border asks: no attribute or input that the other side lacks, and no default that differs there."""
-    node, old = at.node, at.schema
-    at.drop("consumed_inputs")
+    node = rewriter.node
+    rewriter.drop("consumed_inputs")
     for name in [text(each.name) for each in node.proto.attribute]:
         if name not in new.attributes and name in old.attributes:
-            if (value := at.get(name)) != old.attributes[name].default:
+            if (value := rewriter.attribute(name)) != old.attributes[name].default:
                 raise BlockedError(f"its {name} is {one_line(repr(value), 40)}, and there is no such attribute there")
-            at.drop(name)
-        elif (words := choices.words(new, name)) and words != choices.words(old, name) and at.get(name) not in words:
-            raise BlockedError(f"its {name} {one_line(repr(at.get(name)), 40)} does not exist there")
+            rewriter.drop(name)
+        elif (
+            (words := choices.words(new, name))
+            and words != choices.words(old, name)
+            and rewriter.attribute(name) not in words
+        ):
+            raise BlockedError(f"its {name} {one_line(repr(rewriter.attribute(name)), 40)} does not exist there")
     for name, spec in old.attributes.items():
         other = new.attributes.get(name)
         if other and node.attribute(name) is None and spec.default not in (None, other.default):
-            at.set(name, spec.default, other.kind)
+            rewriter.set(name, spec.default, other.kind)
     if extra := [k for k, name in enumerate(node.inputs) if parameter_at(new.inputs, k) is None]:
         if given := [k for k in extra if node.inputs[k]]:
             raise BlockedError(f"it has no input {parameter_label(old.inputs, given[0])} there")
-        at.keep_inputs(*range(extra[0]))
+        rewriter.keep_inputs(*range(extra[0]))

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from onnxlens.core.analysis.diff.correspondence import Correspondence
-from onnxlens.core.graph.constants import find_stored, is_constant
+from onnxlens.core.graph.constants import find_constant, is_constant
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.operators.record import Trait, has_trait, operator_of
 
 _QUANTISED = "_quantized"  # what ONNX Runtime's quantiser adds to a value's name
-_SCALE_AT = {"QuantizeLinear": 1, "QLinearConv": 6, "QLinearConcat": 0, "QGemm": 7}  # else next to last
-_KEEPING_SCALE = ("MaxPool", "Reshape", "Transpose", "Flatten", "Squeeze", "Unsqueeze", "Gather", "Slice", "Pad")
 _TRUSTED_SHARE = 0.9
 
 
@@ -81,13 +80,12 @@ def _after_round_trip(scope: Scope, name: str) -> str | None:
 def _grid(scope: Scope, name: str) -> Grid | None:
     """Of the output of a quantising operator with one constant scale."""
     node, passed = scope.producer(name), set()
-    while node and node.op_type in _KEEPING_SCALE and node.inputs and node not in passed:
+    while node and has_trait(node, Trait.MOVES, Trait.SELECTS) and node.inputs and node not in passed:
         passed.add(node)
         node = scope.producer(node.inputs[0])
-    if node is None or not (node.op_type in _SCALE_AT or node.op_type.startswith("QLinear")):
+    if node is None or (at := operator_of(node).output_scale) is None:
         return None
-    at = _SCALE_AT.get(node.op_type, len(node.inputs) - 2)
-    scale, zero = (find_stored(scope, each) for each in [*node.inputs[at : at + 2], "", ""][:2])
+    scale, zero = (find_constant(scope, each) for each in [*node.inputs[at : at + 2], "", ""][:2])
     if scale is None or scale.size != 1:
         return None
     return Grid(float(scale.elements(0, 1)[0]), float(zero.elements(0, 1)[0]) if zero else 0)

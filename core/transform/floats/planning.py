@@ -13,18 +13,16 @@ from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.traversal import nodes_within
 from onnxlens.core.graph.types import ValueType
 from onnxlens.core.operators.facts import MOST_ITEMS
+from onnxlens.core.operators.record import Trait, has_trait, operator_named
 from onnxlens.core.operators.registry import schema_of
 from onnxlens.core.operators.schema import Parameter, Schema, parameter_at
 from onnxlens.core.operators.usage import allowed_types
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.inlining import inline_call
-from onnxlens.core.transform.passes.knowledge import QUANTISERS
 from onnxlens.core.transform.report import TransformError
 
 FLOATS = frozenset([TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.BFLOAT16])
 TYPE_ATTRIBUTES = ("to", "dtype", "output_datatype")
-_INTEGER_LAYERS = ("MatMulInteger", "ConvInteger", "DynamicQuantizeLinear")
-_CONTROL = ("If", "Loop", "Scan")
 Place = tuple[Scope, str]
 
 
@@ -76,7 +74,9 @@ def _has_own_types(draft: Draft, function: Scope, body: list[GraphNode]) -> bool
 
 def stays_wide(schema: Schema) -> bool:
     """Half precision cannot count past 2,048, and runtimes draw no random numbers or windows in it."""
-    return schema.name in ("Range", "OneHot") or any(name in schema.attributes for name in TYPE_ATTRIBUTES[1:])
+    return Trait.COUNTS in operator_named(schema.domain, schema.name).traits or any(
+        name in schema.attributes for name in TYPE_ATTRIBUTES[1:]
+    )
 
 
 def accepts(schema: Schema, parameter: Parameter | None, element: int) -> bool:
@@ -135,7 +135,7 @@ class Plan:
         for position in ins:
             self.wants[node][position] = self._target
         self.new |= {(scope, node.outputs[position]): self._target for position in outs}
-        if node.op_type in ("Cast", "Shape", "Size") and not node.domain and reads:
+        if (is_cast or has_trait(node, Trait.READS_SHAPE)) and reads:
             self.wants[node][0] *= find_stored(scope, node.inputs[0]) is not None
         return bool(ins or outs)
 
@@ -143,7 +143,7 @@ class Plan:
         """Arithmetic on sizes, such as a Resize's, has to stay exact."""
         scope = node.scope
         sources = [name for name in node.inputs if name and find_stored(scope, name) is None]
-        if node.op_type not in ("Shape", "Size"):
+        if not has_trait(node, Trait.READS_SHAPE):
             if not sources or not all((scope.home(name), name) in self._sizes for name in sources):
                 return False
             shapes = (self._draft.type_of(scope, name).shape for name in node.outputs)
@@ -151,12 +151,12 @@ class Plan:
             if not all(isinstance(size, int) and size <= MOST_ITEMS for size in sizes):
                 return False
         self._sizes.update((scope, name) for name in node.outputs)
-        return node.op_type not in ("Shape", "Size")
+        return not has_trait(node, Trait.READS_SHAPE)
 
     def _scales_integers(self, node: GraphNode) -> bool:
         """The sums of a quantised layer are huge, and their scales tiny, until a Mul has brought the two together."""
         scope = node.scope
-        if node.op_type in _INTEGER_LAYERS:
+        if has_trait(node, Trait.UNSCALED):
             self._unscaled.update((scope, name) for name in node.outputs)
         if node.op_type not in ("Cast", "Mul", "Add") or not any(
             (scope, name) in self._unscaled for name in node.inputs
@@ -174,13 +174,13 @@ class Plan:
         if node.function:
             return floats if node.function in self._choice.functions else ([], [])
         schema, types = schema_of(node), list(self._types_around(node))
-        if schema is None or node.op_type in (*QUANTISERS, "BitCast") or any(each.kind == "unknown" for each in types):
+        if schema is None or has_trait(node, Trait.KEEPS_TYPES) or any(each.kind == "unknown" for each in types):
             return [], []
         if node.domain == "ai.onnx.ml":  # their numbers are in attributes, whose type must stay that of the input
             return [], []
         if stays_wide(schema) and self._target != TensorProto.FLOAT:
             return [], []
-        if node.op_type in _CONTROL:
+        if has_trait(node, Trait.RUNS_GRAPHS):
             is_typed = all(each.element for each in types if each.kind == "tensor")
             return floats if is_typed and accepts(schema, schema.outputs[0], self._target) else ([], [])
         if node.subgraphs or not all(each.kind == "tensor" and each.element for each in types):

@@ -1,7 +1,6 @@
 """Weights stored as small integers, each behind a DequantizeLinear."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -15,11 +14,15 @@ from onnxlens.core.errors import RunError
 from onnxlens.core.graph.constants import find_constant, find_stored, is_constant
 from onnxlens.core.graph.elements import ELEMENTS, Array
 from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.operators.cost_context import WeightAxes, weight_rule
+from onnxlens.core.operators.node_view import ConflictError, GraphNodeView, UndecidedError
+from onnxlens.core.operators.record import Trait, has_trait, operator_of
 from onnxlens.core.run.interpreter import Interpreter
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.floats.planning import FLOATS, Choice
 from onnxlens.core.transform.floats.tensors import Losses, derived, readable
 from onnxlens.core.transform.opset import move_to_opset
+from onnxlens.core.transform.passes.knowledge import refers_to_caller
 from onnxlens.core.transform.report import some
 from onnxlens.core.wording import quoted
 
@@ -27,13 +30,7 @@ BLOCK = 32  # int4 weights that share a scale
 _FEWEST = 64  # elements; fewer save less than their scales and their node take
 
 
-@dataclass(frozen=True)
-class _Role:
-    channels: int  # the axis of the outputs, each of which gets its own scale
-    summed: int | None = None  # the axis along which int4 is cut into blocks
-
-
-def _roles(draft: Draft, scope: Scope, name: str, rank: int) -> Iterator[tuple[GraphNode, _Role | None]]:
+def _roles(draft: Draft, scope: Scope, name: str, rank: int) -> Iterator[tuple[GraphNode, WeightAxes | None]]:
     """Each node that uses a tensor, and how. None for a use that is not a weight's."""
     for node in scope.readers(name):
         for inner in node.subgraphs:
@@ -43,32 +40,20 @@ def _roles(draft: Draft, scope: Scope, name: str, rank: int) -> Iterator[tuple[G
                 yield from _roles(draft, node.function, node.function.inputs.names[position], rank)
             elif node.op_type == "Identity":
                 yield from _roles(draft, scope, node.outputs[0], rank)
-            elif node.op_type == "Transpose":
-                perm = draft.attribute(node, "perm")
-                perm = perm if isinstance(perm, list) else list(range(rank))[::-1]
+            elif node.op_type == "Transpose" and not refers_to_caller(node):
+                perm = draft.attribute(node, "perm") or list(range(rank))[::-1]
                 for reader, role in _roles(draft, scope, node.outputs[0], rank):
-                    yield (
-                        reader,
-                        role and _Role(perm[role.channels], None if role.summed is None else perm[role.summed]),
-                    )
-            elif node.op_type not in ("Shape", "Size"):
-                yield node, _role(draft, node, position, rank)
+                    yield reader, role and WeightAxes(perm[role.channels], perm[role.summed])
+            elif not has_trait(node, Trait.READS_SHAPE):
+                yield node, _role(node, position, rank)
 
 
-def _role(draft: Draft, node: GraphNode, position: int, rank: int) -> _Role | None:
-    match node.op_type, position:
-        case "MatMul" | "Gemm", 0 | 1:
-            flipped = bool(draft.attribute(node, "transB" if position else "transA")) == bool(position)
-            return _Role(rank - 2, rank - 1) if flipped else _Role(rank - 1, rank - 2)
-        case "Conv", 1:
-            return _Role(0, 1)
-        case "ConvTranspose", 1:
-            return _Role(1, 0)
-        case "Gather", 0 if draft.attribute(node, "axis") == 0:
-            return _Role(0, rank - 1)
-        case "LSTM" | "GRU" | "RNN", 1 | 2 if rank == 3:
-            return _Role(1, 2)
-    return None
+def _role(node: GraphNode, position: int, rank: int) -> WeightAxes | None:
+    rule = weight_rule.find(operator_of(node), node.scope.opset(node.domain) or 1)
+    try:
+        return rule(GraphNodeView(node), position, rank) if rule else None
+    except (ConflictError, UndecidedError):
+        return None
 
 
 def quantize_weights(draft: Draft, element: int, choice: Choice) -> None:
@@ -91,7 +76,7 @@ def quantize_weights(draft: Draft, element: int, choice: Choice) -> None:
         draft.note(f"These hold NaN or infinity, and stay as they were: {some(skipped)}.")
 
 
-def _find_weights(draft: Draft, choice: Choice) -> dict[tuple[Scope, str], _Role]:
+def _find_weights(draft: Draft, choice: Choice) -> dict[tuple[Scope, str], WeightAxes]:
     found = {}
     for scope in draft.scopes():
         for name in [
@@ -117,13 +102,13 @@ def _find_weights(draft: Draft, choice: Choice) -> dict[tuple[Scope, str], _Role
     return found
 
 
-def _quantize(draft: Draft, scope: Scope, name: str, role: _Role, element: int, losses: Losses) -> bool:
+def _quantize(draft: Draft, scope: Scope, name: str, role: WeightAxes, element: int, losses: Losses) -> bool:
     tensor = find_stored(scope, name)
     assert tensor is not None
     values = readable(tensor)
     if not np.isfinite(values).all():
         return False
-    blocked = role.summed if element == TensorProto.INT4 and tensor.shape[role.summed or 0] >= BLOCK else None
+    blocked = role.summed if element == TensorProto.INT4 and tensor.shape[role.summed] >= BLOCK else None
     scales = _scales(values, role.channels, blocked, 7 if element == TensorProto.INT4 else 127)
     to_steps = partial(_steps, scales=scales, axis=blocked, element=element)
     steps = to_steps(values)

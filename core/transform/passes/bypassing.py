@@ -8,7 +8,7 @@ from onnxlens.core.edit.nodes import bypass_node, can_take_over, set_node_inputs
 from onnxlens.core.edit.steps import Splice
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.traversal import is_read
-from onnxlens.core.operators.usage import is_random
+from onnxlens.core.operators.record import Trait, has_trait
 from onnxlens.core.transform.draft import Draft
 
 
@@ -21,7 +21,7 @@ def bypass(draft: Draft, node: GraphNode, equals: Sequence[str]) -> bool:
         return False
     # A pass renames nothing that is of a random operator, whatever its mode.
     if all(
-        can_take_over(node, new, old) and not any(map(is_random, scope.producers[new]))
+        can_take_over(node, new, old) and not any(has_trait(each, Trait.RANDOM) for each in scope.producers[new])
         for old, new in used.items()
         if old in scope.outputs
     ):

@@ -15,14 +15,14 @@ from onnxlens.core.graph.elements import ELEMENTS, Array
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.graph.traversal import is_read, scopes_inside, with_bodies
+from onnxlens.core.operators.record import Trait, has_trait
 from onnxlens.core.operators.run_context import RunContext
-from onnxlens.core.operators.usage import is_random
 from onnxlens.core.progress import Progress
 from onnxlens.core.run.interpreter import execute
 from onnxlens.core.run.planner import Planner
 from onnxlens.core.run.registry import KernelRegistry
 from onnxlens.core.transform.inlining import inline_branch
-from onnxlens.core.transform.passes.knowledge import QUANTISERS, Knowledge, refers_to_caller
+from onnxlens.core.transform.passes.knowledge import Knowledge, refers_to_caller
 from onnxlens.core.wording import byte_size
 
 _LARGEST_RESULT = 2**30  # bytes; a model with more than twice that in one tensor could not be saved inline
@@ -94,7 +94,7 @@ class _Folding:
     def _may_fold(self, node: GraphNode) -> bool:
         """Loops stay, since they need not end."""
         return not refers_to_caller(node) and not any(
-            each.subgraphs or is_random(each) or each.op_type in QUANTISERS for each in with_bodies([node])
+            each.subgraphs or has_trait(each, Trait.RANDOM, Trait.QUANTISER) for each in with_bodies([node])
         )
 
     def _stored(self, name: str) -> Tensor | None:

@@ -20,7 +20,6 @@ from onnxlens.core.operators.facts import INTEGERS
 from onnxlens.core.transform.draft import Draft
 
 _PLACEHOLDERS = ("None", "none", "-1", "unk", "dynamic", "*")  # what exporters call any size that they do not know
-QUANTISERS = ("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear", "DequantizePacked")
 
 
 @dataclass(frozen=True)

@@ -20,10 +20,10 @@ from onnxlens.core.graph.elements import Array
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.graph.traversal import is_read
 from onnxlens.core.graph.types import Shape
+from onnxlens.core.operators.record import Trait, has_trait
 from onnxlens.core.transform.passes.bypassing import bypass
 from onnxlens.core.transform.passes.knowledge import Knowledge, refers_to_caller
 
-_EITHER_ORDER = ("Add", "Mul", "And", "Or")
 _PRECISION: dict[int, float] = {
     TensorProto.FLOAT: 1e-6,
     TensorProto.DOUBLE: 1e-12,
@@ -175,7 +175,7 @@ def _match_node(known: Knowledge, op: Op, node: GraphNode, bound: Bound) -> Iter
         return
     if node.op_type not in op.types or node.domain or node.function or not node.outputs or refers_to_caller(node):
         return
-    swaps = node.op_type in _EITHER_ORDER and len(node.inputs) == 2
+    swaps = has_trait(node, Trait.COMMUTATIVE) and len(node.inputs) == 2
     for inputs in (node.inputs, node.inputs[::-1]) if swaps else (node.inputs,):
         yield from _match_all(known, node, op.inputs, inputs, bound | {op: node})
 

@@ -13,14 +13,13 @@ from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.graph.text import text
 from onnxlens.core.graph.traversal import with_bodies
+from onnxlens.core.operators.record import Trait, has_trait
 from onnxlens.core.operators.registry import schema_of
-from onnxlens.core.operators.usage import is_random
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.passes.bypassing import bypass, can_redirect
-from onnxlens.core.transform.passes.knowledge import QUANTISERS, Knowledge
+from onnxlens.core.transform.passes.knowledge import Knowledge
 
 _HEAD = 4096  # bytes, which tell nearly all weights of one shape apart
-_COMMUTATIVE = ("Add", "Mul", "And", "Or", "Xor", "Equal")
 
 
 def merge_common_nodes(known: Knowledge) -> None:
@@ -41,14 +40,14 @@ def merge_common_nodes(known: Knowledge) -> None:
 def _is_repeatable(node: GraphNode) -> bool:
     """Runtimes look for a quantiser of its own at each node, so those stay apart."""
     return all(
-        not (each.subgraphs or is_random(each) or each.op_type in QUANTISERS)
+        not (each.subgraphs or has_trait(each, Trait.RANDOM, Trait.QUANTISER))
         and (each.function or (each.domain in ("", "ai.onnx.ml") and schema_of(each)))
         for each in with_bodies([node])
     )
 
 
 def _node_key(node: GraphNode) -> Hashable:
-    commutes = node.op_type in _COMMUTATIVE and not node.domain and (node.scope.opset("") or 0) >= 7
+    commutes = has_trait(node, Trait.COMMUTATIVE) and (node.scope.opset("") or 0) >= 7
     attributes = sorted(attribute.SerializeToString() for attribute in node.proto.attribute)
     inputs = tuple(sorted(node.inputs)) if commutes else node.inputs
     return node.domain, node.op_type, node.proto.overload, inputs, tuple(map(bool, node.outputs)), tuple(attributes)

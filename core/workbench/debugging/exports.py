@@ -18,7 +18,7 @@ from onnxlens.core.files.arrays import write_named, write_test_data
 from onnxlens.core.files.atomic import write_atomically
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.operators.memory import require_room
-from onnxlens.core.operators.usage import is_random
+from onnxlens.core.operators.record import Trait, has_trait
 from onnxlens.core.operators.values import Value
 from onnxlens.core.progress import Progress
 from onnxlens.core.run.overrides import Overrides
@@ -109,7 +109,11 @@ def write_reproducer(
         outputs, what = run(part, feeds, progress=progress), f"{what} with their inputs and outputs."
     except RunError as error:
         outputs, what = {}, f"{what} with their inputs only, since {error}"
-    drawing = (node for node in document_of(part).index.nodes.values() if is_random(node) and node.op_type != "Dropout")
+    drawing = (
+        node
+        for node in document_of(part).index.nodes.values()
+        if has_trait(node, Trait.RANDOM) and node.op_type != "Dropout"
+    )
     if outputs and (random := next(drawing, None)):
         what += f" {random.describe()} is random, so another runtime will give other outputs."
     buffer = io.BytesIO()

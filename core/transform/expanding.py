@@ -1,0 +1,51 @@
+"""Spelling out an operator that an older opset lacks, in those that it has."""
+
+from typing import Any
+
+from onnx import FunctionProto, defs
+
+from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.graph.protos import copy_of
+from onnxlens.core.graph.types import type_to_proto
+from onnxlens.core.operators.node_view import UndecidedError
+from onnxlens.core.operators.opset_rewriter import BlockedError, expansion
+from onnxlens.core.operators.record import operator_of
+from onnxlens.core.operators.registry import schema_of
+from onnxlens.core.operators.usage import without_shape
+from onnxlens.core.transform.draft import Draft
+from onnxlens.core.transform.draft_rewriter import DraftRewriter
+from onnxlens.core.transform.inlining import inline_body
+
+
+def expand(draft: Draft, node: GraphNode) -> bool:
+    """At the node's present opset. False if ONNX does not define it in terms of others."""
+    schema, opset = schema_of(node), node.scope.opset(node.domain) or 0
+    if schema is None or schema.source != "onnx":
+        return False
+    if rule := expansion.find(operator_of(node), opset):
+        try:
+            rule(DraftRewriter(draft, node, schema))
+        except (BlockedError, UndecidedError):
+            return False
+        return True
+    definition: Any = defs.get_schema(node.op_type, opset, node.domain)
+    defaults = [each.default_value for each in definition.attributes.values() if each.default_value.name]
+    types = [draft.type_of(node.scope, name) for name in node.inputs]
+    if fixed := [each for each in definition.function_opset_versions if each <= opset]:
+        encoded = definition.get_function_with_opset_version(max(fixed))
+    elif varying := [each for each in definition.context_dependent_function_opset_versions if each <= opset]:
+        if any(name and without_shape(each).kind == "unknown" for name, each in zip(node.inputs, types, strict=True)):
+            return False
+        if any(each.ref_attr_name for each in node.proto.attribute):
+            return False
+        proto = copy_of(node.proto)
+        proto.attribute.extend(each for each in defaults if node.attribute(each.name) is None)
+        given = [type_to_proto(each).SerializeToString() for each in types]
+        encoded = definition.get_context_dependent_function_with_opset_version(
+            max(varying), proto.SerializeToString(), given
+        )
+    else:
+        return False
+    function = FunctionProto.FromString(encoded)
+    function.attribute_proto.extend(defaults)
+    return bool(function.node) and bool(inline_body(draft, node, function))
