@@ -98,8 +98,7 @@ def _infer(
         ours = apply_shape_rule(operator_named(schema.domain, schema.name), context)
     except LoadError:  # the attribute's tensor has a finding of its own
         return [BROKEN] * len(types)
-    beyond_onnx = any(each.code == "nonstandard-shape" for each in warnings)
-    theirs = {} if beyond_onnx else _ask_onnx(use, attributes, warnings, store)
+    theirs = _ask_onnx(use, attributes, warnings, store) if context.asks_onnx else {}
     outputs = []
     for position, constrained in enumerate(types):
         own = ours[position] if position < len(ours) else NOTHING
@@ -150,6 +149,7 @@ def _ask_onnx(
     if (
         standard is None
         or schema.source != "onnx"
+        or schema.deprecated  # which has a finding of its own
         or any(usage.without_shape(fact.type) is UNKNOWN for fact in given.values())
         # onnx sees neither data that is in the store nor the subgraphs, which are left out of these attributes
         or any(each.HasField("g") or any(map(store.blob, tensors_in(each))) for each in attributes)

@@ -1,5 +1,6 @@
 """What a shape rule works with. It gives a fact for each output, or raises ConflictError for a node that cannot run."""
 
+import math
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 
 import numpy as np
@@ -9,8 +10,8 @@ from onnxlens.core.graph import dims
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.graph.index import Scope
 from onnxlens.core.graph.tensors import TensorStore
-from onnxlens.core.graph.types import Dim, Shape, static_sizes
-from onnxlens.core.operators.facts import MOST_ITEMS, NOTHING, Fact, tensor
+from onnxlens.core.graph.types import Dim, Shape, shape_text, static_sizes
+from onnxlens.core.operators.facts import MOST_ITEMS, NOTHING, Fact, Item, tensor
 from onnxlens.core.operators.node_view import ConflictError, NodeView, UndecidedError
 from onnxlens.core.operators.record import Operator, Part
 from onnxlens.core.operators.schema import Schema
@@ -33,6 +34,7 @@ class ShapeContext(NodeView):
         super().__init__(schema.name, schema.since_version, schema, attributes, store, inputs, made, self._given)
         self.facts = facts
         self.warnings: list[Objection] = []
+        self.asks_onnx = True  # a rule clears it where onnx's inference would refuse a sound node
 
     def _given(self, position: int) -> Fact:
         return self.facts[position] or NOTHING
@@ -50,6 +52,7 @@ class ShapeContext(NodeView):
     def depart(self, text: str) -> None:
         """Warn that runtimes do what the standard does not say. onnx's inference is then not asked."""
         self.warnings.append(Objection("nonstandard-shape", text, None, "warning"))
+        self.asks_onnx = False
 
     def tolerate(self, position: int, rank: int) -> None:
         self.depart(f"its input {self.label(position)} runs in ONNX Runtime, but the standard asks for rank {rank}.")
@@ -61,6 +64,38 @@ class ShapeContext(NodeView):
         if a is None or b is None:
             return b if a is None else a
         return min(a, b, key=lambda dim: (isinstance(dim, str), len(str(dim))))
+
+    def expect(self, position: int, *shape: Dim) -> Shape:
+        """An input, if it is given, must have this shape. Gives the shape, with the input's sizes for the open ones."""
+        found = self.shape(position, len(shape)) if self.has(position) else shape
+        if any(isinstance(a, int) and isinstance(b, int) and a != b for a, b in zip(found, shape, strict=True)):
+            raise ConflictError(f"its input {self.label(position)} must have the shape {shape_text(shape)}.")
+        return tuple(self.same(a, b) for a, b in zip(found, shape, strict=True))
+
+    def expect_broadcast(self, position: int, shape: Shape) -> None:
+        """An input, if it is given, must broadcast to this shape without enlarging it."""
+        found = self.known_shape(position) or ()
+        pairs = zip(found[::-1], shape[::-1], strict=False)
+        if len(found) > len(shape) or any(type(a) is type(b) is int and a not in (1, b) for a, b in pairs):
+            raise ConflictError(f"its input {self.label(position)} cannot be broadcast to {shape_text(shape)}.")
+
+    def expect_within(self, position: int, lowest: Dim, highest: Dim = None, exempt: int | None = None) -> None:
+        """Each element of an input must be in this range, or be the `exempt` one. An open bound does not count."""
+        low = lowest if isinstance(lowest, int) else -math.inf
+        high = highest if isinstance(highest, int) else math.inf
+        for item in self.fact(position).items or ():
+            if isinstance(item, int | float) and item != exempt and not low <= item <= high:
+                bound = f"at least {low}" if item < low else f"at most {high}"
+                raise ConflictError(f"its input {self.role(position)} holds {item}, and each value must be {bound}.")
+        size = None if (shape := self.known_shape(position)) is None else dims.product(shape)
+        if low > high and exempt is None and isinstance(size, int) and size:
+            raise ConflictError(f"its input {self.label(position)} points into an axis that is empty.")
+
+    def single(self, position: int) -> Item:
+        """The one element of an input of any rank. None if it is not known, or if the input is omitted."""
+        if any(isinstance(size, int) and size != 1 for size in self.known_shape(position) or ()):
+            raise ConflictError(f"its input {self.label(position)} must be a single value.")
+        return (self.fact(position).items or [None])[0]
 
     def broadcast(self, a: Shape, b: Shape, *positions: int) -> Shape:
         rank = max(len(a), len(b))
@@ -86,6 +121,14 @@ def axis_in(axis: int, rank: int) -> int:
         span = f"it must be from {-rank} to {rank - 1}" if rank else "a scalar has no axes"
         raise ConflictError(f"axis {axis} is out of range for rank {rank}: {span}.")
     return axis % rank
+
+
+def axes_in(axes: Sequence[int], rank: int) -> list[int]:
+    """As `axis_in`, for axes that must differ."""
+    found = [axis_in(axis, rank) for axis in axes]
+    if len(set(found)) != len(found):
+        raise ConflictError(f"axes {list(axes)} name an axis twice.")
+    return found
 
 
 def moved(node: ShapeContext, shape: Sequence[Dim], move: Callable[..., Array], sources: int = 1) -> Fact:

@@ -57,7 +57,8 @@ def _run(model, feeds):
 
 
 def _errors(model):
-    return [problem.message for problem in model.problems if problem.severity == "error"]
+    """A deprecated operator makes the file invalid whatever it is given, and onnxlens still runs it."""
+    return [each.message for each in model.problems if each.severity == "error" and each.code != "deprecated-operator"]
 
 
 def contradiction(fact, value, sizes):

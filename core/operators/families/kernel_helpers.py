@@ -10,7 +10,6 @@ from onnxlens.core.graph.elements import ELEMENTS, Array
 from onnxlens.core.operators.attributes import FIELDS
 from onnxlens.core.operators.kernel import Compute, KernelNode, builtin
 from onnxlens.core.operators.memory import WORTH_CHECKING, require_room
-from onnxlens.core.operators.shape_context import axis_in
 
 FLOAT32 = np.dtype(np.float32)
 NARROW_FLOATS = frozenset(each.dtype for each in ELEMENTS.values() if "float" in each.name and each.bits < 32)
@@ -43,13 +42,6 @@ def widened(compute: Compute) -> Compute:
         return result.astype(dtype)
 
     return compute_widened
-
-
-def axes_in(axes: Sequence[int], rank: int) -> list[int]:
-    found = [axis_in(axis, rank) for axis in axes]
-    if len(set(found)) != len(found):
-        raise ValueError(f"axes {list(axes)} name an axis twice")
-    return found
 
 
 def along(axis: int, index: Any) -> tuple[Any, ...]:

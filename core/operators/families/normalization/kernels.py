@@ -7,19 +7,11 @@ import numpy as np
 
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.operators.families.convolution.pooling_kernels import spatial_axes
-from onnxlens.core.operators.families.kernel_helpers import (
-    FLOAT32,
-    axes_in,
-    require_rank,
-    require_shape,
-    rows_at,
-    wide,
-    widened,
-)
+from onnxlens.core.operators.families.kernel_helpers import FLOAT32, require_rank, require_shape, rows_at, wide, widened
 from onnxlens.core.operators.families.reductions.kernels import Axes, mean, total
 from onnxlens.core.operators.kernel import Compute, KernelNode, builtin
 from onnxlens.core.operators.record import MICROSOFT
-from onnxlens.core.operators.shape_context import axis_in
+from onnxlens.core.operators.shape_context import axes_in, axis_in
 
 
 def standardize(x: Array, axes: Axes, epsilon: float, *, centre: bool = True) -> tuple[Array, Array | None, Array]:

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from onnxlens.core.graph.elements import Array
-from onnxlens.core.operators.families.kernel_helpers import along, axes_in, vector, wide
+from onnxlens.core.operators.families.kernel_helpers import along, vector, wide
 from onnxlens.core.operators.kernel import Compute, KernelNode, builtin
 from onnxlens.core.operators.memory import require_room
+from onnxlens.core.operators.shape_context import axes_in
 
 _TRANSFORMS = (
     "half_pixel",

@@ -8,7 +8,6 @@ import numpy as np
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.operators.families.kernel_helpers import (
     along,
-    axes_in,
     plain,
     require_rank,
     scalar,
@@ -17,7 +16,7 @@ from onnxlens.core.operators.families.kernel_helpers import (
 )
 from onnxlens.core.operators.kernel import Compute, KernelNode, builtin
 from onnxlens.core.operators.memory import require_room
-from onnxlens.core.operators.shape_context import axis_in
+from onnxlens.core.operators.shape_context import axes_in, axis_in
 
 plain("Identity", lambda value: value)
 plain("Size", lambda x: np.array(x.size, np.int64))
