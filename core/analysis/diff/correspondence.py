@@ -6,20 +6,26 @@ from collections.abc import Iterator
 from onnxlens.core.analysis.diff.contents import same_tensor
 from onnxlens.core.analysis.diff.differences import ValueKey
 from onnxlens.core.analysis.diff.matching import Matcher
-from onnxlens.core.graph.constants import find_stored
+from onnxlens.core.graph.constants import can_be_fed, find_constant, find_stored
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
+from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.graph.traversal import fed_inputs
 from onnxlens.core.progress import Progress
 
-_LOOKED_PAST = 64  # added or removed nodes between a reader and the value that it still depends on
+_LOOKED_PAST = 64  # So many added or removed nodes may lie between a reader and a value that it still depends on.
 
 
 def weight_names(scope: Scope) -> list[str]:
     return list(dict.fromkeys([*scope.initializers, *scope.sparse_initializers]))
 
 
-def _interface(old: list[str], new: list[str], by_name: bool) -> dict[str, str]:
-    """Those without a namesake go by position, if as many are left on each side."""
+def run_inputs(scope: Scope) -> list[str]:
+    """The inputs that a run may give, with or without a default."""
+    return [name for name in scope.inputs if can_be_fed(scope, name)]
+
+
+def _pair_names(old: list[str], new: list[str], by_name: bool) -> dict[str, str]:
+    """Names that the other side lacks are paired by position, if as many are left on each side."""
     same = set(old) & set(new) if by_name or len(old) != len(new) else set()
     rest = [name for name in old if name not in same], [name for name in new if name not in same]
     return {name: name for name in old if name in same} | (
@@ -32,22 +38,22 @@ class Correspondence:
         self.old, self.new, self.by_names, self._progress = old, new, by_names, progress
         self.scopes: dict[Scope, Scope] = {}
         self.nodes: dict[GraphNode, GraphNode] = {}
-        self.sources: dict[GraphNode, GraphNode] = {}  # the same, from new to old
-        self.values: dict[ValueKey, ValueKey] = {}  # by the scope that defines them
+        self.sources: dict[GraphNode, GraphNode] = {}  # This is `nodes` from new to old.
+        self.values: dict[ValueKey, ValueKey] = {}  # A key has the scope that defines the value.
+        self.inputs: dict[Scope, dict[str, str]] = {}
         self.outputs: dict[Scope, dict[str, str]] = {}
         pending = [(old.main, new.main)]
         pending += [(body, new.functions[key]) for key, body in old.functions.items() if key in new.functions]
         for pair in pending:
             pending += self._match(*pair)
-        self._kept = set(self.values.values())
+        self._paired_new = set(self.values.values())
 
     def _match(self, old: Scope, new: Scope) -> list[tuple[Scope, Scope]]:
-        """Gives the pairs of subgraphs, whose inputs and outputs always go by position."""
-        inputs, outputs = (
-            _interface(a, b, old is self.old.main and (self.by_names or {*a} == {*b}))  # callers go by name
-            for a, b in ((fed_inputs(old), fed_inputs(new)), ([*old.outputs], [*new.outputs]))
-        )
-        self.scopes[old], self.outputs[old] = new, outputs
+        """Pairs the contents of two scopes, and gives the pairs of their subgraphs."""
+        olds, news = [*old.outputs], [*new.outputs]
+        self.scopes[old] = new
+        self.inputs[old] = inputs = self._pair_inputs(old, new)
+        self.outputs[old] = _pair_names(olds, news, self._goes_by_name(old, olds, news))
         outer = {name: found[1] for name in old.outer_names() if (found := self.values.get(_at_home(old, name)))}
         matcher = Matcher(old, new, outer | inputs, self.outputs[old], self._progress)
         matcher.by_names() if self.by_names else matcher.by_structure()
@@ -61,8 +67,22 @@ class Correspondence:
             bodies += [(a, b) for a in before.subgraphs for b in after.subgraphs if a.label == b.label]
         return bodies
 
+    def _goes_by_name(self, scope: Scope, olds: list[str], news: list[str]) -> bool:
+        """A model's callers go by name. Subgraphs and functions are called by position."""
+        return scope is self.old.main and (self.by_names or {*olds} == {*news})
+
+    def _pair_inputs(self, old: Scope, new: Scope) -> dict[str, str]:
+        """The model's inputs with defaults that are not paired here are left to `pair_weights`."""
+        olds, news = run_inputs(old), run_inputs(new)
+        if old is not self.old.main:
+            return _pair_names(olds, news, by_name=False)
+        shared = {*olds} & {*news} if self._goes_by_name(old, olds, news) else set()
+        named = {name: name for name in olds if name in shared}
+        olds, news = ([name for name in fed_inputs(scope) if name not in shared] for scope in (old, new))
+        return named | _pair_names(olds, news, self._goes_by_name(old, olds, news))
+
     def pair_weights(self, same: dict[tuple[ValueKey, ValueKey], bool]) -> None:
-        """By who reads them, and by name where that agrees or nothing else speaks. `same` keeps what is compared."""
+        """Pairs initializers by the nodes that read them, then by contents and names. `same` caches comparisons."""
         votes: Counter[tuple[ValueKey, ValueKey]] = Counter()
         for before, after in self.nodes.items():
             for a, b in zip(before.inputs, after.inputs, strict=False):
@@ -77,17 +97,17 @@ class Correspondence:
         ]
 
         def free(pairs: list[tuple[ValueKey, ValueKey]]) -> Iterator[tuple[ValueKey, ValueKey]]:
-            return (pair for pair in pairs if pair[0] not in self.values and pair[1] not in self._kept)
+            return (pair for pair in pairs if pair[0] not in self.values and pair[1] not in self._paired_new)
 
         def is_same(pair: tuple[ValueKey, ValueKey]) -> bool:
             if pair not in same:
-                same[pair] = self.same_constant(*pair)
+                same[pair] = self._same(find_stored(*pair[0]), find_stored(*pair[1]))
             return same[pair]
 
         def take(pairs: Iterator[tuple[ValueKey, ValueKey]]) -> None:
             for before, after in pairs:
                 self.values[before] = after
-                self._kept.add(after)
+                self._paired_new.add(after)
 
         ranked = [pair for pair, _ in votes.most_common()]
         take(pair for pair in free(namesakes) if pair in votes and self.by_names)
@@ -95,20 +115,25 @@ class Correspondence:
         take(filter(is_same, free(namesakes)))
         take(free(ranked))
         take(free(namesakes))
-        for old, new in self.scopes.items():  # those that nothing reads, renamed
+        for old, new in self.scopes.items():  # What is left may be unread weights that were renamed.
             unread = [[(s, n) for n in weight_names(s) if n not in s.consumers] for s in (old, new)]
             left = (
                 [key for key in unread[0] if key not in self.values],
-                [key for key in unread[1] if key not in self._kept],
+                [key for key in unread[1] if key not in self._paired_new],
             )
             take(filter(is_same, free(list(zip(*left, strict=False)))))
 
-    def same_constant(self, old: ValueKey, new: ValueKey) -> bool:
-        before, after = find_stored(*old), find_stored(*new)
+    def _same(self, before: Tensor | None, after: Tensor | None) -> bool:
         return before is not None and after is not None and same_tensor(before, after, self._progress)
 
     def has_source(self, new: ValueKey) -> bool:
-        return new in self._kept
+        return new in self._paired_new
+
+    def new_name(self, scope: Scope, name: str) -> str:
+        """What the new model calls the value that a scope of the old one knows as `name`."""
+        if partner := self.values.get(_at_home(scope, name)):
+            return partner[1]
+        return f"{name} (another value)" if self.scopes[scope].home(name) else name
 
     def reads_the_same(self, old: ValueKey, new: ValueKey) -> bool:
         """A node that was only inserted or taken out does not count as a change of those after it."""
@@ -117,7 +142,7 @@ class Correspondence:
         old, new = _at_home(*old), _at_home(*new)
         if self.values.get(old) == new or (old[1] == new[1] and not (old[0].defines(old[1]) or new[0].defines(new[1]))):
             return True
-        if self.same_constant(old, new):
+        if self._same(find_constant(*old), find_constant(*new)):
             return True
         return not {self.values.get(key) for key in _origins(old, self.nodes)}.isdisjoint(_origins(new, self.sources))
 

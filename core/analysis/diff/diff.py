@@ -93,5 +93,5 @@ def diff(a: Model, b: Model, *, progress: Progress | None = None) -> Diff:
     old, new, progress = document_of(a), document_of(b), progress or Progress()
     with _both_locked(old, new):
         listing = _listing(old.index, new.index, progress)
-        found = [*header_differences(old.index, new.index), *listing.found, *listing.weights()]
+        found = [*header_differences(listing.pairs), *listing.found, *listing.weights()]
     return Diff(old, new, listing.pairs, found)

@@ -8,7 +8,7 @@ from onnxlens.core.graph.index import GraphNode, Scope
 Kind = Literal["added", "removed", "changed", "renamed", "described"]  # the last two do not make models unequal
 What = Literal["node", "initializer", "input", "output", "opset", "metadata", "property", "function"]
 ValueKey = tuple[Scope, str]
-Place = GraphNode | ValueKey | None
+NodeOrValue = GraphNode | ValueKey | None
 SIGNS: dict[Kind, str] = {"added": "+", "removed": "-", "changed": "~", "renamed": "=", "described": "="}
 
 
@@ -30,8 +30,8 @@ class Difference:
     title: str  # the operator and name of a node, or else the name
     details: tuple[Detail, ...] = ()
     max_abs_change: float | None = None  # of an initializer's values
-    _old: Place = field(default=None, repr=False, compare=False)
-    _new: Place = field(default=None, repr=False, compare=False)
+    _old: NodeOrValue = field(default=None, repr=False, compare=False)
+    _new: NodeOrValue = field(default=None, repr=False, compare=False)
 
     @property
     def is_structural(self) -> bool:

@@ -1,76 +1,146 @@
-"""The differences that follow from a correspondence."""
+"""Lists the differences between two models whose nodes and values have been paired."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import partial
 from itertools import zip_longest
 
-from onnx import AttributeProto, FunctionProto
+from google.protobuf.message import Message
+from onnx import AttributeProto, FunctionProto, ValueInfoProto
 
 from onnxlens.core.analysis.diff.contents import attribute_key, same_tensor, tensor_change, tensors_of, written_alike
-from onnxlens.core.analysis.diff.correspondence import Correspondence, weight_names
+from onnxlens.core.analysis.diff.correspondence import Correspondence, run_inputs, weight_names
 from onnxlens.core.analysis.diff.differences import Detail, Difference, Kind, ValueKey, What, node_title
+from onnxlens.core.analysis.diff.other_fields import FieldSpeller, keyed, unknown_fields
 from onnxlens.core.edit.header import MODEL_FIELDS
-from onnxlens.core.graph.constants import find_stored
+from onnxlens.core.graph.constants import can_be_fed, find_stored
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
 from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.graph.text import canonical_domain, text
 from onnxlens.core.graph.traversal import fed_inputs
+from onnxlens.core.operators.attributes import FIELDS, attribute_kind
 from onnxlens.core.operators.registry import schema_of
 from onnxlens.core.progress import Progress
 from onnxlens.core.scene.looks import input_label
 from onnxlens.core.scene.notation import attribute_text, tensor_text
 
+# These fields have rules of their own here. `FieldSpeller` finds all the others.
+_SCOPE_FIELDS = {"node", "input", "output", "initializer", "sparse_initializer", "attribute_proto", "domain"}
+_NODE_FIELDS = {"input", "output", "op_type", "domain", "overload", "attribute"}
 
-def header_differences(old: ModelIndex, new: ModelIndex) -> Iterator[Difference]:
-    def tables(index: ModelIndex) -> dict[What, dict[str, str]]:
+
+def header_differences(pairs: Correspondence) -> Iterator[Difference]:
+    """What differs outside the graphs and the functions' bodies."""
+
+    def tables(index: ModelIndex, speller: FieldSpeller) -> dict[What, dict[str, str]]:
         proto = index.proto
         fields = {label: getattr(proto, name) for name, label in MODEL_FIELDS.items()}
+        properties = {label: str(value) if isinstance(value, int) else text(value) for label, value in fields.items()}
+        properties |= speller.fields(proto, (*MODEL_FIELDS, "graph", "functions", "opset_import", "metadata_props"))
+        of_graph = {f"{key} (of the graph)": each for key, each in speller.entries(proto.graph.metadata_props).items()}
+        functions = [(_function_title(body), "") for body in index.functions.values()]
+        functions += [  # A broken file may define a function twice, and only the last one is paired.
+            (_function_title(body), str(FieldSpeller(index.store).fields(body.proto)))
+            for body in index.function_scopes
+            if len(index.functions) < len(index.function_scopes) and body not in index.functions.values()
+        ]
         return {
-            "opset": {domain or "ai.onnx": str(version) for domain, version in index.opsets.items()},
-            "property": {
-                label: str(value) if isinstance(value, int) else text(value) for label, value in fields.items()
-            },
-            "metadata": {
-                text(each.key): text(each.value) for each in (*proto.graph.metadata_props, *proto.metadata_props)
-            },
-            "function": {"/".join(filter(None, key)): _signature(body) for key, body in index.functions.items()},
+            "opset": speller.entries(proto.opset_import),
+            "property": properties,
+            "metadata": keyed([*speller.entries(proto.metadata_props).items(), *of_graph.items()]),
+            "function": keyed(functions),
         }
 
-    after = tables(new)
-    for what, before in tables(old).items():
-        yield from _keyed(what, before, after[what])
+    old, new = pairs.old, pairs.new
+    before, after = map(tables, (old, new), _spellers(pairs, old.main))
+    for what in before:
+        yield from _table_differences(what, before[what], after[what])
     for label, name in (("graph name", "name"), ("graph description", "doc_string")):
         if (texts := [text(getattr(each.proto.graph, name)) for each in (old, new)])[0] != texts[1]:
             yield Difference("renamed" if name == "name" else "described", "property", label, (Detail("", *texts[:2]),))
 
 
-def _signature(body: Scope) -> str:
+def _function_title(body: Scope) -> str:
     proto = body.proto
     assert isinstance(proto, FunctionProto)
-    opsets = [f"{canonical_domain(each.domain) or 'ai.onnx'} {each.version}" for each in proto.opset_import]
-    return ", ".join(sorted(map(text, proto.attribute)) + sorted(opsets))
+    title = "/".join(filter(None, (canonical_domain(proto.domain), text(proto.name))))
+    return f"{title}:{text(proto.overload)}" if proto.overload else title
 
 
-def _keyed(what: What, old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[Difference]:
+def _spellers(pairs: Correspondence, old: Scope) -> tuple[FieldSpeller, FieldSpeller]:
+    """For a scope of the old model and for its partner. Both call values as the new model does."""
+    return FieldSpeller(pairs.old.store, partial(pairs.new_name, old)), FieldSpeller(pairs.new.store)
+
+
+def _details(old: Mapping[str, str], new: Mapping[str, str], prefix: str = "") -> list[Detail]:
+    changed = (key for key in {**old, **new} if old.get(key) != new.get(key))
+    return [Detail(prefix + key, old.get(key, ""), new.get(key, "")) for key in changed]
+
+
+def _table_differences(what: What, old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[Difference]:
     for key in {**old, **new}:
         if old.get(key) != new.get(key):
             kind: Kind = "added" if key not in old else "removed" if key not in new else "changed"
-            yield Difference(kind, what, key, (Detail("", old.get(key, ""), new.get(key, "")),))
+            detail = Detail("", old.get(key, ""), new.get(key, ""))
+            yield Difference(kind, what, key, (detail,) * bool(detail.before or detail.after))
 
 
 class Listing:
     def __init__(self, pairs: Correspondence, same: dict[tuple[ValueKey, ValueKey], bool], progress: Progress) -> None:
         self.pairs, self._same, self._progress = pairs, same, progress
         pairs.pair_weights(same)
+        self._spellers = {scope: _spellers(pairs, scope) for scope in pairs.scopes}
         self.found: list[Difference] = []
         for old, new in pairs.scopes.items():
-            if isinstance(old.proto, FunctionProto) and isinstance(new.proto, FunctionProto):
-                defaults = tuple(self._attributes(old.proto.attribute_proto, new.proto.attribute_proto))
-                self.found += [Difference("changed", "function", text(new.proto.name), defaults)] * bool(defaults)
-            self.found += [*self._inputs(old, new), *self._nodes(old, new), *self._outputs(old, new)]
+            self.found += [*self._scope(old, new), *self._inputs(old, new)]
+            self.found += [*self._nodes(old, new), *self._outputs(old, new)]
+
+    def _other_fields(self, scope: Scope, old: Message, new: Message, without: Collection[str] = ()) -> list[Detail]:
+        """`scope` is the one of the old model in which `old` is."""
+        before, after = self._spellers[scope]
+        return _details(before.fields(old, without), after.fields(new, without))
+
+    def _scope(self, old: Scope, new: Scope) -> Iterator[Difference]:
+        is_main = old is self.pairs.old.main
+        details = self._other_fields(old, old.proto, new.proto, _SCOPE_FIELDS | {*["metadata_props"] * is_main})
+        before, after = map(self._redefinitions, (old, new), self._spellers[old])
+        details += _details(before, after, "definitions of ")
+        if isinstance(old.proto, FunctionProto) and isinstance(new.proto, FunctionProto):
+            details += self._attributes(old, old.proto.attribute_proto, new.proto.attribute_proto, of_node=False)
+            yield from [Difference("changed", "function", text(new.proto.name), tuple(details))] * bool(details)
+        elif details:
+            yield Difference("changed", "property", f"of {new.describe()}", tuple(details))
+
+    def _redefinitions(self, scope: Scope, speller: FieldSpeller) -> dict[str, str]:
+        """What defines each value that a broken graph defines more than once. Pairing sees only one definition."""
+        names = [*fed_inputs(scope), *scope.initializers, *scope.sparse_initializers]
+        names += [name for node in scope.nodes for name in node.outputs if name]
+        repeated: dict[str, list[str]] = {name: [] for name, times in Counter(names).items() if times > 1}
+        if not repeated:
+            return {}
+        for name in repeated.keys() & {*scope.inputs}:
+            repeated[name].append("an input")
+        tensors = map(speller.store.tensor, scope.initializers.items)
+        for tensor in (*tensors, *map(speller.store.tensor, scope.sparse_initializers.items)):
+            if tensor.name in repeated:
+                repeated[tensor.name].append(f"{speller.tensor(tensor)} {speller.fields(tensor.proto) or ''}".strip())
+        for node in scope.nodes:
+            partner = self.pairs.nodes.get(node, node) if scope in self.pairs.scopes else node
+            for slot, name in enumerate(node.outputs):
+                repeated.get(name, []).append(f"output {slot} of node {partner.scope.position(partner)}")
+        return keyed((speller.rename(name), ", ".join(sorted(found))) for name, found in repeated.items())
 
     def _inputs(self, old: Scope, new: Scope) -> Iterator[Difference]:
-        known = {name: found[1] for name in fed_inputs(old) if (found := self.pairs.values.get((old, name)))}
-        return self._interface("input", old, new, fed_inputs(old), fed_inputs(new), known)
+        """An input of the model with a default and no counterpart is left to `weights`."""
+        olds, news, known = run_inputs(old), run_inputs(new), dict(self.pairs.inputs[old])
+        if old is self.pairs.old.main:
+            for name in filter(old.has_initializer, olds):
+                if (found := self.pairs.values.get((old, name))) and found[0] is new and can_be_fed(*found):
+                    known.setdefault(name, found[1])
+            kept = set(known.values())
+            olds = [name for name in olds if name in known or not old.has_initializer(name)]
+            news = [name for name in news if name in kept or not new.has_initializer(name)]
+        return self._interface("input", old, new, olds, news, known)
 
     def _outputs(self, old: Scope, new: Scope) -> Iterator[Difference]:
         return self._interface("output", old, new, [*old.outputs], [*new.outputs], self.pairs.outputs[old])
@@ -91,17 +161,29 @@ class Listing:
             if places != new_places[after]:
                 listed = (_places(olds)[before], _places(news)[after])
                 details.append(Detail("position", ", ".join(map(str, listed[0])), ", ".join(map(str, listed[1]))))
-            if old.declared_type(before) != new.declared_type(after) and old is old.index.main:
-                details.append(Detail("type", str(old.declared_type(before)), str(new.declared_type(after))))
+            details += self._declarations(what, (old, before), (new, after))
+            has_default = [what == "input" and scope.has_initializer(n) for scope, n in ((old, before), (new, after))]
+            if has_default[0] != has_default[1]:
+                details.append(Detail("has a default", *_yes_or_no(has_default)))
             if what == "output" and not self.pairs.reads_the_same((old, before), (new, after)):
                 details.append(Detail("comes from", _source(old, before), _source(new, after)))
             renamed = [Detail("name", before, after)] * (before != after)
-            if details or (renamed and old is old.index.main):
-                kind: Kind = "changed" if details else "renamed"
+            kind = _kind(details, before, after)
+            if kind == "changed" or (renamed and old is old.index.main and not any(has_default)):
                 yield Difference(kind, what, after, (*renamed, *details), None, (old, before), (new, after))
         for name in news:
             if name not in kept:
                 yield Difference("added", what, name, (Detail("", "", str(new.declared_type(name))),), _new=(new, name))
+
+    def _declarations(self, what: What, old: ValueKey, new: ValueKey) -> Iterator[Detail]:
+        """How the entries for an input or output differ. Types count only in the main graph."""
+        is_main = old[0] is self.pairs.old.main
+        types = [scope.declared_type(name) for scope, name in (old, new)]
+        if is_main and types[0] != types[1]:
+            yield Detail("type", str(types[0]), str(types[1]))
+        without = ("name",) if is_main and types[0] == types[1] else ("name", "type")
+        for before, after in zip(_entries(what, *old), _entries(what, *new), strict=False):
+            yield from self._other_fields(old[0], before, after, without)
 
     def _nodes(self, old: Scope, new: Scope) -> Iterator[Difference]:
         """In the new graph's order, each removed node after the last one before it that stayed."""
@@ -126,7 +208,7 @@ class Listing:
         if (old.domain, old.op_type, old.proto.overload) != (new.domain, new.op_type, new.proto.overload):
             details.append(Detail("operator", operator_name(old), operator_name(new)))
         if old.proto.attribute or new.proto.attribute:
-            details += self._attributes(old.proto.attribute, new.proto.attribute)
+            details += self._attributes(old.scope, old.proto.attribute, new.proto.attribute)
         for position, (before, after) in enumerate(zip_longest(old.inputs, new.inputs, fillvalue="")):
             if not self.pairs.reads_the_same((old.scope, before), (new.scope, after)):
                 label = f"input {input_label(new, position, schema_of(new))}"
@@ -135,6 +217,10 @@ class Listing:
         for position, (before, after) in enumerate(zip_longest(old.outputs, new.outputs, fillvalue="")):
             if before != after:
                 (renamed if before and after else details).append(Detail(f"output {position}", before, after))
+        if len(old.outputs) != len(new.outputs) and not details:  # Split, for one, counts its unnamed outputs too.
+            details.append(Detail("outputs", str(len(old.outputs)), str(len(new.outputs))))
+        if any(each.device_configurations or unknown_fields(each) for each in (old.proto, new.proto)):
+            details += self._other_fields(old.scope, old.proto, new.proto, _NODE_FIELDS)
         kind: Kind = "changed" if details else "renamed" if renamed else "described"
         if old.proto.doc_string != new.proto.doc_string:
             renamed.append(Detail("description", text(old.proto.doc_string), text(new.proto.doc_string)))
@@ -144,8 +230,10 @@ class Listing:
             else None
         )
 
-    def _attributes(self, old: Iterable[AttributeProto], new: Iterable[AttributeProto]) -> Iterator[Detail]:
-        olds, news = ({text(each.name): each for each in side} for side in (old, new))
+    def _attributes(
+        self, scope: Scope, old: Iterable[AttributeProto], new: Iterable[AttributeProto], *, of_node: bool = True
+    ) -> Iterator[Detail]:
+        olds, news = (keyed((text(each.name), each) for each in side) for side in (old, new))
         stores = self.pairs.old.store, self.pairs.new.store
         for name in {**olds, **news}:
             before, after = olds.get(name), news.get(name)
@@ -160,6 +248,9 @@ class Listing:
                     if not same_tensor(*pair, self._progress)
                 ]
                 if not notes and attribute_key(before) == attribute_key(after):
+                    sides = zip((before, after), self._spellers[scope], strict=True)
+                    fields = [_attribute_fields(each, speller, of_node) for each, speller in sides]
+                    yield from _details(fields[0], fields[1], f"{name}.")
                     continue
             shown = [
                 "" if each is None else attribute_text(each, store)
@@ -169,7 +260,7 @@ class Listing:
             yield Detail(name, shown[0], shown[1], note or "other values" * (shown[0] == shown[1]))
 
     def weights(self) -> Iterator[Difference]:
-        """One that only added or removed nodes read goes without saying."""
+        """A weight that only added or removed nodes read is not listed."""
         pairs = self.pairs
         total, done = sum(len(weight_names(scope)) for scope in pairs.scopes), 0
         for old, new in pairs.scopes.items():
@@ -189,19 +280,51 @@ class Listing:
 
     def _weight(self, old: ValueKey, new: ValueKey) -> Iterator[Difference]:
         before, after = old[0].initializer(old[1]), new[0].initializer(new[1])
-        assert before is not None
-        assert after is not None
+        if before is None or after is None:  # `_interface` reports an input that lost its default.
+            return
         renamed = [Detail("name", old[1], new[1])] * (old[1] != new[1])
-        fed = ["yes" if name in scope.inputs else "no" for scope, name in (old, new)]
+        fed = _yes_or_no([can_be_fed(*old), can_be_fed(*new)])
         if fed[0] != fed[1] and min(self.pairs.old.proto.ir_version, self.pairs.new.proto.ir_version) >= 4:
-            yield Difference("changed", "input", new[1], (Detail("can be fed", fed[0], fed[1]),), None, old, new)
+            yield Difference("changed", "input", new[1], (Detail("can be fed", *fed),), None, old, new)
+        others = self._other_fields(old[0], before.proto, after.proto)
         if self._same.get((old, new)) or ((old, new) not in self._same and same_tensor(before, after, self._progress)):
-            yield from [Difference("renamed", "initializer", new[1], (*renamed,), None, old, new)] * bool(renamed)
+            if renamed or others:
+                kind = _kind(others, old[1], new[1])
+                yield Difference(kind, "initializer", new[1], (*renamed, *others), None, old, new)
             return
         note, distance = tensor_change(before, after, self._progress)
         retyped = [Detail("type", str(before.type), str(after.type))] * (before.type != after.type)
-        details = (*renamed, *retyped, Detail("values", _spelled(before), _spelled(after), note))
+        details = (*renamed, *retyped, Detail("values", _spelled(before), _spelled(after), note), *others)
         yield Difference("changed", "initializer", new[1], details, distance.max_abs if distance else None, old, new)
+
+
+def _attribute_fields(attribute: AttributeProto, speller: FieldSpeller, of_node: bool) -> dict[str, str]:
+    """All but the elements of its tensors, and a node's subgraphs, which are paired and compared as scopes."""
+    tensors = tensors_of(attribute, speller.store)
+    without = [FIELDS[attribute_kind(attribute)]] if tensors else []
+    found = {"subgraph": "yes"} if attribute.HasField("g") else {}
+    if of_node and (attribute.HasField("g") or attribute.type == AttributeProto.GRAPHS):
+        without.append("g" if attribute.HasField("g") else "graphs")
+        found["subgraphs"] = str(len(attribute.graphs))
+    for position, tensor in enumerate(tensors):
+        found |= {f"tensor {position}.{key}": each for key, each in speller.fields(tensor.proto).items()}
+    return found | speller.fields(attribute, without)
+
+
+def _entries(what: What, scope: Scope, name: str) -> list[ValueInfoProto]:
+    """A function has none, since it lists bare names."""
+    entries = scope.inputs if what == "input" else scope.outputs
+    found = [entries.items[k] for k in entries.positions(name)] if entries.count(name) > 1 else [entries.get(name)]
+    return [each for each in found if isinstance(each, ValueInfoProto)]
+
+
+def _kind(details: list[Detail], old_name: str, new_name: str) -> Kind:
+    """Losing a name is more than a renaming: a value must have one."""
+    return "changed" if details or bool(old_name) != bool(new_name) else "renamed"
+
+
+def _yes_or_no(answers: list[bool]) -> tuple[str, str]:
+    return ("yes" if answers[0] else "no"), ("yes" if answers[1] else "no")
 
 
 def _places(names: Iterable[str]) -> dict[str, list[int]]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from onnxlens.core.analysis.cost.cost import Cost, cost, open_dimensions
 from onnxlens.core.analysis.diff.diff import Diff, diff
-from onnxlens.core.analysis.diff.differences import Difference, Place
+from onnxlens.core.analysis.diff.differences import Difference, NodeOrValue
 from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.types import ValueType
@@ -48,7 +48,7 @@ class DiffPicture(Lens):
         self._originals = {ours: node for node, ours in self._union.nodes.items()}
         self._position = -1
 
-    def _ours(self, place: Place) -> GraphNode | ValueRef | None:
+    def _ours(self, place: NodeOrValue) -> GraphNode | ValueRef | None:
         if isinstance(place, GraphNode):
             readers = (self.diff._pairs.nodes.get(each) for name in place.outputs for each in place.scope.readers(name))
             return self._union.nodes.get(place) or next((self._union.nodes[each] for each in readers if each), None)

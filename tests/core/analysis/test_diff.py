@@ -209,6 +209,29 @@ def test_a_weight_that_can_no_longer_be_fed_differs():
     assert found(diff(a, b)) == [("changed", "input", "head.bias")]
 
 
+def test_a_default_is_not_a_constant():
+    text = "g (float[1] a, float[1] u, float[1] v) => (float[1] y) <float[1] u = {1}, float[1] v = {1}> { %s }"
+    a, b = (editing.model(text % f"p = Add(a, {first}) y = Mul(p, {second})") for first, second in ("uv", "vu"))
+    assert found(diff(a, b)) == [("changed", "node", "Add"), ("changed", "node", "Mul")]
+
+
+def test_fields_without_a_rule_of_their_own_are_spelled_out():
+    proto = onnx.load(EXAMPLE_MODEL)
+    proto.configuration.add(num_devices=2)
+    proto.graph.quantization_annotation.add(tensor_name="logits")
+    proto.graph.input[0].type.denotation = "IMAGE"
+    proto.graph.node[-1].device_configurations.add(pipeline_stage=1)
+    proto.graph.initializer[0].metadata_props.add(key="frozen", value="yes")
+    lines = repr(diff(onnxlens.load(EXAMPLE_MODEL), onnxlens.load(proto))).splitlines()
+    assert lines[1:] == [
+        "+ property configuration[0].num_devices   none → 2",
+        "~ property of the graph   quantization_annotation[0].tensor_name: none → 'logits'",
+        "~ input image   type.denotation: none → 'IMAGE'",
+        "~ Softmax head_softmax   device_configurations[0].pipeline_stage: none → 1",
+        f"~ initializer {proto.graph.initializer[0].name}   metadata_props[frozen]: none → yes",
+    ]
+
+
 def test_an_output_that_is_listed_twice():
     twice, once = (
         editing.model(f"g (float[1] x) => (float[1] y, float[1] z {more}) {{ y = Neg(x) z = Abs(x) }}")
