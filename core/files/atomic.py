@@ -1,38 +1,75 @@
-"""Writing a file so that its path holds either all of the old content or all of the new, whatever happens."""
+"""Writing files so that a path holds either all of the old content or all of the new, whatever happens."""
 
 import contextlib
 import os
-import re
-import secrets
-import stat
-import sys
-import time
-import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from types import TracebackType
-
-import numpy as np
 
 from onnxlens.core.errors import SaveError
-from onnxlens.core.files.disk import cause, keep_readable, open_regular, try_lock
+from onnxlens.core.files.data_file_cleanup import belongs_to_a_model
+from onnxlens.core.files.disk import Stamp, cause
 from onnxlens.core.files.locations import real_path
-from onnxlens.core.graph.blobs import CHUNK, Piece, UnreadableError, chunks
+from onnxlens.core.files.temporary_files import TemporaryFile, remove_stale_temporaries
+from onnxlens.core.graph.blobs import Piece, UnreadableError, total_size
+from onnxlens.core.progress import Progress
 from onnxlens.core.wording import one_line
+
+_MOST_OPEN = 32  # A model may have a data file for each tensor, and a process only so many descriptors.
+
+
+def write_files(target: Path, model: list[Piece], data: dict[Path, list[Piece]], progress: Progress) -> Stamp | None:
+    """Writes a model and its new data files, and gives the model file's stamp. A failure leaves the folder as it was.
+
+    Two files cannot be swapped at once. So data goes only to names that are free, and renaming the model is the
+    moment of the save: before it the old model has all its data, and after it the new one has.
+    """
+    done, total = 0, total_size(model) + sum(map(total_size, data.values()))
+
+    def advance(count: int) -> None:
+        nonlocal done
+        done += count
+        progress.report(done, total)
+
+    remove_stale_temporaries(target)
+    with contextlib.ExitStack() as undo, contextlib.ExitStack() as open_files:
+        model_file = open_files.enter_context(TemporaryFile(target))
+        model_file.write(model, advance)
+        stamp = Stamp.at(model_file.path)
+
+        def remove_unless_saved(made: Path) -> None:
+            if Stamp.at(target) != stamp:  # An interrupt may come just after the rename.
+                with contextlib.suppress(OSError):
+                    (made.rmdir if made.is_dir() else made.unlink)()
+
+        for number, (path, pieces) in enumerate(data.items()):
+            for folder in reversed(path.parents):
+                if not folder.exists():
+                    folder.mkdir()
+                    undo.callback(remove_unless_saved, folder)
+            with contextlib.ExitStack() as closed_early:
+                # While it is open it is locked, so another save to the same path does not remove it as unused.
+                part = (open_files if len(data) - number <= _MOST_OPEN else closed_early).enter_context(
+                    TemporaryFile(target)
+                )
+                part.write(pieces, advance)
+                part.create(path)
+                undo.callback(remove_unless_saved, path)
+        progress.check()
+        model_file.replace(target)
+        undo.pop_all()
+    return stamp
 
 
 def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
-    """For a picture, a script or a table, which must never take a model's place. Raises SaveError."""
-    from onnxlens.core.files.leftovers import belongs_to_a_model  # which stands on this module
-
+    """Writes a picture, a script or a table. It refuses to replace a model or its data. Raises SaveError."""
     with saving(Path(path)):
         target = destination(Path(path))
         if belongs_to_a_model(target):
-            raise refusal(target, "it is a model, or a data file that a model needs")
-        remove_stale_drafts(target)
-        with Draft(target) as draft:
-            draft.write([data])
-            draft.replace(target)
+            raise save_error(target, "it is a model, or a data file that a model needs")
+        remove_stale_temporaries(target)
+        with TemporaryFile(target) as model_file:
+            model_file.write([data])
+            model_file.replace(target)
 
 
 @contextlib.contextmanager
@@ -42,10 +79,10 @@ def saving(path: Path) -> Iterator[None]:
         yield
     except (OSError, UnreadableError) as error:
         reason = cause(error) if isinstance(error, OSError) else error.reason
-        raise refusal(path, reason) from None
+        raise save_error(path, reason) from None
 
 
-def refusal(path: Path, reason: str) -> SaveError:
+def save_error(path: Path, reason: str) -> SaveError:
     return SaveError(f"'{one_line(str(path))}' cannot be saved: {reason}.")
 
 
@@ -56,131 +93,16 @@ def destination(path: Path) -> Path:
     a blob in the Hugging Face cache serves every revision that has the same content.
     """
     if "\0" in str(path):
-        raise refusal(path, "that is not a file name")
+        raise save_error(path, "that is not a file name")
     if path.is_dir():
-        raise refusal(path, "it is a folder")
+        raise save_error(path, "it is a folder")
     if not path.parent.is_dir():
-        raise refusal(path, "its folder does not exist")
+        raise save_error(path, "its folder does not exist")
     folder = real_path(path.parent)
     if (path.exists() and not path.is_file()) or folder == Path("/dev"):
-        raise refusal(path, "it is not a regular file")
+        raise save_error(path, "it is not a regular file")
     real = real_path(path)
     target = real if real.parent == folder else folder / path.name
     if target.exists() and not target.is_symlink() and not os.access(target, os.W_OK):
-        raise refusal(path, "it is read-only")  # a rename would not ask
+        raise save_error(path, "it is read-only")  # A rename would replace it regardless.
     return target
-
-
-class Draft:
-    """A hidden file beside `target` that gets its real name only once it is whole and on the disk."""
-
-    def __init__(self, target: Path) -> None:
-        self.path = target.with_name(f"{_draft_prefix(target)}{secrets.token_hex(6)}.tmp")
-        self._old = target.stat() if target.is_file() else None
-        mode = 0o600 if self._old else 0o666  # what is private must not be readable meanwhile
-        self._file = open(self.path, "xb", opener=lambda name, flags: os.open(name, flags, mode))  # noqa: SIM115
-        try_lock(self._file)
-        self._is_link = target.is_symlink()
-
-    def __enter__(self) -> "Draft":
-        return self
-
-    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
-        with contextlib.suppress(OSError):  # closing flushes, and the disk may be full
-            self._file.close()
-        with contextlib.suppress(OSError):
-            self.path.unlink()
-
-    def write(self, pieces: Iterable[Piece], advance: Callable[[int], None] | None = None) -> None:
-        """Write the whole content. `advance` hears of each run of bytes."""
-        for chunk in chunks(pieces):
-            if len(chunk) == CHUNK and not np.frombuffer(chunk, np.uint8).max():
-                self._file.seek(CHUNK, os.SEEK_CUR)  # a sparse file stays sparse
-            else:
-                self._file.write(chunk)
-            if advance:
-                advance(len(chunk))
-        self._file.truncate()
-        self._file.flush()
-        self._inherit()
-        os.fsync(self._file.fileno())
-        if sys.platform == "win32":  # it renames no open file
-            self._file.close()
-
-    def replace(self, target: Path) -> None:
-        keep_readable(target)
-        _patiently(lambda: self.path.replace(target))
-        _sync_folder(target.parent)
-
-    def create(self, target: Path) -> None:
-        """Like `replace`, but FileExistsError if the name is taken."""
-        if sys.platform == "win32":
-            _patiently(lambda: self.path.rename(target))
-            return
-        try:
-            os.link(self.path, target)
-            self.path.unlink()
-        except OSError:  # the name is taken, or the volume has no hard links
-            if os.path.lexists(target):
-                raise FileExistsError(0, f"Another program made '{one_line(target.name)}' meanwhile") from None
-            self.path.rename(target)
-        _sync_folder(target.parent)
-
-    def _inherit(self) -> None:
-        """Take the owner and the permissions of the file that this replaces, as far as we may."""
-        if self._old is None or sys.platform == "win32":
-            return
-        for owner in (-1, self._old.st_uid):
-            with contextlib.suppress(OSError):
-                os.fchown(self._file.fileno(), owner, self._old.st_gid)
-        with contextlib.suppress(OSError):
-            os.fchmod(self._file.fileno(), self._old.st_mode & 0o777 | (stat.S_IWUSR if self._is_link else 0))
-
-
-def _draft_prefix(target: Path) -> str:
-    return f".onnxlens-{zlib.crc32(os.fsencode(target.name)):08x}-"  # the name itself may be too long to add to
-
-
-def remove_stale_drafts(target: Path) -> None:
-    """Clear up after saves to this path that were killed."""
-    for stale in files_named(target.parent, rf"{re.escape(_draft_prefix(target))}[0-9a-f]{{12}}\.tmp"):
-        remove_unless_busy(stale)
-
-
-def files_named(folder: Path, pattern: str) -> list[Path]:
-    try:
-        with os.scandir(folder) as entries:
-            return [Path(e.path) for e in entries if re.fullmatch(pattern, e.name) and e.is_file(follow_symlinks=False)]
-    except OSError:  # a folder may allow writing and no listing
-        return []
-
-
-def remove_unless_busy(path: Path) -> None:
-    """Remove a file of ours, unless a save that is still running has it. It is no error if that fails."""
-    with contextlib.suppress(OSError):
-        with open_regular(path) as file:
-            if not try_lock(file):
-                return
-        keep_readable(path)
-        path.unlink()  # Windows refuses by itself while the file is open
-
-
-def _patiently(rename: Callable[[], object]) -> None:
-    """On Windows a rename fails while any program, such as a virus scanner, has either file open for a moment."""
-    for pause in (0.02, 0.1, 0.3, 0.6) if sys.platform == "win32" else ():
-        try:
-            rename()
-            return
-        except PermissionError:
-            time.sleep(pause)
-    rename()
-
-
-def _sync_folder(folder: Path) -> None:
-    """Make a rename last through a power cut. Not every system can."""
-    with contextlib.suppress(OSError):
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

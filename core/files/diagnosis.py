@@ -1,4 +1,4 @@
-"""What a file is, when it is not a model."""
+"""Explaining why a file is not a model, or how it is damaged."""
 
 import re
 from itertools import islice
@@ -50,8 +50,8 @@ _NUMBERS = (ModelProto.IR_VERSION_FIELD_NUMBER, ModelProto.MODEL_VERSION_FIELD_N
 _MODEL_FIELDS = {
     (number, VARINT if number in _NUMBERS else LENGTH) for number in ModelProto.DESCRIPTOR.fields_by_number
 }
-_DATA_TYPE = (2, VARINT)  # of a TensorProto; a model has text there
-_NODE = (1, LENGTH)  # of a GraphProto; a model has a number there
+_DATA_TYPE = (2, VARINT)  # This is a TensorProto's field. A model has text there.
+_NODE = (1, LENGTH)  # This is a GraphProto's field. A model has a number there.
 
 
 def head_of(source: Blob) -> bytes:
@@ -84,7 +84,7 @@ def has_graph(source: Blob) -> bool:
 
 
 def other_format(source: Blob, subject: str) -> LoadError | None:
-    """The error for a file that its first bytes give away."""
+    """The error for a file whose first bytes show that it has another format."""
     head = head_of(source)
     if not head:
         return NotAModelError(f"{subject} is empty.")

@@ -1,4 +1,4 @@
-"""Files that are read long after they were opened, and that give the bytes they had then or an error.
+"""Files that are read long after they were opened. A read gives the bytes that the file had then, or an error.
 
 Reads are positioned and never mapped: a mapped file kills the process when another program truncates it.
 """
@@ -29,11 +29,11 @@ if sys.platform == "win32":
     MAX_HELD = 0
 else:
     MAX_HELD = min(max(os.sysconf("SC_OPEN_MAX"), 0) // 4, 256)
-_CLOCK_TICK = 0.02  # two writes closer than this may get the same time stamp
+_CLOCK_TICK = 0.02  # Two writes closer than this may get the same time stamp.
 _SAMPLES = 16
 
-_known: "weakref.WeakSet[DiskFile]" = weakref.WeakSet()
-_holding: "weakref.WeakSet[DiskFile]" = weakref.WeakSet()
+_open_files: "weakref.WeakSet[DiskFile]" = weakref.WeakSet()
+_holding_descriptors: "weakref.WeakSet[DiskFile]" = weakref.WeakSet()
 _registry_lock = threading.Lock()
 
 
@@ -93,17 +93,17 @@ class DiskFile(Blob):
         self._held: FileIO | None = self._cleanup.enter_context(open_regular(self.path))
         status = os.fstat(self._held.fileno())
         self.stamp, self.size = Stamp.of(status), status.st_size
-        self._touched = status.st_ctime_ns
+        self._ctime = status.st_ctime_ns
         self._fingerprint = self._sample(self._held)
         with _registry_lock:
-            _known.add(self)
-            if len(_holding) < MAX_HELD:
-                _holding.add(self)
+            _open_files.add(self)
+            if len(_holding_descriptors) < MAX_HELD:
+                _holding_descriptors.add(self)
             else:
                 self._held = None
                 self._cleanup.close()
 
-    def settle(self) -> None:
+    def wait_for_clock_tick(self) -> None:
         """If the file was written this instant, wait until another write would get another time stamp."""
         age = time.time() - self.stamp.modified / 1e9
         if abs(age) < _CLOCK_TICK:
@@ -114,7 +114,8 @@ class DiskFile(Blob):
         try:
             with self._lock, self._opened() as file:
                 whole = _read_into(file, start, data)
-                if not self._is_unchanged(file) or not whole:  # asked after the read, so a write during it counts
+                # The check follows the read, so that it notices a write during it.
+                if not self._is_unchanged(file) or not whole:
                     raise UnreadableError(f"{quoted(self.name)} was changed by another program after it was opened")
         except OSError as error:
             raise UnreadableError(f"{quoted(self.name)} can no longer be read: {cause(error)}") from None
@@ -135,8 +136,8 @@ class DiskFile(Blob):
         with self._lock, _registry_lock:
             self.closed = True
             self._cleanup.close()
-            _known.discard(self)
-            _holding.discard(self)
+            _open_files.discard(self)
+            _holding_descriptors.discard(self)
 
     def _opened(self) -> contextlib.AbstractContextManager[FileIO]:
         if self.closed:
@@ -147,9 +148,10 @@ class DiskFile(Blob):
         status = os.fstat(file.fileno())
         if Stamp.of(status) != self.stamp:
             return False
-        if status.st_ctime_ns != self._touched:  # a rename or a chmod, or else a write that put the old time back
+        # The cause may be a rename or a chmod, or else a write that put the old time back.
+        if status.st_ctime_ns != self._ctime:
             self._changed |= self._sample(file) != self._fingerprint
-            self._touched = status.st_ctime_ns
+            self._ctime = status.st_ctime_ns
         return not self._changed
 
     def _sample(self, file: FileIO) -> int:
@@ -169,7 +171,7 @@ class DiskFile(Blob):
             self._cleanup.callback(shutil.rmtree, spare, ignore_errors=True)
             try:
                 os.link(self.path, spare / "kept")
-            except OSError:  # another volume, or one without hard links
+            except OSError:  # It is on another volume, or on one without hard links.
                 shutil.copyfile(self.path, spare / "kept")
             self._reads_from = spare / "kept"
             self.stamp = Stamp.of(self._reads_from.stat())
@@ -179,7 +181,7 @@ def keep_readable(path: Path) -> None:
     """Call before replacing or removing a file: whatever reads from it then still can. Raises OSError."""
     stamp = Stamp.at(path)
     with _registry_lock:
-        readers = [file for file in _known if file.stamp == stamp]
+        readers = [file for file in _open_files if file.stamp == stamp]
     for file in readers:
         file._keep_readable()
 
@@ -188,8 +190,8 @@ def _read_into(file: FileIO, start: int, data: memoryview) -> bool:
     """False if the file ends first."""
     done = 0
     while done < len(data):
-        part = data[done : done + 2**30]  # macOS refuses 2 GiB at once
-        if hasattr(os, "preadv"):  # it leaves alone the position, which a forked process shares
+        part = data[done : done + 2**30]  # macOS refuses to read 2 GiB at once.
+        if hasattr(os, "preadv"):  # This leaves alone the file position, which a forked process shares.
             count = os.preadv(file.fileno(), [part], start + done)
         else:
             file.seek(start + done)
@@ -207,7 +209,7 @@ class FileBlob(Blob):
         self.file = file
         self.offset = offset
         self.size = size
-        self.saved: tuple[DiskFile, int] | None = None  # where the last save put the same bytes
+        self.saved: tuple[DiskFile, int] | None = None  # The last save put the same bytes in this file, at this offset.
 
     def read(self, start: int, length: int) -> memoryview:
         try:

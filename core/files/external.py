@@ -22,8 +22,8 @@ _LFS_POINTER = b"version https://git-lfs"
 
 
 def external_tensors(model: ModelProto) -> list[TensorProto]:
-    with contextlib.suppress(EncodeError, ValueError):  # too large
-        if b"location" not in model.SerializeToString():  # many times faster than the walk
+    with contextlib.suppress(EncodeError, ValueError):  # The model may be too large to serialise.
+        if b"location" not in model.SerializeToString():  # This test is many times faster than the walk.
             return []
     return [tensor for tensor in tensors_in(model) if tensor.data_location == TensorProto.EXTERNAL]
 
@@ -105,7 +105,7 @@ class DataFiles:
                 return "missing-data", f"its data file {name} is missing from '{one_line(str(self.folder))}'"
             except OSError as error:
                 return "missing-data", f"its data file {name} cannot be opened: {cause(error)}"
-            file.settle()
+            file.wait_for_clock_tick()
             return file
 
 

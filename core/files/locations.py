@@ -14,7 +14,7 @@ class ForbiddenLocationError(Exception):
 
 def locate(folder: Path, location: str) -> Path:
     """The real path that `location` means in `folder`. There need be no file."""
-    if _ABSOLUTE.match(location):  # by the rules of any system, so that a model is judged the same on all
+    if _ABSOLUTE.match(location):  # The rules of every system apply, so that a model is judged the same on all.
         raise ForbiddenLocationError("is an absolute path")
     if not _is_file_name(location):
         raise ForbiddenLocationError("is not a file name")

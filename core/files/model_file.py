@@ -1,4 +1,4 @@
-"""An open model and its tie to the disk."""
+"""An open model, the files that it was read from, and saving it."""
 
 import contextlib
 import os
@@ -9,8 +9,9 @@ from typing import BinaryIO
 
 from onnx import ModelProto
 
-from onnxlens.core.files import leftovers, limits, reading
-from onnxlens.core.files.atomic import destination, refusal, saving
+from onnxlens.core.files import limits, reading
+from onnxlens.core.files.atomic import destination, save_error, saving
+from onnxlens.core.files.data_file_cleanup import is_data_file
 from onnxlens.core.files.disk import DiskFile, FileBlob, Stamp
 from onnxlens.core.files.external import DataFiles, external_tensors
 from onnxlens.core.files.locations import folders_of, real_path
@@ -32,7 +33,7 @@ Source = StrPath | bytes | bytearray | memoryview | BinaryIO | ModelProto
 @dataclass(frozen=True)
 class SaveReport:
     path: Path
-    notes: tuple[str, ...] = ()  # sentences on what the user did not ask for, such as data that went external
+    notes: tuple[str, ...] = ()  # These say what the user did not ask for, such as that data went external.
 
 
 class ModelFile:
@@ -42,8 +43,8 @@ class ModelFile:
         progress = progress or Progress()
         progress.report(0, 2)
         self.path: Path | None = None
-        self.size: int | None = None  # of the model file, as opened or last saved
-        self._file: DiskFile | None = None  # open only if weights were left in it
+        self.size: int | None = None  # This is the model file's size as opened or last saved.
+        self._file: DiskFile | None = None  # It stays open only if weights were left in it.
         self._watched: dict[Path, Stamp | None] = {}
         self._saving = threading.Lock()
 
@@ -63,7 +64,7 @@ class ModelFile:
         progress.report(2, 2)
 
     def _read(self, source: Source, store: TensorStore) -> tuple[ModelProto, Skeleton, list[Path]]:
-        """The last is the folders in which external data may be."""
+        """Also gives the folders in which external data may be."""
         if isinstance(source, ModelProto):
             return *reading.copy_model(source, store), []
         if not isinstance(source, str | os.PathLike):
@@ -79,7 +80,7 @@ class ModelFile:
             if any(isinstance(piece, FileBlob) for piece in skeleton.original):
                 closing.pop_all()
                 self._file = file
-                file.settle()
+                file.wait_for_clock_tick()
         self.path, self.size = path.absolute(), file.size
         self._watched[self.path] = file.stamp
         return proto, skeleton, folders_of(self.path)
@@ -92,11 +93,11 @@ class ModelFile:
     def changed_on_disk(self) -> bool:
         """Whether the model or its data was changed, replaced or removed since it was opened or last saved."""
         if not self._saving.acquire(blocking=False):
-            return False  # whatever differs now is our own doing
+            return False  # A save is running, and it is what changes the files.
         try:
             if any(Stamp.at(path) != stamp for path, stamp in self._watched.items()):
                 return True
-            stamps = set(self._watched.values())  # a write that put the old time back shows only as a fault
+            stamps = set(self._watched.values())  # A write that put the old time back shows only as a fault.
             return any(file.stamp in stamps and not file.closed and file.fault() for file in self._files())
         finally:
             self._saving.release()
@@ -114,7 +115,8 @@ class ModelFile:
         proto = ModelProto()
         with self.index.lock:
             proto.CopyFrom(self.index.proto)
-            if not (self._had_graph or proto.graph.ListFields()):  # an edit brought it in, and undo only empties it
+            # The file had no graph. An edit adds one, and undo only empties it.
+            if not (self._had_graph or proto.graph.ListFields()):
                 proto.ClearField("graph")
             scopes = self.index.scopes.values()
             if any("\\x" in "".join((*scope.consumers, *scope.producers, *scope.outputs)) for scope in scopes):
@@ -122,7 +124,7 @@ class ModelFile:
         return proto
 
     def begin_here(self) -> None:
-        """Take the model as it is now for how it was opened, once its tensors have been given their data."""
+        """Makes the present state the one that `as_opened` gives. Call it once the tensors have their data."""
         self._opened = self.index.proto.SerializeToString()
 
     def as_opened(self) -> ModelProto:
@@ -161,9 +163,9 @@ class ModelFile:
 
     def _refuse_data_file(self, target: Path) -> None:
         is_own_data = any(file.path == target and file.is_at(target) for file in self._data.files.values())
-        is_own_model = self.path is not None and real_path(self.path) == target  # a model may refer to itself
-        if (is_own_data and not is_own_model) or leftovers.is_data_file(target):
-            raise refusal(target, "it is a data file that a model needs")
+        is_own_model = self.path is not None and real_path(self.path) == target  # A model may refer to itself.
+        if (is_own_data and not is_own_model) or is_data_file(target):
+            raise save_error(target, "it is a data file that a model needs")
 
     def _notes_on_target(self, path: Path, target: Path) -> list[str]:
         notes = []

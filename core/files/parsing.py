@@ -7,7 +7,7 @@ from onnxlens.core.files import limits
 from onnxlens.core.graph.blobs import MemoryBlob
 from onnxlens.core.graph.wire import LENGTH, WireError, fields
 
-_LEVELS_AT_ONCE = 34  # of subgraphs: no more fit into the 100 nested messages that protobuf parses
+_LEVELS_AT_ONCE = 34  # No more levels of subgraphs fit into the 100 nested messages that protobuf parses.
 
 
 def parse_model(data: bytes) -> ModelProto:

@@ -1,4 +1,4 @@
-"""From whatever the caller has to a proto, its skeleton and the store of its tensors."""
+"""Reading a model from a path, a stream, bytes or a proto, with its large tensors left in a store."""
 
 import os
 from pathlib import Path
@@ -20,7 +20,7 @@ from onnxlens.core.graph.wire import WireError
 from onnxlens.core.wording import one_line
 
 
-def shown(path: Path) -> str:
+def _quoted_path(path: Path) -> str:
     """A path for use inside a sentence."""
     return f"'{one_line(str(path))}'"
 
@@ -29,16 +29,16 @@ def open_path(path: Path) -> DiskFile:
     try:
         if path.is_dir():
             inside = sorted(each.name for each in path.iterdir() if each.suffix.lower() == ".onnx")
-            hint = f": did you mean {shown(path / inside[0])}?" if inside else "."
-            raise NotAModelError(f"{shown(path)} is a folder, not a model file{hint}")
-        path.stat()  # names a loop of links, which resolving the path would not
+            hint = f": did you mean {_quoted_path(path / inside[0])}?" if inside else "."
+            raise NotAModelError(f"{_quoted_path(path)} is a folder, not a model file{hint}")
+        path.stat()  # This reports a loop of links, which resolving the path would not.
         return DiskFile(path)
     except (FileNotFoundError, NotADirectoryError, ValueError):
         if os.path.lexists(path):
-            raise MissingFileError(f"{shown(path)} is a link to a file that does not exist.") from None
-        raise MissingFileError(f"There is no such file: {shown(path)}.") from None
+            raise MissingFileError(f"{_quoted_path(path)} is a link to a file that does not exist.") from None
+        raise MissingFileError(f"There is no such file: {_quoted_path(path)}.") from None
     except OSError as error:
-        raise LoadError(f"{shown(path)} cannot be opened: {cause(error)}.") from None
+        raise LoadError(f"{_quoted_path(path)} cannot be opened: {cause(error)}.") from None
 
 
 def read_stream(stream: BinaryIO) -> bytes:
@@ -61,7 +61,7 @@ def read_model(source: Blob, subject: str, store: TensorStore) -> tuple[ModelPro
     """`subject` is how an error's sentence begins."""
     failure = None
     try:
-        if not diagnosis.is_lone_tensor(source):  # some of those parse as a model
+        if not diagnosis.is_lone_tensor(source):  # Some tensors would parse as a model.
             proto, skeleton = _read_binary(source, store)
             if proto.HasField("graph") or proto.functions or (proto.ir_version and proto.opset_import):
                 return proto, skeleton
@@ -77,7 +77,7 @@ def read_model(source: Blob, subject: str, store: TensorStore) -> tuple[ModelPro
 def copy_model(model: ModelProto, store: TensorStore) -> tuple[ModelProto, Skeleton]:
     try:
         return _read_binary(MemoryBlob(model.SerializeToString()), store)
-    except (EncodeError, ValueError):  # over 2 GiB, as onnx.load makes of a large model
+    except (EncodeError, ValueError):  # It is over 2 GiB, as a large model is after onnx.load.
         return _copy_huge_model(model, store)
 
 

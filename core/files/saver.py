@@ -1,4 +1,4 @@
-"""Turning copies of one model's proto into files, and remembering where each save left the data."""
+"""Saving snapshots of one model, and remembering where each save left the tensors' data."""
 
 import contextlib
 import hashlib
@@ -10,15 +10,15 @@ from google.protobuf.message import EncodeError
 from onnx import ModelProto, TensorProto
 
 from onnxlens.core.errors import SaveError
-from onnxlens.core.files import leftovers, limits
-from onnxlens.core.files.atomic import refusal
-from onnxlens.core.files.data_plan import DataPlan, Key, Place
+from onnxlens.core.files import limits
+from onnxlens.core.files.atomic import save_error, write_files
+from onnxlens.core.files.data_file_cleanup import remove_unused_data_files
+from onnxlens.core.files.data_plan import DataKey, DataPlan, SavedLocation
 from onnxlens.core.files.disk import DiskFile, FileBlob, Stamp
 from onnxlens.core.files.external import DataFiles, external_tensors
 from onnxlens.core.files.locations import ForbiddenLocationError, locate
 from onnxlens.core.files.parsing import parse_model
 from onnxlens.core.files.skeleton import Skeleton, put_together
-from onnxlens.core.files.writing import write_files
 from onnxlens.core.graph.blobs import AbsentBlob, Piece, UnreadableError, chunks, total_size
 from onnxlens.core.graph.tensor_fields import tensors_in
 from onnxlens.core.graph.tensors import LARGE, TensorStore, make_inline
@@ -31,7 +31,7 @@ _TOO_LARGE = "protobuf's limit of 2 GB for one file"
 
 
 @dataclass(frozen=True)
-class Written:
+class SaveResult:
     size: int
     stamp: Stamp | None
     data_stamps: dict[Path, Stamp]
@@ -43,12 +43,12 @@ class Saver:
         self._store = store
         self._skeleton = skeleton
         self._data = data
-        self._external: bool | None = None  # the last choice, which holds for later saves
-        self._places: dict[Key, Place] = {}
-        self.files: list[DiskFile] = []  # of the last save
+        self._external: bool | None = None  # The last choice of `external_data` holds for later saves.
+        self._places: dict[DataKey, SavedLocation] = {}
+        self.files: list[DiskFile] = []  # These are the files that the last save left the data in.
 
     def to_bytes(self, proto: ModelProto) -> bytes:
-        """It changes `proto`."""
+        """The model as one file. `proto` is changed, so pass a copy."""
         for tensor in external_tensors(proto):
             blob = self._store.blob(tensor)
             is_gone = isinstance(blob, FileBlob) and not blob.file.is_at(blob.file.path)
@@ -62,7 +62,7 @@ class Saver:
         except UnreadableError as error:
             raise SaveError(f"The model cannot be written: {error.reason}.") from None
 
-    def save(self, proto: ModelProto, target: Path, external_data: bool | None, progress: Progress) -> Written:
+    def save(self, proto: ModelProto, target: Path, external_data: bool | None, progress: Progress) -> SaveResult:
         notes = []
         choice = self._external if external_data is None else external_data
         pieces, plan = self._plan(proto, target, choice, progress)
@@ -71,16 +71,17 @@ class Saver:
             choice = True
             pieces, plan = self._plan(proto, target, choice, progress)
         if (size := total_size(pieces)) > limits.MAX_MESSAGE_BYTES:
-            raise refusal(target, f"it would take {byte_size(size)}, over {_TOO_LARGE}")
+            raise save_error(target, f"it would take {byte_size(size)}, over {_TOO_LARGE}")
         stamp = write_files(target, pieces, plan.writes, progress)
         self._external = choice
         stamps = {}
-        with contextlib.suppress(OSError, ForbiddenLocationError):  # the model is saved, whatever becomes of these
+        # The model is saved by now, so a failure here is no error.
+        with contextlib.suppress(OSError, ForbiddenLocationError):
             self._note_external_data(target, plan)
             stamps = {target.parent / place.location: place.file.stamp for place in self._places.values()}
-            leftovers.remove_leftovers(target, {file.path for file in self.files})
+            remove_unused_data_files(target, {file.path for file in self.files})
             self._note_inline_data(target, stamp, pieces)
-        return Written(size, stamp, stamps, notes + plan.notes)
+        return SaveResult(size, stamp, stamps, notes + plan.notes)
 
     def _plan(
         self, original: ModelProto, target: Path, external: bool | None, progress: Progress
@@ -128,9 +129,9 @@ class Saver:
             path = locate(target.parent, location)
             file = known.get(Stamp.of(path.stat()))
             files[location] = file if file and file.path == path else DiskFile(path, location)
-            files[location].settle()
+            files[location].wait_for_clock_tick()
         self.files = list(files.values())
-        self._places = {key: Place(at[0], files[at[0]], *at[1:]) for key, at in plan.placed.items()}
+        self._places = {key: SavedLocation(at[0], files[at[0]], *at[1:]) for key, at in plan.placed.items()}
         for key, place in self._places.items():
             if isinstance(key, FileBlob) and place.file is not key.file:
                 key.saved = (place.file, place.offset)
@@ -139,9 +140,9 @@ class Saver:
         if not any(isinstance(piece, FileBlob) for piece in pieces):
             return
         file, offset = DiskFile(target), 0
-        if file.stamp != stamp:  # another program was quick
+        if file.stamp != stamp:  # Another program has replaced the file already.
             return
-        file.settle()
+        file.wait_for_clock_tick()
         self.files.append(file)
         for piece in pieces:
             if isinstance(piece, FileBlob):

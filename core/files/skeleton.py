@@ -17,11 +17,11 @@ from onnxlens.core.graph.tensors import LARGE, RAW_DATA, TensorStore, element_co
 from onnxlens.core.graph.varints import VarintBlob
 from onnxlens.core.graph.wire import LENGTH, Field, WireError, fields, header
 
-LARGE_VARINTS = 2**16  # shorter runs of varints are parsed at once, since only that tells how many they are
+LARGE_VARINTS = 2**16  # Shorter runs of varints are parsed at once, since only that tells how many they are.
 _MODEL = "ModelProto"
 _DATA = {TensorProto.DESCRIPTOR.fields_by_name[name].number: name for name in packing.DATA_FIELDS}
 _FIXED_WIDTHS = {"float_data": 4, "double_data": 8}
-_MAX_TENSOR_FIELDS = 256  # more means strings or unpacked numbers, which protobuf goes through faster
+_MAX_TENSOR_FIELDS = 256  # More fields mean strings or unpacked numbers, which protobuf parses faster.
 _PLAIN_LISTS = (
     AttributeProto.FLOATS_FIELD_NUMBER,
     AttributeProto.INTS_FIELD_NUMBER,
@@ -35,9 +35,9 @@ _Part = tuple[bytes | memoryview, Piece | None]
 
 @dataclass(frozen=True)
 class Skeleton:
-    data: bytes  # a ModelProto with tokens for its large tensors
-    original: list[Piece]  # the file, byte for byte
-    lengths: list[int]  # of what `data` has for each of those pieces
+    data: bytes  # This is a ModelProto with tokens for its large tensors.
+    original: list[Piece]  # These pieces make up the file, byte for byte.
+    lengths: list[int]  # Each of those pieces takes this many bytes in `data`.
 
     def file_position(self, position: int) -> int:
         """Where in the file a byte of `data` came from."""
@@ -47,7 +47,9 @@ class Skeleton:
 
 def take_apart(source: Blob, store: TensorStore) -> Skeleton:
     """Raises WireError where the bytes are no message, and LimitError."""
-    parts = _Walker(source, store).message(_MODEL, 0, source.size, 0) or [_run(source, 0, source.size)]
+    parts = _TensorDataRemover(source, store).message(_MODEL, 0, source.size, 0) or [
+        _unchanged_part(source, 0, source.size)
+    ]
     data = b"".join(part for part, _ in parts)
     original: list[Piece] = []
     position = 0
@@ -57,13 +59,13 @@ def take_apart(source: Blob, store: TensorStore) -> Skeleton:
     return Skeleton(data, original, [len(part) for part, _ in parts])
 
 
-def _run(source: Blob, start: int, stop: int) -> _Part:
+def _unchanged_part(source: Blob, start: int, stop: int) -> _Part:
     if stop - start > limits.MAX_MESSAGE_BYTES:
         raise limits.LimitError("The model takes more than protobuf's limit of 2 GiB, even without its weights.")
     return (source.read(start, stop - start) if stop > start else b"", None)
 
 
-class _Walker:
+class _TensorDataRemover:
     """Its methods give the parts of a message, or None to leave that message to protobuf as it is."""
 
     def __init__(self, source: Blob, store: TensorStore) -> None:
@@ -82,12 +84,17 @@ class _Walker:
             try:
                 found = self.message(inner, value, stop, depth + 1)
             except WireError as error:
-                raise WireError(error.position) from None  # within a whole field, that is damage and no early end
+                # The field around it is whole, so the file is damaged and not cut off.
+                raise WireError(error.position) from None
             if found:
                 length = sum(len(part) for part, _ in found)
-                parts += [_run(self._source, start, tag), (header(number, length), self._bytes(tag, value)), *found]
+                parts += [
+                    _unchanged_part(self._source, start, tag),
+                    (header(number, length), self._bytes(tag, value)),
+                    *found,
+                ]
                 start = stop
-        return [*parts, _run(self._source, start, end)] if parts else None
+        return [*parts, _unchanged_part(self._source, start, end)] if parts else None
 
     def _large_fields(self, kind: str, start: int, end: int) -> list[tuple[str, Field]]:
         """Those that may have a large tensor inside, with their message types."""
@@ -99,7 +106,7 @@ class _Walker:
             route = routes.get(field[0])
             if route is None or field[1] != LENGTH:
                 if kind == "AttributeProto" and field[0] in _PLAIN_LISTS:
-                    return []  # a tree ensemble has millions of these
+                    return []  # A tree ensemble has millions of these.
                 continue
             name, inner = route
             if name == "node":
@@ -108,7 +115,7 @@ class _Walker:
                     raise limits.too_many_nodes()
             elif name in _SINGULAR:
                 if name in seen:
-                    return []  # protobuf merges the two, and would not merge their tokens
+                    return []  # Protobuf merges the two, and would not merge their tokens.
                 seen.add(name)
             if field[4] - field[3] >= LARGE:
                 large.append((inner, field))
@@ -122,7 +129,7 @@ class _Walker:
         number, kind, tag, value, stop = data[0]
         if kind != LENGTH or stop - value < LARGE:
             return None
-        before, after = _run(self._source, start, tag), _run(self._source, stop, end)
+        before, after = _unchanged_part(self._source, start, tag), _unchanged_part(self._source, stop, end)
         try:
             rest = TensorProto.FromString(b"".join((before[0], after[0])))
         except DecodeError:

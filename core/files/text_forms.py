@@ -1,4 +1,4 @@
-"""The three text forms that onnx defines, told apart by their content."""
+"""Reading a model in JSON, textproto or ONNX text, which are told apart by their content."""
 
 import re
 
@@ -10,7 +10,7 @@ from onnxlens.core.files.diagnosis import DamagedModelError, NotAModelError
 from onnxlens.core.graph.blobs import Blob
 from onnxlens.core.wording import one_line
 
-# onnx.load goes by these, where we go by content.
+# onnx.load takes files with these suffixes for text.
 TEXT_SUFFIXES = (".json", ".onnxjson", ".onnxtext", ".onnxtxt", ".pbtxt", ".prototxt", ".textproto", ".txtpb")
 _CONTROLS = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f]")
 _COMMENTS = r"(?:\s|#[^\n]*+)*+"
@@ -21,7 +21,7 @@ _FORMS = {
     "ONNX text": rf'{_COMMENTS}(?:<{_COMMENTS}(?:{_FIELDS})\s*:|(?:\w+|"[^"\n]*")\s*\([^{{}}]*?\)\s*=>)',
 }
 _BRACKETS = re.compile(r'"(?:[^"\\]|\\.)*+"?|#[^\n]*|([({\[])|([)}\]])', re.DOTALL)
-_OPENING = 2**20  # bytes in which the form must show, after any comments
+_OPENING = 2**20  # The form must show within this many bytes, after any comments.
 
 
 def parse_text(source: Blob, subject: str) -> ModelProto | None:

@@ -16,7 +16,7 @@ from onnxlens.core.progress import Progress
 
 A = AttributeProto
 _TENSOR_KINDS = (A.TENSOR, A.TENSORS, A.SPARSE_TENSOR, A.SPARSE_TENSORS)
-_SAMPLED = 16  # elements
+_SAMPLED = 16  # A weight's sample has this many elements.
 
 
 def _same_bits(old: Array, new: Array) -> bool:
@@ -95,23 +95,23 @@ def attribute_key(attribute: AttributeProto) -> Hashable:
         return attribute.name, kind, len(items)
     if kind in _TENSOR_KINDS:
         return attribute.name, kind, *(tuple(each.dims) for each in items)
-    return attribute.name, kind, repr(list(items))  # as text, NaN equals itself
+    return attribute.name, kind, repr(list(items))  # As text, NaN equals itself.
 
 
 def written_alike(old: AttributeProto, new: AttributeProto) -> bool:
-    """A quick yes. Two models may mean different files by one external location."""
+    """Whether the bytes alone show them equal. They cannot if data is external, since the files may differ."""
     if old.type in (A.GRAPH, A.GRAPHS):
         return False
     written = old.SerializeToString()
     return written == new.SerializeToString() and b"location" not in written
 
 
-class Labels(dict[GraphNode, int]):
-    """What each node is, without its names and its wiring. A small tensor counts: Constants are many and alike."""
+class NodeLabels(dict[GraphNode, int]):
+    """A hash of each node's operator and attributes. It covers small tensors, to tell Constants apart."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._attributes: dict[bytes, int] = {}  # models repeat themselves
+        self._attributes: dict[bytes, int] = {}  # Most attributes recur, so their hashes are cached.
 
     def __missing__(self, node: GraphNode) -> int:
         found = self[node] = hash((node.domain, node.op_type, sum(map(self._attribute, node.proto.attribute))))
@@ -121,6 +121,6 @@ class Labels(dict[GraphNode, int]):
         if attribute.type in (A.GRAPH, A.GRAPHS):
             return hash(attribute_key(attribute))
         if (found := self._attributes.get(written := attribute.SerializeToString())) is None:
-            data = attribute.t.raw_data  # more than 16 bytes may be a token, which differs between models
+            data = attribute.t.raw_data  # More than 16 bytes may be a token, which differs between models.
             found = self._attributes[written] = hash((attribute_key(attribute), data if len(data) <= 16 else b""))
         return found

@@ -1,11 +1,13 @@
-"""What in one model is what in another: scopes, nodes and values. It reads weights only where names leave a doubt."""
+"""Pairs the scopes, nodes and values of two models. It reads weights only where names leave a doubt."""
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 
 from onnxlens.core.analysis.diff.contents import same_tensor
 from onnxlens.core.analysis.diff.differences import ValueKey
 from onnxlens.core.analysis.diff.matching import Matcher
+from onnxlens.core.analysis.diff.other_fields import FieldSpeller
 from onnxlens.core.graph.constants import can_be_fed, find_constant, find_stored
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
 from onnxlens.core.graph.tensors import Tensor
@@ -54,7 +56,9 @@ class Correspondence:
         self.scopes[old] = new
         self.inputs[old] = inputs = self._pair_inputs(old, new)
         self.outputs[old] = _pair_names(olds, news, self._goes_by_name(old, olds, news))
-        outer = {name: found[1] for name in old.outer_names() if (found := self.values.get(_at_home(old, name)))}
+        outer = {
+            name: found[1] for name in old.outer_names() if (found := self.values.get(_with_defining_scope(old, name)))
+        }
         matcher = Matcher(old, new, outer | inputs, self.outputs[old], self._progress)
         matcher.by_names() if self.by_names else matcher.by_structure()
         self.nodes |= matcher.forward
@@ -129,9 +133,13 @@ class Correspondence:
     def has_source(self, new: ValueKey) -> bool:
         return new in self._paired_new
 
-    def new_name(self, scope: Scope, name: str) -> str:
+    def spellers(self, old: Scope) -> tuple[FieldSpeller, FieldSpeller]:
+        """For a scope of the old model and for its partner. Both call values as the new model does."""
+        return FieldSpeller(self.old.store, partial(self._new_name, old)), FieldSpeller(self.new.store)
+
+    def _new_name(self, scope: Scope, name: str) -> str:
         """What the new model calls the value that a scope of the old one knows as `name`."""
-        if partner := self.values.get(_at_home(scope, name)):
+        if partner := self.values.get(_with_defining_scope(scope, name)):
             return partner[1]
         return f"{name} (another value)" if self.scopes[scope].home(name) else name
 
@@ -139,7 +147,7 @@ class Correspondence:
         """A node that was only inserted or taken out does not count as a change of those after it."""
         if not (old[1] and new[1]):
             return old[1] == new[1]
-        old, new = _at_home(*old), _at_home(*new)
+        old, new = _with_defining_scope(*old), _with_defining_scope(*new)
         if self.values.get(old) == new or (old[1] == new[1] and not (old[0].defines(old[1]) or new[0].defines(new[1]))):
             return True
         if self._same(find_constant(*old), find_constant(*new)):
@@ -147,7 +155,7 @@ class Correspondence:
         return not {self.values.get(key) for key in _origins(old, self.nodes)}.isdisjoint(_origins(new, self.sources))
 
 
-def _at_home(scope: Scope, name: str) -> ValueKey:
+def _with_defining_scope(scope: Scope, name: str) -> ValueKey:
     return scope.home(name) or scope, name
 
 
@@ -155,7 +163,7 @@ def _origins(start: ValueKey, matched: dict[GraphNode, GraphNode]) -> list[Value
     found, seen = [start], {start}
     for scope, name in found:
         if (node := scope.producer(name)) and node not in matched and len(found) < _LOOKED_PAST:
-            more = [key for each in node.reads if each and (key := _at_home(scope, each)) not in seen]
+            more = [key for each in node.reads if each and (key := _with_defining_scope(scope, each)) not in seen]
             seen.update(more)
             found += more
     return found

@@ -5,7 +5,8 @@ from contextlib import ExitStack
 
 from onnxlens.core.analysis.diff.correspondence import Correspondence
 from onnxlens.core.analysis.diff.differences import SIGNS, Difference, Kind, ValueKey
-from onnxlens.core.analysis.diff.listing import Listing, header_differences
+from onnxlens.core.analysis.diff.header import header_differences
+from onnxlens.core.analysis.diff.listing import GraphDifferences
 from onnxlens.core.display import Displayed
 from onnxlens.core.document.document import Document
 from onnxlens.core.document.handles import Node
@@ -14,12 +15,12 @@ from onnxlens.core.graph.index import GraphNode, ModelIndex
 from onnxlens.core.progress import Progress
 from onnxlens.core.wording import count, one_line
 
-_CLEARLY_FEWER = 0.9  # among many differences, pairing look-alikes saves a few by chance
+_CLEARLY_FEWER = 0.9  # Among many differences, pairing similar nodes saves a few by chance.
 _PRINTED = 40
 
 
 class Diff(Displayed):
-    """How a second model differs from a first. False if they are equal but for names and nodes' descriptions.
+    """How a second model differs from a first. False if they differ only in names, descriptions and the like.
 
     `added` and `changed` are nodes of the second model, `removed` of the first. `differences` has everything.
     """
@@ -49,7 +50,7 @@ class Diff(Displayed):
         return ", ".join(filter(None, [*(parts or ["No differences"]), beside]))
 
     def _listed(self) -> list[Difference]:
-        """A renamed input or output matters to whoever runs the model, so it is always said."""
+        """A renamed input or output matters to whoever runs the model, so it is always listed."""
         return [*(each for each in self.renamed if each.what in ("input", "output")), *self.differences]
 
     def _table(self) -> tuple[str, list[str], list[list[str]]]:
@@ -62,23 +63,23 @@ class Diff(Displayed):
         return "\n".join([self.summary, *(one_line(str(each), 300) for each in listed[:_PRINTED]), *rest])
 
 
-def _listing(old: ModelIndex, new: ModelIndex, progress: Progress) -> Listing:
-    """Names help unless they were renumbered, so both ways are tried. They lose only to clearly fewer differences."""
+def _compare_graphs(old: ModelIndex, new: ModelIndex, progress: Progress) -> GraphDifferences:
+    """Pairs nodes by name, unless pairing by structure gives clearly fewer differences, as after renumbering."""
     same: dict[tuple[ValueKey, ValueKey], bool] = {}
 
-    def size(listing: Listing) -> int:
+    def size(listing: GraphDifferences) -> int:
         return sum(each.is_structural for each in listing.found)
 
-    named = Listing(Correspondence(old, new, True, progress), same, progress)
+    named = GraphDifferences(Correspondence(old, new, True, progress), same, progress)
     if size(named) <= 1:
         return named
-    structural = Listing(Correspondence(old, new, False, progress), same, progress)
+    structural = GraphDifferences(Correspondence(old, new, False, progress), same, progress)
     return structural if size(structural) < _CLEARLY_FEWER * size(named) else named
 
 
 def correspond(old: Document, new: Document, progress: Progress) -> Correspondence:
     with _both_locked(old, new):
-        return _listing(old.index, new.index, progress).pairs
+        return _compare_graphs(old.index, new.index, progress).pairs
 
 
 def _both_locked(*documents: Document) -> ExitStack:
@@ -92,6 +93,6 @@ def diff(a: Model, b: Model, *, progress: Progress | None = None) -> Diff:
     """How `b` differs from `a`: nodes, weights, inputs, outputs, opsets and metadata, in subgraphs too."""
     old, new, progress = document_of(a), document_of(b), progress or Progress()
     with _both_locked(old, new):
-        listing = _listing(old.index, new.index, progress)
+        listing = _compare_graphs(old.index, new.index, progress)
         found = [*header_differences(listing.pairs), *listing.found, *listing.weights()]
     return Diff(old, new, listing.pairs, found)

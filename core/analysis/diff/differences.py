@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from onnxlens.core.graph.index import GraphNode, Scope
 
-Kind = Literal["added", "removed", "changed", "renamed", "described"]  # the last two do not make models unequal
+Kind = Literal["added", "removed", "changed", "renamed", "described"]  # The last two leave a diff false.
 What = Literal["node", "initializer", "input", "output", "opset", "metadata", "property", "function"]
 ValueKey = tuple[Scope, str]
 NodeOrValue = GraphNode | ValueKey | None
@@ -27,9 +27,9 @@ class Detail(NamedTuple):
 class Difference:
     kind: Kind
     what: What
-    title: str  # the operator and name of a node, or else the name
+    title: str  # A node's title has its operator and name. Anything else has just its name.
     details: tuple[Detail, ...] = ()
-    max_abs_change: float | None = None  # of an initializer's values
+    max_abs_change: float | None = None  # This is set for an initializer whose values changed.
     _old: NodeOrValue = field(default=None, repr=False, compare=False)
     _new: NodeOrValue = field(default=None, repr=False, compare=False)
 

@@ -1,8 +1,7 @@
-"""Lists the differences between two models whose nodes and values have been paired."""
+"""Lists the differences between the graphs of two models, once their nodes and values have been paired."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import partial
 from itertools import zip_longest
 
 from google.protobuf.message import Message
@@ -12,11 +11,10 @@ from onnxlens.core.analysis.diff.contents import attribute_key, same_tensor, ten
 from onnxlens.core.analysis.diff.correspondence import Correspondence, run_inputs, weight_names
 from onnxlens.core.analysis.diff.differences import Detail, Difference, Kind, ValueKey, What, node_title
 from onnxlens.core.analysis.diff.other_fields import FieldSpeller, keyed, unknown_fields
-from onnxlens.core.edit.header import MODEL_FIELDS
 from onnxlens.core.graph.constants import can_be_fed, find_stored
-from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
+from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.tensors import Tensor
-from onnxlens.core.graph.text import canonical_domain, text
+from onnxlens.core.graph.text import text
 from onnxlens.core.graph.traversal import fed_inputs
 from onnxlens.core.operators.attributes import FIELDS, attribute_kind
 from onnxlens.core.operators.registry import schema_of
@@ -29,67 +27,16 @@ _SCOPE_FIELDS = {"node", "input", "output", "initializer", "sparse_initializer",
 _NODE_FIELDS = {"input", "output", "op_type", "domain", "overload", "attribute"}
 
 
-def header_differences(pairs: Correspondence) -> Iterator[Difference]:
-    """What differs outside the graphs and the functions' bodies."""
-
-    def tables(index: ModelIndex, speller: FieldSpeller) -> dict[What, dict[str, str]]:
-        proto = index.proto
-        fields = {label: getattr(proto, name) for name, label in MODEL_FIELDS.items()}
-        properties = {label: str(value) if isinstance(value, int) else text(value) for label, value in fields.items()}
-        properties |= speller.fields(proto, (*MODEL_FIELDS, "graph", "functions", "opset_import", "metadata_props"))
-        of_graph = {f"{key} (of the graph)": each for key, each in speller.entries(proto.graph.metadata_props).items()}
-        functions = [(_function_title(body), "") for body in index.functions.values()]
-        functions += [  # A broken file may define a function twice, and only the last one is paired.
-            (_function_title(body), str(FieldSpeller(index.store).fields(body.proto)))
-            for body in index.function_scopes
-            if len(index.functions) < len(index.function_scopes) and body not in index.functions.values()
-        ]
-        return {
-            "opset": speller.entries(proto.opset_import),
-            "property": properties,
-            "metadata": keyed([*speller.entries(proto.metadata_props).items(), *of_graph.items()]),
-            "function": keyed(functions),
-        }
-
-    old, new = pairs.old, pairs.new
-    before, after = map(tables, (old, new), _spellers(pairs, old.main))
-    for what in before:
-        yield from _table_differences(what, before[what], after[what])
-    for label, name in (("graph name", "name"), ("graph description", "doc_string")):
-        if (texts := [text(getattr(each.proto.graph, name)) for each in (old, new)])[0] != texts[1]:
-            yield Difference("renamed" if name == "name" else "described", "property", label, (Detail("", *texts[:2]),))
-
-
-def _function_title(body: Scope) -> str:
-    proto = body.proto
-    assert isinstance(proto, FunctionProto)
-    title = "/".join(filter(None, (canonical_domain(proto.domain), text(proto.name))))
-    return f"{title}:{text(proto.overload)}" if proto.overload else title
-
-
-def _spellers(pairs: Correspondence, old: Scope) -> tuple[FieldSpeller, FieldSpeller]:
-    """For a scope of the old model and for its partner. Both call values as the new model does."""
-    return FieldSpeller(pairs.old.store, partial(pairs.new_name, old)), FieldSpeller(pairs.new.store)
-
-
 def _details(old: Mapping[str, str], new: Mapping[str, str], prefix: str = "") -> list[Detail]:
     changed = (key for key in {**old, **new} if old.get(key) != new.get(key))
     return [Detail(prefix + key, old.get(key, ""), new.get(key, "")) for key in changed]
 
 
-def _table_differences(what: What, old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[Difference]:
-    for key in {**old, **new}:
-        if old.get(key) != new.get(key):
-            kind: Kind = "added" if key not in old else "removed" if key not in new else "changed"
-            detail = Detail("", old.get(key, ""), new.get(key, ""))
-            yield Difference(kind, what, key, (detail,) * bool(detail.before or detail.after))
-
-
-class Listing:
+class GraphDifferences:
     def __init__(self, pairs: Correspondence, same: dict[tuple[ValueKey, ValueKey], bool], progress: Progress) -> None:
         self.pairs, self._same, self._progress = pairs, same, progress
         pairs.pair_weights(same)
-        self._spellers = {scope: _spellers(pairs, scope) for scope in pairs.scopes}
+        self._spellers = {scope: pairs.spellers(scope) for scope in pairs.scopes}
         self.found: list[Difference] = []
         for old, new in pairs.scopes.items():
             self.found += [*self._scope(old, new), *self._inputs(old, new)]
@@ -149,17 +96,17 @@ class Listing:
         self, what: What, old: Scope, new: Scope, olds: list[str], news: list[str], known: dict[str, str]
     ) -> Iterator[Difference]:
         kept = set(known.values())
-        old_places = _places(name for name in olds if name in known)
-        new_places = _places(name for name in news if name in kept)
+        old_positions = _positions(name for name in olds if name in known)
+        new_positions = _positions(name for name in news if name in kept)
         for name in olds:
             if name not in known:
                 yield Difference(
                     "removed", what, name, (Detail("", str(old.declared_type(name)), ""),), _old=(old, name)
                 )
-        for before, places in old_places.items():
+        for before, places in old_positions.items():
             after, details = known[before], []
-            if places != new_places[after]:
-                listed = (_places(olds)[before], _places(news)[after])
+            if places != new_positions[after]:
+                listed = (_positions(olds)[before], _positions(news)[after])
                 details.append(Detail("position", ", ".join(map(str, listed[0])), ", ".join(map(str, listed[1]))))
             details += self._declarations(what, (old, before), (new, after))
             has_default = [what == "input" and scope.has_initializer(n) for scope, n in ((old, before), (new, after))]
@@ -268,12 +215,12 @@ class Listing:
                 self._progress.report(done := done + 1, total)
                 if partner := pairs.values.get((old, name)):
                     yield from self._weight((old, name), partner)
-                elif _stands_alone(old, name, pairs.nodes):
+                elif _is_worth_listing(old, name, pairs.nodes):
                     yield Difference(
                         "removed", "initializer", name, (Detail("", _type(old, name), ""),), _old=(old, name)
                     )
             for name in weight_names(new):
-                if not pairs.has_source((new, name)) and _stands_alone(new, name, pairs.sources):
+                if not pairs.has_source((new, name)) and _is_worth_listing(new, name, pairs.sources):
                     yield Difference(
                         "added", "initializer", name, (Detail("", "", _type(new, name)),), _new=(new, name)
                     )
@@ -327,7 +274,7 @@ def _yes_or_no(answers: list[bool]) -> tuple[str, str]:
     return ("yes" if answers[0] else "no"), ("yes" if answers[1] else "no")
 
 
-def _places(names: Iterable[str]) -> dict[str, list[int]]:
+def _positions(names: Iterable[str]) -> dict[str, list[int]]:
     """A graph may give one value as several of its outputs."""
     found: dict[str, list[int]] = {}
     for place, name in enumerate(names):
@@ -339,7 +286,7 @@ def operator_name(node: GraphNode) -> str:
     return "/".join(filter(None, (node.domain, node.op_type, text(node.proto.overload))))
 
 
-def _stands_alone(scope: Scope, name: str, matched: Mapping[GraphNode, GraphNode]) -> bool:
+def _is_worth_listing(scope: Scope, name: str, matched: Mapping[GraphNode, GraphNode]) -> bool:
     readers = scope.consumers.get(name, ())
     return not readers or any(node in matched for node in readers)
 

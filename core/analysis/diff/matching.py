@@ -1,4 +1,4 @@
-"""Which node of one graph is which of another.
+"""Pairs the nodes of two graphs.
 
 Seeds come from names, or from hashes of all that is upstream and downstream of a node. Matches then spread along the
 edges, first to nodes that are alike and at last to those that only sit in the same place.
@@ -7,14 +7,14 @@ edges, first to nodes that are alike and at last to those that only sit in the s
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 
-from onnxlens.core.analysis.diff.contents import Labels, sample
+from onnxlens.core.analysis.diff.contents import NodeLabels, sample
 from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.traversal import predecessors, successors, topological_order
 from onnxlens.core.progress import Progress
 
 Key = Callable[[GraphNode], Hashable]
-_REACH = 8  # unmatched nodes that are looked past, to find where two graphs agree again
+_REACH = 8  # So many unmatched nodes are passed over, to find where two graphs agree again.
 
 
 def _operator(node: GraphNode) -> Hashable:
@@ -30,7 +30,7 @@ class Matcher:
         self.backward: dict[GraphNode, GraphNode] = {}
         self._old, self._new, self._inputs, self._outputs, self._progress = old, new, inputs, outputs, progress
         self._orders: dict[Scope, list[GraphNode]] = {}
-        self._label: Key = Labels().__getitem__
+        self._label: Key = NodeLabels().__getitem__
 
     def by_names(self) -> "Matcher":
         self._unique(lambda node: node.name or None)
@@ -47,10 +47,10 @@ class Matcher:
         self._unique(above.__getitem__)
         self._unique(self._with_weights)
         self._unique(below.__getitem__)
-        for step in (self._alike, self._same_operator, self._past_strangers):
+        for step in (self._alike, self._same_operator, self._past_unmatched):
             self._spread(step)
         self._in_order(above.__getitem__)
-        self._spread(self._in_its_place)
+        self._spread(self._replaced_operator)
         return self
 
     def _complete(self) -> bool:
@@ -157,7 +157,7 @@ class Matcher:
         yield from self._alike(old, new)
         yield from self._around(old, new, _operator)
 
-    def _past_strangers(self, old: str, new: str) -> Iterator[tuple[GraphNode, GraphNode]]:
+    def _past_unmatched(self, old: str, new: str) -> Iterator[tuple[GraphNode, GraphNode]]:
         """The nearest pair upstream that is alike, with nodes that only one graph has in between."""
         yield from self._same_operator(old, new)
         olds, news = self._free_above(self._old, old), self._free_above(self._new, new)
@@ -168,14 +168,14 @@ class Matcher:
                 return
 
     def _free_above(self, scope: Scope, name: str) -> list[GraphNode]:
-        """Constants are left out: far apart, one looks like any other."""
+        """The unmatched nodes upstream. Constants are left out, since distant ones would be paired by chance."""
         found = [node for node in scope.producers.get(name, ()) if self._is_free(node) and node.inputs]
         for node in found:
             more = [each for each in predecessors(node) if each.inputs and self._is_free(each) and each not in found]
             found += more[: _REACH - len(found)]
         return found
 
-    def _in_its_place(self, old: str, new: str) -> Iterator[tuple[GraphNode, GraphNode]]:
+    def _replaced_operator(self, old: str, new: str) -> Iterator[tuple[GraphNode, GraphNode]]:
         """A node whose operator was changed: it makes the same value, and one of its inputs is the same."""
         yield from self._same_operator(old, new)
         before, after = self._old.producer(old), self._new.producer(new)

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import os
 import re
 import zipfile
 import zlib
@@ -21,13 +20,13 @@ from onnxlens.core.files.arrays.images import ImageOptions, read_image
 from onnxlens.core.files.arrays.numerals import is_number, parse_numbers, parse_plain
 from onnxlens.core.files.arrays.tables import read_table
 from onnxlens.core.files.decoding import decode
+from onnxlens.core.files.model_file import StrPath
 from onnxlens.core.graph.elements import ELEMENTS, Array, Element, find_element
 from onnxlens.core.graph.tensors import TensorStore
 from onnxlens.core.graph.text import text
 from onnxlens.core.graph.types import UNKNOWN, ValueType
 from onnxlens.core.wording import quoted
 
-StrPath = str | os.PathLike[str]
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp", ".tif", ".tiff")
 _TABLES = (".csv", ".tsv", ".txt")
 _CONTAINERS: dict[str, tuple[Any, Any]] = {

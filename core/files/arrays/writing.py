@@ -10,9 +10,9 @@ import numpy as np
 from onnx import numpy_helper
 
 from onnxlens.core.errors import SaveError
-from onnxlens.core.files.arrays.reading import StrPath
 from onnxlens.core.files.arrays.tables import table_text
 from onnxlens.core.files.atomic import saving, write_atomically
+from onnxlens.core.files.model_file import StrPath
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.wording import quoted
 
@@ -62,7 +62,7 @@ def _portable(array: Array) -> Array:
     """In a type that plain NumPy has, with the same values."""
     if array.dtype == object:
         return array.astype(str)
-    if array.dtype.isbuiltin == 2:  # one of ml_dtypes
+    if array.dtype.isbuiltin == 2:  # It is one of ml_dtypes.
         return array.astype(np.float32 if "float" in array.dtype.name else np.int8)
     return array
 

@@ -20,8 +20,9 @@ from onnxlens.assets import EXAMPLE_MODEL
 from onnxlens.core.document.model import document_of
 from onnxlens.core.document.saving import save_document
 from onnxlens.core.errors import CancelledError
-from onnxlens.core.files.atomic import Draft, write_atomically
+from onnxlens.core.files.atomic import write_atomically
 from onnxlens.core.files.model_file import ModelFile
+from onnxlens.core.files.temporary_files import TemporaryFile
 from onnxlens.core.progress import Progress
 from support.file_models import chain, contents, weight, weights_by_onnx, write, write_external
 
@@ -261,7 +262,7 @@ def test_runs_of_zeros_are_written_in_full(data, tmp_path):
 
 
 def test_a_save_in_progress_is_not_swept_away_by_another(tmp_path):
-    with Draft(tmp_path / "out") as draft:
+    with TemporaryFile(tmp_path / "out") as draft:
         write_atomically(tmp_path / "out", b"quick")
         draft.write([b"slow"])
         draft.replace(tmp_path / "out")

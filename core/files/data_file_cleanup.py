@@ -9,18 +9,19 @@ from pathlib import Path
 
 from onnxlens.core.errors import LoadError
 from onnxlens.core.files import diagnosis
-from onnxlens.core.files.atomic import files_named, remove_unless_busy
 from onnxlens.core.files.diagnosis import DamagedModelError, NotAModelError
 from onnxlens.core.files.disk import DiskFile, open_regular
 from onnxlens.core.files.external import external_tensors, location_of
 from onnxlens.core.files.locations import real_path
 from onnxlens.core.files.reading import read_model
 from onnxlens.core.files.skeleton import take_apart
+from onnxlens.core.files.temporary_files import files_named, remove_unless_busy
 from onnxlens.core.files.text_forms import TEXT_SUFFIXES
 from onnxlens.core.graph.tensors import TensorStore
 from onnxlens.core.graph.wire import WireError
 
-MARK = b"\nonnxlens data file, version 1\n"  # ends each; a file without it is never removed
+# This ends each data file that we write. A file without it is never removed.
+MARK = b"\nonnxlens data file, version 1\n"
 
 
 def data_names(model: Path) -> Iterator[str]:
@@ -30,18 +31,18 @@ def data_names(model: Path) -> Iterator[str]:
 
 
 def _stem(model: Path) -> str:
-    """The model's name, as far as a location may spell it: UTF-8, not hidden, and with room for an ending."""
+    """The model's name, changed to make a valid location: UTF-8, not hidden, and with room for a suffix."""
     name = re.sub(rb"[\\:?]", b"_", model.name.encode(errors="replace"))
     return name[:230].decode(errors="ignore").lstrip(".") or "model"
 
 
-def remove_leftovers(model: Path, in_use: set[Path]) -> None:
+def remove_unused_data_files(model: Path, in_use: set[Path]) -> None:
     """Remove the data files that earlier saves to this path wrote and that no model in the folder refers to."""
     ours = files_named(model.parent, rf"{re.escape(_stem(model))}(\.\d+)?\.data")
     used = set(map(_identity, in_use))
     unused = [path for path in ours if _identity(path) not in used and _has_mark(path)]
     if unused:
-        with contextlib.suppress(OSError, LoadError):  # a model that we cannot read may need any of them
+        with contextlib.suppress(OSError, LoadError):  # A model that we cannot read may need any of them.
             needed = _needed_in(model.parent)
             for path in unused:
                 if _identity(path) not in needed:
@@ -66,7 +67,7 @@ def belongs_to_a_model(path: Path) -> bool:
 def _identity(path: Path) -> Hashable:
     """The same for every spelling of a path, such as those that differ in case on macOS and Windows."""
     with contextlib.suppress(OSError):
-        if (status := path.stat()).st_ino:  # some network volumes have no such numbers
+        if (status := path.stat()).st_ino:  # Some network volumes have no inode numbers.
             return status.st_dev, status.st_ino
     return str(real_path(path)).casefold()
 
@@ -92,7 +93,7 @@ def _locations_in(path: Path) -> set[str]:
     try:
         with contextlib.closing(DiskFile(path)) as file:
             if diagnosis.has_graph(file) and b"location" not in take_apart(file, TensorStore()).data:
-                return set()  # parsing takes many times the memory
+                return set()  # It has no external data, and parsing it would take many times the memory.
             proto, _ = read_model(file, "It", TensorStore())
     except (NotAModelError, DamagedModelError, WireError):
         return set()
