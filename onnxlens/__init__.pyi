@@ -14,14 +14,13 @@ from .core.build.einsum import EinsumGraph as EinsumGraph
 from .core.build.wires import BuildError as BuildError
 from .core.build.wires import Wire as Wire
 from .core.debug.debugger import Debugger as Debugger
-from .core.debug.running import run as run
-from .core.debug.samples import sample_inputs as sample_inputs
 from .core.document.handles import Graph as Graph
 from .core.document.handles import Node as Node
 from .core.document.handles import Problem as Problem
 from .core.document.handles import Value as Value
 from .core.document.model import Model as Model
 from .core.document.model import load as load
+from .core.engines.running import run as run
 from .core.errors import CancelledError as CancelledError
 from .core.errors import EditError as EditError
 from .core.errors import Error as Error
@@ -34,6 +33,7 @@ from .core.files.diagnosis import DamagedModelError as DamagedModelError
 from .core.files.diagnosis import MissingFileError as MissingFileError
 from .core.files.diagnosis import NotAModelError as NotAModelError
 from .core.files.limits import LimitError as LimitError
+from .core.inputs.samples import sample_inputs as sample_inputs
 from .core.operators.registry import operators as operators
 from .core.progress import Progress as Progress
 from .core.run.registry import KernelRegistry as KernelRegistry

@@ -7,8 +7,8 @@ import numpy as np
 import onnx
 from onnx.backend import base
 
-from onnxlens.core.debug import running
 from onnxlens.core.document.model import Model, document_of, load
+from onnxlens.core.engines import running
 from onnxlens.core.errors import RunError
 from onnxlens.core.wording import count
 

@@ -9,8 +9,8 @@ from onnxlens.core.document.handles import Node, Problem, Value
 from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.text import text
 from onnxlens.core.operators.record import operator_of
-from onnxlens.core.operators.registry import schema_of
 from onnxlens.core.operators.schema import parameter_label
+from onnxlens.core.operators.schemas import schema_of
 from onnxlens.core.scene.looks import input_label
 from onnxlens.core.scene.notation import attribute_text, short_number, tensor_text
 from onnxlens.core.scene.theme import colours

@@ -22,8 +22,8 @@ from onnxlens.core.graph.text import canonical_domain
 from onnxlens.core.graph.types import ValueType, type_to_proto, types_differ
 from onnxlens.core.operators.attributes import make_attribute
 from onnxlens.core.operators.facts import Fact, completed, constant_fact
-from onnxlens.core.operators.registry import STANDARD_DOMAINS, absence, newest_opset, operators
 from onnxlens.core.operators.schema import Schema
+from onnxlens.core.operators.schemas import STANDARD_DOMAINS, absence, newest_opset, schemas
 from onnxlens.core.operators.text import to_shape
 from onnxlens.core.operators.usage import without_shape
 from onnxlens.core.transform.copying import model_from
@@ -291,8 +291,8 @@ def finished(builder: GraphBuilder, proto: ModelProto) -> Model:
 
 def _schema(op_type: str, domain: str, opset: int) -> Schema | None:
     """None for an operator of a domain that nobody has described."""
-    schema = operators.find(op_type, domain, opset)
-    if schema is None and (domain in STANDARD_DOMAINS or operators.list(domain)):
+    schema = schemas.find(op_type, domain, opset)
+    if schema is None and (domain in STANDARD_DOMAINS or schemas.list(domain)):
         raise BuildError(absence(op_type, domain, opset))
     if schema and schema.source == "onnxruntime" and not domain:  # which has a few of ONNX's ahead of their opset
         raise BuildError(absence(op_type, domain, opset))

@@ -21,7 +21,7 @@ from onnxlens.core.graph.elements import ELEMENTS
 from onnxlens.core.graph.names import Names
 from onnxlens.core.graph.protos import defined_in, rename_in
 from onnxlens.core.graph.types import Shape, type_to_proto
-from onnxlens.core.operators.registry import newest_opset
+from onnxlens.core.operators.schemas import newest_opset
 from onnxlens.core.operators.text import to_shape
 from onnxlens.core.wording import count, quoted
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,8 +14,12 @@ from onnxlens.core.graph.types import Shape
 from onnxlens.core.operators.facts import Fact
 from onnxlens.core.wording import quoted
 
-if TYPE_CHECKING:
-    from onnxlens.core.build.builder import GraphBuilder
+
+class Builder(Protocol):
+    """What a wire's operators need of the GraphBuilder that made it."""
+
+    def op(self, op_type: str, /, *inputs: Any) -> "Wire": ...
+
 
 Operand: TypeAlias = "Wire | ArrayLike | None"
 
@@ -48,7 +52,7 @@ class Wire:
     name: str
     _fact: Fact
     _graph: Subgraph
-    _builder: "GraphBuilder"
+    _builder: Builder
     _is_computed: bool = False
 
     __array_ufunc__ = None  # so that `array @ wire` comes here

@@ -11,7 +11,7 @@ from onnxlens.core.graph.change import Change
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
 from onnxlens.core.graph.types import UNKNOWN, ValueType
 from onnxlens.core.operators.facts import NOTHING, Fact, either
-from onnxlens.core.operators.registry import registry_revision
+from onnxlens.core.operators.schemas import schemas
 
 _STEPS_PER_LOOK_AT_CLOCK = 16
 
@@ -27,7 +27,7 @@ class Checker:
         self._job: Work | None = None
         self._functions: list[Scope] = []  # callers first
         self._stale_roots: set[Scope] = set()
-        self._registry = registry_revision()
+        self._registry = schemas.revision
         self._findings: list[Finding] | None = None
         self._replaced: dict[tuple[Scope, str], Fact | None] = {}
 
@@ -45,8 +45,8 @@ class Checker:
         """Catch up for about this long, or until done. True if all is current."""
         with self.index.lock:
             deadline = None if seconds is None else time.perf_counter() + seconds
-            if self._registry != registry_revision():
-                self._registry = registry_revision()
+            if self._registry != schemas.revision:
+                self._registry = schemas.revision
                 self.reset()
             if self._pending is not None:
                 change, self._pending = self._pending, None
@@ -97,6 +97,11 @@ class Checker:
             self.work()
             flow = self._inference.flows.get(scope)
             return flow.inferred.get(name) if flow else None
+
+    def fact(self, scope: Scope, name: str) -> Fact:
+        """The current type of what `name` means in `scope`, with its elements if they are known."""
+        inferred = self.inferred(scope.home(name) or scope, name)
+        return Fact(self.known_type(scope, name), inferred.items if inferred else None)
 
     def unsorted_scopes(self) -> set[Scope]:
         """Those whose nodes could be put in an order that runs, and are not in one."""

@@ -18,7 +18,7 @@ from onnxlens.core.operators.facts import BROKEN, NOTHING, Fact
 from onnxlens.core.operators.node_inference import Outcome, Usage, check_signature, evaluate, has_error, shape_context
 from onnxlens.core.operators.node_view import ConflictError
 from onnxlens.core.operators.record import Trait, operator_named
-from onnxlens.core.operators.registry import STANDARD_DOMAINS, operators
+from onnxlens.core.operators.schemas import STANDARD_DOMAINS, schemas
 from onnxlens.core.operators.shape_context import Inferring, graph_rule
 from onnxlens.core.operators.usage import Objection, check_attributes
 from onnxlens.core.wording import count, quoted
@@ -88,7 +88,7 @@ class Inference:
         inputs = tuple([flow.read(name) if name and name not in omitted else None for name in node.inputs])
         attributes = self._attributes(node)
         opset = node.scope.opset(node.domain)
-        schema = None if opset is None and not node.domain else operators.find(node.op_type, node.domain, opset)
+        schema = None if opset is None and not node.domain else schemas.find(node.op_type, node.domain, opset)
         entered: set[Scope] = set()
         if (function := node.function) and not (schema and schema.source == "onnx"):
             outcome = yield from self._call(node, function, inputs, attributes)

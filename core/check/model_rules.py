@@ -10,7 +10,7 @@ from onnxlens.core.check.tensor_rules import bad_text, has_bad_text
 from onnxlens.core.edit.header import import_domain, set_graph_field, set_model_field
 from onnxlens.core.graph.index import ModelIndex, Scope
 from onnxlens.core.graph.text import text
-from onnxlens.core.operators.registry import newest_opset
+from onnxlens.core.operators.schemas import newest_opset
 from onnxlens.core.wording import quoted
 
 _LISTS = ("node", "input", "output", "value_info", "initializer", "sparse_initializer")

@@ -13,7 +13,7 @@ from onnxlens.core.edit.nodes import name_nodes_apart
 from onnxlens.core.graph.index import GraphNode, Scope, by_order
 from onnxlens.core.graph.text import canonical_domain, text
 from onnxlens.core.operators.record import Trait, has_trait
-from onnxlens.core.operators.registry import STANDARD_DOMAINS, absence, newest_opset, operators
+from onnxlens.core.operators.schemas import STANDARD_DOMAINS, absence, newest_opset, schemas
 from onnxlens.core.operators.usage import check_attributes
 from onnxlens.core.wording import quoted
 
@@ -62,7 +62,7 @@ def _check_operator(node: GraphNode) -> Iterator[Finding]:
         fix = Fix("Add the opset import", lambda history: import_domain(history, root, domain))
         yield Finding("error", "missing-opset", message, node, fix=fix, cause=(root, domain))
         return
-    schema = operators.find(node.op_type, domain, opset)
+    schema = schemas.find(node.op_type, domain, opset)
     if domain != node.proto.domain and isinstance(node.proto.domain, str):
         message = sentence(f"{node.describe()} spells its domain 'ai.onnx', where onnx's checker wants it empty.")
         yield Finding("warning", "domain-spelling", message, node, cause="")
@@ -78,13 +78,13 @@ def _check_operator(node: GraphNode) -> Iterator[Finding]:
         message = sentence(f"{node.describe()} is not standard at opset {opset}, so onnx's checker may refuse it.")
         yield Finding("warning", "nonstandard-operator", message, node, cause=node.op_type)
     elif schema and schema.deprecated:
-        revived = not operators.versions(node.op_type, domain)[-1].deprecated
+        revived = not schemas.versions(node.op_type, domain)[-1].deprecated
         message = sentence(
             f"{node.describe()} is deprecated from opset {schema.since_version} on, and the model has {opset}."
         )
         yield Finding("warning" if revived else "error", "deprecated-operator", message, node)
     if root.is_function and (outer := scope.index.opsets.get(domain, opset)) != opset:
-        other = operators.find(node.op_type, domain, outer)
+        other = schemas.find(node.op_type, domain, outer)
         if (other and other.since_version) != (schema and schema.since_version):
             message = sentence(
                 f"{node.describe()} differs between its function's opset {opset} and the model's {outer}."

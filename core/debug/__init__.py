@@ -1,1 +1,1 @@
-"""Running a model: sample inputs, whole runs, and stepping with breakpoints."""
+"""Stepping through a model, with breakpoints and overrides."""

@@ -5,7 +5,6 @@ from typing import Any
 
 from onnxlens.core.debug.breakpoints import switched
 from onnxlens.core.debug.conditions import parse_condition
-from onnxlens.core.debug.request import scope_of, selected
 from onnxlens.core.debug.stepper import Stepper
 from onnxlens.core.debug.store import VALUES_BUDGET
 from onnxlens.core.display import Displayed
@@ -13,6 +12,7 @@ from onnxlens.core.document.handles import Node
 from onnxlens.core.document.model import Model, document_of, graph_node
 from onnxlens.core.errors import NotFoundError, RunError
 from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.inputs.request import scope_of, selected
 from onnxlens.core.progress import Progress
 from onnxlens.core.run.registry import KernelRegistry
 from onnxlens.core.wording import quoted

@@ -14,7 +14,6 @@ from onnxlens.core.operators.values import Value
 from onnxlens.core.run.bodies import Nested, PlannedBody
 from onnxlens.core.run.operation import Operation
 from onnxlens.core.run.plan import Plan, running
-from onnxlens.core.run.signature import check_inputs
 
 
 class Steps:
@@ -92,8 +91,7 @@ class Visit:
         self._arguments = caller.trace.values(operation.inputs, caller.context(base))
         self._steps: dict[Plan, Steps] = {}
         try:
-            if operation.schema is not None:
-                check_inputs(operation.schema, self._arguments[: len(self._arguments) - operation.captures])
+            operation.check(self._arguments)
             self._calls, self._outer = self.nested.begin(self._arguments)
         except Exception as error:
             raise operation.failure(error, self._arguments) from error

@@ -10,11 +10,9 @@ import numpy as np
 from psygnal import Signal
 
 from onnxlens.core.debug.breakpoints import Breakpoints, Stop
-from onnxlens.core.debug.conforming import conform
 from onnxlens.core.debug.cursor import Cursor
 from onnxlens.core.debug.frames import Frame, Steps, can_enter
 from onnxlens.core.debug.renames import Definitions
-from onnxlens.core.debug.request import expected_type, given_values, public_errors, scope_of
 from onnxlens.core.debug.store import Store
 from onnxlens.core.debug.trace import Trace
 from onnxlens.core.document.document import Document
@@ -23,6 +21,8 @@ from onnxlens.core.errors import RunError
 from onnxlens.core.graph.elements import ELEMENTS
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.traversal import enclosing
+from onnxlens.core.inputs.conforming import conform
+from onnxlens.core.inputs.request import expected_type, given_values, public_errors, scope_of
 from onnxlens.core.operators.run_context import KeptConstants, RunContext
 from onnxlens.core.operators.values import Value, detached, frozen
 from onnxlens.core.progress import Progress

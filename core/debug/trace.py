@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from time import perf_counter
 from typing import Any
@@ -14,30 +14,26 @@ from onnxlens.core.errors import RunError
 from onnxlens.core.graph.types import ValueType
 from onnxlens.core.operators.run_context import RunContext
 from onnxlens.core.operators.values import Value, frozen, size_of, type_of_value
+from onnxlens.core.run.evaluator import Evaluator
 from onnxlens.core.run.operation import Operation
 from onnxlens.core.run.plan import Plan, running
 
 
-class Trace:
+class Trace(Evaluator):
     """A value that was dropped, or that an edit made stale, is computed again from the nearest ones that are kept.
 
     Weights are not kept here: the model has a cache of its own for them.
     """
 
     def __init__(self, plan: Plan, given: Mapping[str, Value], store: Store) -> None:
-        self.plan, self.store = plan, store
         supplied = {each.outputs[0] for each in plan.operations if each.node is None}
-        self.given = {name: frozen(value) for name, value in given.items() if name not in supplied}
-        self.makers = {
-            name: each for each in plan.operations for name in each.outputs if name and name not in self.given
-        }
-        self.kept: dict[str, Value] = {}
+        super().__init__(plan, {name: value for name, value in given.items() if name not in supplied})
+        self.store = store
         self.failed: Operation | None = None  # the one that raised the latest RunError
         # These outlast the values, and cover all that has been computed and is still current.
         self._forms: dict[str, Any] = {name: _form(value) for name, value in self.given.items()}
         self.sizes: dict[str, int] = {}
         self.seconds: dict[Operation, float] = {}
-        self._places = {operation: place for place, operation in enumerate(plan.operations)}
 
     def inherit(self, earlier: "Trace") -> None:
         """Take over the values that this plan computes in the same way from the same inputs."""
@@ -80,23 +76,6 @@ class Trace:
         with running(context):
             self._perform(operation, arguments, context)
 
-    def values(self, names: Iterable[str], context: RunContext) -> list[Value]:
-        """Raises RunError if one has to be computed and cannot be."""
-        names = list(names)
-        found, operations = self._gather(names)
-        if operations:
-            last_reader: dict[str, Operation | None] = {name: each for each in operations for name in each.inputs}
-            last_reader |= dict.fromkeys(["", *names])
-            with running(context):
-                for operation in operations:
-                    context.progress.check()
-                    results = self._perform(operation, [found[name] for name in operation.inputs], context)
-                    found.update({name: value for name, value in results.items() if name in last_reader})
-                    for name in operation.inputs:
-                        if last_reader[name] is operation:
-                            found.pop(name, None)
-        return [found[name] for name in names]
-
     def _perform(self, operation: Operation, arguments: list[Value], context: RunContext) -> dict[str, Value]:
         try:
             start = perf_counter()
@@ -123,22 +102,8 @@ class Trace:
         self.seconds.setdefault(operation, seconds)
         return made
 
-    def _gather(self, names: list[str]) -> tuple[dict[str, Value], list[Operation]]:
-        """The nearest values that are at hand, and the operations that lead from those to the named ones."""
-        found: dict[str, Value] = {"": None}
-        operations: set[Operation] = set()
-        pending = list(names)
-        while pending:
-            name = pending.pop()
-            if name in self.given:
-                found[name] = self.given[name]
-            elif name in self.kept:
-                found[name] = self.kept[name]
-                self.store.touch(self, name)
-            elif name and (maker := self.makers[name]) not in operations:
-                operations.add(maker)
-                pending.extend(maker.inputs)
-        return found, sorted(operations, key=self._places.__getitem__)
+    def _touch(self, name: str) -> None:
+        self.store.touch(self, name)
 
     def is_checkpoint(self, name: str) -> bool:
         return name in self._checkpoints

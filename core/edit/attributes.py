@@ -12,7 +12,7 @@ from onnxlens.core.edit.steps import Splice
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.graph.text import text
 from onnxlens.core.operators.attributes import AttributeReference, attribute_kind, make_attribute
-from onnxlens.core.operators.registry import schema_of
+from onnxlens.core.operators.schemas import schema_of
 from onnxlens.core.wording import count, quoted
 
 

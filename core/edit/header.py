@@ -12,7 +12,7 @@ from onnxlens.core.graph.index import ModelIndex, Scope
 from onnxlens.core.graph.protos import copy_of
 from onnxlens.core.graph.text import canonical_domain, text
 from onnxlens.core.graph.traversal import nodes_within
-from onnxlens.core.operators.registry import operators
+from onnxlens.core.operators.schemas import schemas
 from onnxlens.core.wording import quoted
 
 MODEL_FIELDS = {
@@ -133,11 +133,11 @@ def _best_opset(root: Scope, domain: str) -> int:
     uses = {
         (node.op_type, len(node.inputs), frozenset(text(each.name) for each in node.proto.attribute)) for node in nodes
     }
-    versions = {schema.since_version for name, _, _ in uses for schema in operators.versions(name, domain)}
+    versions = {schema.since_version for name, _, _ in uses for schema in schemas.versions(name, domain)}
 
     def fitting(opset: int) -> int:
         return sum(
-            (schema := operators.find(name, domain, opset)) is not None
+            (schema := schemas.find(name, domain, opset)) is not None
             and not schema.deprecated
             and attributes <= schema.attributes.keys()
             and inputs >= sum(each.option == "single" for each in schema.inputs)

@@ -22,8 +22,8 @@ from onnxlens.core.graph.text import canonical_domain, text, texts
 from onnxlens.core.graph.traversal import is_read, scopes_inside
 from onnxlens.core.operators.attributes import attribute_kind, make_attribute
 from onnxlens.core.operators.record import Trait, has_trait
-from onnxlens.core.operators.registry import operators, schema_of
 from onnxlens.core.operators.schema import Parameter
+from onnxlens.core.operators.schemas import schema_of, schemas
 from onnxlens.core.wording import quoted
 
 _MOST_SLOTS = 10_000  # so that a mistyped position does not make millions of empty inputs
@@ -51,7 +51,7 @@ def add_node(
     given = {key: value for key, value in (attributes or {}).items() if value is not None}
     with editor.transaction(f"Add {op_type}"):
         require_alive(scope)
-        schema = operators.find(op_type, domain, scope.opset(canonical_domain(domain)))
+        schema = schemas.find(op_type, domain, scope.opset(canonical_domain(domain)))
         for key, value in given.items():
             spec = schema.attributes.get(key) if schema else None
             key = require_text(key, "An attribute's name", may_be_empty=False)
@@ -98,9 +98,7 @@ def name_stem(node: GraphNode) -> str:
 def add_operator(editor: Editor, scope: Scope, op_type: str, domain: str = "", inputs: Sequence[str] = ()) -> GraphNode:
     """Add a node from the palette, with fresh names, and an empty slot for each required input that is not given."""
     with editor.transaction(f"Add {op_type}"):
-        schema = operators.find(op_type, domain, scope.opset(canonical_domain(domain))) or operators.find(
-            op_type, domain
-        )
+        schema = schemas.find(op_type, domain, scope.opset(canonical_domain(domain))) or schemas.find(op_type, domain)
         body = editor.index.functions.get((canonical_domain(domain), op_type, ""))
         reads, makes = (len(body.inputs), len(body.outputs)) if body else (0, 1)
         if schema:

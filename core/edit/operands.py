@@ -15,8 +15,8 @@ from onnxlens.core.edit.weights import add_constant, as_array, blank, require_co
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.traversal import scopes_reading
-from onnxlens.core.operators.registry import schema_of
 from onnxlens.core.operators.schema import parameter_at, parameter_label
+from onnxlens.core.operators.schemas import schema_of
 from onnxlens.core.operators.usage import allowed_types
 
 

@@ -21,8 +21,8 @@ from onnxlens.core.operators import sources
 from onnxlens.core.operators.node_inference import RunGuard
 from onnxlens.core.operators.node_view import NodeView
 from onnxlens.core.operators.record import Part
-from onnxlens.core.operators.registry import operators
 from onnxlens.core.operators.run_context import current_run
+from onnxlens.core.operators.schemas import schemas
 from onnxlens.core.operators.values import Value, size_of
 from onnxlens.core.wording import count, quoted
 
@@ -61,7 +61,7 @@ class KernelNode(NodeView):
         attributes: Mapping[str, AttributeProto],
         plan_body: Callable[[Scope, int], Body],
     ) -> None:
-        schema = operators.find(node.op_type, node.domain, opset)
+        schema = schemas.find(node.op_type, node.domain, opset)
         super().__init__(node.op_type, opset, schema, attributes, node.scope.index.store, node.inputs, node.outputs)
         self._node, self._plan_body = node, plan_body
 
@@ -115,7 +115,7 @@ def builtin(
     """
 
     def add(bind: Binder) -> Binder:
-        kernel = Kernel(partial(_checked, bind) if checked else bind, built_in=True)
+        kernel = Kernel(partial(checked_kernel, bind) if checked else bind, built_in=True)
         for name in " ".join(names).split():
             kernel_rule(name, domain=domain, since=since or _first_opset(domain, name), until=until)(kernel)
         return bind
@@ -123,8 +123,10 @@ def builtin(
     return add
 
 
-def _checked(bind: Binder, node: KernelNode) -> Compute:
+def checked_kernel(bind: Binder, node: KernelNode) -> Compute:
     compute, check = bind(node), node.guard.output_shapes
+    if not callable(compute):
+        raise RunError("its kernel must return a function of the inputs")
 
     def compute_checked(*inputs: Value) -> Any:
         check(*inputs)

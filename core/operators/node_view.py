@@ -17,8 +17,8 @@ from onnxlens.core.graph.text import text
 from onnxlens.core.graph.types import Dim, Shape, is_static, shape_text, static_sizes
 from onnxlens.core.operators.attributes import attribute_kind, attribute_value, kind_phrase
 from onnxlens.core.operators.facts import MOST_ITEMS, NOTHING, Fact, Item, as_dim
-from onnxlens.core.operators.registry import schema_of
 from onnxlens.core.operators.schema import Schema, parameter_label
+from onnxlens.core.operators.schemas import schema_of
 from onnxlens.core.operators.usage import Objection
 from onnxlens.core.wording import one_line, quoted
 

@@ -94,7 +94,7 @@ expansion = Part[OpsetRule]("versions")
 
 
 def attributes_became_inputs(
-    opset: int, names: str, *attributes: str, dtype: Any = np.int64, scalar: bool = False
+    opset: int, names: str, *attributes: str, dtype: Any = np.int64, scalar: bool = False, required: bool = False
 ) -> None:
     """These attributes became the inputs after the first. A `dtype` of None is that of the first."""
 
@@ -103,7 +103,8 @@ def attributes_became_inputs(
         for position, name in enumerate(attributes, 1):
             if not node.has(name) or (opset > 12 and node.pass_on(name, position)):
                 continue
-            if np.size(value := node.pop(name)) or node.op_type in ("Reshape", "Unsqueeze"):
+            # An empty list stands for an omitted input, where the operator allows that.
+            if np.size(value := node.pop(name)) or required:
                 array = np.array(value, dtype or node.input_dtype())
                 node.feed(position, array if scalar else array.reshape(-1), name)
 

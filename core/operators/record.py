@@ -29,6 +29,7 @@ class Trait(enum.Enum):
     KEEPS_TYPES = "Its element types are part of its meaning, so a change of precision leaves it alone."
     COUNTS = "It counts in its own element type, which half precision cannot do past 2,048."
     UNSCALED = "It gives integer sums or their scales, which only later nodes multiply together."
+    RESCALES = "Quantisers use it to bring such sums and scales together."
     READS_SHAPE = "It reads only the shape of its input."
     CASTS = "It gives its first input in another element type."
     KEEPS_AXES = "Its output has the axes and the numbers of its first input."
@@ -41,6 +42,7 @@ class Trait(enum.Enum):
     FILLS = "Its output's elements are given in its attributes."
     CARRIES_MASK = "Exporters build additive attention masks with it."
     TAKES_MASK = "An input of -inf is how a place is masked out, and is no fault."
+    SCORES = "A matrix that it gives is likely to hold a score for each class."
     RUNS_GRAPHS = "It runs the graphs in its attributes."
     EXPERIMENTAL = "onnx's checker lets it pass, though nothing defines it."
 
@@ -91,7 +93,10 @@ class Part(Generic[Rule]):
         return add
 
     def add(self, operator: Operator, rule: Rule, since: int, until: int | None = None, by_user: bool = False) -> None:
-        operator.rules.setdefault((self, by_user), []).append(_Entry(rule, since, until))
+        entries = operator.rules.setdefault((self, by_user), [])
+        entries.append(_Entry(rule, since, until))
+        if by_user:  # who may register versions in any order
+            entries.sort(key=lambda each: each.since)
 
     def all(self, operator: Operator, version: int) -> list[Rule]:
         """The rules that hold at this version, in the order in which they were given. A user's come last."""

@@ -111,6 +111,13 @@ class ShapeContext(NodeView):
                 result.append(y if dims.at_most(x, 1) else x if dims.at_most(y, 1) else dims.maximum(x, y))
         return tuple(result)
 
+    def broadcast_inputs(self) -> Shape:
+        shape: Shape = ()
+        given = [position for position, name in enumerate(self.inputs) if name]
+        for position in given:
+            shape = self.broadcast(shape, self.shape(position), *given[:8])
+        return shape
+
     def _labels(self, positions: Sequence[int]) -> str:
         return " and ".join(map(self.label, positions))
 

@@ -32,11 +32,14 @@ class Operation:
     def perform(self, arguments: Sequence[Value]) -> tuple[Value, ...]:
         """One value for each output. Needs a current run. Raises RunError, whose node is a GraphNode."""
         try:
-            if self.schema is not None:
-                check_inputs(self.schema, arguments[: len(arguments) - self.captures])
+            self.check(arguments)
             return self.results(self.compute(*arguments))
         except Exception as error:
             raise self.failure(error, arguments) from error
+
+    def check(self, arguments: Sequence[Value]) -> None:
+        if self.schema is not None:
+            check_inputs(self.schema, arguments[: len(arguments) - self.captures])
 
     def results(self, returned: Any) -> tuple[Value, ...]:
         """What a kernel returned, as one value for each output."""

@@ -1,12 +1,12 @@
 """Operations in the order to run them, and the loop that does."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import numpy as np
 
 from onnxlens.core.errors import RunError
-from onnxlens.core.operators.memory import MemoryWatch, keep_freed_memory
+from onnxlens.core.operators.memory import keep_freed_memory
 from onnxlens.core.operators.run_context import RunContext, current_run
 from onnxlens.core.operators.values import Value, frozen
 from onnxlens.core.run.operation import Operation
@@ -45,14 +45,14 @@ class Plan:
         warm = self._warm
         if warm is not None and warm[0] is context.kept:
             values.update(warm[1])
-            _run_quickly(warm[2], values, context, report)
+            _run(warm[2], values, context, report)
         else:
             self._run_first(values, context, report)
         return [values[name] for name in self.outputs]
 
     def _run_first(self, values: dict[str, Value], context: RunContext, report: bool) -> None:
         """Check every node's input types, and keep the constants that will let later runs skip their makers."""
-        kept, progress = context.kept, context.progress
+        kept = context.kept
         known = {""}
         varying = []
         for operation in self.operations:
@@ -63,19 +63,15 @@ class Plan:
         worth_keeping = known.intersection([*self.outputs, *(name for each in varying for name in each.inputs)])
         keeping = sum(operation.weight_bytes for operation in self.operations) <= kept.room
         constants: dict[str, Value] = {}
-        for done, (operation, targets, expired) in enumerate(self._steps(self.operations)):
-            progress.report(done, len(self.operations)) if report else progress.check()
-            results = operation.perform([values[name] for name in operation.inputs])
-            for name, value in zip(targets, results, strict=True):
-                if not name:
-                    continue
-                if keeping and name in worth_keeping:
-                    constants[name] = value = frozen(value)
-                    keeping = kept.hold(value)
-                values[name] = value
-                _leave_room(operation, value, context.watch)
-            for name in expired:
-                del values[name]
+
+        def keep(name: str, value: Value) -> Value:
+            nonlocal keeping
+            if keeping and name in worth_keeping:
+                constants[name] = value = frozen(value)
+                keeping = kept.hold(value)
+            return value
+
+        _run(self._steps(self.operations), values, context, report, keep)
         if keeping:
             self._warm = (kept, constants, self._steps(varying))
 
@@ -91,35 +87,35 @@ class Plan:
         return steps[::-1]
 
 
-def _run_quickly(steps: list[_Step], values: dict[str, Value], context: RunContext, report: bool) -> None:
+def _run(
+    steps: list[_Step],
+    values: dict[str, Value],
+    context: RunContext,
+    report: bool,
+    keep: Callable[[str, Value], Value] | None = None,
+) -> None:
+    """`keep` is given in a first run only. That also checks each node's input types, which later runs share."""
     progress, watch, total, look_up = context.progress, context.watch, len(steps), values.__getitem__
     for done, (operation, targets, expired) in enumerate(steps):
         if report:
             progress.report(done, total)
-        elif progress.cancelled:
+        elif keep or progress.cancelled:
             progress.check()
         arguments = [*map(look_up, operation.inputs)]
         for name in expired:
             del values[name]
         try:
+            if keep:
+                operation.check(arguments)
             result = operation.compute(*arguments)
-            if type(result) is np.ndarray and len(targets) == 1 and targets[0]:
+            if type(result) is np.ndarray and len(targets) == 1 and targets[0] and not keep:
                 watch.add(result.nbytes)
                 values[targets[0]] = result
                 continue
-            results = operation.results(result)
+            for name, value in zip(targets, operation.results(result), strict=True):
+                if name:
+                    watch.add(value.nbytes if type(value) is np.ndarray else 0)
+                    values[name] = keep(name, value) if keep else value
+            result = value = None  # so that an output that nothing reads is freed now
         except Exception as error:
             raise operation.failure(error, arguments) from error
-        for name, result in zip(targets, results, strict=True):
-            if name:
-                values[name] = result
-                _leave_room(operation, result, watch)
-        del results
-
-
-def _leave_room(operation: Operation, value: Value, watch: MemoryWatch) -> None:
-    if type(value) is np.ndarray:
-        try:
-            watch.add(value.nbytes)
-        except MemoryError as error:
-            raise operation.failure(error, ()) from None

@@ -16,7 +16,7 @@ from onnxlens.core.operators.kernel import Body, Call, Calls, Compute, Kernel, K
 from onnxlens.core.operators.node_inference import RunGuard
 from onnxlens.core.operators.node_view import NodeView, is_annotation, unread_attributes
 from onnxlens.core.operators.record import Trait, has_trait
-from onnxlens.core.operators.registry import operators
+from onnxlens.core.operators.schemas import schemas
 from onnxlens.core.operators.values import Value, frozen, type_of_value
 from onnxlens.core.run.bodies import Nested, PlannedBody
 from onnxlens.core.run.operation import Operation, node_error
@@ -125,7 +125,7 @@ class Planner:
         if kernel is not None:
             self._bind_kernel(operation, node, kernel, opset, attributes, caller)
         elif admits(self.registry, node.domain, node.op_type) and has_function(node.domain, node.op_type, opset):
-            operation.schema = operators.find(node.op_type, node.domain, opset)
+            operation.schema = schemas.find(node.op_type, node.domain, opset)
             operation.compute = Nested(node, _SchemaFunction(node, opset, attributes))
             operation.pure = True
         else:
@@ -203,7 +203,7 @@ class _SchemaFunction:
                 raise RunError(f"attribute {quoted(name)} is missing")
         self._opset = opset
         self._store = node.scope.index.store
-        schema = operators.find(node.op_type, node.domain, opset)
+        schema = schemas.find(node.op_type, node.domain, opset)
         self._guard = RunGuard(
             NodeView(node.op_type, opset, schema, attributes, self._store, node.inputs, node.outputs)
         )

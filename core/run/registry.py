@@ -8,7 +8,7 @@ from onnxlens.core.errors import NotFoundError
 from onnxlens.core.graph.text import canonical_domain
 from onnxlens.core.operators.kernel import Binder, Kernel, kernel_rule
 from onnxlens.core.operators.record import operator_named
-from onnxlens.core.operators.registry import registry_revision
+from onnxlens.core.operators.schemas import schemas
 from onnxlens.core.wording import one_line, quoted
 
 
@@ -74,7 +74,7 @@ def find_kernel(registry: KernelRegistry, domain: str, op_type: str, opset: int)
 
 def revision_of(registry: KernelRegistry) -> tuple[KernelRegistry, int, int]:
     """Equal for as long as the same kernels would be found."""
-    return registry, registry._revision, registry_revision()
+    return registry, registry._revision, schemas.revision
 
 
 default_registry = KernelRegistry()

@@ -10,8 +10,8 @@ from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.graph.text import text
 from onnxlens.core.operators.attributes import FIELDS, attribute_kind
 from onnxlens.core.operators.record import operator_of
-from onnxlens.core.operators.registry import schema_of
 from onnxlens.core.operators.schema import Schema, parameter_label
+from onnxlens.core.operators.schemas import schema_of
 from onnxlens.core.scene import cards
 from onnxlens.core.scene.blocks import Block, Hierarchy, is_inlined
 from onnxlens.core.scene.notation import amount, attribute_text, shape_text, short_element, tensor_text

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from onnxlens.core.debug.request import value_names
 from onnxlens.core.document.model import Model
 from onnxlens.core.edit.declarations import declare
 from onnxlens.core.edit.guards import require_integer, require_text
 from onnxlens.core.graph.dims import names_in
 from onnxlens.core.graph.traversal import fed_inputs
 from onnxlens.core.graph.types import Dim
+from onnxlens.core.inputs.request import value_names
 from onnxlens.core.operators.values import Value
 from onnxlens.core.progress import Progress
 from onnxlens.core.transform.batch_repairs import Batch

@@ -10,7 +10,7 @@ from onnxlens.core.graph.types import type_to_proto
 from onnxlens.core.operators.node_view import UndecidedError
 from onnxlens.core.operators.opset_rewriter import BlockedError, expansion
 from onnxlens.core.operators.record import operator_of
-from onnxlens.core.operators.registry import schema_of
+from onnxlens.core.operators.schemas import schema_of
 from onnxlens.core.operators.usage import without_shape
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.draft_rewriter import DraftRewriter

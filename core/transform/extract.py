@@ -5,7 +5,6 @@ from typing import Any
 
 from onnx import GraphProto, ModelProto, ValueInfoProto
 
-from onnxlens.core.debug.request import leaving_values, scope_of, selected, value_names
 from onnxlens.core.document.document import Document
 from onnxlens.core.document.handles import Node, Value
 from onnxlens.core.document.model import Model, document_of
@@ -20,6 +19,7 @@ from onnxlens.core.graph.submodel import submodel
 from onnxlens.core.graph.text import text
 from onnxlens.core.graph.traversal import enclosing, graphs_in, nodes_in, topological_order
 from onnxlens.core.graph.types import UNKNOWN, ValueType, type_from_proto, type_to_proto
+from onnxlens.core.inputs.request import leaving_values, scope_of, selected, value_names
 from onnxlens.core.operators.facts import completed
 from onnxlens.core.operators.usage import without_shape
 from onnxlens.core.operators.values import type_of_value

@@ -12,7 +12,7 @@ from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.protos import bind_attributes, copy_of, defined_in, rename_in
 from onnxlens.core.graph.text import canonical_domain, text, texts
 from onnxlens.core.graph.traversal import nodes_in, nodes_within
-from onnxlens.core.operators.registry import operators, schema_of
+from onnxlens.core.operators.schemas import schema_of, schemas
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.report import TransformError
 
@@ -40,7 +40,7 @@ def _import_opsets(draft: Draft, call: GraphNode, function: Scope) -> None:
             if root.opset(canonical_domain(entry.domain)) is None:
                 set_opset(draft, text(entry.domain), entry.version, root)
     for node in nodes_within(function):
-        if schema_of(node) is not operators.find(node.op_type, node.domain, call.scope.opset(node.domain)):
+        if schema_of(node) is not schemas.find(node.op_type, node.domain, call.scope.opset(node.domain)):
             raise TransformError(
                 f"The {function.describe()} cannot be inlined: {node.describe()} means something else at the "
                 "model's opset. Convert the model to one opset first.",

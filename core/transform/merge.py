@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from onnx import GraphProto, ModelProto, helper
 
 from onnxlens.core.check.declared import shapes_differ
-from onnxlens.core.debug.request import value_names
 from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.edit.declarations import declare
 from onnxlens.core.graph.index import Scope
@@ -15,6 +14,7 @@ from onnxlens.core.graph.tensor_fields import tensors_in
 from onnxlens.core.graph.text import canonical_domain, text
 from onnxlens.core.graph.traversal import fed_inputs, nodes_in
 from onnxlens.core.graph.types import Dim, types_differ
+from onnxlens.core.inputs.request import value_names
 from onnxlens.core.progress import Progress
 from onnxlens.core.transform.copying import lend, model_from
 from onnxlens.core.transform.dimensions import declarations, dimension_names, dims_of, with_dims

@@ -6,18 +6,18 @@ from onnxlens.core.check.findings import Finding, sentence
 from onnxlens.core.document.model import Model
 from onnxlens.core.edit.dead_code import drop_stale_entries
 from onnxlens.core.edit.declarations import drop_entries
-from onnxlens.core.edit.guards import require_integer
+from onnxlens.core.edit.guards import require_integer, require_text
 from onnxlens.core.edit.header import set_field, set_opset
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.protos import lowest_ir_version
-from onnxlens.core.graph.text import text
+from onnxlens.core.graph.text import canonical_domain, text
 from onnxlens.core.graph.traversal import nodes_within
 from onnxlens.core.operators import choices
 from onnxlens.core.operators.node_view import ConflictError, UndecidedError
 from onnxlens.core.operators.opset_rewriter import BlockedError, OpsetRewriter, downgrade, upgrade
 from onnxlens.core.operators.record import operator_of
-from onnxlens.core.operators.registry import newest_opset, operators
 from onnxlens.core.operators.schema import Schema, parameter_at, parameter_label
+from onnxlens.core.operators.schemas import newest_opset, schemas
 from onnxlens.core.progress import Progress
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.draft_rewriter import DraftRewriter
@@ -34,21 +34,24 @@ _UNREADABLE = (
 )
 
 
-def convert_opset(model: Model, opset: int, *, verify: Verify = False, progress: Progress | None = None) -> Report:
-    """Convert every node, in subgraphs and functions too, up or down to this opset of ONNX, as one undo step.
+def convert_opset(
+    model: Model, opset: int, *, domain: str = "", verify: Verify = False, progress: Progress | None = None
+) -> Report:
+    """Convert every node, in subgraphs and functions too, up or down to this opset of `domain`, as one undo step.
 
     The IR version rises if the opset needs it. A TransformError lists the nodes that cannot be converted.
     """
-    return Proposal(model, [converting_opset(opset)], verify, progress).commit()
+    return Proposal(model, [converting_opset(opset, domain)], verify, progress).commit()
 
 
-def converting_opset(opset: int) -> Recipe:
-    opset = require_integer(opset, "The opset", OLDEST, newest_opset("") or OLDEST)
+def converting_opset(opset: int, domain: str = "") -> Recipe:
+    domain = canonical_domain(require_text(domain, "A domain"))
+    opset = require_integer(opset, "The opset", 1 if domain else OLDEST, newest_opset(domain) or 2**31 - 1)
     return Recipe(
-        f"Convert to opset {opset}",
-        lambda draft: move_to_opset(draft, opset),
-        "onnxlens.convert_opset(model, {})",
-        (opset,),
+        f"Convert to opset {opset}" + f" of {domain}" * bool(domain),
+        lambda draft: move_to_opset(draft, opset, domain),
+        "onnxlens.convert_opset(model, {}{:keywords})",
+        (opset, {"domain": domain} if domain else {}),
     )
 
 
@@ -117,7 +120,7 @@ def _is_lacking(node: GraphNode, target: int) -> bool:
     """Whether ONNX has the operator at the node's opset, and under none of its names at the target."""
     if target >= (node.scope.opset(node.domain) or 0):
         return False
-    versions = (operators.find(name, node.domain, target) for name in (node.op_type, operator_of(node).former_name))
+    versions = (schemas.find(name, node.domain, target) for name in (node.op_type, operator_of(node).former_name))
     return not any(each and each.source == "onnx" and not each.deprecated for each in versions)
 
 
@@ -126,14 +129,14 @@ def _stages(node: GraphNode, start: int, target: int) -> list[int]:
     low, high = sorted((start, target))
     borders: Iterable[int] = range(low + 1, high + 1)
     if not newest_opset(node.domain):
-        borders = (each.since_version for each in operators.versions(node.op_type, node.domain))
+        borders = (each.since_version for each in schemas.versions(node.op_type, node.domain))
     return [border - (target > start) for border in borders if low < border <= high]
 
 
 def _carry(draft: Draft, node: GraphNode, start: int, target: int) -> None:
     step = 1 if target > start else -1
     for opset in _stages(node, start, target)[::step]:
-        old, new = (operators.find(node.op_type, node.domain, each) for each in (opset, opset + step))
+        old, new = (schemas.find(node.op_type, node.domain, each) for each in (opset, opset + step))
         if old is new or not node.alive or (old is None and node.domain):
             continue
         if old is None:
@@ -141,7 +144,7 @@ def _carry(draft: Draft, node: GraphNode, start: int, target: int) -> None:
         rewriter, border = DraftRewriter(draft, node, old), max(opset, opset + step)
         for rule in (upgrade if step > 0 else downgrade).all(operator_of(node), border):
             rule(rewriter)
-        new = operators.find(node.op_type, node.domain, opset + step)
+        new = schemas.find(node.op_type, node.domain, opset + step)
         if new is None or (new.source != "onnx" and old.source == "onnx"):
             raise BlockedError(f"it exists only from opset {old.since_version} on")
         if new.deprecated and step > 0:

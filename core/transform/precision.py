@@ -9,7 +9,7 @@ from onnxlens.core.document.handles import Node
 from onnxlens.core.document.model import Model, document_of, graph_node
 from onnxlens.core.graph.constants import defaulted_inputs
 from onnxlens.core.graph.index import GraphNode
-from onnxlens.core.operators.registry import newest_opset, operators, schema_of
+from onnxlens.core.operators.schemas import newest_opset, schema_of, schemas
 from onnxlens.core.progress import Progress
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.floats.casting import Casting
@@ -61,7 +61,7 @@ def find_nodes(model: Model, given: Nodes) -> list[GraphNode]:
             alike = [node for node in index.nodes.values() if node.op_type == each] if is_operator else []
             if is_operator and not alike and (path := str(each).strip("/")):
                 alike = [node for node in index.nodes.values() if node.name.lstrip("/").startswith(f"{path}/")]
-            found += alike or ([] if is_operator and operators.find(str(each)) else [graph_node(model, each)])
+            found += alike or ([] if is_operator and schemas.find(str(each)) else [graph_node(model, each)])
     return list(dict.fromkeys(found))
 
 
@@ -126,9 +126,9 @@ def _opset_for(nodes: list[GraphNode], element: int, least: int) -> int:
     names = {node.op_type for node in nodes if not node.domain and (own := schema_of(node)) and not stays_wide(own)}
 
     def taking(opset: int) -> int:
-        schemas = filter(None, (operators.find(name, "", opset) for name in names))
+        found = filter(None, (schemas.find(name, "", opset) for name in names))
         return sum(
-            any(accepts(schema, each, element) for each in (*schema.inputs, *schema.outputs)) for schema in schemas
+            any(accepts(schema, each, element) for each in (*schema.inputs, *schema.outputs)) for schema in found
         )
 
     return max(range(least, max(least, newest_opset("") or 0) + 1), key=taking)

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from onnxlens.core.check.findings import Finding
-from onnxlens.core.debug.request import given_values
-from onnxlens.core.debug.samples import complete_inputs
 from onnxlens.core.document.handles import Node
 from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.document.script import outline_digest
@@ -15,6 +13,8 @@ from onnxlens.core.edit.ordering import sort_nodes
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.constants import constant_tensor
 from onnxlens.core.graph.index import GraphNode, ModelIndex
+from onnxlens.core.inputs.request import given_values
+from onnxlens.core.inputs.samples import complete_inputs
 from onnxlens.core.operators.values import Value
 from onnxlens.core.progress import Progress
 from onnxlens.core.transform.commit import Pairing

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from onnxlens.core.graph.elements import Array
+from onnxlens.core.operators.record import Trait, operator_named
 from onnxlens.core.scene.theme import THEME, colours
 
 Picture = Literal["table", "maps", "line", "top"]
@@ -54,7 +55,7 @@ def suggested(shape: tuple[int, ...], is_float: bool, maker: str, name: str) -> 
         return "table"
     if len(shape) == 4 and min(shape[2:]) > 1:
         return "maps"
-    scores = "logit" in name.lower() or (len(shape) == 2 and maker in ("Softmax", "LogSoftmax", "Gemm"))
+    scores = "logit" in name.lower() or (len(shape) == 2 and Trait.SCORES in operator_named("", maker).traits)
     return "top" if scores and shape[-1] > 1 else "line" if len(long) == 1 and long[0] >= 64 else "table"
 
 

@@ -11,8 +11,8 @@ from onnxlens.core.edit.declarations import set_outputs
 from onnxlens.core.edit.nodes import connect
 from onnxlens.core.errors import EditError
 from onnxlens.core.graph.index import GraphNode
-from onnxlens.core.operators.registry import schema_of
 from onnxlens.core.operators.schema import parameter_at, parameter_label
+from onnxlens.core.operators.schemas import schema_of
 from onnxlens.core.scene.scene import Box, Scene, ValueRef
 from onnxlens.core.scene.shapes import Point
 from onnxlens.core.wording import one_line, quoted

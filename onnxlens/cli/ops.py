@@ -20,25 +20,23 @@ def command(
 ) -> None:
     """List the operators, or describe one."""
     from onnxlens.core.graph.text import canonical_domain
-    from onnxlens.core.operators.registry import absence, operators
+    from onnxlens.core.operators.schemas import absence, schemas
 
     if name is None:
-        schemas = operators.list(domain, opset)
-        if not schemas:
+        found = schemas.list(domain, opset)
+        if not found:
             raise NotFoundError(f"There are no operators in {quoted(domain or 'ai.onnx')}.")
-        rows = [(each.name, each.domain or "ai.onnx", str(each.since_version)) for each in schemas]
+        rows = [(each.name, each.domain or "ai.onnx", str(each.since_version)) for each in found]
         show_table(rows, ("Operator", "Domain", "Since"))
         return
     if "/" in name:
         domain, _, name = name.rpartition("/")
     if domain is None:
-        domain = (
-            "" if operators.find(name) else next((each.domain for each in operators.list() if each.name == name), "")
-        )
-    schema = operators.find(name, domain, opset)
+        domain = "" if schemas.find(name) else next((each.domain for each in schemas.list() if each.name == name), "")
+    schema = schemas.find(name, domain, opset)
     if schema is None:
         raise NotFoundError(absence(name, canonical_domain(domain), opset))
-    _describe(schema, [each.since_version for each in operators.versions(name, domain) if each.source == schema.source])
+    _describe(schema, [each.since_version for each in schemas.versions(name, domain) if each.source == schema.source])
 
 
 def _describe(schema: "Schema", versions: list[int]) -> None:

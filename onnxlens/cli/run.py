@@ -43,10 +43,10 @@ def command(
     ] = False,
 ) -> None:
     """Run a model, and summarise or save its outputs."""
-    from onnxlens.core.debug.running import missing_inputs, run
-    from onnxlens.core.debug.samples import complete_inputs
     from onnxlens.core.document.model import load
+    from onnxlens.core.engines.running import missing_inputs, run
     from onnxlens.core.files.arrays import ImageOptions, write_named
+    from onnxlens.core.inputs.samples import complete_inputs
 
     if out is not None and out.suffix.lower() != ".npz":
         raise SaveError(f"{quoted(str(out))} cannot be written: its name must end in .npz.")
@@ -135,9 +135,9 @@ def _show_profile(stepper: "Stepper") -> None:
 
 
 def _read_inputs(model: "Model", option: str, image: "ImageOptions") -> dict[str, Any]:
-    from onnxlens.core.debug.request import expected_type
     from onnxlens.core.document.model import document_of
     from onnxlens.core.files.arrays import read_named, read_value
+    from onnxlens.core.inputs.request import expected_type
 
     document = document_of(model)
     main, required = document.index.main, [value.name for value in model.inputs]

@@ -11,8 +11,6 @@ from onnx import ModelProto, TensorShapeProto
 
 from onnxlens.core.analysis.cost.counting import Counting
 from onnxlens.core.analysis.cost.tally import Tally, together
-from onnxlens.core.analysis.numerics.on_demand import OnDemand
-from onnxlens.core.debug.request import given_values, public_errors
 from onnxlens.core.display import Displayed
 from onnxlens.core.document.document import Document
 from onnxlens.core.document.handles import Node
@@ -22,9 +20,11 @@ from onnxlens.core.graph.index import GraphNode, ModelIndex
 from onnxlens.core.graph.text import text
 from onnxlens.core.graph.traversal import nodes_within
 from onnxlens.core.graph.types import ValueType
+from onnxlens.core.inputs.request import given_values, public_errors
 from onnxlens.core.operators.run_context import RunContext
 from onnxlens.core.operators.values import type_of_value
 from onnxlens.core.progress import Progress
+from onnxlens.core.run.evaluator import SinglePass
 from onnxlens.core.run.plan import running
 from onnxlens.core.scene.blocks import Block, Hierarchy, Item
 from onnxlens.core.wording import as_text_cell, count, quoted
@@ -165,7 +165,7 @@ def _seen_types(document: Document, inputs: Mapping[str, Any], progress: Progres
         given = given_values(document, main, inputs)
         plan, _ = document.interpreter().prepare(main, given, main.outputs.names)
         names = [name for operation in plan.operations if operation.node for name in operation.outputs if name]
-        run, seen = OnDemand(plan.operations, given, names), {name: type_of_value(v) for name, v in given.items()}
+        run, seen = SinglePass(plan, given, names), {name: type_of_value(v) for name, v in given.items()}
         with running(RunContext(progress=progress)):
             for done, name in enumerate(names):
                 progress.report(done, len(names))

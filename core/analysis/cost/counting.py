@@ -123,8 +123,7 @@ class Counting:
             return None
 
     def _fact(self, scope: Scope, name: str) -> Fact:
-        inferred = self._checker.inferred(scope.home(name) or scope, name)
-        return Fact(self._type(scope, name), inferred.items if inferred else None)
+        return Fact(self._type(scope, name), self._checker.fact(scope, name).items)
 
     def _call(self, node: GraphNode) -> Amount:
         """The checker knows only what all calls of a function have in common, so each kind of call is checked alone."""

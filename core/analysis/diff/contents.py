@@ -5,8 +5,8 @@ from collections.abc import Hashable
 import numpy as np
 from onnx import AttributeProto, TensorProto
 
+from onnxlens.core.analysis.distance import Distance
 from onnxlens.core.analysis.elements import chunks
-from onnxlens.core.analysis.numerics.distance import Distance
 from onnxlens.core.errors import LoadError
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.graph.index import GraphNode

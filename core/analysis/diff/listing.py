@@ -17,7 +17,7 @@ from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.graph.text import text
 from onnxlens.core.graph.traversal import fed_inputs
 from onnxlens.core.operators.attributes import FIELDS, attribute_kind
-from onnxlens.core.operators.registry import schema_of
+from onnxlens.core.operators.schemas import schema_of
 from onnxlens.core.progress import Progress
 from onnxlens.core.scene.looks import input_label
 from onnxlens.core.scene.notation import attribute_text, tensor_text

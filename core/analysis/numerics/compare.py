@@ -2,33 +2,31 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, overload
+from typing import Any, overload
 
 import numpy as np
 
 from onnxlens.core.analysis.diff.diff import correspond
-from onnxlens.core.analysis.numerics.distance import distance_between
-from onnxlens.core.analysis.numerics.on_demand import OnDemand, Perform
+from onnxlens.core.analysis.distance import distance_between
 from onnxlens.core.analysis.numerics.pairing import Partner, partners
-from onnxlens.core.debug.request import given_values, public_errors
-from onnxlens.core.debug.second_opinion import model_of, run_on_runtime
 from onnxlens.core.display import Displayed
 from onnxlens.core.document.document import Document
 from onnxlens.core.document.handles import Node
 from onnxlens.core.document.model import Model, document_of
+from onnxlens.core.engines.engine import Engine, NumpyEngine
+from onnxlens.core.engines.running import EngineName, engine_named
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.constants import is_constant
 from onnxlens.core.graph.elements import ELEMENTS
-from onnxlens.core.operators.run_context import RunContext, current_run
+from onnxlens.core.inputs.request import given_values, public_errors
+from onnxlens.core.operators.run_context import RunContext
 from onnxlens.core.operators.values import Value, describe_value
 from onnxlens.core.progress import Progress
+from onnxlens.core.run.evaluator import SinglePass
 from onnxlens.core.run.interpreter import require_inputs
-from onnxlens.core.run.operation import Operation, node_error
 from onnxlens.core.run.plan import Plan, running
-from onnxlens.core.run.planner import raise_faults
 from onnxlens.core.wording import count, one_line, quoted
 
-Engine = Literal["numpy", "onnxruntime"]
 ROUNDING = 1e-5  # a relative error up to this is taken for float32's rounding
 _PRINTED = 10
 
@@ -38,7 +36,7 @@ class InterfaceError(RunError):
 
 
 @dataclass(frozen=True)
-class Row:
+class ComparedValue:
     """One value in both models. A relative error is the norm of the difference over the norm of the first's value."""
 
     name: str
@@ -56,25 +54,25 @@ class Row:
 class _Side:
     document: Document
     given: dict[str, Value]
-    perform: Perform = Operation.perform
+    engine: Engine
 
     def plan(self, wanted: Sequence[str]) -> Plan:
         main = self.document.index.main
         with self.document.index.lock:
-            plan = self.document.interpreter().planner.plan(main, self.given, wanted)
-            if self.perform is Operation.perform:
-                raise_faults(plan)
+            plan = self.engine.node_by_node(
+                self.document, self.document.interpreter().planner.plan(main, self.given, wanted)
+            )
             require_inputs(plan, main, self.given)
         return plan
 
-    def start(self, plan: Plan) -> OnDemand:
-        return OnDemand(plan.operations, self.given, plan.outputs, self.perform)
+    def start(self, plan: Plan) -> SinglePass:
+        return SinglePass(plan, self.given, plan.outputs)
 
 
-class Comparison(Displayed, Sequence[Row]):
+class Comparison(Displayed, Sequence[ComparedValue]):
     """A row for each value that both models have, in the first's order of execution."""
 
-    def __init__(self, rows: Iterable[Row], first: _Side, second: _Side, seed: int) -> None:
+    def __init__(self, rows: Iterable[ComparedValue], first: _Side, second: _Side, seed: int) -> None:
         self._rows = tuple(rows)
         self._first, self._second, self._seed = first, second, seed
 
@@ -82,16 +80,16 @@ class Comparison(Displayed, Sequence[Row]):
         return len(self._rows)
 
     @overload
-    def __getitem__(self, position: int) -> Row: ...
+    def __getitem__(self, position: int) -> ComparedValue: ...
     @overload
-    def __getitem__(self, position: slice) -> Sequence[Row]: ...
-    def __getitem__(self, position: int | slice) -> Row | Sequence[Row]:
+    def __getitem__(self, position: slice) -> Sequence[ComparedValue]: ...
+    def __getitem__(self, position: int | slice) -> ComparedValue | Sequence[ComparedValue]:
         return self._rows[position]
 
-    def first_divergence(self, tolerance: float = ROUNDING) -> Row | None:
+    def first_divergence(self, tolerance: float = ROUNDING) -> ComparedValue | None:
         return next((row for row in self if row.relative_error > tolerance), None)
 
-    def values(self, row: Row, progress: Progress | None = None) -> tuple[Any, Any]:
+    def values(self, row: ComparedValue, progress: Progress | None = None) -> tuple[Any, Any]:
         """The two values of a row. They are computed again, since a comparison keeps none."""
         with public_errors(self._first.document), running(RunContext(self._seed, progress or Progress())):
             sides = ((self._first, row.name), (self._second, row.other_name))
@@ -138,7 +136,7 @@ def compare(
     inputs: Mapping[str, Any],
     *,
     input_names: Mapping[str, str] | None = None,
-    engine: Engine = "numpy",
+    engine: EngineName = "numpy",
     seed: int = 0,
     progress: Progress | None = None,
 ) -> Comparison:
@@ -147,8 +145,7 @@ def compare(
     `input_names` gives, for an input of `b`, the name in `inputs` that feeds it. With `engine="onnxruntime"`, `b` runs
     there, node by node, and may be `a` itself. Values are dropped as soon as they are measured. Raises RunError.
     """
-    if engine not in ("numpy", "onnxruntime"):
-        raise RunError(f"The engine must be 'numpy' or 'onnxruntime', not {engine!r}.")
+    other_engine = engine_named(engine)
     old, new, progress = document_of(a), document_of(b), progress or Progress()
     names = dict(input_names or {})
     with public_errors(old):
@@ -156,12 +153,12 @@ def compare(
             *new.index.main.inputs,
             *names.values(),
         }
-        first = _Side(old, given_values(old, old.index.main, {k: v for k, v in inputs.items() if k not in only_theirs}))
-    second = _Side(
-        new,
-        _second_inputs(a, b, {**inputs, **first.given}, names),
-        _on_runtime(new) if engine != "numpy" else Operation.perform,
-    )
+        first = _Side(
+            old,
+            given_values(old, old.index.main, {k: v for k, v in inputs.items() if k not in only_theirs}),
+            NumpyEngine(),
+        )
+    second = _Side(new, _second_inputs(a, b, {**inputs, **first.given}, names), other_engine)
     if old is new:
         made = old.index.main.producers.items()
         paired = {name: Partner(name, nodes[0]) for name, nodes in made if not is_constant(nodes[0])}
@@ -210,35 +207,7 @@ def _second_inputs(a: Model, b: Model, inputs: Mapping[str, Value], names: Mappi
         raise InterfaceError(f"The second model cannot take the same inputs. {error}") from None
 
 
-def _on_runtime(document: Document) -> Perform:
-    def perform(operation: Operation, arguments: Sequence[Value]) -> tuple[Value, ...]:
-        if operation.node is None or is_constant(operation.node):
-            return operation.perform(arguments)
-        given = {name: value for name, value in zip(operation.inputs, arguments, strict=True) if name}
-        plan = Plan([operation], list(given), [name for name in operation.outputs if name])
-        try:
-            with document.index.lock:
-                encoded = model_of(document, document.index.main, plan, given)
-            results = run_on_runtime(encoded, plan, given, _Quiet(current_run.get().progress))
-        except RunError as error:
-            raise node_error(operation.node, f"cannot be compared. {error}") from error
-        return tuple(results.get(name) for name in operation.outputs)
-
-    return perform
-
-
-class _Quiet(Progress):
-    """Stops with the whole, and leaves its count alone."""
-
-    def __init__(self, whole: Progress) -> None:
-        super().__init__()
-        self._whole = whole
-
-    def check(self) -> None:
-        self._whole.check()
-
-
-def _rows(first: _Side, second: _Side, paired: dict[str, Partner], progress: Progress) -> list[Row]:
+def _rows(first: _Side, second: _Side, paired: dict[str, Partner], progress: Progress) -> list[ComparedValue]:
     """Three runs go in step: each model on its own, and the second again with the first's values put in."""
     live = [
         {name for each in side.plan(side.document.index.main.outputs.names).operations for name in each.outputs}
@@ -247,7 +216,7 @@ def _rows(first: _Side, second: _Side, paired: dict[str, Partner], progress: Pro
     paired = {name: partner for name, partner in paired.items() if partner.name in live[0] and name in live[1]}
     ours, theirs = first.plan([partner.name for partner in paired.values()]), second.plan(list(paired))
     reference, free, guided = first.start(ours), second.start(theirs), second.start(theirs)
-    rows: dict[str, Row] = {}
+    rows: dict[str, ComparedValue] = {}
     for name in (name for operation in theirs.operations for name in operation.outputs if name in paired):
         progress.report(len(rows), len(paired))
         partner = paired[name]
@@ -258,7 +227,7 @@ def _rows(first: _Side, second: _Side, paired: dict[str, Partner], progress: Pro
             guided.replace(name, _in_place_of(alone, expected, partner))
         note = _why_unlike(expected, actual) if total.max_abs == np.inf else ""
         node = Node(first.document, partner.node)
-        rows[partner.name] = Row(
+        rows[partner.name] = ComparedValue(
             partner.name, name, node, total.max_abs, total.relative, own.relative, total.cosine, note, partner
         )
     return [rows[name] for operation in ours.operations for name in operation.outputs if name in rows]

@@ -21,7 +21,7 @@ from onnxlens.core.graph.protos import copy_of
 from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.graph.traversal import is_read
 from onnxlens.core.graph.types import type_from_proto
-from onnxlens.core.operators.registry import schema_of
+from onnxlens.core.operators.schemas import schema_of
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.floats.planning import TYPE_ATTRIBUTES, Place, Plan
 from onnxlens.core.transform.floats.tensors import Losses, retyped

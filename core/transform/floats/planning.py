@@ -14,8 +14,8 @@ from onnxlens.core.graph.traversal import nodes_within
 from onnxlens.core.graph.types import ValueType
 from onnxlens.core.operators.facts import MOST_ITEMS
 from onnxlens.core.operators.record import Trait, has_trait, operator_named
-from onnxlens.core.operators.registry import schema_of
 from onnxlens.core.operators.schema import Parameter, Schema, parameter_at
+from onnxlens.core.operators.schemas import schema_of
 from onnxlens.core.operators.usage import allowed_types
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.inlining import inline_call
@@ -158,9 +158,7 @@ class Plan:
         scope = node.scope
         if has_trait(node, Trait.UNSCALED):
             self._unscaled.update((scope, name) for name in node.outputs)
-        if node.op_type not in ("Cast", "Mul", "Add") or not any(
-            (scope, name) in self._unscaled for name in node.inputs
-        ):
+        if not has_trait(node, Trait.RESCALES) or not any((scope, name) in self._unscaled for name in node.inputs):
             return False
         if node.op_type != "Mul" or not any(
             (each := scope.producer(n)) and each.op_type == "Cast" for n in node.inputs

@@ -7,6 +7,7 @@ import ml_dtypes
 import numpy as np
 from onnx import TensorProto
 
+from onnxlens.core.analysis.distance import rounding_error
 from onnxlens.core.errors import LoadError
 from onnxlens.core.graph import packing
 from onnxlens.core.graph.blobs import Blob, Fault, UnreadableError
@@ -75,9 +76,8 @@ class Losses:
         self._worst = (0.0, "")
 
     def measure(self, name: str, before: Array, after: Array) -> None:
-        if before.size > 1 and (peak := float(max(before.max(), -before.min()))) and np.isfinite(peak):
-            difference = np.subtract(after, before, dtype=np.float32)
-            self._worst = max(self._worst, (float(np.abs(difference, out=difference).max()) / peak, name))
+        if before.size > 1:
+            self._worst = max(self._worst, (rounding_error(before, after), name))
 
     def tell(self, draft: Draft, element: int = 0) -> None:
         if self.clamped:

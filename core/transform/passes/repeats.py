@@ -14,7 +14,7 @@ from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.graph.text import text
 from onnxlens.core.graph.traversal import with_bodies
 from onnxlens.core.operators.record import Trait, has_trait
-from onnxlens.core.operators.registry import schema_of
+from onnxlens.core.operators.schemas import schema_of
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.passes.bypassing import bypass, can_redirect
 from onnxlens.core.transform.passes.knowledge import Knowledge

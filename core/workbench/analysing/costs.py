@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from onnxlens.core.analysis.cost.cost import COLUMNS, Cost, Grouping, cost, open_dimensions
 from onnxlens.core.analysis.cost.tally import Amount, Tally
-from onnxlens.core.debug.samples import sample_inputs
 from onnxlens.core.errors import EditError
 from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.inputs.samples import sample_inputs
 from onnxlens.core.progress import Progress
 from onnxlens.core.wording import count, one_line
 from onnxlens.core.workbench.colouring import by_numbers

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from onnxlens.core.analysis.numerics.compare import Comparison, Engine, InterfaceError, Row, compare
-from onnxlens.core.debug.samples import complete_inputs
+from onnxlens.core.analysis.numerics.compare import ComparedValue, Comparison, InterfaceError, compare
 from onnxlens.core.document.model import Model
+from onnxlens.core.engines.running import EngineName
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.inputs.samples import complete_inputs
 from onnxlens.core.progress import Progress
 from onnxlens.core.wording import count, one_line
 from onnxlens.core.workbench.colouring import by_numbers
@@ -31,23 +32,23 @@ def _short(number: float) -> str:
     return f"{number:.2g}"
 
 
-def _numeric(title: str, number: Callable[[Row], float]) -> Column[Row]:
+def _numeric(title: str, number: Callable[[ComparedValue], float]) -> Column[ComparedValue]:
     return Column(title, lambda row: _short(number(row)), number)
 
 
 _COLUMNS = [
-    Column[Row]("Value", lambda row: row.name + (f"  ({row.note})" if row.note else "")),
-    Column[Row]("Operator", lambda row: row.node.op_type),
+    Column[ComparedValue]("Value", lambda row: row.name + (f"  ({row.note})" if row.note else "")),
+    Column[ComparedValue]("Operator", lambda row: row.node.op_type),
     _numeric("Max error", lambda row: row.max_abs_error),
     _numeric("Relative", lambda row: row.relative_error),
     _numeric("Its own", lambda row: row.own_error),
-    Column[Row]("Cosine", lambda row: f"{row.cosine:.6f}", lambda row: 1 - row.cosine),
+    Column[ComparedValue]("Cosine", lambda row: f"{row.cosine:.6f}", lambda row: 1 - row.cosine),
 ]
 _COLOURED_BY = {2: "Largest error", 3: "Relative error", 4: "Own error", 5: "1 − cosine"}
 
 
 def compare_values(
-    bench: "Workbench", other: Model, title: str, engine: Engine = "numpy", names: Mapping[str, str] | None = None
+    bench: "Workbench", other: Model, title: str, engine: EngineName = "numpy", names: Mapping[str, str] | None = None
 ) -> None:
     """`names` says which of our inputs feeds each of the other's. An empty one has it sampled."""
     revision, chosen_inputs = bench.document.index.revision, bench.runner.inputs_source()
@@ -101,7 +102,7 @@ class _Errors:
     ) -> None:
         self._bench, self._rows, self._title, self._revision, self._again = bench, rows, title, revision, again
         self._table = SortedTable(_COLUMNS, by=4, height=5)
-        self._current: Row | None = None
+        self._current: ComparedValue | None = None
 
     def show(self) -> None:
         self._colour()
@@ -119,7 +120,7 @@ class _Errors:
         if not self._is_stale():
             self._bench.colour_by(by_numbers(_COLOURED_BY[column], worst, _short, logarithmic=True))
 
-    def _choose(self, row: Row) -> None:
+    def _choose(self, row: ComparedValue) -> None:
         self._current = row
         self._bench.go_to(row.node._node)
         self._bench.sheet.refresh()
@@ -153,7 +154,7 @@ class _Errors:
         figures = f"relative error {_short(row.relative_error)} and cosine {row.cosine:.6f}"
         return f"{which}, {one_line(row.name, 40)}, has {figures}."
 
-    def _show_tensor(self, row: Row, which: str) -> None:
+    def _show_tensor(self, row: ComparedValue, which: str) -> None:
         def work(progress: Progress) -> Any:
             ours, theirs = self._rows.values(row, progress)
             if not (isinstance(ours, np.ndarray) and isinstance(theirs, np.ndarray)):

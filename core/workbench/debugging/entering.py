@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from onnxlens.core.debug.conforming import conform
-from onnxlens.core.debug.request import expected_type
 from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.elements import element_name
 from onnxlens.core.graph.types import ValueType
+from onnxlens.core.inputs.conforming import conform
+from onnxlens.core.inputs.request import expected_type
 from onnxlens.core.operators.text import format_shape
 from onnxlens.core.operators.values import Value
 from onnxlens.core.scene.scene import ValueRef

@@ -7,16 +7,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from onnxlens.core.debug.request import leaving_values
-from onnxlens.core.debug.running import run
 from onnxlens.core.debug.stepper import Stepper
 from onnxlens.core.debug.store import VALUES_BUDGET
 from onnxlens.core.document.handles import Node
 from onnxlens.core.document.model import Model, document_of
+from onnxlens.core.engines.running import run
 from onnxlens.core.errors import Error, RunError, SaveError
 from onnxlens.core.files.arrays import write_named, write_test_data
 from onnxlens.core.files.atomic import write_atomically
 from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.inputs.request import leaving_values
 from onnxlens.core.operators.memory import require_room
 from onnxlens.core.operators.record import Trait, has_trait
 from onnxlens.core.operators.values import Value

@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from onnxlens.core.debug.request import scope_of
-from onnxlens.core.debug.samples import complete_inputs, sample_value
 from onnxlens.core.debug.stepper import Stepper
 from onnxlens.core.debug.store import VALUES_BUDGET
 from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.inputs.request import scope_of
+from onnxlens.core.inputs.samples import complete_inputs, sample_value
 from onnxlens.core.operators.values import Value, type_of_value
 from onnxlens.core.progress import Progress
 from onnxlens.core.scene.scene import ValueRef, value_ref

@@ -8,7 +8,6 @@ from weakref import WeakKeyDictionary
 
 from onnxlens.core.debug.breakpoints import Stop
 from onnxlens.core.debug.frames import Frame, can_enter
-from onnxlens.core.debug.request import leaving_values
 from onnxlens.core.debug.stepper import Stepper
 from onnxlens.core.debug.trace import Trace
 from onnxlens.core.document.handles import Node
@@ -16,6 +15,7 @@ from onnxlens.core.errors import Error, RunError
 from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.graph.types import ValueType
+from onnxlens.core.inputs.request import leaving_values
 from onnxlens.core.progress import Progress
 from onnxlens.core.run.overrides import Overrides
 from onnxlens.core.scene.scene import ValueRef, value_ref

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from onnxlens.core.edit.nodes import add_operator, change_operator, insert_on_edge
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.text import text
-from onnxlens.core.operators.registry import STANDARD_DOMAINS, operators
+from onnxlens.core.operators.schemas import STANDARD_DOMAINS, schemas
 from onnxlens.core.scene.scene import ValueRef
 from onnxlens.core.wording import count, one_line
 from onnxlens.core.workbench.editing.pickers import ask, pick
@@ -30,13 +30,13 @@ def _choose_operator(
 ) -> None:
     """Of the model's functions, and of the operators that exist at its opsets."""
     domains = sorted(
-        {schema.domain for schema in operators.list()},
+        {schema.domain for schema in schemas.list()},
         key=lambda domain: (scope.opset(domain) is None, domain not in STANDARD_DOMAINS, domain),
     )
     found = [
         (schema.name, domain, " ".join(schema.description.replace("<br>", " ").split()).partition(". ")[0].rstrip("."))
         for domain in domains
-        for schema in operators.list(domain, scope.opset(domain))
+        for schema in schemas.list(domain, scope.opset(domain))
     ]
     found += [
         (name, domain, text(body.proto.doc_string) or "A function of this model")

@@ -13,7 +13,7 @@ from onnxlens.core.edit.values import rename_value
 from onnxlens.core.errors import EditError
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.traversal import downstream
-from onnxlens.core.operators.registry import schema_of
+from onnxlens.core.operators.schemas import schema_of
 from onnxlens.core.operators.text import parse_shape
 from onnxlens.core.scene.looks import input_label
 from onnxlens.core.scene.scene import ValueRef

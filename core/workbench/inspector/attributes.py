@@ -18,7 +18,7 @@ from onnxlens.core.operators.attributes import (
     attribute_value,
     kind_phrase,
 )
-from onnxlens.core.operators.registry import schema_of
+from onnxlens.core.operators.schemas import schema_of
 from onnxlens.core.operators.text import TEXT_KINDS, attribute_choices, format_attribute, parse_attribute
 from onnxlens.core.scene.notation import attribute_text
 from onnxlens.core.wording import one_line, quoted

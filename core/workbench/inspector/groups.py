@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.index import GraphNode, Scope
-from onnxlens.core.operators.registry import schema_of
+from onnxlens.core.operators.schemas import schema_of
 from onnxlens.core.scene.blocks import Block
 from onnxlens.core.scene.looks import weight_count
 from onnxlens.core.wording import count, one_line

@@ -8,8 +8,8 @@ from onnxlens.core.edit.nodes import remove_nodes, set_node_field, set_output
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.graph.text import text
 from onnxlens.core.operators.record import operator_of
-from onnxlens.core.operators.registry import schema_of
 from onnxlens.core.operators.schema import Schema, parameter_at, parameter_label
+from onnxlens.core.operators.schemas import schema_of
 from onnxlens.core.scene.looks import input_label
 from onnxlens.core.scene.origins import source_line
 from onnxlens.core.wording import count, one_line

@@ -1,7 +1,7 @@
 """The dialogs for opsets and precision."""
 
 from onnxlens.core.errors import EditError
-from onnxlens.core.operators.registry import newest_opset
+from onnxlens.core.operators.schemas import newest_opset
 from onnxlens.core.progress import Progress
 from onnxlens.core.transform.opset import OLDEST, converting_opset
 from onnxlens.core.transform.precision import PRECISIONS, converting_precision

@@ -4,12 +4,12 @@ from functools import partial
 from pathlib import Path
 
 from onnxlens.core.check.declared import shapes_differ
-from onnxlens.core.debug.request import leaving_values
 from onnxlens.core.document.handles import Node
 from onnxlens.core.document.model import Model, document_of, load
 from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.traversal import fed_inputs
 from onnxlens.core.graph.types import ValueType, types_differ
+from onnxlens.core.inputs.request import leaving_values
 from onnxlens.core.scene.scene import ValueRef
 from onnxlens.core.transform.extract import cutting, extract
 from onnxlens.core.transform.merge import merge

@@ -4,8 +4,8 @@ from onnxruntime import quantization
 
 import onnxlens
 from onnxlens.assets import EXAMPLE_MODEL
+from onnxlens.core.analysis.distance import distance_between
 from onnxlens.core.analysis.numerics.compare import compare
-from onnxlens.core.analysis.numerics.distance import distance_between
 from support.scene_models import parsed
 
 INF, NAN = np.inf, np.nan

@@ -10,7 +10,7 @@ declare("PRelu", Trait.ELEMENTWISE, Trait.BROADCASTS)
 declare("Gelu", Trait.ELEMENTWISE, choices={"approximate": "none tanh"})
 declare("GeGLU", choices={"approximate": "none tanh"})
 declare("SwiGLU Hardmax")
-declare("Softmax LogSoftmax", Trait.TAKES_MASK)
+declare("Softmax LogSoftmax", Trait.TAKES_MASK, Trait.SCORES)
 declare(
     "NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss",
     Trait.REDUCES,

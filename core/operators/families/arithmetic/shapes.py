@@ -103,9 +103,7 @@ def combined(name: str, element: int, a: Item, b: Item) -> Item:
 @shape_rule(" ".join(_COMPARISONS), since=7)
 @shape_rule("Min Max Sum Mean", since=8)
 def elementwise(node: ShapeContext) -> Fact:
-    name, element, shape = node.op_type, node.element(0), node.shape(0)
-    for position in range(1, len(node.inputs)):
-        shape = node.broadcast(shape, node.shape(position), *range(position + 1))
+    name, element, shape = node.op_type, node.element(0), node.broadcast_inputs()
     if name not in _ON_SIZES:
         return tensor(shape)
     combine = np.frompyfunc(lambda a, b: combined(name, element, a, b), 2, 1)
@@ -114,7 +112,7 @@ def elementwise(node: ShapeContext) -> Fact:
 
 @shape_rule("Where")
 def where(node: ShapeContext) -> Fact:
-    shape = node.broadcast(node.broadcast(node.shape(0), node.shape(1), 0, 1), node.shape(2), 0, 1, 2)
+    shape = node.broadcast_inputs()
     choose = np.frompyfunc(lambda test, a, b: a if test == 1 or a == b else b if test == 0 else None, 3, 1)
     return moved(node, shape, choose, 3)
 

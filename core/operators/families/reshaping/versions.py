@@ -63,8 +63,9 @@ def pad_all_axes(node: OpsetRewriter) -> None:
 
 
 upgrade("Tile", at=6)(unrelated)
-attributes_became_inputs(5, "Reshape", "shape")
-attributes_became_inputs(13, "Squeeze Unsqueeze", "axes")
+attributes_became_inputs(5, "Reshape", "shape", required=True)
+attributes_became_inputs(13, "Squeeze", "axes")
+attributes_became_inputs(13, "Unsqueeze", "axes", required=True)
 attributes_became_inputs(13, "Split", "split")
 downgrade("Concat Flatten Split Squeeze Unsqueeze", at=11)(count_axes_from_front)
 

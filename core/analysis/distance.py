@@ -15,6 +15,8 @@ class Distance:
     """A NaN or inf that both have in one place is no error. One that only one has is an infinite error."""
 
     max_abs: float = 0
+    peak: float = 0  # the largest finite magnitude in the first
+    new_nonfinite: int = 0  # how many more elements are NaN or infinite in the second
     _error: float = 0  # this and the next two are Euclidean norms
     _old: float = 0
     _new: float = 0
@@ -24,6 +26,11 @@ class Distance:
     def relative(self) -> float:
         """The norm of the difference over the norm of the first."""
         return math.inf if self._unlike or (self._error and not self._old) else self._error / (self._old or 1)
+
+    @property
+    def of_peak(self) -> float:
+        """The largest difference over the first's peak."""
+        return math.inf if self._unlike else self.max_abs / self.peak if self.peak else float(self.max_abs > 0)
 
     @property
     def cosine(self) -> float:
@@ -56,6 +63,7 @@ class Distance:
             if not (finite := np.isfinite(a) & np.isfinite(b)).all():
                 if odd := int(np.count_nonzero(~finite & (a != b) & ~(np.isnan(a) & np.isnan(b)))):
                     self.mark_unlike()
+                self.new_nonfinite += int(np.isfinite(a).sum() - np.isfinite(b).sum())
                 a, b = a[finite], b[finite]
             exact = old.dtype == new.dtype and old.dtype.kind in "iu"  # float64 rounds the large ones
             gaps = (
@@ -64,6 +72,7 @@ class Distance:
                 else _numbers((np.maximum(old, new) - np.minimum(old, new)).view(f"u{old.itemsize}"))
             )
         self.max_abs = max(self.max_abs, float(gaps.max(initial=0)))
+        self.peak = max(self.peak, float(np.abs(a).max(initial=0)))
         self._error = math.hypot(self._error, _norm(gaps))
         self._old, self._new = math.hypot(self._old, _norm(a)), math.hypot(self._new, _norm(b))
         return odd + int(np.count_nonzero(gaps))
@@ -100,3 +109,12 @@ def distance_between(old: Value, new: Value) -> Distance:
 def _array(items: list[Value]) -> Array:
     array = np.array(items)
     return array.astype(object) if array.dtype.kind in "SU" else array
+
+
+def rounding_error(before: Array, after: Array) -> float:
+    """`of_peak` for a weight and its rounded form, in one pass and in float32. It is 0 unless all is finite."""
+    peak = float(max(before.max(), -before.min()))
+    if not (peak and math.isfinite(peak)):
+        return 0.0
+    difference = np.subtract(after, before, dtype=np.float32)
+    return float(np.abs(difference, out=difference).max()) / peak

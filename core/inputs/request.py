@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from onnxlens.core.debug.conforming import conform
 from onnxlens.core.document import handles
 from onnxlens.core.document.document import Document
 from onnxlens.core.document.handles import Node, name_of
@@ -14,6 +13,7 @@ from onnxlens.core.errors import RunError
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.traversal import enclosing
 from onnxlens.core.graph.types import ValueType
+from onnxlens.core.inputs.conforming import conform
 from onnxlens.core.operators.values import Value
 from onnxlens.core.wording import quoted
 

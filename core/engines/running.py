@@ -3,15 +3,23 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-from onnxlens.core.debug.request import given_values, leaving_values, public_errors, scope_of, selected, value_names
-from onnxlens.core.debug.second_opinion import model_of, run_on_runtime
 from onnxlens.core.document.handles import Node, Value
 from onnxlens.core.document.model import Model, document_of
+from onnxlens.core.engines.engine import Engine, NumpyEngine
+from onnxlens.core.engines.onnx_runtime import RuntimeEngine
 from onnxlens.core.errors import RunError
-from onnxlens.core.operators.run_context import RunContext
+from onnxlens.core.inputs.request import given_values, leaving_values, public_errors, scope_of, selected, value_names
 from onnxlens.core.progress import Progress
-from onnxlens.core.run.interpreter import execute, require_inputs
 from onnxlens.core.run.registry import KernelRegistry
+
+EngineName = Literal["numpy", "onnxruntime"]
+
+
+def engine_named(name: str, kernels: KernelRegistry | None = None) -> Engine:
+    engines = {"numpy": NumpyEngine(kernels), "onnxruntime": RuntimeEngine()}
+    if name not in engines:
+        raise RunError(f"The engine must be {' or '.join(map(repr, engines))}, not {name!r}.")
+    return engines[name]
 
 
 def run(
@@ -22,7 +30,7 @@ def run(
     nodes: Iterable[Node | str] | Node | str | None = None,
     seed: int = 0,
     kernels: KernelRegistry | None = None,
-    engine: Literal["numpy", "onnxruntime"] = "numpy",
+    engine: EngineName = "numpy",
     progress: Progress | None = None,
 ) -> dict[str, Any]:
     """Compute the model's outputs, or any `outputs`, or the values that leave a selection of `nodes`.
@@ -30,9 +38,7 @@ def run(
     `inputs` may give any value, and what is given is not computed. Only the nodes that are needed run. `seed` decides
     what random operators draw. `engine="onnxruntime"` runs the same nodes there, as a second opinion. Raises RunError.
     """
-    if engine not in ("numpy", "onnxruntime"):
-        raise RunError(f"The engine must be 'numpy' or 'onnxruntime', not {engine!r}.")
-    document = document_of(model)
+    chosen, document = engine_named(engine, kernels), document_of(model)
     with public_errors(document):
         with document.index.lock:
             selection = [] if nodes is None else selected(model, nodes)
@@ -41,17 +47,8 @@ def run(
             else:
                 wanted = list(document.index.main.outputs) if nodes is None else leaving_values(selection)
             scope = scope_of(document, selection, wanted)
-            given = given_values(document, scope, inputs)
-            interpreter = document.interpreter(kernels)
-            if engine == "numpy":
-                plan, kept = interpreter.prepare(scope, given, wanted)
-            else:
-                plan = interpreter.planner.plan(scope, given, wanted)
-                require_inputs(plan, scope, given)
-                encoded = model_of(document, scope, plan, given)
-        if engine == "numpy":
-            return execute(plan, given, RunContext(seed, progress or Progress(), kept))
-        return run_on_runtime(encoded, plan, given, progress or Progress())
+            start = chosen.prepare(document, scope, given_values(document, scope, inputs), wanted)
+        return start(seed, progress or Progress())
 
 
 def missing_inputs(model: Model, given: Collection[str], outputs: Sequence[str] | None = None) -> list[str]:

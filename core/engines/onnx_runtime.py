@@ -1,24 +1,73 @@
-"""Running the part of a model that a plan covers on ONNX Runtime."""
+"""ONNX Runtime as an engine, with its optimisations off so that each node runs as it is written."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from onnx import ValueInfoProto, helper
 
 from onnxlens.core.document.document import Document
+from onnxlens.core.engines.engine import Engine, Start
 from onnxlens.core.errors import RunError
-from onnxlens.core.graph.index import Scope
+from onnxlens.core.graph.constants import is_constant
+from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.submodel import submodel
 from onnxlens.core.graph.types import ValueType, type_to_proto
+from onnxlens.core.operators.run_context import current_run
 from onnxlens.core.operators.values import Value, detached, type_of_value
 from onnxlens.core.progress import Progress
+from onnxlens.core.run.interpreter import require_inputs
+from onnxlens.core.run.operation import Operation, node_error
 from onnxlens.core.run.plan import Plan
 
 _LARGEST_MODEL = 2**31 - 2**24  # bytes: protobuf's limit, less room for the graph
 
 
-def model_of(document: Document, scope: Scope, plan: Plan, given: Mapping[str, Value]) -> bytes:
+class RuntimeEngine(Engine):
+    title = "ONNX Runtime"
+
+    def prepare(self, document: Document, scope: Scope, given: Mapping[str, Value], wanted: Sequence[str]) -> Start:
+        plan = document.interpreter().planner.plan(scope, given, wanted)
+        require_inputs(plan, scope, given)
+        model = _model_of(document, scope, plan, given)
+        return lambda seed, progress: _run(model, plan, given, progress)
+
+    def node_by_node(self, document: Document, plan: Plan) -> Plan:
+        operations = [
+            replace(each, compute=partial(_run_alone, document, each, each.node), schema=None, faults=())
+            if each.node and not is_constant(each.node)
+            else each
+            for each in plan.operations
+        ]
+        return Plan(operations, plan.inputs, plan.outputs)
+
+
+def _run_alone(document: Document, operation: Operation, node: GraphNode, *arguments: Value) -> tuple[Value, ...]:
+    given = {name: value for name, value in zip(operation.inputs, arguments, strict=True) if name}
+    plan = Plan([operation], list(given), [name for name in operation.outputs if name])
+    try:
+        with document.index.lock:
+            model = _model_of(document, document.index.main, plan, given)
+        results = _run(model, plan, given, _Quiet(current_run.get().progress))
+    except RunError as error:
+        raise node_error(node, f"cannot be compared. {error}") from error
+    return tuple(results.get(name) for name in operation.outputs)
+
+
+class _Quiet(Progress):
+    """Stops with the whole, and leaves its count alone."""
+
+    def __init__(self, whole: Progress) -> None:
+        super().__init__()
+        self._whole = whole
+
+    def check(self) -> None:
+        self._whole.check()
+
+
+def _model_of(document: Document, scope: Scope, plan: Plan, given: Mapping[str, Value]) -> bytes:
     """A model of only the planned nodes, with their weights. Needs the index's lock."""
     index = document.index
     if sum(operation.weight_bytes for operation in plan.operations) > _LARGEST_MODEL:
@@ -41,14 +90,14 @@ def model_of(document: Document, scope: Scope, plan: Plan, given: Mapping[str, V
     return model.SerializeToString()
 
 
-def run_on_runtime(model: bytes, plan: Plan, given: Mapping[str, Value], progress: Progress) -> dict[str, Value]:
+def _run(model: bytes, plan: Plan, given: Mapping[str, Value], progress: Progress) -> dict[str, Value]:
     try:
         import onnxruntime
     except ImportError:
         raise RunError("ONNX Runtime is not installed. Install it with: pip install 'onnxlens[onnxruntime]'") from None
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL  # each node as it is written
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 4
     feeds = {name: detached(given[name]) for name in plan.inputs}
     wanted = [name for name in dict.fromkeys(plan.outputs) if name not in given]

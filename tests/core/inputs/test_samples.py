@@ -3,7 +3,7 @@ import onnx
 import pytest
 
 import onnxlens
-from onnxlens.core.debug.samples import complete_inputs
+from onnxlens.core.inputs.samples import complete_inputs
 from support.running import parse, session
 
 
