@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 from onnxlens.core.debug.conditions import Condition
 from onnxlens.core.debug.cursor import Cursor
-from onnxlens.core.debug.nonfinite import made_nonfinite
+from onnxlens.core.debug.nonfinite import brought_nonfinite, has_nonfinite, made_nonfinite
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.operators.run_context import RunContext
 from onnxlens.core.run.bodies import Nested
@@ -49,9 +49,11 @@ class Breakpoints:
         if not (conditions or self.nonfinite):
             return None
         outputs = cursor.values(frame, [name for name in operation.outputs if name], context)
-        if self.nonfinite and not was_entered and made_nonfinite(node, (), outputs):  # only then are inputs needed
-            what = made_nonfinite(node, cursor.values(frame, operation.inputs, context), outputs)
-            if what:
+        if self.nonfinite and has_nonfinite(outputs):  # only then are the inputs needed
+            inputs = cursor.values(frame, operation.inputs, context)
+            if brought := brought_nonfinite(node, inputs, outputs, cursor.frames[0].trace.given):
+                return Stop("nonfinite", node, brought)
+            if not was_entered and (what := made_nonfinite(node, inputs, outputs)):
                 source = "inputs without any" if what.endswith("NaN") else "finite numbers"
                 return Stop("nonfinite", node, f"{_subject(node)} made {what} from {source}.")
         met = next((each for each in conditions if each.holds(outputs, cursor.iteration)), None)

@@ -101,7 +101,7 @@ class Debugger(Displayed):
 
     @property
     def break_on_nonfinite(self) -> bool:
-        """Whether to stop after a node that makes NaN from NaN-free inputs, or inf from finite ones."""
+        """Whether to stop after a node that makes NaN or inf, or that is handed one by a weight or an input."""
         return self._stepper.breakpoints.nonfinite
 
     @break_on_nonfinite.setter

@@ -1,15 +1,15 @@
 """Tells the node where NaN or inf begins from those that only pass it on, or that mask attention on purpose."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import ml_dtypes
 import numpy as np
 
 from onnxlens.core.graph.elements import Array
-from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.operators.record import Trait, has_trait
 from onnxlens.core.operators.values import Value, arrays_in
-from onnxlens.core.wording import count
+from onnxlens.core.wording import count, quoted
 
 _CARRYING_MASKS = (Trait.CARRIES_MASK, Trait.SELECTS, Trait.CASTS, Trait.MOVES, Trait.JOINS)
 _MOST_FOLLOWED = 400
@@ -32,6 +32,47 @@ def made_nonfinite(node: GraphNode, inputs: Sequence[Value], outputs: Sequence[V
         else:
             infinities = 0 if taken else sum(int(np.isinf(array).sum()) for array in made)
     return count(infinities, "inf", "inf") if infinities else ""
+
+
+def brought_nonfinite(node: GraphNode, inputs: Sequence[Value], outputs: Sequence[Value], given: Container[str]) -> str:
+    """A sentence if NaN or inf reaches the node's outputs from a weight, a constant or a `given` value, and else ''."""
+    made = _not_finite(outputs)
+    for name, value in zip(node.inputs, inputs, strict=False) if made else ():
+        if (source := _source(node.scope, name, given)) is None or not (held := _not_finite([value])):
+            continue
+        for kind, test in (("NaN", np.isnan), ("inf", np.isinf)):
+            found = sum(int(test(array).sum()) for array in held)
+            if (
+                found
+                and any(test(array).any() for array in made)
+                and (kind == "NaN" or not _is_meant(node, name, held))
+            ):
+                return f"{source} {quoted(name)} holds {count(found, kind, kind)}, which {node.describe()} passes on."
+    return ""
+
+
+def _source(scope: Scope, name: str, given: Container[str]) -> str | None:
+    """What to call a value that no node of this run computes."""
+    if (home := scope.home(name)) is None:
+        return None
+    if name in given and (home is scope.index.main or home.producer(name)):
+        return "Input"
+    if producer := home.producer(name):
+        return "Constant" if has_trait(producer, Trait.FILLS) else None
+    return "Weight" if home.has_initializer(name) else None
+
+
+def _is_meant(node: GraphNode, name: str, held: list[Array]) -> bool:
+    """A constant that is all inf is a bound or a filler, and -inf on its way to a softmax is a mask."""
+    is_stored = name not in node.scope.index.main.inputs
+    if is_stored and all(np.isinf(array).all() for array in held):
+        return True
+    is_mask = has_trait(node, Trait.TAKES_MASK) or _reaches_softmax(node)
+    return is_mask and not any((array.astype(np.float64) == np.inf).any() for array in held)
+
+
+def has_nonfinite(values: Sequence[Value]) -> bool:
+    return bool(_not_finite(values))
 
 
 def _not_finite(values: Sequence[Value]) -> list[Array]:

@@ -39,7 +39,7 @@ def command(
     bgr: Annotated[bool, typer.Option("--bgr", help="Put an image's blue channel first.")] = False,
     profile: Annotated[bool, typer.Option("--profile", help="List the operators and nodes that take longest.")] = False,
     find_nan: Annotated[
-        bool, typer.Option("--find-nan", help="Stop at the first node that makes NaN or inf, and exit with 1.")
+        bool, typer.Option("--find-nan", help="Stop where NaN or inf first appears, and exit with 1.")
     ] = False,
 ) -> None:
     """Run a model, and summarise or save its outputs."""
@@ -97,7 +97,7 @@ def _step_through(
         _show_stop(stepper, stepper.stop)
         raise typer.Exit(FOUND)
     if find_nan:
-        say("No node makes NaN or inf with these inputs.")
+        say("No node makes or passes on NaN or inf with these inputs.")
     return stepper
 
 

@@ -68,7 +68,7 @@ def test_find_nan_names_the_node_and_shows_its_inputs(run, tmp_path):
     assert (code, out.splitlines()[0]) == (1, "Log 'log' made 1 NaN from inputs without any.")
     assert "min -8" in out and not (tmp_path / "out.npz").exists()
     code, out, err = run("--input a=a.csv --input b=b.npy --output total --find-nan")
-    assert (code, "No node makes NaN" in err, "min -8" in out) == (0, True, True)
+    assert (code, "No node makes or passes on NaN" in err, "min -8" in out) == (0, True, True)
 
 
 def test_profile_lists_operators_and_nodes_beside_the_results(run):

@@ -47,7 +47,7 @@ def test_job_7_find_where_fp16_overflows(desktop, named_model):
     desktop.press("Keep LayerNorm in fp32")
     desktop.keys("Ctrl+F5")
     desktop.shot("job7-fixed")
-    assert desktop.said == "No node makes NaN or inf with these inputs."
+    assert desktop.said == "No node makes or passes on NaN or inf with these inputs."
     assert np.abs(desktop.bench.runner.value("last_hidden_state").value - expected).max() < 0.1
 
 
@@ -115,7 +115,7 @@ def test_fp32_is_kept_until_the_values_fit_again(desktop, named_model):
     desktop.press("Keep dense in fp32")
     desktop.keys("Ctrl+F5")
     desktop.shot("overflow-fixed")
-    assert desktop.said == "No node makes NaN or inf with these inputs."
+    assert desktop.said == "No node makes or passes on NaN or inf with these inputs."
     assert desktop.model.value("/encoder/layer.3/attention/self/Softmax_output_0").dtype == np.float16
     assert np.abs(desktop.bench.runner.value("last_hidden_state").value - expected).max() < 0.1
 

@@ -124,7 +124,7 @@ def test_finding_where_fp16_overflows(lab, named_model):
     widget.button("Keep LayerNorm in fp32").click()
     lab.until(f"model.value(model.node('{layer}/LayerNorm/Pow').outputs[0]).dtype == 'float32'")
     widget.menu("Run", "find_nonfinite")
-    expect(widget.toast).to_contain_text("No node makes NaN or inf")
+    expect(widget.toast).to_contain_text("No node makes or passes on NaN or inf")
 
 
 def test_keeping_a_selection_in_fp32(lab, tmp_path):
@@ -145,7 +145,7 @@ def test_keeping_a_selection_in_fp32(lab, tmp_path):
     widget.menu("Transform", "keep_fp32")
     lab.until("model.value('b').dtype == 'float32'")
     widget.menu("Run", "find_nonfinite")
-    expect(widget.toast).to_contain_text("No node makes NaN or inf")
+    expect(widget.toast).to_contain_text("No node makes or passes on NaN or inf")
 
 
 def test_seeing_what_quantisation_cost(lab, named_model):

@@ -62,7 +62,9 @@ def find_nonfinite(bench: "Workbench") -> None:
     def search(stepper: Stepper, progress: Progress) -> None:
         stepper.resume(progress)
         if stepper.stop is None:
-            bench.jobs.call_soon(lambda: bench.request(Notice("No node makes NaN or inf with these inputs.")))
+            bench.jobs.call_soon(
+                lambda: bench.request(Notice("No node makes or passes on NaN or inf with these inputs."))
+            )
 
     set_nonfinite(bench, True)
     bench.runner.start(None, search)

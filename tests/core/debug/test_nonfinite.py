@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import onnxlens
+from support import editing
 from support.running import parse
 
 INF = np.inf
@@ -21,7 +22,8 @@ def test_those_that_only_pass_it_on_are_not_named():
         [exp] a = Exp(x)  [neg] b = Neg(a)  [add] c = Add(a, b)  [relu] y = Relu(c)
     }"""
     assert stops(graph, x=[1, 100]) == ["exp", "add"]
-    assert stops(graph, x=[1, np.nan]) == stops(graph, x=[1, 2]) == []
+    assert stops(graph, x=[1, np.nan]) == ["exp"]  # where the input brings it in
+    assert stops(graph, x=[1, 2]) == []
 
 
 MASKED = """(float16[3] scores, float16[3] more, float[3] mask) => (float16[3] y) {
@@ -64,3 +66,33 @@ def test_the_node_is_found_inside_a_loop():
         }>
     }"""
     assert stops(graph, x=3, n=6) == ["square"]
+
+
+def reason_for(text, x=(1, 2), **weights):
+    model = editing.model(f"g (float[2] x) => (float[2] y) {text}")
+    model.initializers.update({name: np.float32(values) for name, values in weights.items()})
+    debugger = onnxlens.Debugger(model, {"x": np.float32(x)})
+    debugger.break_on_nonfinite = True
+    debugger.resume()
+    return debugger.reason
+
+
+@pytest.mark.parametrize("odd", [np.nan, np.inf, -np.inf])
+def test_a_weight_or_an_input_that_holds_one_is_named(odd):
+    kind = "NaN" if odd != odd else "inf"
+    text = "{ a = Abs(x) [sum] y = Add(a, w) }"
+    assert reason_for(text, w=[1, odd]) == f"Weight 'w' holds 1 {kind}, which Add 'sum' passes on."
+    assert reason_for(text, x=[odd, 1], w=[1, 1]).startswith(f"Input 'x' holds 1 {kind}, which the Abs")
+
+
+def test_a_nan_is_named_in_a_constant_a_branch_and_a_call():
+    assert reason_for("{ c = Constant <value_float = nan> () y = Mul(x, c) }").startswith("Constant 'c' holds 1 NaN")
+    branch = "b () => (float[2] o) { o = Add(x, w) }"
+    text = f"<bool t = {{1}}> {{ y = If(t) <then_branch = {branch}, else_branch = {branch}> }}"
+    assert reason_for(text, w=[np.nan, 1]).startswith("Weight 'w' holds 1 NaN, which the Add")
+
+
+def test_infinities_that_are_meant_and_a_nan_that_goes_nowhere_are_no_news():
+    assert reason_for("{ y = Max(x, w) }", w=np.inf) == ""
+    assert reason_for("{ a = Add(x, w) y = Softmax(a) }", w=[0, -np.inf]) == ""
+    assert reason_for("{ n = IsNaN(x) y = Where(n, w, x) }", x=[np.nan, 1], w=0) == ""
