@@ -4,8 +4,9 @@ An expression is its own canonical text, so equal polynomials are equal strings 
 shown. A name is never parsed, whatever it looks like, and stands for an integer of 0 or more.
 """
 
+import itertools
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import lru_cache, reduce
 
@@ -14,6 +15,7 @@ from onnxlens.core.graph.types import Dim
 _Terms = dict[tuple[str, ...], int]  # sorted factors to coefficient; () is the constant
 _LONGEST = 200  # characters, beyond which an expression helps nobody and only costs time
 _PROOF_DEPTH = 4
+_MOST_NAMES = 6
 
 
 class _Polynomial(str):
@@ -21,7 +23,7 @@ class _Polynomial(str):
 
 
 class _Function(str):
-    """`min`, `max` or `//` of its arguments: a factor that polynomials cannot see into."""
+    """`min`, `max`, `broadcast` or `//` of its arguments: a factor that polynomials cannot see into."""
 
     name: str
     arguments: tuple[int | str, ...]
@@ -176,10 +178,49 @@ def _extreme(name: str, a: Dim, b: Dim) -> Dim:
 
     kept: list[int | str] = []
     for dim in (a, b):
-        for each in dim.arguments if isinstance(dim, _Function) and dim.name == name else (dim,):
+        for each in _arguments(dim, name):
             if not any(beats(other, each) for other in kept):
                 kept = [other for other in kept if not beats(each, other)] + [each]
     return kept[0] if len(kept) == 1 else _function(name, *sorted(kept, key=lambda x: (isinstance(x, int), str(x))))
+
+
+def broadcast(a: Dim, b: Dim) -> Dim:
+    """The size that broadcasting gives two sizes that are equal or 1. That is the larger, but 0 against 1 gives 0."""
+    if a == b or 1 in (a, b):
+        return b if a == 1 else a
+    if isinstance(a, int) or isinstance(b, int):
+        return a if isinstance(a, int) else b
+    return None if a is None or b is None else _broadcast(a, b)
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _broadcast(a: str, b: str) -> Dim:
+    def never_0_and_1(x: Dim, y: Dim) -> bool:
+        return x == y or at_most(2, x) or at_most(2, y) or (at_most(1, x) and at_most(1, y))
+
+    if all(never_0_and_1(*case) for case in zero_cases([a, b])):
+        return maximum(a, b)
+    parts = {each for dim in (a, b) for each in _arguments(dim, "broadcast")}
+    return _function("broadcast", *sorted(parts, key=str))
+
+
+def _arguments(dim: int | str, name: str) -> tuple[int | str, ...]:
+    return dim.arguments if isinstance(dim, _Function) and dim.name == name else (dim,)
+
+
+def zero_cases(sizes: Sequence[Dim], most_zeros: int = _MOST_NAMES) -> Iterator[list[Dim]]:
+    """The sizes for each choice of which names are 0. In each, a name that is not 0 is known to be 1 or more.
+
+    With too many names to go through, there is one case, in which any may be 0.
+    """
+    names = sorted({name for size in sizes for name in names_in(size)})
+    if len(names) > _MOST_NAMES:
+        yield list(sizes)
+        return
+    for count in range(min(most_zeros, len(names)) + 1):
+        for zeros in itertools.combinations(names, count):
+            chosen = {name: 0 if name in zeros else add(name, 1) for name in names}
+            yield [substitute(size, chosen) for size in sizes]
 
 
 def at_most(a: Dim, b: Dim) -> bool:
@@ -200,7 +241,7 @@ def _never_negative(dim: Dim, depth: int) -> bool:
         rest = add(dim, function, -weight)
         if function.name != "//":
             cases = (_never_negative(add(rest, argument, weight), depth - 1) for argument in function.arguments)
-            if any(cases) if (function.name == "max") == (weight > 0) else all(cases):
+            if any(cases) if function.name == ("max" if weight > 0 else "min") else all(cases):
                 return True
         elif isinstance(divisor := function.arguments[1], int):
             bound = function.arguments[0] if weight < 0 else add(function.arguments[0], 1 - divisor)
@@ -226,7 +267,7 @@ def names_in(dim: Dim) -> set[str]:
 def substitute(dim: Dim, sizes: Mapping[str, Dim]) -> Dim:
     """An inferred dimension with these names replaced. It is a number if all of its names are given numbers."""
     if isinstance(dim, _Function):
-        operation = {"min": minimum, "max": maximum, "//": floor_divide}[dim.name]
+        operation = {"min": minimum, "max": maximum, "broadcast": broadcast, "//": floor_divide}[dim.name]
         return reduce(operation, (substitute(argument, sizes) for argument in dim.arguments))
     if isinstance(dim, _Polynomial):
         terms = dim.terms.items()

@@ -101,14 +101,9 @@ class ShapeContext(NodeView):
         rank = max(len(a), len(b))
         result = []
         for x, y in zip((1,) * (rank - len(a)) + a, (1,) * (rank - len(b)) + b, strict=True):
-            if x == y or 1 in (x, y):
-                result.append(y if x == 1 else x)
-            elif isinstance(x, int) and isinstance(y, int):
+            if isinstance(x, int) and isinstance(y, int) and x != y and 1 not in (x, y):
                 raise ConflictError(f"{self._labels(positions)} cannot be broadcast together: {x} against {y}.")
-            elif isinstance(x, int) or isinstance(y, int):
-                result.append(x if isinstance(x, int) else y)
-            else:
-                result.append(y if dims.at_most(x, 1) else x if dims.at_most(y, 1) else dims.maximum(x, y))
+            result.append(dims.broadcast(x, y))
         return tuple(result)
 
     def broadcast_inputs(self) -> Shape:

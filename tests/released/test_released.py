@@ -24,6 +24,7 @@ MODIFIED_AT = 1_700_000_000 * 10**9
 # A transform's default result changes only where it was wrong. By model: the transforms, and what was wrong.
 _DEFAULT = "It took an input's default for a constant."
 CORRECTED = {
+    "attention_past_unidir": (["simplify", "simplify with all passes"], "It took 0 broadcast against 1 to be 1."),
     "model_with_external_initializers": (["opset 10"], _DEFAULT),
     "model_with_orig_ext_data": (["opset 10"], _DEFAULT),
 }

@@ -51,7 +51,9 @@ def _evaluate(dim, sizes):
     for name, size in sizes.items():
         dim = dim if name.isidentifier() else dim.replace(f"({name})", str(size))
     try:
-        return eval(dim, {"min": min, "max": max, "__builtins__": {}}, sizes)
+        return eval(
+            dim, {"min": min, "max": max, "broadcast": lambda *n: np.broadcast_shapes(*n)[0], "__builtins__": {}}, sizes
+        )
     except NameError:  # a name that the file declares for something that cannot be inferred
         return None
 

@@ -58,7 +58,7 @@ def test_named_models_are_valid_and_their_shapes_are_those_of_a_run(named_model,
     assert shares[1] >= complete
     dims = {dim for node in model.nodes for output in node.outputs for dim in model.value(output).shape or ()}
     names = {word for dim in dims if isinstance(dim, str) for word in re.findall(r"[A-Za-z_]\w*", dim)}
-    assert names <= {"min", "max", *(dim for value in model.inputs for dim in value.shape)}
+    assert names <= {"min", "max", "broadcast", *(dim for value in model.inputs for dim in value.shape)}
     inputs = make_inputs(model)
     assert real_shapes.contradictions(model, inputs, real_shapes.run_all(model, inputs)) == []
 

@@ -72,7 +72,9 @@ def _position(index: Dim, size: Dim, lowest: Dim, highest: Dim) -> Dim:
         return highest if index > 0 else lowest
     if dims.at_most(0, index):
         return dims.minimum(index, highest)
-    return dims.maximum(dims.add(size, index), lowest) if dims.at_most(index, 0) else None
+    # An index that may be 0 counts from the front then, which is the same only if the axis is empty.
+    from_end = all(dims.at_most(k, -1) or (k, n) == (0, 0) for k, n in dims.zero_cases([index, size]))
+    return dims.maximum(dims.add(size, index), lowest) if from_end else None
 
 
 @shape_rule("TopK", since=10)

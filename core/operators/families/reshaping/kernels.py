@@ -160,8 +160,8 @@ def _expand(x: Array, shape: Array) -> Array:
 
 def _tile(x: Array, repeats: Array) -> Array:
     times = vector(repeats, "repeats")
-    if len(times) != x.ndim:
-        raise ValueError(f"repeats is {times}, and the input has rank {x.ndim}")
+    if len(times) != x.ndim or min(times, default=0) < 0:
+        raise ValueError(f"repeats is {times}, and must have {x.ndim} values that are not negative")
     require_room(times, x.nbytes)
     return np.tile(x, times)
 

@@ -69,7 +69,40 @@ def reshape(node: ShapeContext) -> Fact:
         shape[target.index(-1)] = dims.floor_divide(have, want)
     elif source is not None and have != want and all(shape[axis] != 0 for axis in copied):
         _compare_counts(node, source, shape, have, want)
+    if not all(isinstance(size, int) for size in target):
+        uncertain = _uncertain_axes(source, tuple(target), bool(node.attribute("allowzero")))
+        shape = [None if axis in uncertain else size for axis, size in enumerate(shape)]
     return moved(node, shape, np.ravel)
+
+
+def _uncertain_axes(source: Shape | None, target: Shape, allow_zero: bool) -> set[int]:
+    """Where a computed size may come out as 0, which copies the input's size, or as -1, in a Reshape that then runs.
+
+    Cases in which several open sizes are 0 at once are left aside: nearly every Reshape of a real model has one.
+    """
+    computed = {axis: size for axis, size in enumerate(target) if isinstance(size, str)}
+    uncertain: set[int] = set()
+    if -1 not in target and (source is None or dims.product(source) != dims.product(target)):
+        uncertain = {axis for axis, size in computed.items() if not (dims.at_most(0, size) or size in (source or ()))}
+    if source is None:
+        copying = {axis for axis, size in computed.items() if not (allow_zero or dims.at_most(1, size))}
+        return uncertain | copying
+    suspects = {axis for axis, size in computed.items() if axis < len(source) and size != source[axis]}
+    for case in dims.zero_cases([*source, *target], most_zeros=1) if suspects and not allow_zero else ():
+        given, sizes = (
+            [dims.add("open", 1) if size is None else size for size in case[: len(source)]],
+            case[len(source) :],
+        )
+        copying = {k for k in suspects if not dims.at_most(1, sizes[k]) and given[k] != sizes[k]}
+        result = [given[k] if k < len(given) and (k in copying or size == 0) else size for k, size in enumerate(sizes)]
+        have, want = (
+            dims.product(given),
+            dims.product(dims.add("open", 1) if n is None else n for n in result if n != -1),
+        )
+        fails = want == 0 if -1 in target else 0 in (have, want) and dims.at_most(1, dims.add(have, want))
+        if copying and not fails:
+            uncertain |= copying | {axis for axis, size in enumerate(target) if size == -1}
+    return uncertain
 
 
 def _compare_counts(node: ShapeContext, source: Shape, shape: list[Dim], have: Dim, want: Dim) -> None:
@@ -102,12 +135,12 @@ def flatten(node: ShapeContext) -> Fact:
 @shape_rule("Squeeze")
 def squeeze(node: ShapeContext) -> Fact:
     shape, given = node.shape(0), node.known_integers(1, "axes")
-    if given is None:
+    if given == []:
+        node.depart("its axes are empty, for which ONNX Runtime drops every axis of size 1, and onnx infers none.")
+    if not given:
         if not all(isinstance(size, int) or dims.at_most(2, size) for size in shape):
             raise UndecidedError
         given = [axis for axis, size in enumerate(shape) if size == 1]
-    elif not given:
-        raise UndecidedError  # runtimes disagree on what an empty list means
     axes = node.axes(given, len(shape))
     for axis in axes:
         if isinstance(shape[axis], int) and shape[axis] != 1:
