@@ -13,7 +13,7 @@ from onnxlens.core.run.registry import KernelRegistry, find_kernel
 HEAD = """# Operators
 
 What the [interpreter](running.md) runs. `scripts/update_operator_table.py` writes this page from the kernel registry.
-Any other operator is refused by name, unless you [add a kernel](running.md#your-own-kernels).
+Any other operator is refused by name, unless you [add a kernel](custom-operators.md#kernels).
 
 | Computed by | Meaning |
 |---|---|

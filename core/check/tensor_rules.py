@@ -10,23 +10,10 @@ from onnxlens.core.edit.header import set_model_field
 from onnxlens.core.graph.elements import ELEMENTS, element_name
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.packing import DATA_FIELDS, typed_field
+from onnxlens.core.graph.protos import FIRST_IR_OF_ELEMENT
 from onnxlens.core.graph.tensors import Tensor, TensorStore
 from onnxlens.core.graph.types import ValueType
 from onnxlens.core.wording import quoted
-
-_FIRST_IR = {
-    TensorProto.DataType.Value(name): version
-    for version, names in {
-        4: "BFLOAT16",
-        9: "FLOAT8E4M3FN FLOAT8E4M3FNUZ FLOAT8E5M2 FLOAT8E5M2FNUZ",
-        10: "UINT4 INT4",
-        11: "FLOAT4E2M1",
-        12: "FLOAT8E8M0",
-        13: "UINT2 INT2",
-        14: "FLOAT6E2M3 FLOAT6E3M2",
-    }.items()
-    for name in names.split()
-}
 
 
 def check_tensor(
@@ -69,7 +56,7 @@ def check_elements(found: ValueType, scope: Scope, name: str, node: GraphNode | 
     if element and element not in ELEMENTS:
         message = f"{quoted(name)} has the element type {element}, which ONNX does not define."
         yield Finding("error", "element-type", message, node, scope, name)
-    elif 0 < version < (needed := _FIRST_IR.get(element, 0)):
+    elif 0 < version < (needed := FIRST_IR_OF_ELEMENT.get(element, 0)):
         message = (
             f"{quoted(name)} is {element_name(element)}, which needs IR version {needed}, and the model has {version}."
         )

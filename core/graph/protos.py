@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeVar
 
 from google.protobuf.message import Message
-from onnx import AttributeProto, GraphProto, OperatorSetIdProto, defs, helper
+from onnx import AttributeProto, GraphProto, OperatorSetIdProto, TensorProto, defs, helper
 
 from onnxlens.core.graph.text import canonical_domain, text, texts
 from onnxlens.core.graph.traversal import graphs_in, nodes_in
@@ -76,3 +76,18 @@ def lowest_ir_version(imports: Iterable[OperatorSetIdProto]) -> int:
                 next((helper.OP_SET_ID_VERSION_MAP[k] for k in released if k in helper.OP_SET_ID_VERSION_MAP), 3)
             )
     return max(needed)
+
+
+FIRST_IR_OF_ELEMENT = {
+    TensorProto.DataType.Value(name): version
+    for version, names in {
+        4: "BFLOAT16",
+        9: "FLOAT8E4M3FN FLOAT8E4M3FNUZ FLOAT8E5M2 FLOAT8E5M2FNUZ",
+        10: "UINT4 INT4",
+        11: "FLOAT4E2M1",
+        12: "FLOAT8E8M0",
+        13: "UINT2 INT2",
+        14: "FLOAT6E2M3 FLOAT6E3M2",
+    }.items()
+    for name in names.split()
+}

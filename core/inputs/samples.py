@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -38,13 +38,17 @@ def sample_inputs(model: Model, dims: Mapping[str, int] | None = None, seed: int
 
 
 def complete_inputs(
-    model: Model, given: Mapping[str, Value], dims: Mapping[str, int], seed: int = 0
+    model: Model,
+    given: Mapping[str, Value],
+    dims: Mapping[str, int],
+    seed: int = 0,
+    usual_sizes: Sequence[tuple[int, int]] = USUAL_SIZES,
 ) -> dict[str, Value]:
     """The given values, and samples for the other inputs whose named dimensions agree with theirs."""
     document = document_of(model)
     main = document.index.main
     attempts = []
-    for usual in USUAL_SIZES:
+    for usual in usual_sizes:
         with document.index.lock:
             uses = input_uses(document)
             sizes = Sizes(document, uses, _dims_of(main, given, dims), usual)

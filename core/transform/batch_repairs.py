@@ -17,7 +17,8 @@ from onnxlens.core.errors import RunError
 from onnxlens.core.graph import dims
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.graph.traversal import called_functions, nodes_within
-from onnxlens.core.graph.types import Dim, Shape
+from onnxlens.core.graph.types import Dim, Shape, is_static
+from onnxlens.core.operators.node_view import ConflictError, GraphNodeView, UndecidedError
 from onnxlens.core.operators.record import Trait, has_trait
 from onnxlens.core.run.interpreter import Interpreter
 from onnxlens.core.transform.draft import Draft
@@ -26,6 +27,7 @@ from onnxlens.core.transform.report import TransformError
 from onnxlens.core.wording import quoted
 
 Repair = Callable[[], None]
+_TO_THE_END = 2**31 - 1  # fits either type of bound
 
 
 class Batch:
@@ -78,10 +80,14 @@ class Batch:
     def _axes(self, shape: Sequence[Dim] | None) -> list[int]:
         return [axis for axis, dim in enumerate(shape or ()) if self._name in dims.names_in(dim)]
 
+    def _grows(self, shape: Shape | None) -> bool:
+        """Whether it has room for any number of items. A size such as min(batch, 1) has not."""
+        sizes = [[dims.substitute(dim, {self._name: n}) for dim in shape or ()] for n in (2**20, 2**21)]
+        return sizes[0] != sizes[1]
+
     def _items(self, node: GraphNode, name: str) -> list[Dim]:
-        home = node.scope.home(name)
-        fact = self._draft.checker.inferred(home, name) if home else None
-        return [None if isinstance(item, float) else item for item in (fact and fact.items) or ()]
+        items = self._draft.checker.fact(node.scope, name).items
+        return [None if isinstance(item, float) else item for item in items or ()]
 
     def _body_needs_repair(self, call: GraphNode) -> bool:
         inside = nodes_within(*called_functions([call]))
@@ -89,11 +95,11 @@ class Batch:
         return is_reached and (self._loses_batch(call) or any(map(self._diagnose, inside)))
 
     def _loses_batch(self, node: GraphNode) -> bool:
-        having = [bool(self._axes(self._shape(node, name))) for name in node.inputs if name]
+        having = [self._grows(self._shape(node, name)) for name in node.inputs if name]
         if not any(having) or has_trait(node, Trait.REDUCES) or node.subgraphs:
             return False
         shapes = [self._shape(node, name) for name in node.outputs if name]
-        is_fixed = all(shape is not None and None not in shape and not self._axes(shape) for shape in shapes)
+        is_fixed = all(shape is not None and None not in shape and not self._grows(shape) for shape in shapes)
         return bool(shapes) and is_fixed and not (has_trait(node, Trait.CONTRACTS) and all(having[:2]))
 
     def _diagnose(self, node: GraphNode) -> Repair | None:
@@ -109,6 +115,8 @@ class Batch:
                 return self._fixed_size(node, 3, listed.index(axes[0])) if axes[0] in listed else None
             case "Expand" if axes and self._size > 1:
                 return self._fixed_size(node, 1, axes[0] + len(self._items(node, node.inputs[1])) - len(first))
+            case "Slice" if axes:
+                return self._slice(node, first, axes)
             case "Squeeze" if not any(node.inputs[1:]) and node.attribute("axes") is None:
                 return partial(self._name_axes, node, first)
             case "Concat":
@@ -162,6 +170,36 @@ class Batch:
             set_input(self._draft, node, 1, np.array(new, np.int64), "shape")
         else:
             set_attribute(self._draft, node, "shape", new)
+
+    def _slice(self, node: GraphNode, source: Shape, batch_axes: list[int]) -> Repair | None:
+        """Bounds that took in all of the former batch are to take in all of any."""
+        view = GraphNodeView(node, self._draft.checker.fact)
+        try:
+            starts, ends = view.sizes(1, "starts") or [], view.sizes(2, "ends") or []
+            axes, steps = view.known_integers(3, "axes") or range(len(starts)), view.sizes(4) or [1] * len(starts)
+        except (UndecidedError, ConflictError):
+            return None
+        opened = {1: list(starts), 2: list(ends)}
+        for place, (axis, start, end, step) in enumerate(zip(axes, starts, ends, steps, strict=False)):
+            former = dims.substitute(source[axis % len(source)], {self._name: self._size})
+            is_whole = (
+                step == 1 and (start == 0 or dims.at_most(dims.add(start, former), 0)) and dims.at_most(former, end)
+            )
+            if axis % len(source) in batch_axes and is_whole and isinstance(end, int):
+                opened[1][place], opened[2][place] = 0, max(end, _TO_THE_END)
+        changed = {position: new for position, new in opened.items() if new != (starts, ends)[position - 1]}
+
+        def repair() -> None:
+            for position, bounds in changed.items():
+                role = ("starts", "ends")[position - 1]
+                if not is_static(bounds):
+                    raise self._refusal(node, f"its {role} fix the batch, and are partly computed")
+                if view.has(position):
+                    set_input(self._draft, node, position, np.array(bounds, view.input_dtype(position)), role)
+                else:
+                    set_attribute(self._draft, node, role, bounds)
+
+        return repair if changed else None
 
     def _fixed_size(self, node: GraphNode, position: int, place: int) -> Repair | None:
         sizes = self._items(node, node.inputs[position])

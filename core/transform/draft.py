@@ -89,7 +89,7 @@ class Draft(Editor):
         return tensor
 
     def note(self, sentence: str) -> None:
-        if sentence not in self.notes:
+        if sentence and sentence not in self.notes:
             self.notes.append(sentence)
 
     def scopes(self) -> Iterator[Scope]:

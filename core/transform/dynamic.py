@@ -5,12 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from onnxlens.core.analysis.distance import distance_between
 from onnxlens.core.document.model import Model
 from onnxlens.core.edit.declarations import declare
 from onnxlens.core.edit.guards import require_integer, require_text
+from onnxlens.core.errors import RunError
 from onnxlens.core.graph.dims import names_in
+from onnxlens.core.graph.elements import Array
+from onnxlens.core.graph.index import ModelIndex
 from onnxlens.core.graph.traversal import fed_inputs
-from onnxlens.core.graph.types import Dim
+from onnxlens.core.graph.types import Dim, ValueType
 from onnxlens.core.inputs.request import value_names
 from onnxlens.core.operators.values import Value
 from onnxlens.core.progress import Progress
@@ -82,7 +86,7 @@ class _Freeing:
             if shape:
                 declare(draft, scope, field, value, replace(declared, shape=tuple(shape)))
         draft.changes["Inputs freed"] += len(axes)
-        batch = Batch(draft, name, old if isinstance(old, int) else 1, *next(iter(axes.items())))
+        batch = Batch(draft, name, old if isinstance(old, int) and old else 1, *next(iter(axes.items())))
         batch.repair_all()
         self._guessed = batch.guessed
         draft.infer()
@@ -109,33 +113,59 @@ class _Freeing:
         sizes = list(dict.fromkeys(shapes[each][axis] for each, axis in axes.items()))
         if len(fixed := [size for size in sizes if isinstance(size, int)]) > 1:
             raise TransformError(f"These inputs differ in size: it is {fixed[0]} in one and {fixed[1]} in another.")
-        if 0 in fixed:
-            raise TransformError("That axis has size 0, from which no other size can be told.")
-        return axes, (fixed or sizes)[0]
+        return axes, (fixed or sizes)[0]  # some converters write 0 for a size that is open
 
     def _output_dim(self, declared: Dim, inferred: Dim) -> Dim:
         return inferred if isinstance(inferred, int) or self._name in names_in(inferred) else declared
 
-    def trial(self, draft: Draft, inputs: Mapping[str, Value], before: Mapping[str, Value]) -> None:
-        """The samples, other samples, and the first again: the last third of each output must be as before."""
-        main, tripled, size, thirds = draft.index.main, dict(inputs), 0, {}
-        for name, sample in inputs.items():
-            if self._name in (shape := main.declared_type(name).shape or ()):
-                other, axis = np.roll(sample, 1), shape.index(self._name)
-                tripled[name] = np.concatenate([other, other[..., ::-1], sample], axis)
-                size = tripled[name].shape[axis]
-        for name, value in outputs_of(draft.index, tripled, draft.progress).items():
-            shape = main.declared_type(name).shape or ()
-            if isinstance(value, np.ndarray) and shape.count(self._name) == 1 and value.ndim == len(shape):
-                axis = shape.index(self._name)
-                thirds[name] = value[(slice(None),) * axis + (slice(size * 2 // 3, None),)]
-        if (moved := beyond_rounding(deviations(before, thirds), draft.index)) is None:
-            draft.note(f"It runs with {self._name} = {size}{', and gives each item the same result' * bool(thirds)}.")
-            return
-        sentence = f"With {self._name} = {size}, an item's {quoted(moved.name)} depends on the other items: it {moved}."
-        if self._guessed:
-            raise TransformError(f"{sentence} The batch's place in a Reshape cannot be told, so nothing was changed.")
-        draft.note(sentence)
+    def trial(self, draft: Draft, original: ModelIndex, inputs: Mapping[str, Value]) -> None:
+        """Three different batches go in as one, and each must come out as it does from the original on its own."""
+        main, progress = draft.index.main, draft.progress
+        axes = {name: axis for name in inputs if (axis := self._axis_in(main.declared_type(name))) is not None}
+        batches = [dict(inputs), *({**inputs, **{n: _varied(inputs[n], k) for n in axes}} for k in (1, 2))]
+        joined = {**inputs, **{name: np.concatenate([each[name] for each in batches], axes[name]) for name in axes}}
+        size = next((joined[name].shape[axis] for name, axis in axes.items()), 0)
+        outputs, thirds = outputs_of(draft.index, joined, progress), {}
+        for name, value in outputs.items():
+            axis = self._axis_in(main.declared_type(name))
+            if axis is not None and np.shape(value)[axis : axis + 1] == (size,):
+                thirds[name] = np.split(value, 3, axis)
+        try:
+            alone = [outputs_of(original, batch, progress) for batch in batches]
+        except RunError:
+            alone, thirds = [], {}
+        parts = [{name: each[k] for name, each in thirds.items()} for k in range(len(alone))]
+        moved = beyond_rounding(
+            [each for pair in zip(alone, parts, strict=True) for each in deviations(*pair)], draft.index
+        )
+        runs = f"It runs with {self._name} = {size}"
+        if moved is None:
+            # Outputs that are the same for every batch would hide items that are mixed up.
+            telling = [name for name in thirds if distance_between(alone[0][name], alone[1][name]).max_abs]
+            silent = some([quoted(name) for name in outputs if name not in telling])
+            where = f" in {some([*map(quoted, telling)])}" * bool(silent)
+            draft.note(f"{runs}{f', and gives each item the same result as before{where}' * bool(telling)}.")
+            if silent:
+                draft.note(f"Whether the items affect each other could not be told from {silent}.")
+        elif beyond_rounding(deviations(alone[0], outputs_of(original, inputs, progress, seed=1)), original):
+            draft.note(f"{runs}. The model draws random numbers, so its items could not be compared.")
+        else:
+            found = (
+                f"With {self._name} = {size}, an item's {quoted(moved.name)} depends on the other items: it {moved}."
+            )
+            if self._guessed:
+                raise TransformError(f"{found} The batch's place in a Reshape cannot be told, so nothing was changed.")
+            draft.note(found)
+
+    def _axis_in(self, declared: ValueType) -> int | None:
+        shape = declared.shape or ()
+        return shape.index(self._name) if shape.count(self._name) == 1 else None
+
+
+def _varied(sample: Array, number: int) -> Array:
+    """Other items that are as valid as the sample. Floats are scaled too, so that no sum or maximum stays the same."""
+    moved = np.roll(sample, number)
+    return moved * sample.dtype.type((0.5, 2)[number - 1]) if sample.dtype.kind == "f" else moved
 
 
 def _inner_dim(declared: Dim, inferred: Dim) -> Dim:

@@ -1,6 +1,6 @@
 """Converting a model to another opset."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from onnxlens.core.check.findings import Finding, sentence
 from onnxlens.core.document.model import Model
@@ -8,10 +8,13 @@ from onnxlens.core.edit.dead_code import drop_stale_entries
 from onnxlens.core.edit.declarations import drop_entries
 from onnxlens.core.edit.guards import require_integer, require_text
 from onnxlens.core.edit.header import set_field, set_opset
+from onnxlens.core.graph.elements import element_name
 from onnxlens.core.graph.index import GraphNode, Scope
-from onnxlens.core.graph.protos import lowest_ir_version
+from onnxlens.core.graph.protos import FIRST_IR_OF_ELEMENT, lowest_ir_version
+from onnxlens.core.graph.tensor_fields import tensors_in
 from onnxlens.core.graph.text import canonical_domain, text
 from onnxlens.core.graph.traversal import nodes_within
+from onnxlens.core.graph.types import ValueType
 from onnxlens.core.operators import choices
 from onnxlens.core.operators.node_view import ConflictError, UndecidedError
 from onnxlens.core.operators.opset_rewriter import BlockedError, OpsetRewriter, downgrade, upgrade
@@ -35,23 +38,38 @@ _UNREADABLE = (
 
 
 def convert_opset(
-    model: Model, opset: int, *, domain: str = "", verify: Verify = False, progress: Progress | None = None
+    model: Model,
+    opset: int,
+    *,
+    domain: str = "",
+    lower_ir: bool = False,
+    verify: Verify = False,
+    progress: Progress | None = None,
 ) -> Report:
     """Convert every node, in subgraphs and functions too, up or down to this opset of `domain`, as one undo step.
 
-    The IR version rises if the opset needs it. A TransformError lists the nodes that cannot be converted.
+    The IR version rises if the opset needs it, and with `lower_ir` falls as far as the model allows, which old
+    runtimes need. A TransformError lists the nodes that cannot be converted.
     """
-    return Proposal(model, [converting_opset(opset, domain)], verify, progress).commit()
+    return Proposal(model, [converting_opset(opset, domain, lower_ir)], verify, progress).commit()
 
 
-def converting_opset(opset: int, domain: str = "") -> Recipe:
+def converting_opset(opset: int, domain: str = "", lower_ir: bool = False) -> Recipe:
     domain = canonical_domain(require_text(domain, "A domain"))
     opset = require_integer(opset, "The opset", 1 if domain else OLDEST, newest_opset(domain) or 2**31 - 1)
+
+    def work(draft: Draft) -> None:
+        is_down = opset < draft.index.opsets.get(domain, 0)
+        move_to_opset(draft, opset, domain)
+        if lower_ir or is_down:
+            _lower_ir_version(draft, lower_ir)
+
+    options = ({"domain": domain} if domain else {}) | ({"lower_ir": True} if lower_ir else {})
     return Recipe(
         f"Convert to opset {opset}" + f" of {domain}" * bool(domain),
-        lambda draft: move_to_opset(draft, opset, domain),
+        work,
         "onnxlens.convert_opset(model, {}{:keywords})",
-        (opset, {"domain": domain} if domain else {}),
+        (opset, options),
     )
 
 
@@ -98,6 +116,45 @@ def raise_ir_version(draft: Draft, least: int) -> None:
         drop_entries(draft, main, "input", *set(main.initializers))
     set_field(draft, draft.index, "ir_version", least)
     draft.note(f"The IR version went from {old} to {least}.")
+
+
+def _lower_ir_version(draft: Draft, is_wanted: bool) -> None:
+    old, (least, cause) = draft.index.proto.ir_version, max(_ir_needs(draft), key=lambda need: need[0])
+    if least < old and is_wanted:
+        set_field(draft, draft.index, "ir_version", least)
+        draft.note(f"The IR version went from {old} to {least}, the lowest that has {cause}.")
+    elif least < old:
+        stays = f"The IR version stays {old}, so runtimes from before that version will refuse the file."
+        draft.note(f"{stays} The model needs only {least}, and the option to lower the IR version sets that.")
+    elif is_wanted:
+        draft.note(f"The IR version stays {old}, the lowest that has {cause}.")
+
+
+def _ir_needs(draft: Draft) -> Iterator[tuple[int, str]]:
+    """The IR version that brought each thing that the model uses. Older readers skip metadata."""
+    proto = draft.index.proto
+    draft.infer()
+    yield (
+        lowest_ir_version([*proto.opset_import, *(each for f in proto.functions for each in f.opset_import)]),
+        "its opsets",
+    )
+    yield 4, "initializers that are not inputs"
+    for function in proto.functions:
+        yield 8, "local functions"
+        yield 9 * bool(function.attribute_proto), "defaults for a function's attributes"
+        yield 10 * bool(function.overload), "overloaded functions"
+    yield 11 * bool(proto.configuration), "device configurations"
+    for tensor in tensors_in(proto):
+        yield FIRST_IR_OF_ELEMENT.get(tensor.data_type, 0), element_name(tensor.data_type)
+    for scope in draft.scopes():
+        yield 5 * bool(getattr(scope.proto, "quantization_annotation", ())), "quantisation annotations"
+        yield 6 * bool(scope.sparse_initializers), "sparse initializers"
+        for name in (*scope.inputs, *scope.producers):
+            found: ValueType | None = draft.type_of(scope, name)
+            while found:
+                yield 8 * (found.kind in ("optional", "sparse_tensor")), "optional and sparse values"
+                yield FIRST_IR_OF_ELEMENT.get(found.element, 0), element_name(found.element)
+                found = found.inner
 
 
 def _nodes(roots: Iterable[Scope], domain: str) -> list[GraphNode]:

@@ -13,7 +13,7 @@ from onnxlens.core.operators.schemas import newest_opset, schema_of, schemas
 from onnxlens.core.progress import Progress
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.floats.casting import Casting
-from onnxlens.core.transform.floats.planning import Choice, Plan, accepts, settle_functions, stays_wide
+from onnxlens.core.transform.floats.planning import FLOATS, Choice, Plan, accepts, settle_functions, stays_wide
 from onnxlens.core.transform.floats.quantizing import dequantize_weights, quantize_weights
 from onnxlens.core.transform.opset import move_to_opset, raise_ir_version
 from onnxlens.core.transform.proposal import Proposal, Recipe, Verify
@@ -38,6 +38,7 @@ def convert_precision(
     keep: Nodes = (),
     nodes: Nodes | None = None,
     keep_interface: bool | None = None,
+    float64: bool = False,
     verify: Verify = None,
     progress: Progress | None = None,
 ) -> Report:
@@ -45,10 +46,11 @@ def convert_precision(
 
     `keep` names nodes, or operators, that stay as they are; `nodes` names the only ones to convert. Inputs and outputs
     keep their types unless `keep_interface` is False, or the whole model goes to fp32. Unless `verify` is False, a
-    model that runs is run before and after, and the report says how far its outputs moved.
+    model that runs is run before and after, and the report says how far its outputs moved. With `float64`, values
+    of that type are converted to the three float precisions too.
     """
     only = None if nodes is None else find_nodes(model, nodes)
-    recipe = converting_precision(precision, find_nodes(model, keep), only, keep_interface)
+    recipe = converting_precision(precision, find_nodes(model, keep), only, keep_interface, float64)
     return Proposal(model, [recipe], verify, progress).commit()
 
 
@@ -70,6 +72,7 @@ def converting_precision(
     keep: Iterable[GraphNode] = (),
     nodes: Iterable[GraphNode] | None = None,
     keep_interface: bool | None = None,
+    float64: bool = False,
 ) -> Recipe:
     if precision not in PRECISIONS:
         raise TransformError(f"The precision is one of {', '.join(PRECISIONS)}, not {quoted(str(precision))}.")
@@ -81,13 +84,16 @@ def converting_precision(
         if missing := [node for node in (*kept, *(only or ())) if node not in draft.twins]:
             raise TransformError(f"The model no longer has {missing[0].describe()}.")
         twins = draft.twins.__getitem__
-        choice = Choice(set(map(twins, kept)), None if only is None else set(map(twins, only)))
+        choice = Choice(set(map(twins, kept)), None if only is None else set(map(twins, only)), float64)
         main = draft.index.main
         defaults = {name: main.declared_type(name).element for name in defaulted_inputs(main)}
         if precision in ("int8", "int4"):
             quantize_weights(draft, element, choice)
         else:
             _convert_floats(draft, element, choice, with_interface)
+        if not (float64 and element in FLOATS) and (doubles := _float64_values(draft)):
+            advice = " The option float64 converts them too." * (element in FLOATS)
+            draft.note(f"{count(doubles, 'value is float64, and stays', 'values are float64, and stay')} so.{advice}")
         if moved := [n for n, was in defaults.items() if n not in main.inputs or main.declared_type(n).element != was]:
             draft.note(
                 f"These weights were also inputs, and can no longer be fed as before: {some([*map(quoted, moved)])}."
@@ -99,13 +105,22 @@ def converting_precision(
     lists |= {} if only is None else {"nodes": only}
     options = "".join(f", {key}=[{', '.join(['{}'] * len(each))}]" for key, each in lists.items())
     options += f", keep_interface={not with_interface}" * (with_interface == usual)
+    options += ", float64=True" * bool(float64)
     return Recipe(
         f"Convert {'' if only is None else count(len(only), 'node') + ' '}to {precision}",
         work,
         f"onnxlens.convert_precision(model, {precision!r}{options}, verify=False)",
         tuple(node for each in lists.values() for node in each),
         exact=False,
+        ruinous=0.1 if element in FLOATS else 0.5,
     )
+
+
+def _float64_values(draft: Draft) -> int:
+    values = (
+        (scope, name) for scope in draft.scopes() for name in {*scope.inputs, *scope.initializers, *scope.producers}
+    )
+    return sum(draft.type_of(*each).element == TensorProto.DOUBLE for each in values)
 
 
 def _convert_floats(draft: Draft, element: int, choice: Choice, with_interface: bool) -> None:

@@ -1,7 +1,9 @@
 """The course of every transform: draft it, check it, run it if asked, and only then commit it."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +15,7 @@ from onnxlens.core.edit.ordering import sort_nodes
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.constants import constant_tensor
 from onnxlens.core.graph.index import GraphNode, ModelIndex
+from onnxlens.core.graph.protos import copy_of
 from onnxlens.core.inputs.request import given_values
 from onnxlens.core.inputs.samples import complete_inputs
 from onnxlens.core.operators.values import Value
@@ -20,13 +23,21 @@ from onnxlens.core.progress import Progress
 from onnxlens.core.transform.commit import Pairing
 from onnxlens.core.transform.copying import model_from
 from onnxlens.core.transform.draft import Draft
-from onnxlens.core.transform.report import Report, TransformError, listing
-from onnxlens.core.transform.verifying import beyond_rounding, deviations, outputs_of
+from onnxlens.core.transform.report import Report, TransformError, listing, some
+from onnxlens.core.transform.verifying import (
+    beyond_rounding,
+    describe_trials,
+    deviations,
+    first_at_fault,
+    is_telling,
+    outputs_of,
+)
 from onnxlens.core.wording import quoted
 
 Verify = bool | Mapping[str, Any] | None  # None: if the model runs and is not huge; a mapping gives inputs
 _TANGLED = ("cycle", "duplicate-value", "function-recursion", "function-signature")
 _MISCOUNTED = ("input-count", "output-count", "subgraph-signature")
+_OTHER_SIZES = ((3, 5), (1, 5), (2, 64))  # for a first axis and for the others, in the order to try them
 _MOST_RUN_UNASKED = 2**30  # bytes of weights
 
 
@@ -39,8 +50,9 @@ class Recipe:
     script: str  # the line of the public API that does it, with a {} for each argument
     arguments: tuple[Any, ...] = ()
     exact: bool = True  # whether the outputs must stay the same
-    # A further test of the result, given the inputs and the outputs of the original.
-    trial: Callable[[Draft, Mapping[str, Value], Mapping[str, Value]], None] | None = None
+    ruinous: float = math.inf  # the share of an output's peak from which an inexact one names the node at fault
+    # A further test of the result, given the original and its inputs.
+    trial: Callable[[Draft, ModelIndex, Mapping[str, Value]], None] | None = None
     narrows_inputs: bool = False  # whether samples must be made for the result, which takes fewer than the original
     conclude: Callable[[Draft], None] | None = None  # adds notes, once all recipes are done
 
@@ -56,6 +68,7 @@ class Proposal:
         with index.lock:
             self._revision, snapshot = index.revision, self._document.file.snapshot()
             original = snapshot.SerializeToString()
+            unchanged = None if verify is False else copy_of(snapshot)
             self._draft = draft = Draft(snapshot, index.store, progress or Progress())
             self._pairing = Pairing(index, draft.index)
         draft.twins = self._pairing.nodes
@@ -65,8 +78,8 @@ class Proposal:
             self._work()
             report.changed = draft.index.proto.SerializeToString() != original
             report.nodes_after, report.bytes_after = len(draft.index.nodes), _size(draft.index)
-            if report.changed and verify is not False:
-                self._verify(verify)
+            if report.changed and unchanged is not None:
+                self._verify(model_from(unchanged, index.store, self._document.file.data_folder), verify)
         except TransformError as error:
             originals = {twin: node for node, twin in draft.twins.items()}
             nodes = (originals[node] for node in dict.fromkeys(error.nodes) if node in originals)
@@ -106,34 +119,52 @@ class Proposal:
             if recipe.conclude:
                 recipe.conclude(draft)
 
-    def _verify(self, verify: Verify) -> None:
-        draft, document = self._draft, self._document
+    def _verify(self, original: Model, verify: Verify) -> None:
+        """`original` is a copy, since the open model may be edited meanwhile."""
+        draft, document, exact = self._draft, document_of(original), all(recipe.exact for recipe in self._recipes)
         if verify is None and self.report.bytes_before > _MOST_RUN_UNASKED:
             draft.note("The outputs were not compared, since the model is over 1 GiB. Verify it to compare them.")
             return
+        sampled = self.as_model() if any(recipe.narrows_inputs for recipe in self._recipes) else original
         try:
             given = given_values(document, document.index.main, verify) if isinstance(verify, Mapping) else {}
-            narrowed = any(recipe.narrows_inputs for recipe in self._recipes)
-            inputs = complete_inputs(self.as_model() if narrowed else self._model, given, {})
-            before = outputs_of(document.index, inputs, draft.progress)
+            trials = [complete_inputs(sampled, given, {})]
+            expected = [outputs_of(document.index, trials[0], draft.progress)]
         except RunError as error:
             if verify is not None:
                 raise TransformError(f"The original does not run, so the result cannot be verified. {error}") from None
             draft.note(f"The outputs were not compared, since the original does not run. {error}")
             return
-        exact = all(recipe.exact for recipe in self._recipes)
+        with suppress(RunError):  # a rewrite that holds only at the usual sizes shows at others, if the model takes any
+            other = complete_inputs(sampled, {}, {}, 1, _OTHER_SIZES) if exact and verify is True else {}
+            if any(getattr(value, "shape", ()) != getattr(trials[0][n], "shape", ()) for n, value in other.items()):
+                expected.append(outputs_of(document.index, other, draft.progress))
+                trials.append(other)
         try:
-            self.report.deviations = deviations(before, outputs_of(draft.index, inputs, draft.progress))
+            found = [
+                deviations(before, outputs_of(draft.index, inputs, draft.progress))
+                for inputs, before in zip(trials, expected, strict=True)
+            ]
+            self.report.deviations = [
+                max(each, key=lambda one: one.relative_error) for each in zip(*found, strict=True)
+            ]
             for recipe in self._recipes:
                 if recipe.trial:
-                    recipe.trial(draft, inputs, before)
+                    recipe.trial(draft, document.index, trials[0])
         except RunError as error:
             if exact or verify is not None:
                 nodes = [error.node] if isinstance(error.node, GraphNode) else []
                 raise TransformError(f"The result would not run, so nothing was changed. {error}", nodes) from None
             draft.note(f"The outputs were not compared, since the result does not run on samples. {error}")
+            return
         if exact and (moved := beyond_rounding(self.report.deviations, draft.index)):
             raise TransformError(f"The result is not the same, so nothing was changed. {quoted(moved.name)} {moved}.")
+        if any(each.relative_error >= recipe.ruinous for each in self.report.deviations for recipe in self._recipes):
+            with suppress(RunError):
+                draft.note(first_at_fault(original, self.as_model(), trials[0], draft.progress))
+        if mute := [quoted(name) for name in expected[0] if not any(is_telling(each[name]) for each in expected)]:
+            draft.note(f"These outputs were empty or all NaN, and so could show no change: {some(mute)}.")
+        draft.note(describe_trials(document.index.main, trials, given))
 
     @property
     def is_current(self) -> bool:

@@ -1,6 +1,7 @@
 """The same model with fewer nodes."""
 
 import itertools
+from collections import Counter
 from collections.abc import Callable, Iterable
 
 import numpy as np
@@ -16,17 +17,18 @@ from onnxlens.core.edit.declarations import add_shapes
 from onnxlens.core.edit.guards import require_integer
 from onnxlens.core.edit.weights import fix_defaults
 from onnxlens.core.graph.constants import defaulted_inputs
+from onnxlens.core.graph.traversal import fed_inputs
 from onnxlens.core.progress import Progress
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.inlining import inline_functions
+from onnxlens.core.transform.passes.context import PassContext, known_names, pass_context
 from onnxlens.core.transform.passes.folding import fold_constants, take_branches
 from onnxlens.core.transform.passes.fusions import TANH_GELU
-from onnxlens.core.transform.passes.knowledge import Knowledge, knowledge_of
 from onnxlens.core.transform.passes.layouts import PATTERNS
 from onnxlens.core.transform.passes.noops import NOOPS
 from onnxlens.core.transform.passes.repeats import merge_common_nodes, merge_duplicate_constants
 from onnxlens.core.transform.proposal import Proposal, Recipe, Verify
-from onnxlens.core.transform.report import Report, TransformError
+from onnxlens.core.transform.report import Report, TransformError, some
 from onnxlens.core.wording import count, quoted
 
 PASSES = {  # each with a label, and what it does
@@ -42,7 +44,7 @@ PASSES = {  # each with a label, and what it does
     "defaults": ("Defaults", "Make constants of inputs that have an initializer"),
     "shapes": ("Shapes", "Write the inferred shapes into the file"),
 }
-_REPEATED: dict[str, Callable[[Knowledge], None]] = {  # in the order in which each helps the next
+_REPEATED: dict[str, Callable[[PassContext], None]] = {  # in the order in which each helps the next
     "branches": take_branches,
     "constants": fold_constants,
     "noops": NOOPS.apply,
@@ -50,7 +52,7 @@ _REPEATED: dict[str, Callable[[Knowledge], None]] = {  # in the order in which e
     "tanh_gelu": TANH_GELU.apply,
     "duplicates": merge_duplicate_constants,
     "common": merge_common_nodes,
-    "dead": lambda known: _remove_dead(known.draft),
+    "dead": lambda context: _remove_dead(context.draft),
 }
 USUAL_PASSES = tuple(name for name in PASSES if name in _REPEATED and name != "tanh_gelu")
 MAX_GROWTH = 256 * 1024
@@ -106,9 +108,11 @@ def _simplify(draft: Draft, passes: list[str], max_growth: int) -> None:
         elif "constants" in passes:
             inputs = count(len(defaults), "initializer is also an input", "initializers are also inputs")
             draft.note(f"{inputs}, and so not constant. The pass 'defaults' fixes them, which allows more folding.")
-    with knowledge_of(draft, max_growth) as known, np.errstate(all="ignore"):
-        _repeat(known, [work for name, work in _REPEATED.items() if name in passes])
+    with pass_context(draft, max_growth) as context, np.errstate(all="ignore"):
+        _repeat(context, [work for name, work in _REPEATED.items() if name in passes])
     drop_stale_entries(draft)
+    if any(draft.changes.values()) and not {"constants", "branches", "noops", "patterns", "common"}.isdisjoint(passes):
+        _note_assumptions(draft)
     if "shapes" in passes:
         draft.infer()
         before = sum(len(scope.value_info) for scope in draft.scopes())
@@ -123,14 +127,32 @@ def _remove_dead(draft: Draft) -> None:
     draft.changes["Unused functions removed"] += remove_unused_functions(draft)
 
 
-def _repeat(known: Knowledge, passes: list[Callable[[Knowledge], None]]) -> None:
-    draft, done = known.draft, itertools.count()
+def _note_assumptions(draft: Draft) -> None:
+    """What the passes took from the file's declarations, which a run does not check."""
+    main = draft.index.main
+    uses = Counter(dim for name in fed_inputs(main) for dim in known_names(main.declared_type(name)))
+    if shared := [quoted(dim) for dim, inputs in uses.items() if inputs > 1]:
+        draft.note(f"Sizes that several inputs call by one name were taken to be equal: {some(shared, 6)}.")
+    draft.infer()
+    trusted = [
+        quoted(name)
+        for scope in main.walk()
+        for name in scope.value_info
+        if name in scope.consumers and name in scope.producers and draft.type_of(scope, name).shape is not None
+        if (inferred := draft.checker.inferred(scope, name)) and inferred.type.shape is None
+    ]
+    if trusted:
+        draft.note(f"Shapes that cannot be inferred were taken as the file declares them: {some(trusted)}.")
+
+
+def _repeat(context: PassContext, passes: list[Callable[[PassContext], None]]) -> None:
+    draft, done = context.draft, itertools.count()
     for number in range(_MOST_ROUNDS):
         draft.infer()
         revision = draft.index.revision
         for work in passes:
             draft.progress.report(next(done), len(passes) * max(4, number + 2))  # most models settle in four rounds
-            work(known)
+            work(context)
         if draft.index.revision == revision:
             return
     draft.note(f"It stopped after {_MOST_ROUNDS:,} rounds, and simplifying again may do more.")

@@ -1,31 +1,34 @@
 """Running a model before and after a transform, and measuring how far its outputs moved."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from onnx import TensorProto
 
 from onnxlens.core.analysis.distance import distance_between
+from onnxlens.core.analysis.numerics.compare import compare
+from onnxlens.core.document.model import Model
 from onnxlens.core.graph.elements import ELEMENTS
-from onnxlens.core.graph.index import ModelIndex
+from onnxlens.core.graph.index import ModelIndex, Scope
 from onnxlens.core.operators.values import Value
 from onnxlens.core.progress import Progress
 from onnxlens.core.run.interpreter import Interpreter
-from onnxlens.core.transform.report import Deviation
+from onnxlens.core.transform.report import Deviation, some
 
 HALVES = (TensorProto.FLOAT16, TensorProto.BFLOAT16)
 _TOLERANCE, _HALF_TOLERANCE = 1e-3, 3e-2  # of an output's peak: what another order of the same arithmetic may cost
+_RUINED = 0.1  # an error of this share of a value is no rounding in any precision
 _NOISE = 1e-6  # an output that is all rounding error has no peak to speak of
 
 
-def outputs_of(index: ModelIndex, inputs: Mapping[str, Value], progress: Progress) -> dict[str, Value]:
+def outputs_of(index: ModelIndex, inputs: Mapping[str, Value], progress: Progress, seed: int = 0) -> dict[str, Value]:
     """Floats are given in the precision that this model takes. Raises RunError."""
     main, given = index.main, dict(inputs)
     for name, value in inputs.items():
         element = main.declared_type(name).element
-        if isinstance(value, np.ndarray) and element in (TensorProto.FLOAT, *HALVES):
+        if isinstance(value, np.ndarray) and element in (TensorProto.FLOAT, TensorProto.DOUBLE, *HALVES):
             given[name] = value.astype(ELEMENTS[element].dtype, copy=False)
-    return Interpreter(index).run(main, given, main.outputs.names, progress=progress)
+    return Interpreter(index).run(main, given, main.outputs.names, seed=seed, progress=progress)
 
 
 def deviations(before: Mapping[str, Value], after: Mapping[str, Value]) -> list[Deviation]:
@@ -40,3 +43,39 @@ def beyond_rounding(found: list[Deviation], index: ModelIndex) -> Deviation | No
     is_half = any(element in HALVES for element in (*declared, *(tensor.data_type for tensor in tensors)))
     allowed = _HALF_TOLERANCE if is_half else _TOLERANCE
     return next((each for each in found if each.relative_error > allowed and each.max_abs_error > _NOISE), None)
+
+
+def describe_trials(main: Scope, trials: Sequence[Mapping[str, Value]], given: Collection[str]) -> str:
+    """What the outputs were compared on."""
+
+    def sizes(inputs: Mapping[str, Value]) -> str:
+        pairs = (
+            zip(main.declared_type(n).shape or (), getattr(x, "shape", ()), strict=False) for n, x in inputs.items()
+        )
+        named = {dim: size for each in pairs for dim, size in each if isinstance(dim, str)}
+        return some([f"{dim} = {size}" for dim, size in named.items()], 4)
+
+    source = (
+        "sampled inputs"
+        if not given
+        else "the given inputs" + " and samples for the rest" * (len(trials[0]) > len(given))
+    )
+    listed = " and with ".join(dict.fromkeys(filter(None, map(sizes, trials))))
+    return f"The outputs were compared in the NumPy interpreter, on {source}{f', with {listed}' * bool(listed)}."
+
+
+def is_telling(value: Value) -> bool:
+    """Whether a change in how it is computed could show: a tensor that is empty or all NaN hides any."""
+    return not isinstance(value, np.ndarray) or bool((value == value).any())
+
+
+def first_at_fault(before: Model, after: Model, inputs: Mapping[str, Value], progress: Progress) -> str:
+    """A sentence on the first node that ruins a value all by itself, or else on the one that does the most harm."""
+    rows = compare(before, after, inputs, progress=progress)
+    worst = max((row.own_error for row in rows), default=0)
+    row = next((row for row in rows if row.own_error and row.own_error >= min(worst, _RUINED)), None)
+    if row is None:
+        return ""
+    harm = row.note or f"an error of {row.own_error:.2g} of the value's norm"
+    place = "The first node at fault is" if row.own_error >= _RUINED else "The node that does the most harm is"
+    return f"{place} {row.node._node.describe()}, which gives {harm}. `keep` leaves a node in its precision."

@@ -35,7 +35,9 @@ def test_job_3_make_the_batch_dynamic(desktop, name, request, named_model):
     desktop.shot("dynamic-dialog")
     desktop.press("Make dynamic")
     desktop.shot("dynamic-report")
-    assert "It runs with batch = 3, and gives each item the same result" in reported(desktop)
+    # This ResNet's weights are all one number, so it gives every picture the same scores, and a mix-up could not show.
+    verdict = ". Whether the items affect" if name == "ResNet-50" else ", and gives each item the same result"
+    assert f"It runs with batch = 3{verdict}" in " ".join(reported(desktop).split())
     original = onnxlens.load(path)
     (fed,), items = original.inputs, [onnxlens.sample_inputs(original, seed=seed) for seed in range(3)]
     expected = np.concatenate([value for item in items for value in on_runtime(original, item).values()])

@@ -32,6 +32,7 @@ class Choice:
 
     kept: set[GraphNode]
     only: set[GraphNode] | None
+    float64: bool = False  # whether values of that type count as floats to convert
     functions: set[Scope] = field(default_factory=set)  # those converted as wholes, with their inputs and outputs
 
     def __contains__(self, node: GraphNode) -> bool:
@@ -100,7 +101,8 @@ class Plan:
     def element(self, scope: Scope, name: str) -> int:
         """The present type of a float tensor, and 0 for any other value."""
         found = self._draft.type_of(scope, name)
-        return found.element if found.kind == "tensor" and found.element in FLOATS else 0
+        is_float = found.element in FLOATS or (self._choice.float64 and found.element == TensorProto.DOUBLE)
+        return found.element if found.kind == "tensor" and is_float else 0
 
     def _plan_scope(self, scope: Scope, with_boundary: bool) -> None:
         for name in (*scope.inputs, *scope.initializers, *scope.sparse_initializers, *scope.producers):

@@ -22,7 +22,7 @@ from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.floats.planning import FLOATS, Choice
 from onnxlens.core.transform.floats.tensors import Losses, derived, readable
 from onnxlens.core.transform.opset import move_to_opset
-from onnxlens.core.transform.passes.knowledge import refers_to_caller
+from onnxlens.core.transform.passes.context import refers_to_caller
 from onnxlens.core.transform.report import some
 from onnxlens.core.wording import quoted
 

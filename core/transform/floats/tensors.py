@@ -96,11 +96,15 @@ class Losses:
             )
 
 
+def _widened(values: Array) -> Array:
+    return values if values.dtype == np.float64 else values.astype(np.float32, copy=False)
+
+
 def rounded(values: Array, element: int) -> Array:
     """Finite values stay finite, since a mask of -inf makes NaN where it meets 0. A lone epsilon stays above 0."""
-    dtype, wide = ELEMENTS[element].dtype, values.astype(np.float32, copy=False)
-    if element == TensorProto.FLOAT:
-        return wide
+    dtype, wide = ELEMENTS[element].dtype, _widened(values)
+    if dtype.itemsize >= wide.itemsize:
+        return wide.astype(dtype, copy=False)
     limits = ml_dtypes.finfo(dtype)
     largest = float(limits.max)
     if not (wide.max(initial=0) <= largest and wide.min(initial=0) >= -largest):
@@ -113,9 +117,9 @@ def rounded(values: Array, element: int) -> Array:
 
 def retyped(draft: Draft, tensor: Tensor, name: str, element: int, losses: Losses) -> TensorProto:
     draft.progress.check()
-    before = readable(tensor).astype(np.float32, copy=False)
+    before = _widened(readable(tensor))
     after = np.asarray(rounded(before, element))
-    if element != TensorProto.FLOAT:
+    if after.itemsize < before.itemsize:
         limits = ml_dtypes.finfo(after.dtype)
         peak = float(np.abs(before).max(initial=0, where=np.isfinite(before)))
         if peak > float(limits.max):

@@ -22,23 +22,23 @@ from onnxlens.core.run.interpreter import execute
 from onnxlens.core.run.planner import Planner
 from onnxlens.core.run.registry import KernelRegistry
 from onnxlens.core.transform.inlining import inline_branch
-from onnxlens.core.transform.passes.knowledge import Knowledge, refers_to_caller
+from onnxlens.core.transform.passes.context import PassContext, refers_to_caller
 from onnxlens.core.wording import byte_size
 
 _LARGEST_RESULT = 2**30  # bytes; a model with more than twice that in one tensor could not be saved inline
 
 
-def fold_constants(known: Knowledge) -> None:
-    for scope in known.draft.scopes():
-        _Folding(known, scope).run()
+def fold_constants(context: PassContext) -> None:
+    for scope in context.draft.scopes():
+        _Folding(context, scope).run()
 
 
-def take_branches(known: Knowledge) -> None:
-    draft = known.draft
+def take_branches(context: PassContext) -> None:
+    draft = context.draft
     for node in draft.nodes():
         if node.op_type == "If" and not node.domain and len(node.inputs) == 1:
             stored = find_constant(node.scope, node.inputs[0])
-            condition = stored.array().reshape(-1).tolist() if stored else known.items(node.scope, node.inputs[0])
+            condition = stored.array().reshape(-1).tolist() if stored else context.items(node.scope, node.inputs[0])
             if condition and len(condition) == 1 and isinstance(condition[0], int):
                 label, scope, reads = "then_branch" if condition[0] else "else_branch", node.scope, node.reads
                 branch = next((each for each in node.subgraphs if each.label == label), None)
@@ -51,8 +51,8 @@ def take_branches(known: Knowledge) -> None:
 class _Folding:
     """One scope. A chain is computed in memory, and only its ends become initializers."""
 
-    def __init__(self, known: Knowledge, scope: Scope) -> None:
-        self._known, self._draft, self._scope = known, known.draft, scope
+    def __init__(self, context: PassContext, scope: Scope) -> None:
+        self._context, self._draft, self._scope = context, context.draft, scope
         self._planner = Planner(scope.index, KernelRegistry())
         self._arrays: dict[str, Array] = {}
         self._folded: dict[GraphNode, None] = {}
@@ -110,7 +110,7 @@ class _Folding:
     def _forget(self, names: Iterable[str]) -> None:
         for name in names:
             array = self._arrays.get(name)
-            is_large = array is not None and array.nbytes > self._known.max_growth and name not in self._scope.outputs
+            is_large = array is not None and array.nbytes > self._context.max_growth and name not in self._scope.outputs
             if is_large and all(reader in self._folded for reader in self._scope.consumers[name]):
                 del self._arrays[name]
 
@@ -118,7 +118,7 @@ class _Folding:
         """Shape arithmetic whose result is the same for all inputs."""
         results = {}
         for name in filter(None, node.outputs):
-            items, found = self._known.items(self._scope, name), self._draft.fact(self._scope, name).type
+            items, found = self._context.items(self._scope, name), self._draft.fact(self._scope, name).type
             if (
                 items is None
                 or found.shape is None
@@ -161,7 +161,7 @@ class _Folding:
 
     def _grows(self, node: GraphNode, size: int) -> bool:
         """Whether the result outweighs, by more than is allowed, its share of the inputs that folding sets free."""
-        limit = self._known.max_growth
+        limit = self._context.max_growth
         if size <= limit:
             return False
         freed = 0.0

@@ -33,7 +33,7 @@ def _scaled_conv(match: Match, factor: Array | None, shift: Array) -> Rewrite | 
     if factor is not None:
         home = scope.home(weight)
         is_shared = home is not scope or len(scope.consumers[weight]) > 1 or weight in scope.outputs
-        if is_shared and stored.byte_size > match.known.max_growth:
+        if is_shared and stored.byte_size > match.context.max_growth:
             return None
         per_group = np.broadcast_to(factor, channels).reshape(groups, *((1, -1) if transposed else (-1, 1)), 1)
         grouped = stored.array().reshape(groups, stored.shape[0] // groups, stored.shape[1], -1)

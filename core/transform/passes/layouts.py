@@ -84,7 +84,7 @@ def reshape_chain(match: Match) -> Rewrite | None:
 def computed_target(match: Match) -> Rewrite | str | None:
     if find_constant(match.root.scope, match["target"]):
         return None
-    items = match.known.items(match.root.scope, match["target"])
+    items = match.context.items(match.root.scope, match["target"])
     if items and not match.attribute("allowzero"):
         source = match.shape("x")
         copied = [0 if isinstance(item, str) and item == _at(source, k) else item for k, item in enumerate(items)]

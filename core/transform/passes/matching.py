@@ -22,7 +22,7 @@ from onnxlens.core.graph.traversal import is_read
 from onnxlens.core.graph.types import Shape
 from onnxlens.core.operators.record import Trait, has_trait
 from onnxlens.core.transform.passes.bypassing import bypass
-from onnxlens.core.transform.passes.knowledge import Knowledge, refers_to_caller
+from onnxlens.core.transform.passes.context import PassContext, refers_to_caller
 
 _PRECISION: dict[int, float] = {
     TensorProto.FLOAT: 1e-6,
@@ -70,8 +70,8 @@ class Rewrite:
 class Match:
     """`match["x"]` is the value that a name stands for. Methods take those names, or a position among the inputs."""
 
-    def __init__(self, known: Knowledge, root: GraphNode, bound: Bound) -> None:
-        self.known, self.root, self._bound = known, root, bound
+    def __init__(self, context: PassContext, root: GraphNode, bound: Bound) -> None:
+        self.context, self.root, self._bound = context, root, bound
         self.nodes = {key: node for key, node in bound.items() if isinstance(key, Op)}
 
     def __getitem__(self, key: str | int) -> str:
@@ -84,13 +84,13 @@ class Match:
         return found
 
     def attribute(self, name: str, default: Any = None, of: str = "") -> Any:
-        return self.known.draft.attribute(self.node(of) if of else self.root, name, default)
+        return self.context.draft.attribute(self.node(of) if of else self.root, name, default)
 
     def operand(self, position: int, attribute: str, of: str = "") -> list[Any] | None:
         """Numbers that are an attribute in old opsets and an input in new ones. [] if not given, None if not stored."""
         node = self.node(of) if of else self.root
         if position >= len(node.inputs) or not node.inputs[position]:
-            return list(np.ravel(self.known.draft.attribute(node, attribute, [])).tolist())
+            return list(np.ravel(self.context.draft.attribute(node, attribute, [])).tolist())
         tensor = find_constant(node.scope, node.inputs[position])
         return list(tensor.array().reshape(-1).tolist()) if tensor else None
 
@@ -100,10 +100,10 @@ class Match:
         return tensor.array()
 
     def shape(self, key: str | int) -> Shape | None:
-        return self.known.shape(self.root.scope, self[key])
+        return self.context.shape(self.root.scope, self[key])
 
     def element(self, key: str | int) -> int:
-        found = self.known.draft.fact(self.root.scope, self[key]).type
+        found = self.context.draft.fact(self.root.scope, self[key]).type
         return found.element if found.kind == "tensor" else 0
 
 
@@ -133,30 +133,30 @@ class Patterns:
 
         return register
 
-    def apply(self, known: Knowledge) -> None:
+    def apply(self, context: PassContext) -> None:
         """From the last node to the first, so that the longest match wins."""
-        faulty = {finding.node for finding in known.draft.errors()}  # their attributes may be anything
-        for scope in known.draft.scopes():
+        faulty = {finding.node for finding in context.draft.errors()}  # their attributes may be anything
+        for scope in context.draft.scopes():
             opset = scope.opset("") or 0
             for node in reversed(list(scope.nodes)):
                 for pattern in self._by_root.get(node.op_type, ()):
-                    if node.alive and opset >= pattern.since and _try(known, pattern, node, faulty):
-                        known.draft.changes[pattern.title] += 1
+                    if node.alive and opset >= pattern.since and _try(context, pattern, node, faulty):
+                        context.draft.changes[pattern.title] += 1
                         break
 
 
-def _try(known: Knowledge, pattern: Pattern, node: GraphNode, faulty: set[GraphNode | None]) -> bool:
-    for bound in _match_node(known, pattern.root, node, {}):
-        match = Match(known, node, bound)
+def _try(context: PassContext, pattern: Pattern, node: GraphNode, faulty: set[GraphNode | None]) -> bool:
+    for bound in _match_node(context, pattern.root, node, {}):
+        match = Match(context, node, bound)
         inner = [each for key, each in match.nodes.items() if each is not node and not key.shared]
         if node in faulty or not faulty.isdisjoint(match.nodes.values()):
             continue
         if _is_closed(inner, {node, *inner}) and (result := pattern.rewrite(match)) is not None:
             if isinstance(result, Rewrite):
-                _become(known, node, result)
-            elif not bypass(known.draft, node, [result]):
+                _become(context, node, result)
+            elif not bypass(context.draft, node, [result]):
                 return False
-            _remove_unread(known, match)
+            _remove_unread(context, match)
             return True
     return False
 
@@ -169,7 +169,7 @@ def _is_closed(inner: list[GraphNode], members: set[GraphNode]) -> bool:
     )
 
 
-def _match_node(known: Knowledge, op: Op, node: GraphNode, bound: Bound) -> Iterator[Bound]:
+def _match_node(context: PassContext, op: Op, node: GraphNode, bound: Bound) -> Iterator[Bound]:
     if op in bound:
         yield from [bound] * (bound[op] is node)
         return
@@ -177,27 +177,27 @@ def _match_node(known: Knowledge, op: Op, node: GraphNode, bound: Bound) -> Iter
         return
     swaps = has_trait(node, Trait.COMMUTATIVE) and len(node.inputs) == 2
     for inputs in (node.inputs, node.inputs[::-1]) if swaps else (node.inputs,):
-        yield from _match_all(known, node, op.inputs, inputs, bound | {op: node})
+        yield from _match_all(context, node, op.inputs, inputs, bound | {op: node})
 
 
 def _match_all(
-    known: Knowledge, node: GraphNode, parts: Sequence[Part], names: Sequence[str], bound: Bound
+    context: PassContext, node: GraphNode, parts: Sequence[Part], names: Sequence[str], bound: Bound
 ) -> Iterator[Bound]:
     if not parts:
         yield bound
         return
-    for further in _match_value(known, node, parts[0], names[0] if names else "", bound):
-        yield from _match_all(known, node, parts[1:], names[1:], further)
+    for further in _match_value(context, node, parts[0], names[0] if names else "", bound):
+        yield from _match_all(context, node, parts[1:], names[1:], further)
 
 
-def _match_value(known: Knowledge, reader: GraphNode, part: Part, name: str, bound: Bound) -> Iterator[Bound]:
+def _match_value(context: PassContext, reader: GraphNode, part: Part, name: str, bound: Bound) -> Iterator[Bound]:
     scope = reader.scope
     if isinstance(part, Either):
         for choice in part.choices:
-            yield from _match_value(known, reader, choice, name, bound)
+            yield from _match_value(context, reader, choice, name, bound)
     elif isinstance(part, Op):
         if (producer := scope.producer(name)) and producer.outputs[0] == name:
-            yield from _match_node(known, part, producer, bound)
+            yield from _match_node(context, part, producer, bound)
     elif isinstance(part, str):
         if name and bound.get(part, name) == name:
             yield bound | {part: name}
@@ -206,7 +206,7 @@ def _match_value(known: Knowledge, reader: GraphNode, part: Part, name: str, bou
             yield bound | {part.name: name}
     elif (tensor := find_constant(scope, name)) and tensor.size == 1 and tensor.element != TensorProto.STRING:
         adds_no_axis = not tensor.shape or any(
-            len(known.shape(scope, other) or ()) >= len(tensor.shape) for other in reader.inputs if other != name
+            len(context.shape(scope, other) or ()) >= len(tensor.shape) for other in reader.inputs if other != name
         )
         exact = float(part).is_integer()
         tolerance = 0 if exact else _PRECISION.get(tensor.element, 0) * abs(part)
@@ -214,8 +214,8 @@ def _match_value(known: Knowledge, reader: GraphNode, part: Part, name: str, bou
             yield bound
 
 
-def _become(known: Knowledge, node: GraphNode, rewrite: Rewrite) -> None:
-    draft, reads, like = known.draft, node.inputs, rewrite.like
+def _become(context: PassContext, node: GraphNode, rewrite: Rewrite) -> None:
+    draft, reads, like = context.draft, node.inputs, rewrite.like
     stem = (like or node).name or node.outputs[0]
     inputs = [
         each if isinstance(each, str) else add_constant(draft, node.scope, f"{stem}_input_{position}", each)
@@ -235,8 +235,8 @@ def _become(known: Knowledge, node: GraphNode, rewrite: Rewrite) -> None:
     remove_unread_constants(draft, node.scope, reads)
 
 
-def _remove_unread(known: Knowledge, match: Match) -> None:
+def _remove_unread(context: PassContext, match: Match) -> None:
     for node in sorted(set(match.nodes.values()), key=lambda node: -node.order):
         if node is not match.root and node.alive and not any(is_read(node.scope, name) for name in node.outputs):
-            known.draft.apply(RemoveNode(node))
-            remove_unread_constants(known.draft, node.scope, node.inputs)
+            context.draft.apply(RemoveNode(node))
+            remove_unread_constants(context.draft, node.scope, node.inputs)

@@ -17,19 +17,19 @@ from onnxlens.core.operators.record import Trait, has_trait
 from onnxlens.core.operators.schemas import schema_of
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.passes.bypassing import bypass, can_redirect
-from onnxlens.core.transform.passes.knowledge import Knowledge
+from onnxlens.core.transform.passes.context import PassContext
 
 _HEAD = 4096  # bytes, which tell nearly all weights of one shape apart
 
 
-def merge_common_nodes(known: Knowledge) -> None:
-    draft = known.draft
+def merge_common_nodes(context: PassContext) -> None:
+    draft = context.draft
     for scope in draft.scopes():
         first: dict[Hashable, GraphNode] = {}
         for node in list(scope.nodes):
             if not node.alive or is_constant(node) or not _is_repeatable(node):
                 continue
-            for key in filter(None, (_size_key(known, node), _node_key(node))):
+            for key in filter(None, (_size_key(context, node), _node_key(node))):
                 earlier = first.setdefault(key, node)
                 if earlier is not node and earlier.alive and bypass(draft, node, earlier.outputs):
                     draft.changes["Repeated nodes merged"] += 1
@@ -53,16 +53,16 @@ def _node_key(node: GraphNode) -> Hashable:
     return node.domain, node.op_type, node.proto.overload, inputs, tuple(map(bool, node.outputs)), tuple(attributes)
 
 
-def _size_key(known: Knowledge, node: GraphNode) -> Hashable:
+def _size_key(context: PassContext, node: GraphNode) -> Hashable:
     """Shape arithmetic is the same wherever it gives the same expressions, whichever tensors it starts from."""
-    items = known.items(node.scope, node.outputs[0]) if len(node.outputs) == 1 else None
+    items = context.items(node.scope, node.outputs[0]) if len(node.outputs) == 1 else None
     if not items or None in items:
         return None
-    return known.draft.fact(node.scope, node.outputs[0]).type, items
+    return context.draft.fact(node.scope, node.outputs[0]).type, items
 
 
-def merge_duplicate_constants(known: Knowledge) -> None:
-    draft = known.draft
+def merge_duplicate_constants(context: PassContext) -> None:
+    draft = context.draft
     for scope in draft.scopes():
         names = [*scope.initializers, *(name for node in scope.nodes if is_constant(node) for name in node.outputs)]
         annotations = scope.proto.quantization_annotation if isinstance(scope.proto, GraphProto) else ()

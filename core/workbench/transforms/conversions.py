@@ -1,5 +1,7 @@
 """The dialogs for opsets and precision."""
 
+from onnx import TensorProto
+
 from onnxlens.core.errors import EditError
 from onnxlens.core.operators.schemas import newest_opset
 from onnxlens.core.progress import Progress
@@ -29,11 +31,12 @@ def open_convert_opset(bench: Workbench) -> None:
     current = bench.document.index.opsets.get("", 0)
     choices = [str(each) for each in range(newest_opset("") or OLDEST, OLDEST - 1, -1)]
     fields = [Field("opset", "Opset", str(max(current, OLDEST)), "choice", f"It is {current} now", choices=choices)]
+    fields.append(check("lower_ir", "Lower the IR version", True, "As far as the model allows, for older runtimes"))
 
     def recipes(answers: Answers) -> list[Recipe]:
-        if int(answers["opset"]) == current:
+        if int(answers["opset"]) == current and not answers["lower_ir"]:
             raise EditError(f"The model has opset {current} already.")
-        return [converting_opset(int(answers["opset"]))]
+        return [converting_opset(int(answers["opset"]), lower_ir=bool(answers["lower_ir"]))]
 
     subtitle = "Up or down, in subgraphs and functions too"
     open_transform(bench, "Convert the opset", subtitle, lambda _: [Section("", fields)], "Convert", recipes)
@@ -42,7 +45,11 @@ def open_convert_opset(bench: Workbench) -> None:
 def open_convert_precision(bench: Workbench) -> None:
     selected = bench.selection.nodes
     is_half = any(tensor.data_type in HALVES for tensor in bench.document.index.main.initializers.items)
-    first = "fp32" if is_half else "fp16"
+    main = bench.document.index.main
+    has_doubles = any(
+        main.declared_type(name).element == TensorProto.DOUBLE for name in (*main.inputs, *main.initializers)
+    )
+    first = "fp32" if is_half or has_doubles else "fp16"
 
     def sections(answers: Answers) -> list[Section]:
         chosen = answers.get("precision", first)
@@ -52,13 +59,19 @@ def open_convert_precision(bench: Workbench) -> None:
             fields.append(Field("which", "Convert", _WHICH[0], "choice", detail, choices=_WHICH))
         if chosen in ("fp16", "bf16"):
             fields.append(check("interface", "Keep interface", True, "Inputs and outputs keep their types"))
+        if has_doubles and chosen.startswith(("fp", "bf")):
+            fields.append(check("float64", "Convert float64 too", True, "Few runtimes have kernels for it"))
         return [Section("", fields)]
 
     def recipes(answers: Answers) -> list[Recipe]:
         precision, which = answers["precision"], _WHICH.index(answers.get("which", _WHICH[0]))
         keep_interface = bool(answers["interface"]) if precision in ("fp16", "bf16") else None
         only = selected if which == 2 else None
-        return [converting_precision(precision, selected if which == 1 else (), only, keep_interface)]
+        return [
+            converting_precision(
+                precision, selected if which == 1 else (), only, keep_interface, bool(answers.get("float64"))
+            )
+        ]
 
     subtitle = "The report gives the size and the error"
     open_transform(bench, "Convert the precision", subtitle, sections, "Convert", recipes, runs=True)

@@ -15,7 +15,7 @@ from onnxlens.core.graph.dims import names_in
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.names import Names
 from onnxlens.core.graph.protos import copy_of
-from onnxlens.core.graph.types import Dim, Shape, type_from_proto
+from onnxlens.core.graph.types import Dim, Shape, ValueType, type_from_proto
 from onnxlens.core.operators.facts import INTEGERS
 from onnxlens.core.transform.draft import Draft
 
@@ -23,7 +23,7 @@ _PLACEHOLDERS = ("None", "none", "-1", "unk", "dynamic", "*")  # what exporters 
 
 
 @dataclass(frozen=True)
-class Knowledge:
+class PassContext:
     draft: Draft
     sizes: frozenset[str]  # the names of input dimensions; other names come from declarations, which may repeat them
     max_growth: int
@@ -48,7 +48,7 @@ def refers_to_caller(node: GraphNode) -> bool:
 
 
 @contextmanager
-def knowledge_of(draft: Draft, max_growth: int) -> Iterator[Knowledge]:
+def pass_context(draft: Draft, max_growth: int) -> Iterator[PassContext]:
     """Meanwhile inputs have no defaults, and each of their open dimensions has a name that means one size."""
     main = draft.index.main
     places = {name: position for position, name in enumerate(main.initializers)}
@@ -57,7 +57,7 @@ def knowledge_of(draft: Draft, max_growth: int) -> Iterator[Knowledge]:
     entries: dict[str, Any] = {
         name: copy_of(main.inputs.get(name)) for name in main.inputs if not main.has_initializer(name)
     }
-    yield Knowledge(draft, _name_dimensions(draft, entries), max_growth)
+    yield PassContext(draft, _name_dimensions(draft, entries), max_growth)
     for name, entry in entries.items():
         if main.inputs.get(name) != entry:
             position = main.inputs.positions(name)[0]
@@ -83,3 +83,9 @@ def _name_dimensions(draft: Draft, inputs: dict[str, ValueInfoProto]) -> frozens
         if shape:
             declare(draft, draft.index.main, "input", name, replace(declared, shape=shape))
     return frozenset(sizes)
+
+
+def known_names(declared: ValueType) -> list[str]:
+    """The names in an input's shape that may stand for one size in all inputs."""
+    shape = declared.shape or ()
+    return [dim for dim in shape if isinstance(dim, str) and dim not in _PLACEHOLDERS and shape.count(dim) == 1]

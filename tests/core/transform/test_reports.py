@@ -1,0 +1,129 @@
+"""A report claims only what was tested, by trials that could have failed, and names what was assumed."""
+
+import numpy as np
+import pytest
+
+import onnxlens
+from support import editing
+from support.transforming import model, on_runtime, refused
+
+
+def noise(*shape):
+    return np.random.default_rng(0).standard_normal(shape, np.float32)
+
+
+def notes(report):
+    return " ".join(report.notes)
+
+
+@pytest.mark.parametrize(("size", "start", "end"), [(1, 0, 1), (2, 0, 2), (2, -2, 5)])
+def test_a_slice_of_the_whole_batch_takes_every_item(size, start, end):
+    m = model(
+        f"(float[{size},8,4] x) => (float[{size},4] y) <int64[3] s = {{{start},0,0}}, int64[3] e = {{{end},1,4}},"
+        f" int64[2] t = {{{size},4}}> {{ a = Slice(x, s, e) y = Reshape(a, t) }}"
+    )
+    assert "gives each item the same result" in notes(onnxlens.make_dynamic(m))
+    x = noise(5, 8, 4)
+    np.testing.assert_array_equal(on_runtime(m, {"x": x})["y"], x[:, 0])
+
+
+def test_a_slice_with_attributes_takes_every_item_too():
+    m = model("(float[1,4] x) => (float[1,2] y) { y = Slice <starts=[0,0], ends=[1,2]> (x) }", opset=9)
+    onnxlens.make_dynamic(m)
+    assert on_runtime(m, {"x": noise(3, 4)})["y"].shape == (3, 2)
+
+
+def test_a_slice_of_part_of_the_batch_is_refused_by_name():
+    m = model("(float[4,2] x) => (float[2,2] y) <int64[1] s = {0}, int64[1] e = {2}> { [half] y = Slice(x, s, e) }")
+    assert [node.name for node in refused(m, onnxlens.make_dynamic).nodes] == ["half"]
+
+
+@pytest.mark.parametrize("summary", ["ReduceMax", "ReduceMin", "ReduceMean", "ReduceL2"])
+def test_items_that_affect_each_other_are_said_to(summary):
+    m = model(f"(float[1,16] x) => (float[1,16] y) {{ m = {summary}(x) y = Div(x, m) }}")
+    assert "depends on the other items" in notes(onnxlens.make_dynamic(m))
+
+
+@pytest.mark.parametrize(
+    ("graph", "words"),
+    [
+        ("(int64[1,4] x) => (int64[1,4] y) { m = ReduceMax(x) y = Add(x, m) }", "could not be told from 'y'"),
+        ("(float[1,4] x) => (float[1,1] y) { y = ReduceSum(x) }", "could not be told from 'y'"),
+        ("(float[1,4] x) => (float[1,4] y) { r = RandomNormalLike(x) y = Add(x, r) }", "draws random numbers"),
+    ],
+)
+def test_a_trial_that_could_not_fail_claims_nothing(graph, words):
+    said = notes(onnxlens.make_dynamic(model(graph)))
+    assert words in said
+    assert "same result" not in said and "depends on" not in said
+
+
+def test_a_batch_declared_as_zero_is_freed():
+    m = model("(float[0,2] x) => (float[0,1] y) <float[2,1] w = {1,2}> { y = MatMul(x, w) }")
+    onnxlens.make_dynamic(m)
+    assert (m.value("y").shape, on_runtime(m, {"x": noise(3, 2)})["y"].shape) == (("batch", 1), (3, 1))
+
+
+def test_simplify_names_the_sizes_that_it_took_to_be_equal_and_the_shapes_that_it_trusted():
+    m = model("(float[1,n] x, float[1,n] past) => (int64[2] y) { a = Shape(x) b = Shape(past) y = Sub(b, a) }")
+    assert "taken to be equal: 'n'" in notes(onnxlens.simplify(m))
+    text = "(float[3] x) => (int64[1] y, float[3] z) <float[3] a> { a = acme.Op(x) y = Shape(a) z = Relu(a) }"
+    assert "as the file declares them: 'a'" in notes(onnxlens.simplify(model(text, imports=', "acme": 1')))
+
+
+def test_verifying_says_what_it_ran_on_and_tries_other_sizes():
+    text = "(float[N,L] x) => (float[N,L] y) { a = Identity(x) y = Relu(a) }"
+    assert "sampled inputs, with N = 1, L = 8 and with N = 3, L = 5." in notes(
+        onnxlens.simplify(model(text), verify=True)
+    )
+    assert "the given inputs, with N = 2, L = 2." in notes(onnxlens.simplify(model(text), verify={"x": noise(2, 2)}))
+    assert "could show no change: 'y'" in notes(onnxlens.simplify(model(text), verify={"x": noise(0, 2)}))
+
+
+@pytest.mark.parametrize(
+    ("graph", "culprit"),
+    [
+        ("{ a = Mul(x, k) [square] s = Mul(a, a) m = ReduceMean(s) d = Sqrt(m) y = Div(a, d) }", "square"),
+        ("{ a = Mul(x, k) [grow] y = Mul(a, k) }", "grow"),
+        ("{ [shift] a = Add(x, big) [back] y = Sub(a, big) }", "back"),
+    ],
+)
+def test_a_ruinous_conversion_names_the_first_node_at_fault(graph, culprit):
+    m = model(f"(float[1,64] x) => (float[1,64] y) <float k = {{300}}, float big = {{8192}}> {graph}")
+    assert f"first node at fault is {m.node(culprit).op_type} '{culprit}'" in notes(
+        onnxlens.convert_precision(m, "fp16")
+    )
+
+
+def test_a_harmless_conversion_blames_no_node():
+    assert "node" not in notes(
+        onnxlens.convert_precision(model("(float[1,64] x) => (float[1,64] y) { y = Relu(x) }"), "fp16")
+    )
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+def test_float64_is_mentioned_or_on_request_converted(precision):
+    m = model("(double[1,2] x) => (double[1,2] y) <double[2,2] w = {1,2,3,1e300}> { [dense] y = MatMul(x, w) }")
+    assert "3 values are float64" in notes(onnxlens.convert_precision(m, precision))
+    report = editing.check_edit(m, lambda each: onnxlens.convert_precision(each, precision, float64=True))
+    assert "would overflow" in notes(report)
+    assert m.value(m.node("dense").outputs[0]).dtype == f"float{precision[2:]}"
+    assert np.isfinite(m.initializers["w"]).all() and m.problems == []
+
+
+@pytest.mark.parametrize(
+    ("graph", "opset", "lowest", "cause"),
+    [
+        ("(float[2] x) => (float[2] y) { y = Relu(x) }", 13, 7, "its opsets"),
+        ("(float[2] x) => (float[2] y) { y = Relu(x) }", 7, 4, "initializers"),
+        ("(float[2] x, int4[2] spare) => (float[2] y) { y = Relu(x) }", 13, 10, "int4"),
+    ],
+)
+def test_the_ir_version_is_lowered_on_request_as_far_as_the_model_allows(graph, opset, lowest, cause):
+    m = model(graph, opset=21, ir=11)
+    assert f"will refuse the file. The model needs only {lowest}" in notes(onnxlens.convert_opset(m, opset))
+    assert m.ir_version == 11
+    m.undo()
+    report = editing.check_edit(m, lambda each: onnxlens.convert_opset(each, opset, lower_ir=True))
+    assert m.ir_version == lowest
+    assert f"the lowest that has {cause}" in notes(report)
