@@ -145,6 +145,8 @@ class Correspondence:
 
     def reads_the_same(self, old: ValueKey, new: ValueKey) -> bool:
         """A node that was only inserted or taken out does not count as a change of those after it."""
+        if self.values.get(old) == new:  # Most values are defined in the scope that reads them.
+            return True
         if not (old[1] and new[1]):
             return old[1] == new[1]
         old, new = _with_defining_scope(*old), _with_defining_scope(*new)

@@ -5,12 +5,13 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import zip_longest
 
 from google.protobuf.message import Message
-from onnx import AttributeProto, FunctionProto, ValueInfoProto
+from google.protobuf.unknown_fields import UnknownFieldSet
+from onnx import AttributeProto, FunctionProto, NodeProto, ValueInfoProto
 
 from onnxlens.core.analysis.diff.contents import attribute_key, same_tensor, tensor_change, tensors_of, written_alike
 from onnxlens.core.analysis.diff.correspondence import Correspondence, run_inputs, weight_names
 from onnxlens.core.analysis.diff.differences import Detail, Difference, Kind, ValueKey, What, node_title
-from onnxlens.core.analysis.diff.other_fields import FieldSpeller, keyed, unknown_fields
+from onnxlens.core.analysis.diff.other_fields import FieldSpeller, keyed
 from onnxlens.core.graph.constants import can_be_fed, find_stored
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.tensors import Tensor
@@ -130,7 +131,8 @@ class GraphDifferences:
             yield Detail("type", str(types[0]), str(types[1]))
         without = ("name",) if is_main and types[0] == types[1] else ("name", "type")
         for before, after in zip(_entries(what, *old), _entries(what, *new), strict=False):
-            yield from self._other_fields(old[0], before, after, without)
+            if before.SerializeToString() != after.SerializeToString():
+                yield from self._other_fields(old[0], before, after, without)
 
     def _nodes(self, old: Scope, new: Scope) -> Iterator[Difference]:
         """In the new graph's order, each removed node after the last one before it that stayed."""
@@ -154,8 +156,9 @@ class GraphDifferences:
         details = []
         if (old.domain, old.op_type, old.proto.overload) != (new.domain, new.op_type, new.proto.overload):
             details.append(Detail("operator", operator_name(old), operator_name(new)))
-        if old.proto.attribute or new.proto.attribute:
-            details += self._attributes(old.scope, old.proto.attribute, new.proto.attribute)
+        olds, news = old.proto.attribute, new.proto.attribute
+        if len(olds) != len(news) or (olds and not all(map(written_alike, olds, news))):
+            details += self._attributes(old.scope, olds, news)
         for position, (before, after) in enumerate(zip_longest(old.inputs, new.inputs, fillvalue="")):
             if not self.pairs.reads_the_same((old.scope, before), (new.scope, after)):
                 label = f"input {input_label(new, position, schema_of(new))}"
@@ -166,7 +169,7 @@ class GraphDifferences:
                 (renamed if before and after else details).append(Detail(f"output {position}", before, after))
         if len(old.outputs) != len(new.outputs) and not details:  # Split, for one, counts its unnamed outputs too.
             details.append(Detail("outputs", str(len(old.outputs)), str(len(new.outputs))))
-        if any(each.device_configurations or unknown_fields(each) for each in (old.proto, new.proto)):
+        if _has_other_fields(old.proto) or _has_other_fields(new.proto):
             details += self._other_fields(old.scope, old.proto, new.proto, _NODE_FIELDS)
         kind: Kind = "changed" if details else "renamed" if renamed else "described"
         if old.proto.doc_string != new.proto.doc_string:
@@ -256,6 +259,11 @@ def _attribute_fields(attribute: AttributeProto, speller: FieldSpeller, of_node:
     for position, tensor in enumerate(tensors):
         found |= {f"tensor {position}.{key}": each for key, each in speller.fields(tensor.proto).items()}
     return found | speller.fields(attribute, without)
+
+
+def _has_other_fields(node: NodeProto) -> bool:
+    """A quick test, since spelling the fields of every node would be slow."""
+    return bool(node.device_configurations or len(UnknownFieldSet(node)))
 
 
 def _entries(what: What, scope: Scope, name: str) -> list[ValueInfoProto]:

@@ -66,9 +66,9 @@ class Matcher:
         self, olds: Iterable[GraphNode], news: Iterable[GraphNode], key: Key
     ) -> Iterator[tuple[list[GraphNode], list[GraphNode]]]:
         groups: dict[Hashable, tuple[list[GraphNode], list[GraphNode]]] = {}
-        for side, nodes in enumerate((olds, news)):
+        for side, (nodes, paired) in enumerate(((olds, self.forward), (news, self.backward))):
             for node in nodes:
-                if self._is_free(node) and (found := key(node)) is not None:
+                if node not in paired and (found := key(node)) is not None:
                     groups.setdefault(found, ([], []))[side].append(node)
         return (group for group in groups.values() if all(group))
 

@@ -41,7 +41,7 @@ def keyed(items: Iterable[tuple[str, Item]]) -> dict[str, Item]:
     return found
 
 
-def unknown_fields(message: Message) -> str:
+def _unknown_fields(message: Message) -> str:
     return _spell_unknown(UnknownFieldSet(message))
 
 
@@ -58,7 +58,7 @@ class FieldSpeller:
 
     def fields(self, message: Message, without: Collection[str] = ()) -> dict[str, str]:
         """A field that has its default counts as absent. If `message` is a tensor, its elements are left out."""
-        found = {"unknown fields": unknown} if (unknown := unknown_fields(message)) else {}
+        found = {"unknown fields": unknown} if (unknown := _unknown_fields(message)) else {}
         for field, value in message.ListFields():
             if field.name not in without and field.full_name not in _NOT_COMPARED:
                 found.update(self._messages(field, value) if field.message_type else self._scalars(field, value))
@@ -68,7 +68,7 @@ class FieldSpeller:
         """Opsets by domain, or strings by key."""
 
         def spell(entry: Any) -> tuple[str, str]:
-            more = f" (unknown fields {unknown})" if (unknown := unknown_fields(entry)) else ""
+            more = f" (unknown fields {unknown})" if (unknown := _unknown_fields(entry)) else ""
             if isinstance(entry, OperatorSetIdProto):
                 return canonical_domain(entry.domain) or "ai.onnx", f"{entry.version}{more}"
             return rename(text(entry.key)), rename(text(entry.value)) + more
