@@ -17,7 +17,7 @@ from onnxlens.core.operators.values import Value, type_of_value
 T = TensorProto
 Item = int | float | str | None  # a string is an expression over dimensions; booleans are 0 and 1
 MOST_ITEMS = 64
-_MOST_FLOATS = 8  # enough for Resize's scales, while weights are left unread
+MOST_FLOATS = 8  # enough for Resize's scales, while weights are left unread
 INTEGERS = frozenset([T.INT8, T.INT16, T.INT32, T.INT64, T.UINT8, T.UINT16, T.UINT32, T.UINT64, T.BOOL])
 FLOATS = frozenset([T.FLOAT, T.DOUBLE])
 
@@ -91,7 +91,7 @@ def value_fact(value: Value) -> Fact:
 
 
 def _is_small(element: int, size: int) -> bool:
-    return size <= (MOST_ITEMS if element in INTEGERS else _MOST_FLOATS if element in FLOATS else -1)
+    return size <= (MOST_ITEMS if element in INTEGERS else MOST_FLOATS if element in FLOATS else -1)
 
 
 def as_dim(item: Item) -> Dim:

@@ -1,7 +1,7 @@
 """One operator applied to facts: its objections and its outputs. Names play no part, so equal nodes share an answer."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from onnxlens.core.operators import sources, usage
 from onnxlens.core.operators.attributes import attribute_kind
 from onnxlens.core.operators.facts import (
     BROKEN,
+    MOST_FLOATS,
     MOST_ITEMS,
     NOTHING,
     Fact,
@@ -216,13 +217,19 @@ class RunGuard:
         assert node.schema is not None
         self._schema, self._store, self._outputs = node.schema, node._store, tuple(map(bool, node.outputs))
         self._attributes = tuple(_named(name, each).SerializeToString() for name, each in node._attributes.items())
-        self._latest: tuple[Hashable, list[list[int]]] | None = None
+        self._given = len(node.inputs)  # a kernel may pass on None for more
+        self._latest: tuple[object, list[list[int]]] | None = None
 
     def output_shapes(self, *inputs: Value) -> list[list[int]]:
         """Raises ConflictError for inputs that the checker would call an error."""
-        key = tuple([(x.shape, x.size <= MOST_ITEMS and x.tobytes()) if type(x) is np.ndarray else () for x in inputs])
+        key = [
+            (x.shape, x.size <= (MOST_FLOATS if x.dtype.kind == "f" else MOST_ITEMS) and x.tobytes())
+            if type(x) is np.ndarray
+            else ()
+            for x in inputs
+        ]
         if (latest := self._latest) is None or latest[0] != key:
-            facts = tuple(None if value is None else value_fact(value) for value in inputs)
+            facts = tuple(None if value is None else value_fact(value) for value in inputs[: self._given])
             latest = self._latest = (
                 key,
                 _shapes_of(Usage(self._schema, self._attributes, facts, self._outputs), self._store),

@@ -40,6 +40,12 @@ class Case:
     def schema(self):
         return onnxlens.operators.find(self.op_type, self.domain, self.opset)
 
+    def attribute(self, name, default=None):
+        return next((helper.get_attribute_value(each) for each in self.attributes if each.name == name), default)
+
+    def input(self, position):
+        return self.inputs[position] if position < len(self.inputs) else None
+
     @property
     def small(self):
         """The positions of the inputs whose numbers the checker would read, were they constants."""
@@ -186,7 +192,7 @@ def _output_count(case, random):
 def _attribute(case, random):
     spec = pick(random, case.schema.attributes.values())
     others = tuple(each for each in case.attributes if each.name != spec.name)
-    old = next((helper.get_attribute_value(each) for each in case.attributes if each.name == spec.name), spec.default)
+    old = case.attribute(spec.name, spec.default)
     if len(others) < len(case.attributes) and not spec.required and random.random() < 0.15:
         return replace(case, attributes=others)
     if spec.kind == AttributeProto.INT:

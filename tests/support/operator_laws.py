@@ -27,8 +27,6 @@ _NO_VERDICT = re.compile("no kernel for|supported|out of memory")
 
 _NOT_YET_HELD = {
     *("arithmetic", "casting", "reshaping", "indexing", "creation", "reductions", "control"),
-    # The layers.
-    *("activations", "matrices", "convolution", "normalization", "recurrent", "resampling", "signals"),
     # The rest.
     *("attention", "quantization", "strings", "classical", "training"),
 }

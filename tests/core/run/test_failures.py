@@ -38,9 +38,9 @@ def test_a_failure_names_the_node_its_operator_and_its_inputs():
         ("Reshape", [IMAGE, np.float32([9])], {}, "is float32, and must be int64"),
         ("Reshape", [IMAGE, [2, -1]], {}, "9 elements cannot take the shape"),
         ("Gather", [IMAGE, [7]], {}, "index 7 is out of bounds"),
-        ("MaxUnpool", [IMAGE, np.full(IMAGE.shape, -1)], {"kernel_shape": [2, 2]}, "-1 is negative"),
-        ("MaxUnpool", [IMAGE[:, :, :1], np.ones(IMAGE.shape, int)], {"kernel_shape": [2, 2]}, "indices must have"),
-        ("RoiAlign", [IMAGE, LONG[None, :4], [-1]], {}, "-1 is negative"),
+        ("MaxUnpool", [IMAGE, np.full(IMAGE.shape, -1)], {"kernel_shape": [2, 2]}, "I holds -1"),
+        ("MaxUnpool", [IMAGE[:, :, :1], np.ones(IMAGE.shape, int)], {"kernel_shape": [2, 2]}, "I .* must have"),
+        ("RoiAlign", [IMAGE, LONG[None, :4], [-1]], {}, "batch_indices holds -1"),
         ("QuantizeLinear", [LONG[None, :3], LONG[:1], np.uint8([1, 2, 3])], {}, "differ in size"),
         ("Div", [[1], [0]], {}, "divided by zero"),
         ("Add", [IMAGE], {}, "input B is missing"),
@@ -55,7 +55,7 @@ def test_a_wrong_node_is_explained(op_type, inputs, attributes, message):
 
 def test_a_negative_position_is_not_wrapped_where_onnx_runtime_refuses_it():
     table, ones = np.ones((4, 2), np.float32), np.ones(2, np.float32)
-    with pytest.raises(onnxlens.RunError, match="-1 is negative"):
+    with pytest.raises(onnxlens.RunError, match="input_ids holds -1"):
         run_node(
             "EmbedLayerNormalization",
             [np.int32([[-1]]), None, table, table, None, ones, ones],

@@ -299,6 +299,15 @@ def test_windows(d):
     return node(i64(d.int(3, 30)), periodic=d.flag())
 
 
+@differential("NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss")
+def test_losses(d):
+    shape = d.shape(2, smallest=2)
+    labels = d.random.integers(0, shape[1], [shape[0], *shape[2:]])
+    options = {"reduction": d.pick(None, "none", "sum"), "ignore_index": d.maybe(shape[1] * d.int(0, 1))}
+    labels.flat[:2] = 1, options["ignore_index"] or 0
+    return node(d.floats(*shape), labels, d.maybe(d.positive(shape[1])), **options)
+
+
 @differential("Attention")
 def test_attention(d):
     length, past, causal = d.int(1, 4), d.int(0, 3), d.flag()

@@ -36,6 +36,11 @@ def test_fused_matmul(d):
     return node(d.floats(*shape), d.floats(*shape), alpha=d.maybe(0.5), **flags)
 
 
+@differential("TransposeMatMul", MICROSOFT)
+def test_transposed_matmul(d):
+    return node(d.floats(2, 3, 3), d.floats(*d.pick((3, 3), (2, 3, 3))), transA=d.flag(), transB=d.flag())
+
+
 @differential("SkipLayerNormalization SkipSimplifiedLayerNormalization", MICROSOFT)
 def test_skip_layer_normalization(d):
     x, skip = d.floats(2, 3, 8), d.floats(*d.pick((2, 3, 8), (1, 3, 8), (3, 8)))

@@ -7,7 +7,8 @@ import numpy as np
 
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.operators.families.activations.functions import gelu, log_softmax, sigmoid, softmax, softplus
-from onnxlens.core.operators.families.kernel_helpers import plain, widened
+from onnxlens.core.operators.families.activations.shapes import PARAMETERS, parameters_of
+from onnxlens.core.operators.families.kernel_helpers import plain, require_broadcast_room, widened
 from onnxlens.core.operators.kernel import Compute, KernelNode, builtin
 from onnxlens.core.operators.record import MICROSOFT
 from onnxlens.core.operators.shape_context import axis_in
@@ -32,32 +33,36 @@ def elu(x: Array, alpha: float) -> Array:
     return np.where(x < 0, alpha * np.expm1(x), x)
 
 
-# Each function takes the input and then the attributes named beside it.
-ACTIVATIONS: dict[str, tuple[Callable[..., Array], tuple[str, ...]]] = {
-    "Celu": (lambda x, alpha: np.maximum(x, 0) + np.minimum(alpha * np.expm1(x / alpha), 0), ("alpha",)),
-    "Elu": (elu, ("alpha",)),
-    "HardSigmoid": (hard_sigmoid, ("alpha", "beta")),
-    "HardSwish": (lambda x: x * hard_sigmoid(x, 1 / 6, 0.5), ()),
-    "LeakyRelu": (leaky_relu, ("alpha",)),
-    "Mish": (lambda x: x * np.tanh(softplus(x)), ()),
-    "Relu": (relu, ()),
-    "Selu": (lambda x, alpha, gamma: gamma * elu(x, alpha), ("alpha", "gamma")),
-    "Shrink": (
-        lambda x, limit, bias: np.where(x < -limit, x + bias, np.where(x > limit, x - bias, 0)).astype(x.dtype),
-        ("lambd", "bias"),
-    ),
-    "Sigmoid": (sigmoid, ()),
-    "Softplus": (softplus, ()),
-    "Softsign": (lambda x: x / (1 + np.abs(x)), ()),
-    "Swish": (lambda x, alpha: x * sigmoid(x * alpha), ("alpha",)),
-    "ThresholdedRelu": (lambda x, alpha: np.where(x > alpha, x, 0), ("alpha",)),
+# Each takes the input and then its PARAMETERS. The last three serve only where ONNX Runtime has fused them.
+ACTIVATIONS: dict[str, Callable[..., Array]] = {
+    "Celu": lambda x, alpha: np.where(x < 0, alpha * np.expm1(x / alpha), x),
+    "Elu": elu,
+    "HardSigmoid": hard_sigmoid,
+    "HardSwish": lambda x: x * hard_sigmoid(x, 1 / 6, 0.5),
+    "LeakyRelu": leaky_relu,
+    "Mish": lambda x: x * np.tanh(softplus(x)),
+    "ParametricSoftplus": lambda x, alpha, beta: alpha * softplus(beta * x),
+    "Relu": relu,
+    "ScaledTanh": lambda x, alpha, beta: alpha * np.tanh(beta * x),
+    "Selu": lambda x, alpha, gamma: gamma * elu(x, alpha),
+    "Shrink": lambda x, edge, bias: np.where(x < -edge, x + bias, np.where(x > edge, x - bias, 0)).astype(x.dtype),
+    "Sigmoid": sigmoid,
+    "Softplus": softplus,
+    "Softsign": lambda x: x / (1 + np.abs(x)),
+    "Swish": lambda x, alpha: x * sigmoid(x * alpha),
+    "ThresholdedRelu": lambda x, alpha: np.where(x > alpha, x, 0),
+    "": lambda x: x,
+    "Clip": np.clip,
+    "Tanh": np.tanh,
 }
+# ONNX dropped these before opset 10. Early model zoos use them, and ONNX Runtime still runs them.
+_RETIRED = ("ParametricSoftplus", "ScaledTanh")
 
 
-@builtin(*ACTIVATIONS)
+@builtin(*(name for name in PARAMETERS if name not in _RETIRED))
+@builtin(*_RETIRED, "ThresholdedRelu", since=1, until=9)
 def activation(node: KernelNode) -> Compute:
-    function, names = ACTIVATIONS[node.op_type]
-    parameters: list[float] = [node.number(name) for name in names]
+    function, parameters = ACTIVATIONS[node.op_type], parameters_of(node)
     return widened(lambda x: function(x, *parameters))
 
 
@@ -66,7 +71,10 @@ def parametric_relu(node: KernelNode) -> Compute:
     def compute(x: Array, slope: Array) -> Array:
         if node.opset < 7 and slope.ndim == 1 and x.ndim > 2 and len(slope) == x.shape[1]:
             slope = slope.reshape(-1, *[1] * (x.ndim - 2))  # one slope for each channel, before broadcasting came
-        return np.where(x < 0, x * np.broadcast_to(slope, x.shape), x)
+        if node.opset < 7:
+            slope = np.broadcast_to(slope, x.shape)
+        require_broadcast_room(x, slope)
+        return np.where(x < 0, x * slope, x)
 
     return widened(compute)
 
@@ -78,8 +86,12 @@ def standard_gelu(node: KernelNode) -> Compute:
 
 
 plain("Gelu", widened(gelu), MICROSOFT)
-plain("BiasGelu", widened(lambda x, bias: gelu(x + bias)), MICROSOFT)
-plain("FastGelu", widened(lambda x, bias=None: gelu(x if bias is None else x + bias, approximate=True)), MICROSOFT)
+
+
+@builtin("BiasGelu FastGelu", domain=MICROSOFT, checked=True)
+def biased_gelu(node: KernelNode) -> Compute:
+    approximate = node.op_type == "FastGelu"
+    return widened(lambda x, bias=None: gelu(x if bias is None else x + bias, approximate))
 
 
 @builtin("QuickGelu", domain=MICROSOFT)
@@ -119,27 +131,19 @@ def normaliser(node: KernelNode) -> Compute:
     return over_axis(_NORMALISERS[node.op_type], node.integer("axis"), node.opset)
 
 
-# ONNX dropped these before opset 10. Early model zoos use them, and ONNX Runtime still runs them.
-@builtin("ScaledTanh", "ParametricSoftplus", since=1, until=9)
-def scaled_activation(node: KernelNode) -> Compute:
-    function: Compute = np.tanh if node.op_type == "ScaledTanh" else softplus
-    alpha: float = node.number("alpha")
-    beta: float = node.number("beta")
-    return widened(lambda x: alpha * function(beta * x))
+@builtin("NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss", checked=True)
+def loss(node: KernelNode) -> Compute:
+    reduction, ignored = node.choice("reduction", ("none", "sum", "mean")), node.integer("ignore_index", None)
 
+    def compute(scores: Array, labels: Array, class_weights: Array | None = None) -> tuple[Array, ...]:
+        logs = log_softmax(scores, 1) if node.op_type == "SoftmaxCrossEntropyLoss" else scores
+        counted = np.ones(labels.shape, bool) if ignored is None else labels != ignored
+        classes, losses = labels[counted], np.zeros(labels.shape, logs.dtype)
+        weights = np.ones(len(classes), logs.dtype) if class_weights is None else class_weights[classes]
+        items, *places = counted.nonzero()
+        losses[counted] = -logs[(items, classes, *places)] * weights
+        if reduction != "none":
+            losses = np.asarray(losses.sum() / (weights.sum() if reduction == "mean" else 1))
+        return (losses, logs)[: len(node.outputs)]
 
-@builtin("ThresholdedRelu", since=1, until=9)
-def thresholded_relu(node: KernelNode) -> Compute:
-    alpha = node.number("alpha", 1.0)
-    return widened(lambda x: np.where(x > alpha, x, 0))
-
-
-# What ONNX Runtime can fuse into a product or a convolution.
-FUSED: dict[str, tuple[Callable[..., Array], tuple[str, ...]]] = {
-    **ACTIVATIONS,
-    "": (lambda x: x, ()),
-    "Clip": (np.clip, ("min", "max")),
-    "ParametricSoftplus": (lambda x, alpha, beta: alpha * softplus(beta * x), ("alpha", "beta")),
-    "ScaledTanh": (lambda x, alpha, beta: alpha * np.tanh(beta * x), ("alpha", "beta")),
-    "Tanh": (np.tanh, ()),
-}
+    return widened(compute)

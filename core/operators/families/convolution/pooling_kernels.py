@@ -8,7 +8,7 @@ import numpy as np
 
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.operators.families.convolution.windows import Window, WindowAttributes
-from onnxlens.core.operators.families.kernel_helpers import along, from_the_front, plain, require_shape, vector, widened
+from onnxlens.core.operators.families.kernel_helpers import along, from_the_front, widened
 from onnxlens.core.operators.families.reductions.kernels import maximum, mean, total
 from onnxlens.core.operators.kernel import Compute, KernelNode, builtin
 from onnxlens.core.operators.memory import require_room
@@ -33,7 +33,7 @@ def _pool(padded: Array, window: Window, combine: np.ufunc) -> Array:
     return result
 
 
-@builtin("MaxPool")
+@builtin("MaxPool", checked=True)
 def max_pool(node: KernelNode) -> Compute:
     attributes, column_major = _attributes(node), node.flag("storage_order", False)
 
@@ -41,7 +41,7 @@ def max_pool(node: KernelNode) -> Compute:
         window = attributes.window(x.shape[2:])
         padded = window.padded(x, -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min)
         result = _pool(padded, window, np.maximum)
-        if not node.wants(1):
+        if not node.wants(1) or node.opset < 8:
             return result
         area = math.prod(x.shape[2:])
         places = np.arange(area).reshape(x.shape[2:], order="F" if column_major else "C")
@@ -76,12 +76,12 @@ def average_pooling(node: KernelNode) -> Compute:
     return compute
 
 
-@builtin("AveragePool")
+@builtin("AveragePool", checked=True)
 def average_pool(node: KernelNode) -> Compute:
     return widened(average_pooling(node))
 
 
-@builtin("LpPool", since=2)
+@builtin("LpPool", since=2, checked=True)
 def norm_pool(node: KernelNode) -> Compute:
     attributes, power = _attributes(node), node.integer("p", 2, minimum=1)
 
@@ -93,16 +93,16 @@ def norm_pool(node: KernelNode) -> Compute:
 
 
 def spatial_axes(x: Array) -> tuple[int, ...]:
-    if x.ndim < 3:
-        raise ValueError("the input needs a batch axis, a channel axis and at least one more")
     return tuple(range(2, x.ndim))
 
 
-plain("GlobalAveragePool", widened(lambda x: mean(x, spatial_axes(x))))
-plain("GlobalMaxPool", widened(lambda x: maximum(x, spatial_axes(x))))
+@builtin("GlobalAveragePool GlobalMaxPool", checked=True)
+def global_pool(node: KernelNode) -> Compute:
+    reduce = mean if node.op_type == "GlobalAveragePool" else maximum
+    return widened(lambda x: reduce(x, spatial_axes(x)))
 
 
-@builtin("GlobalLpPool", since=2)
+@builtin("GlobalLpPool", since=2, checked=True)
 def global_norm_pool(node: KernelNode) -> Compute:
     power = node.integer("p", 2, minimum=1)
     return widened(lambda x: total(np.abs(x) ** power, spatial_axes(x)) ** (1 / power))
@@ -110,14 +110,10 @@ def global_norm_pool(node: KernelNode) -> Compute:
 
 @builtin("MaxUnpool")
 def max_unpool(node: KernelNode) -> Compute:
-    attributes = _attributes(node)
+    _attributes(node)
 
-    def compute(x: Array, indices: Array, output_shape: Array | None = None) -> Array:
-        require_shape(indices, "the indices", *x.shape)
-        rank = x.ndim - 2
-        kernel, strides, _, pads = attributes.expanded(rank)
-        sizes = [(x.shape[i + 2] - 1) * strides[i] + kernel[i] - pads[i] - pads[i + rank] for i in range(rank)]
-        shape = [*x.shape[:2], *sizes] if output_shape is None else vector(output_shape, "output_shape")
+    def compute(x: Array, indices: Array, *output_shape: Array | None) -> Array:
+        (shape,) = node.guard.output_shapes(x, indices, *output_shape)
         require_room(shape, x.itemsize)
         result = np.zeros(shape, x.dtype)
         result.reshape(-1)[from_the_front(indices)] = x

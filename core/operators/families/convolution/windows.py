@@ -1,15 +1,18 @@
-"""The sliding window of convolution and pooling."""
+"""The sliding window of convolution and pooling. Shape rules and kernels both take their sizes from here."""
 
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from onnxlens.core.graph import dims
 from onnxlens.core.graph.elements import Array
-from onnxlens.core.operators.kernel import KernelNode
+from onnxlens.core.graph.types import Dim, static_sizes
 from onnxlens.core.operators.memory import require_room
+from onnxlens.core.operators.node_view import NodeView
+from onnxlens.core.wording import count
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,57 +57,81 @@ class Window:
         return np.lib.stride_tricks.as_strided(padded, shape, strides, writeable=False)
 
 
+class WindowAxis(NamedTuple):
+    span: Dim  # of the dilated kernel
+    stride: int
+    dilation: int
+    before: int
+    after: int
+    extra: int  # a transposed convolution's output padding
+
+
 class WindowAttributes:
-    def __init__(self, node: KernelNode) -> None:
-        self.kernel = node.integers("kernel_shape", None, minimum=1)
-        self.strides = node.integers("strides", None, minimum=1)
-        self.dilations = node.integers("dilations", None, minimum=1)
-        self.pads = node.integers("pads", None, minimum=0)
+    def __init__(self, node: NodeView) -> None:
+        self._node = node
+        lowest = {"kernel_shape": 1, "strides": 1, "dilations": 1, "pads": 0, "output_padding": 0, "output_shape": 0}
+        self._lists = {name: node.integers(name, None, minimum=least) for name, least in lowest.items()}
         self.auto_pad = node.choice("auto_pad", ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", ""), "NOTSET")
-        self.ceil = node.flag("ceil_mode", False)
+        self.same, self.ceil = self.auto_pad.startswith("SAME"), node.flag("ceil_mode", False)
         self._latest: tuple[Any, Window] | None = None
 
-    def expanded(self, rank: int, kernel: Sequence[int] | None = None) -> tuple[Sequence[int], ...]:
-        """The kernel, strides, dilations and pads, each of the length that `rank` spatial axes need."""
-        if kernel is not None and self.kernel and list(kernel) != self.kernel:
-            raise ValueError(f"attribute 'kernel_shape' is {self.kernel}, and the weights have {list(kernel)}")
-        if rank < 1 or (kernel is not None and len(kernel) != rank):
-            raise ValueError("the input needs a batch axis, a channel axis and one more for each axis of the kernel")
-        found = {
-            "kernel_shape": kernel or self.kernel or [],
-            "strides": self.strides or [1] * rank,
-            "dilations": self.dilations or [1] * rank,
-            "pads": self.pads or [0] * 2 * rank,
-        }
-        for name, values in found.items():
-            if len(values) != rank * (2 if name == "pads" else 1):
-                raise ValueError(f"attribute '{name}' is {list(values)}, and the input has {rank} spatial axes")
-        return tuple(found.values())
+    def per_axis(self, name: str, rank: int, default: int = 1) -> list[int]:
+        values, length = self._lists[name], rank * (2 if name == "pads" else 1)
+        if values is not None and len(values) != length:
+            have = count(rank, "spatial axis", "spatial axes")
+            raise self._node.refuse(
+                name, f"attribute '{name}' is {values}, and the input has {have}: it needs {length}."
+            )
+        return values or [default] * length
 
-    def window(self, sizes: Sequence[int], kernel: Sequence[int] | None = None) -> Window:
+    def axes(self, kernel: Sequence[Dim]) -> list[WindowAxis]:
+        rank = len(kernel)
+        strides, dilations = self.per_axis("strides", rank), self.per_axis("dilations", rank)
+        pads, extra = self.per_axis("pads", rank, 0), self.per_axis("output_padding", rank, 0)
+        if self.same or self.auto_pad == "VALID":
+            pads = [0] * len(pads)
+        spans = [dims.add(1 - dilation, size, dilation) for size, dilation in zip(kernel, dilations, strict=True)]
+        return list(map(WindowAxis, spans, strides, dilations, pads[:rank], pads[rank:], extra))
+
+    def places(self, size: Dim, axis: WindowAxis) -> Dim:
+        """How many windows fit along an axis of this size. Below 1 if none does."""
+        if self.same:
+            return dims.ceil_divide(size, axis.stride)
+        room = dims.subtract(dims.add(size, axis.before + axis.after), axis.span)
+        if self.ceil:  # a last window that holds only padding is dropped
+            room = dims.minimum(dims.add(room, axis.stride - 1), dims.add(size, axis.before - 1))
+        return dims.add(dims.floor_divide(room, axis.stride), 1)
+
+    def covered(self, places: Sequence[Dim], kernel: Sequence[Dim]) -> list[Dim]:
+        """The inverse of `places`, for all axes: the sizes that a transposed convolution gives."""
+        axes, wanted = self.axes(kernel), self._lists["output_shape"]
+        if wanted is not None:  # it may begin with the batch and the channels
+            return [*(wanted[2:] if len(wanted) == len(axes) + 2 else self.per_axis("output_shape", len(axes)))]
+        sizes = []
+        for number, axis in zip(places, axes, strict=True):
+            last = dims.add(axis.span, axis.extra - axis.before - axis.after)
+            last = dims.minimum(last, axis.stride) if self.same else last  # padding can only take away
+            sizes.append(dims.add(last, dims.subtract(number, 1), axis.stride))
+        return sizes
+
+    def window(self, sizes: Sequence[int], kernel: Sequence[int] | None = None, transposed: bool = False) -> Window:
+        """For a kernel, over an input of these spatial sizes."""
         latest = self._latest
         if latest is None or latest[0] != (sizes, kernel):
-            latest = self._latest = ((sizes, kernel), self._fit(sizes, kernel))
+            fitted = self._fit(sizes, kernel or self.per_axis("kernel_shape", len(sizes)), transposed)
+            latest = self._latest = ((sizes, kernel), fitted)
         return latest[1]
 
-    def _fit(self, sizes: Sequence[int], kernel: Sequence[int] | None) -> Window:
-        rank = len(sizes)
-        kernel, strides, dilations, pads = self.expanded(rank, kernel)
-        befores, afters, output = [], [], []
-        for axis, (size, stride) in enumerate(zip(sizes, strides, strict=True)):
-            span = (kernel[axis] - 1) * dilations[axis] + 1
-            before, after = (0, 0) if self.auto_pad == "VALID" else (pads[axis], pads[axis + rank])
-            if self.auto_pad.startswith("SAME"):
-                needed = max(0, (-(-size // stride) - 1) * stride + span - size)
-                before = needed // 2 if self.auto_pad == "SAME_UPPER" else needed - needed // 2
-                after = needed - before
-            room = size + before + after - span
-            places = (-(-room // stride) if self.ceil else room // stride) + 1
-            if self.ceil and (places - 1) * stride >= size + before:
-                places -= 1  # the last window would hold only padding
-            if places < 1 and size:
-                raise ValueError(f"the kernel spans {span}, and spatial axis {axis} has only {size + before + after}")
-            befores.append(before)
-            afters.append(after)
-            output.append(max(places, 0))
-        return Window(kernel, strides, dilations, befores, afters, output)
+    def _fit(self, sizes: Sequence[int], kernel: Sequence[int], transposed: bool) -> Window:
+        axes = self.axes(kernel)
+        output = static_sizes(self.covered(sizes, kernel) if transposed else list(map(self.places, sizes, axes)))
+        spans, strides, dilations, before, after, extra = map(list, zip(*axes, strict=True))
+        for k, (size, made) in enumerate(zip(sizes, output, strict=True)):
+            if made < min(size, 1):
+                raise ValueError(f"a window of {spans[k]} is wider than spatial axis {k}, which is not supported")
+            if self.same or self._lists["output_shape"]:
+                places, length = (size, made) if transposed else (made, size)
+                needed = max(0, (places - 1) * strides[k] + spans[k] + extra[k] - length)
+                before[k] = needed // 2 if self.auto_pad == "SAME_UPPER" else needed - needed // 2
+                after[k] = needed - before[k]
+        return Window(kernel, strides, dilations, before, after, output)

@@ -3,6 +3,7 @@
 import math
 
 from onnxlens.core.operators.cost_context import CostContext, WeightAxes, cost_rule, weight_rule
+from onnxlens.core.operators.families.matrices.shapes import Label, einsum_labels
 from onnxlens.core.operators.node_view import NodeView, UndecidedError
 from onnxlens.core.operators.record import MICROSOFT
 
@@ -16,16 +17,13 @@ def product_cost(node: CostContext) -> int:
 
 @cost_rule("Einsum")
 def einsum_cost(node: CostContext) -> int:
-    terms = node.string("equation", "").replace(" ", "").partition("->")[0].split(",")
-    if len(terms) > 2:
+    if len(node.inputs) > 2:
         raise UndecidedError("the cost of three or more operands depends on their order")
-    sizes: dict[str | int, int] = {}
-    for position, term in enumerate(terms):
-        shape, (head, _, tail) = node.given(position), term.partition("...")
-        labels: list[str | int] = [*head, *range(len(head) + len(tail) - len(shape), 0), *tail]
-        for label, size in zip(labels, shape, strict=True):
-            sizes[label] = size if sizes.get(label, 1) == 1 else sizes[label]
-    return math.prod(sizes.values()) if len(terms) == 2 else 0
+    shapes = [node.given(position) for position in range(len(node.inputs))]
+    sizes: dict[Label, int] = {}
+    for labels, shape in zip(einsum_labels(node, [len(shape) for shape in shapes])[0], shapes, strict=True):
+        sizes |= {label: size for label, size in zip(labels, shape, strict=True) if sizes.get(label, 1) == 1}
+    return math.prod(sizes.values()) if len(shapes) == 2 else 0
 
 
 @weight_rule("MatMul Gemm")

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from onnxlens.core.graph.elements import Array
-from onnxlens.core.operators.families.activations.kernels import FUSED
-from onnxlens.core.operators.families.kernel_helpers import plain, require_rank, widened
+from onnxlens.core.operators.families.activations.kernels import ACTIVATIONS
+from onnxlens.core.operators.families.activations.shapes import fused_activation
+from onnxlens.core.operators.families.kernel_helpers import plain, widened
 from onnxlens.core.operators.kernel import Compute, KernelNode, builtin
 from onnxlens.core.operators.memory import WORTH_CHECKING, require_room
 from onnxlens.core.operators.record import MICROSOFT
@@ -32,9 +33,8 @@ def general_product(node: KernelNode) -> Compute:
     transpose_a, transpose_b = node.integer("transA", 0), node.integer("transB", 0)
 
     def compute(a: Array, b: Array, c: Array | None = None) -> Array:
-        if node.opset < 29:
-            require_rank(a, "A", 2)
-        require_rank(b, "B", 2)
+        if a.ndim != 2 or b.ndim != 2 or beta == 0 or a.dtype.kind != "f":
+            node.guard.output_shapes(a, b, c)  # in the usual case, the product and the sum in place refuse the same
         result: Array = matmul(a.mT if transpose_a and a.ndim > 1 else a, b.T if transpose_b else b)
         if alpha != 1:
             result = result * alpha
@@ -53,19 +53,10 @@ def gemm(node: KernelNode) -> Compute:
 
 @builtin("Einsum")
 def einsum(node: KernelNode) -> Compute:
-    equation = node.string("equation", "").replace(" ", "")
-    if not node.has("equation"):
-        raise ValueError("attribute 'equation' is missing")
-    terms, arrow, output = equation.partition("->")
+    equation = node.string("equation").replace(" ", "")
 
     def compute(*operands: Array) -> Any:
-        sizes: dict[str, int] = {}
-        for term, operand in zip(terms.split(","), operands, strict=False):
-            head, _, tail = term.partition("...")
-            sizes |= dict(zip(head, operand.shape, strict=False))
-            sizes |= dict(zip(tail[::-1], operand.shape[::-1], strict=False))
-        kept = [letter for letter in sizes if (letter in output if arrow else terms.count(letter) == 1)]
-        require_room([sizes[letter] for letter in kept], operands[0].itemsize)
+        require_room(node.guard.output_shapes(*operands)[0], operands[0].itemsize)
         return np.asarray(np.einsum(equation, *operands, optimize=len(operands) > 1), operands[0].dtype)
 
     return widened(compute)
@@ -73,10 +64,9 @@ def einsum(node: KernelNode) -> Compute:
 
 @builtin("FusedGemm", domain=MICROSOFT)
 def fused_gemm(node: KernelNode) -> Compute:
-    product, (activate, names) = general_product(node), FUSED[node.choice("activation", FUSED, "")]
-    parameters: list[float] = [node.number(f"activation_{name}") for name in names]
+    product, (name, parameters) = general_product(node), fused_activation(node)
     node.ignore("activation_alpha", "activation_beta", "activation_gamma")
-    return widened(lambda *inputs: activate(product(*inputs), *parameters))
+    return widened(lambda *inputs: ACTIVATIONS[name](product(*inputs), *parameters))
 
 
 @builtin("FusedMatMul", "TransposeMatMul", domain=MICROSOFT)

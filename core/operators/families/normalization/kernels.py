@@ -7,7 +7,8 @@ import numpy as np
 
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.operators.families.convolution.pooling_kernels import spatial_axes
-from onnxlens.core.operators.families.kernel_helpers import FLOAT32, require_rank, require_shape, rows_at, wide, widened
+from onnxlens.core.operators.families.kernel_helpers import FLOAT32, rows_at, wide, widened
+from onnxlens.core.operators.families.normalization.shapes import is_spatial
 from onnxlens.core.operators.families.reductions.kernels import Axes, mean, total
 from onnxlens.core.operators.kernel import Compute, KernelNode, builtin
 from onnxlens.core.operators.record import MICROSOFT
@@ -30,24 +31,22 @@ def _affine(fresh: Array, scale: Array, bias: Array | None) -> Array:
     return fresh
 
 
-def _per_channel(x: Array, **vectors: Array) -> list[Array]:
-    for name, values in vectors.items():
-        require_shape(values, name, x.shape[1] if x.ndim > 1 else 1)
-    return [wide(values).astype(x.dtype, copy=False).reshape(-1, *[1] * (x.ndim - 2)) for values in vectors.values()]
+def _per_channel(x: Array, *vectors: Array) -> list[Array]:
+    return [wide(values).astype(x.dtype, copy=False).reshape(-1, *[1] * (x.ndim - 2)) for values in vectors]
 
 
-@builtin("BatchNormalization")
+@builtin("BatchNormalization", checked=True)
 def batch_normalization(node: KernelNode) -> Compute:
     epsilon: float = node.number("epsilon")
     momentum: float = node.number("momentum")
-    spatial = node.flag("spatial", True) or node.opset < 7
+    spatial = is_spatial(node)
     node.ignore("is_test")  # the number of outputs tells, as it does from opset 7 on
     training = node.flag("training_mode") if node.opset >= 14 else any(node.outputs[1:])
 
     def compute(data: Array, scale: Array, bias: Array, old_mean: Array, old_variance: Array) -> Any:
         x = wide(data)
         if spatial:
-            scale, bias, average, variance = _per_channel(x, scale=scale, B=bias, mean=old_mean, var=old_variance)
+            scale, bias, average, variance = _per_channel(x, scale, bias, old_mean, old_variance)
         else:
             scale, bias, average, variance = map(wide, (scale, bias, old_mean, old_variance))
         if training:
@@ -68,29 +67,27 @@ def batch_normalization(node: KernelNode) -> Compute:
     return compute
 
 
-@builtin("InstanceNormalization")
+@builtin("InstanceNormalization", checked=True)
 def instance_normalization(node: KernelNode) -> Compute:
     epsilon: float = node.number("epsilon")
 
     def compute(x: Array, scale: Array, bias: Array) -> Array:
-        return _affine(standardize(x, spatial_axes(x), epsilon)[0], *_per_channel(x, scale=scale, B=bias))
+        return _affine(standardize(x, spatial_axes(x), epsilon)[0], *_per_channel(x, scale, bias))
 
     return widened(compute)
 
 
-@builtin("GroupNormalization")
+@builtin("GroupNormalization", checked=True)
 def group_normalization(node: KernelNode) -> Compute:
     epsilon: float = node.number("epsilon")
     groups: int = node.integer("num_groups", minimum=1)
     node.dtype("stash_type", FLOAT32)
 
     def compute(x: Array, scale: Array, bias: Array) -> Array:
-        if x.ndim < 2 or x.shape[1] % groups:
-            raise ValueError(f"the channels do not divide into {groups} groups")
         if node.opset < 21:  # one value for each group
             scale, bias = (np.repeat(each, x.shape[1] // groups) for each in (scale, bias))
         grouped = x.reshape(len(x), groups, math.prod(x.shape[1:]) // groups)
-        return _affine(standardize(grouped, (2,), epsilon)[0].reshape(x.shape), *_per_channel(x, scale=scale, B=bias))
+        return _affine(standardize(grouped, (2,), epsilon)[0].reshape(x.shape), *_per_channel(x, scale, bias))
 
     return widened(compute)
 
@@ -108,12 +105,13 @@ def layer_normalization(node: KernelNode) -> Compute:
         result = _affine(result, wide(scale), wide(bias)).astype(scale.dtype, copy=False)
         if len(node.outputs) == 1:
             return result
+        node.guard.output_shapes(x, scale, bias)  # only now does it matter that stash_type is one of floats
         return result, *(each.astype(stash) for each in (average, factor) if each is not None)
 
     return compute
 
 
-@builtin("SkipLayerNormalization", "SkipSimplifiedLayerNormalization", domain=MICROSOFT)
+@builtin("SkipLayerNormalization", "SkipSimplifiedLayerNormalization", domain=MICROSOFT, checked=True)
 def skip_layer_normalization(node: KernelNode) -> Compute:
     epsilon, centre = node.number("epsilon", 1e-12), "Simplified" not in node.op_type
 
@@ -130,7 +128,7 @@ def skip_layer_normalization(node: KernelNode) -> Compute:
     return compute
 
 
-@builtin("EmbedLayerNormalization", domain=MICROSOFT)
+@builtin("EmbedLayerNormalization", domain=MICROSOFT, checked=True)
 def embed_layer_normalization(node: KernelNode) -> Compute:
     epsilon = node.number("epsilon", 1e-12)
     node.choice("mask_index_type", (0, 1), 1)
@@ -148,8 +146,8 @@ def embed_layer_normalization(node: KernelNode) -> Compute:
     ) -> tuple[Array, ...]:
         places = np.arange(ids.shape[1]) if position_ids is None else position_ids
         x = wide(rows_at(words, ids)) + wide(rows_at(positions, places))
-        if segment_ids is not None and segments is not None:
-            x += wide(rows_at(segments, segment_ids))
+        if segments is not None:
+            x += wide(rows_at(segments, np.zeros_like(ids) if segment_ids is None else segment_ids))
         result = _affine(standardize(x, (2,), epsilon)[0], wide(scale), wide(bias))
         lengths = np.zeros(len(ids), np.int32) if mask is None else (mask == 1).sum(1, np.int32)
         return result.astype(words.dtype, copy=False), lengths, x.astype(words.dtype, copy=False)
@@ -181,7 +179,7 @@ def norm_normalization(node: KernelNode) -> Compute:
     return widened(compute)
 
 
-@builtin("LRN")
+@builtin("LRN", checked=True)
 def local_response_normalization(node: KernelNode) -> Compute:
     size: int = node.integer("size", minimum=1)
     alpha, beta, bias = node.number("alpha", 1e-4), node.number("beta", 0.75), node.number("bias", 1.0)
@@ -194,13 +192,12 @@ def local_response_normalization(node: KernelNode) -> Compute:
     return widened(compute)
 
 
-@builtin("MeanVarianceNormalization", since=1, until=8)
+@builtin("MeanVarianceNormalization", since=1, until=8, checked=True)
 def early_mean_variance_normalization(node: KernelNode) -> Compute:
     axes = (0, 1, 2, 3) if node.flag("across_channels", False) else (0, 2, 3)
     scaling = node.flag("normalize_variance", True)
 
     def compute(x: Array) -> Any:
-        require_rank(x, "the input", 4)
         centred = x - mean(x, axes)
         return centred / np.sqrt(mean(np.square(centred), axes)) if scaling else centred
 

@@ -252,12 +252,12 @@ def linear_softmax(node: KernelNode) -> Compute:
     return _through_floats(over_axis(softmax, node.integer("axis", -1), node.integer("opset")))
 
 
-@builtin("QLinearAveragePool", domain=MICROSOFT)
+@builtin("QLinearAveragePool", domain=MICROSOFT, checked=True)
 def linear_average_pool(node: KernelNode) -> Compute:
     return _in_layout(node, _through_floats(average_pooling(node)))
 
 
-@builtin("QLinearGlobalAveragePool", domain=MICROSOFT)
+@builtin("QLinearGlobalAveragePool", domain=MICROSOFT, checked=True)
 def linear_global_average_pool(node: KernelNode) -> Compute:
     return _in_layout(node, _through_floats(lambda x: mean(x, spatial_axes(x))))
 

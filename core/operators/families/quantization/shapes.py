@@ -6,7 +6,7 @@ from onnx import TensorProto
 
 from onnxlens.core.graph import dims
 from onnxlens.core.operators.facts import Fact, tensor
-from onnxlens.core.operators.families.convolution.shapes import conv, windows
+from onnxlens.core.operators.families.convolution.shapes import conv, spatial_shape, windows
 from onnxlens.core.operators.families.matrices.shapes import gemm, matmul
 from onnxlens.core.operators.families.reshaping.shapes import concat
 from onnxlens.core.operators.record import MICROSOFT
@@ -57,7 +57,7 @@ def quantised_where(node: ShapeContext) -> Fact:
 
 @shape_rule("QLinearAveragePool QLinearGlobalAveragePool", domain=MICROSOFT)
 def quantised_pool(node: ShapeContext) -> Fact:
-    shape, last = node.shape(0), node.attribute("channels_last")
+    shape, last = spatial_shape(node), node.attribute("channels_last")
     sizes = shape[1:-1] if last else shape[2:]
     kernel = node.attribute("kernel_shape")
     pooled = windows(node, sizes, kernel) if kernel else [1] * len(sizes)

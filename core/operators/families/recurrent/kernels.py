@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from onnxlens.core.graph.elements import Array
-from onnxlens.core.operators.families.activations.functions import sigmoid, softplus
-from onnxlens.core.operators.families.activations.kernels import elu, hard_sigmoid, leaky_relu, relu
-from onnxlens.core.operators.families.kernel_helpers import require_rank, require_shape, widened
+from onnxlens.core.operators.families.activations.kernels import ACTIVATIONS
+from onnxlens.core.operators.families.kernel_helpers import widened
 from onnxlens.core.operators.families.matrices.kernels import matmul
 from onnxlens.core.operators.families.quantization.kernels import centred, dynamic_quantize
+from onnxlens.core.operators.families.recurrent.shapes import read_layer
 from onnxlens.core.operators.kernel import Compute, KernelNode, builtin
 from onnxlens.core.operators.record import MICROSOFT
 from onnxlens.core.operators.run_context import current_run
@@ -20,28 +20,19 @@ State = tuple[Array, ...]  # the hidden state, and an LSTM's cell state
 Cell = Callable[[Array, State], State]
 
 # Each with the defaults of the alpha and beta that it takes.
-_ACTIVATIONS: dict[str, tuple[Callable[..., Array], tuple[float, ...]]] = {
-    "relu": (relu, ()),
-    "tanh": (np.tanh, ()),
-    "sigmoid": (sigmoid, ()),
-    "affine": (lambda x, alpha, beta: alpha * x + beta, (1.0, 0.0)),
-    "leakyrelu": (leaky_relu, (0.01,)),
-    "thresholdedrelu": (lambda x, alpha: np.where(x > alpha, x, 0), (1.0,)),
-    "scaledtanh": (lambda x, alpha, beta: alpha * np.tanh(beta * x), (1.0, 1.0)),
-    "hardsigmoid": (hard_sigmoid, (0.2, 0.5)),
-    "elu": (elu, (1.0,)),
-    "softsign": (lambda x: x / (1 + np.abs(x)), ()),
-    "softplus": (softplus, ()),
+_DEFAULTS: dict[str, tuple[float, ...]] = {
+    **dict.fromkeys(["Relu", "Tanh", "Sigmoid", "Softsign", "Softplus"], ()),
+    "LeakyRelu": (0.01,),
+    "ThresholdedRelu": (1.0,),
+    "ScaledTanh": (1.0, 1.0),
+    "HardSigmoid": (0.2, 0.5),
+    "Elu": (1.0,),
 }
-_GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
-_DEFAULT_ACTIVATIONS = {"RNN": ["Tanh"], "GRU": ["Sigmoid", "Tanh"], "LSTM": ["Sigmoid", "Tanh", "Tanh"]}
+_ACTIVATIONS = {name.lower(): (ACTIVATIONS[name], defaults) for name, defaults in _DEFAULTS.items()}
+_ACTIVATIONS["affine"] = (lambda x, alpha, beta: alpha * x + beta, (1.0, 0.0))
 
 
-def _activations(node: KernelNode, kind: str, directions: int) -> list[list[Activation]]:
-    defaults = _DEFAULT_ACTIVATIONS[kind]
-    names = node.strings("activations", None) or defaults * directions
-    if len(names) < len(defaults) * directions:
-        raise ValueError(f"attribute 'activations' must have {len(defaults) * directions} values")
+def _activations(node: KernelNode, names: list[list[str]]) -> list[list[Activation]]:
     supplies = [iter(node.numbers(name, None) or ()) for name in ("activation_alpha", "activation_beta")]
 
     def bind(name: str) -> Activation:
@@ -51,8 +42,7 @@ def _activations(node: KernelNode, kind: str, directions: int) -> list[list[Acti
         parameters = [next(supply, fallback) for supply, fallback in zip(supplies, fallbacks, strict=False)]
         return (lambda x: function(x, *parameters)) if parameters else function
 
-    functions = [bind(name) for name in names]
-    return [functions[way * len(defaults) : (way + 1) * len(defaults)] for way in range(directions)]
+    return [list(map(bind, each)) for each in names]
 
 
 def _clipped(function: Activation, limit: float | None) -> Activation:
@@ -127,15 +117,11 @@ def _unroll(cell: Cell, projected: Array, state: State, lengths: Array | None, b
     return state if lengths is None else tuple(np.where(lengths[:, None] > 0, each, 0) for each in state)
 
 
-@builtin("DynamicQuantizeLSTM", domain=MICROSOFT)
-@builtin(*_GATES)
+@builtin("DynamicQuantizeLSTM", domain=MICROSOFT, checked=True)
+@builtin("RNN GRU LSTM", checked=True)
 def recurrent(node: KernelNode) -> Compute:
-    kind = node.op_type.removeprefix("DynamicQuantize")
-    gates = _GATES[kind]
-    direction = node.choice("direction", ("forward", "reverse", "bidirectional"))
-    directions = 2 if direction == "bidirectional" else 1
-    activations, limit = _activations(node, kind, directions), node.number("clip", None)
-    declared_size, batch_first = node.integer("hidden_size", None, minimum=1), node.flag("layout", False)
+    kind, backwards, names, _, limit, batch_first = read_layer(node)
+    activations, directions = _activations(node, names), len(backwards)
     linear_first, coupled = bool(node.integer("linear_before_reset", 0)), node.flag("input_forget", False)
     node.ignore("output_sequence")
 
@@ -165,34 +151,26 @@ def recurrent(node: KernelNode) -> Compute:
         peepholes: Array | None = None,
         *quantization: Array,  # the scale and zero point of W, and those of R
     ) -> tuple[Array, ...]:
-        require_rank(x, "X", 3)
         if quantization:
             weights, recurrence = weights.mT, recurrence.mT
-            if any(each.shape not in (weights.shape[:1], weights.shape[:2]) for each in quantization):
-                raise ValueError("each scale and zero point must have a value for each direction, or for each column")
         initial = [hidden, memory] if kind == "LSTM" else [hidden]
         if batch_first:
             x, initial = x.swapaxes(0, 1), [None if each is None else each.swapaxes(0, 1) for each in initial]
-        (steps, batch, features), size = x.shape, declared_size or recurrence.shape[-1]
-        require_shape(weights, "W", directions, gates * size, features)
-        require_shape(recurrence, "R", directions, gates * size, size)
-        require_shape(bias, "B", directions, 2 * gates * size)
-        require_shape(lengths, "sequence_lens", batch)
-        require_shape(peepholes, "P", directions, 3 * size)
-        for each in initial:
-            require_shape(each, "an initial state", directions, batch, size)
+        (steps, batch, _), (_, rows, size) = x.shape, recurrence.shape
         if lengths is not None and ((lengths < 0) | (lengths > steps)).any():
             raise ValueError(f"sequence_lens must be from 0 to {steps}")
-        if lengths is not None and (lengths == steps).all():
+        if not steps:  # as for any item of length 0, the final states are zeros
+            lengths = np.zeros(batch, np.int32)
+        elif lengths is not None and (lengths == steps).all():
             lengths = None
-        bias = np.zeros((directions, 2 * gates * size), x.dtype) if bias is None else bias
+        bias = np.zeros((directions, 2 * rows), x.dtype) if bias is None else bias
         result, finals = np.empty((steps, directions, batch, size), x.dtype), []
         for way in range(directions):
             scaling = [each[way] for each in quantization]
             cell, offset = make_cell(way, recurrence[way], bias[way], peepholes, *scaling[2:])
             state = tuple(np.zeros((batch, size), x.dtype) if each is None else each[way] for each in initial)
             projected = _product(weights[way], *scaling[:2])(x) + offset
-            finals.append(_unroll(cell, projected, state, lengths, way == 1 or direction == "reverse", result[:, way]))
+            finals.append(_unroll(cell, projected, state, lengths, backwards[way], result[:, way]))
         states = [np.stack(each, int(batch_first)) for each in zip(*finals, strict=True)]
         return result.transpose(2, 0, 1, 3) if batch_first else result, *states
 

@@ -11,14 +11,11 @@ import numpy as np
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.operators.families.kernel_helpers import (
     from_the_front,
-    require_rank,
-    require_shape,
-    scalar,
-    vector,
     wide,
     widened,
 )
 from onnxlens.core.operators.families.resampling.resize_kernels import cubic_weights
+from onnxlens.core.operators.families.resampling.shapes import region_bins
 from onnxlens.core.operators.kernel import Compute, KernelNode, builtin
 from onnxlens.core.operators.memory import require_room
 
@@ -36,6 +33,8 @@ def taps_at(places: Array, mode: str) -> list[Tap]:
 
 def interpolate(image: Array, taps: Sequence[list[Tap]], combine: Callable[..., Array] = np.add) -> Array:
     """The weighted values of [channels, *sizes] at the taps of each axis. Outside the image is zero."""
+    if 0 in image.shape[1:]:
+        image = np.zeros((len(image), *[1] * len(taps)), image.dtype)
 
     def term(corner: tuple[Tap, ...]) -> Array:
         inside: Any = True
@@ -47,7 +46,7 @@ def interpolate(image: Array, taps: Sequence[list[Tap]], combine: Callable[..., 
     return functools.reduce(combine, map(term, itertools.product(*taps)))
 
 
-@builtin("GridSample")
+@builtin("GridSample", checked=True)
 def grid_sample(node: KernelNode) -> Compute:
     mode = node.choice("mode", ("linear", "nearest", "cubic", "bilinear", "bicubic")).removeprefix("bi")
     padding, corners = node.choice("padding_mode", ("zeros", "border", "reflection")), node.flag("align_corners")
@@ -60,13 +59,11 @@ def grid_sample(node: KernelNode) -> Compute:
 
     def taps_along(grid: Array, size: int) -> list[Tap]:
         places = (grid + 1) / 2 * (size - 1) if corners else ((grid + 1) * size - 1) / 2
-        taps = taps_at(places if mode == "cubic" else confined(places, size), mode)
+        taps = taps_at(confined(places, size) if mode == "linear" else places, mode)
         return [(confined(positions, size), weights) for positions, weights in taps]
 
     def compute(x: Array, grid: Array) -> Array:
         rank = x.ndim - 2
-        if rank < 1 or grid.ndim != x.ndim or grid.shape[-1] != rank or len(grid) != len(x):
-            raise ValueError("the grid must have the input's batch size and rank, and a coordinate for each axis")
         require_room(x.shape[:2] + grid.shape[1:-1], 3 * x.itemsize)
         result = np.empty(x.shape[:2] + grid.shape[1:-1], x.dtype)
         for image, points, target in zip(x, wide(grid), result, strict=True):
@@ -77,13 +74,12 @@ def grid_sample(node: KernelNode) -> Compute:
     return widened(compute)
 
 
-@builtin("AffineGrid")
+@builtin("AffineGrid", checked=True)
 def affine_grid(node: KernelNode) -> Compute:
     corners = node.flag("align_corners")
 
     def compute(theta: Array, size: Array) -> Any:
-        batch, _, *sizes = vector(size, "size")
-        require_shape(theta, "theta", batch, len(sizes), len(sizes) + 1)
+        batch, _, *sizes = size.tolist()
         require_room((batch, *sizes, len(sizes) + 1), 8)
         lines = [np.linspace(-1, 1, n) if corners else (2 * np.arange(n) + 1) / n - 1 for n in sizes]
         points = np.stack([*np.meshgrid(*lines, indexing="ij")[::-1], np.ones(sizes)], -1).astype(theta.dtype)
@@ -92,11 +88,10 @@ def affine_grid(node: KernelNode) -> Compute:
     return widened(compute)
 
 
-@builtin("RoiAlign")
+@builtin("RoiAlign", checked=True)
 def roi_align(node: KernelNode) -> Compute:
     averaging, scale = node.choice("mode", ("avg", "max")) == "avg", node.number("spatial_scale", 1.0)
-    bins = (node.integer("output_height", 1, minimum=1), node.integer("output_width", 1, minimum=1))
-    ratio = node.integer("sampling_ratio", 0, minimum=0)
+    bins, ratio = region_bins(node), node.integer("sampling_ratio", 0, minimum=0)
     transforms = ("half_pixel", "output_half_pixel")
     centred = node.choice("coordinate_transformation_mode", transforms, "output_half_pixel") == "half_pixel"
 
@@ -110,8 +105,6 @@ def roi_align(node: KernelNode) -> Compute:
         return [(at, weights * counted) for at, weights in taps_at(np.clip(places, 0, size - 1), "linear")]
 
     def compute(x: Array, regions: Array, images: Array) -> Array:
-        require_rank(x, "X", 4)
-        require_shape(regions, "rois", len(images), 4)
         result = np.empty((len(regions), x.shape[1], *bins), x.dtype)
         for (left, top, right, bottom), image, target in zip(
             regions * scale - 0.5 * centred, from_the_front(images), result, strict=True
@@ -125,10 +118,9 @@ def roi_align(node: KernelNode) -> Compute:
     return widened(compute)
 
 
-@builtin("MaxRoiPool")
+@builtin("MaxRoiPool", checked=True)
 def max_roi_pool(node: KernelNode) -> Compute:
-    bins: list[int] = node.integers("pooled_shape", minimum=1)
-    scale = node.number("spatial_scale", 1.0)
+    bins, scale = region_bins(node), node.number("spatial_scale", 1.0)
 
     def spans(first: int, last: int, count: int) -> list[slice]:
         edges = np.arange(count + 1, dtype=np.float32) * (np.float32(max(last - first + 1, 1)) / np.float32(count))
@@ -137,8 +129,6 @@ def max_roi_pool(node: KernelNode) -> Compute:
         ]
 
     def compute(x: Array, regions: Array) -> Array:
-        require_rank(x, "X", 4)
-        require_shape(regions, "rois", len(regions), 5)
         from_the_front(regions[:, 0])
         result = np.zeros((len(regions), x.shape[1], *bins), x.dtype)
         for region, target in zip(regions, result, strict=True):
@@ -152,7 +142,7 @@ def max_roi_pool(node: KernelNode) -> Compute:
     return widened(compute)
 
 
-@builtin("NonMaxSuppression")
+@builtin("NonMaxSuppression", checked=True)
 def non_max_suppression(node: KernelNode) -> Compute:
     centred = node.flag("center_point_box")
 
@@ -174,15 +164,13 @@ def non_max_suppression(node: KernelNode) -> Compute:
     def compute(
         boxes: Array, scores: Array, most: Array | None = None, overlap: Array | None = None, least: Array | None = None
     ) -> Array:
-        require_rank(scores, "scores", 3)
-        require_shape(boxes, "boxes", len(scores), scores.shape[2], 4)
-        limit = 0 if most is None else scalar(most, "max_output_boxes_per_class")
-        allowed = 0 if overlap is None else scalar(overlap, "iou_threshold")
+        limit = 0 if most is None else most.item()
+        allowed = 0 if overlap is None else overlap.item()
         selected = []
         for image, kind in np.ndindex(scores.shape[:2]):
             order = np.argsort(-scores[image, kind], kind="stable")
             if least is not None:
-                order = order[scores[image, kind, order] > scalar(least, "score_threshold")]
+                order = order[scores[image, kind, order] > least.item()]
             selected += [(image, kind, box) for box in survivors(boxes[image], order, limit, allowed)]
         return np.array(selected, np.int64).reshape(-1, 3)
 

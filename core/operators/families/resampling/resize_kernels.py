@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from onnxlens.core.graph.elements import Array
-from onnxlens.core.operators.families.kernel_helpers import along, vector, wide
+from onnxlens.core.operators.families.kernel_helpers import along, wide
+from onnxlens.core.operators.families.resampling.shapes import fixed_scales, resized
 from onnxlens.core.operators.kernel import Compute, KernelNode, builtin
 from onnxlens.core.operators.memory import require_room
 from onnxlens.core.operators.shape_context import axes_in
@@ -122,23 +123,7 @@ class _Resampler:
         return result
 
 
-def _by_scales(x: Array, axes: Sequence[int], scales: Sequence[float]) -> list[tuple[int, float]]:
-    if len(scales) != len(axes) or not all(0 < scale < math.inf for scale in scales):
-        raise ValueError(f"scales is {list(scales)}, and must have {len(axes)} positive values")
-    return [(int(np.float32(scale) * x.shape[axis]), scale) for axis, scale in zip(axes, scales, strict=True)]
-
-
-def _by_sizes(x: Array, axes: Sequence[int], sizes: list[int], policy: str) -> list[tuple[int, float]]:
-    if len(sizes) != len(axes) or min(sizes) < 0:
-        raise ValueError(f"sizes is {sizes}, and must have {len(axes)} values that are not negative")
-    scales = [size / x.shape[axis] if x.shape[axis] else 1.0 for axis, size in zip(axes, sizes, strict=True)]
-    if policy == "stretch":
-        return list(zip(sizes, scales, strict=True))
-    scale = min(scales) if policy == "not_larger" else max(scales)
-    return [(int(scale * x.shape[axis] + 0.5), scale) for axis in axes]
-
-
-@builtin("Resize", since=11)
+@builtin("Resize", since=11, checked=True)
 def resize(node: KernelNode) -> Compute:
     resampler = _Resampler(
         node.choice("mode", ("nearest", "linear", "cubic")),
@@ -154,34 +139,27 @@ def resize(node: KernelNode) -> Compute:
 
     def compute(x: Array, roi: Array | None = None, scales: Array | None = None, sizes: Array | None = None) -> Array:
         axes = axes_in(chosen or range(x.ndim), x.ndim)
-        factors, lengths = ([] if each is None else vector(each, "scales or sizes") for each in (scales, sizes))
-        if bool(factors) == bool(lengths):
-            raise ValueError("exactly one of scales and sizes must be given")
-        targets = _by_scales(x, axes, factors) if factors else _by_sizes(x, axes, lengths, policy)
-        regions = [(0.0, 1.0)] * len(axes)
-        if resampler.transform == "tf_crop_and_resize":
-            if roi is None or roi.size != 2 * len(axes):
-                raise ValueError(f"roi must have {2 * len(axes)} values")
+        factors, lengths = ([] if each is None else each.ravel().tolist() for each in (scales, sizes))
+        targets: list[Any] = resized([x.shape[axis] for axis in axes], factors, lengths, policy)
+        regions: list[Any] = [(0.0, 1.0)] * len(axes)
+        if roi is not None and roi.size and resampler.transform == "tf_crop_and_resize":
             regions = wide(roi).reshape(2, -1).T.tolist()
         return resampler.resize(x, [_Axis(a, *t, *r) for a, t, r in zip(axes, targets, regions, strict=True)])
 
     return compute
 
 
-@builtin("Resize", until=10)
-@builtin("Upsample")
+@builtin("Resize", until=10, checked=True)
+@builtin("Upsample", checked=True)
 def upsample(node: KernelNode) -> Compute:
     mode = node.choice("mode", ("nearest", "linear", "bilinear"))
     resampler = _Resampler(mode.removeprefix("bi"))
 
     def scaled(x: Array, scales: list[float]) -> Array:
-        return resampler.resize(
-            x, [_Axis(axis, *each) for axis, each in enumerate(_by_scales(x, range(x.ndim), scales))]
-        )
+        targets: list[Any] = resized(x.shape, scales, ())
+        return resampler.resize(x, [_Axis(axis, *each) for axis, each in enumerate(targets)])
 
     if node.opset >= 9:
-        return lambda x, scales: scaled(x, vector(scales, "scales"))
-    fixed: list[float] = (
-        node.numbers("scales") if node.opset >= 7 else [1, 1, node.number("height_scale"), node.number("width_scale")]
-    )
+        return lambda x, scales: scaled(x, scales.ravel().tolist())
+    fixed = fixed_scales(node)
     return lambda x: scaled(x, fixed)
