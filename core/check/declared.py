@@ -26,12 +26,12 @@ def declarations(scope: Scope, name: str) -> list[ValueType]:
 
 
 def initializer_fact(scope: Scope, name: str, stored: Fact) -> Fact:
-    """An input's default tells only its element type. One that does not fit its input keeps its shape, to be shown."""
+    """A default tells only the element type of its input. If it does not fit the input, its own type is reported."""
     entry = scope.inputs.get(name)
     if not isinstance(entry, ValueInfoProto) or not can_be_fed(scope, name):
         return stored
     allowed = type_from_proto(entry.type)
-    if types_differ(allowed, stored.type) or shapes_differ(allowed, stored.type):
+    if contradicts(allowed, stored.type):
         return Fact(stored.type, doubtful=stored.doubtful)
     return Fact(completed(allowed, replace(stored.type, shape=None)), doubtful=stored.doubtful)
 
@@ -42,6 +42,10 @@ def shapes_differ(declared: ValueType, inferred: ValueType) -> bool:
     if declared.shape is None or inferred.shape is None:
         return False
     return len(declared.shape) != len(inferred.shape) or any(map(_dim_is_wrong, declared.shape, inferred.shape))
+
+
+def contradicts(declared: ValueType, inferred: ValueType) -> bool:
+    return types_differ(declared, inferred) or shapes_differ(declared, inferred)
 
 
 def _dim_is_wrong(declared: Dim, inferred: Dim) -> bool:
@@ -75,7 +79,10 @@ def check(scope: Scope, name: str, inferred: Fact, declared: Sequence[ValueType]
 
 
 def refreshed(declared: ValueType, now: ValueType, before: ValueType | None = None) -> ValueType:
-    """A declaration put right. Of what is not plainly wrong, only that changes which differs from `before`."""
+    """A declaration made to fit the type that is inferred `now`.
+
+    A dimension changes if it is wrong, or if inference gives another size for it than it did `before`.
+    """
     if now.kind == "unknown":
         return declared
     if declared.kind != now.kind:
@@ -104,7 +111,7 @@ def refresh_stale(editor: Editor, scope: Scope) -> None:
                 if isinstance(entry, ValueInfoProto):
                     name, old = text(entry.name), type_from_proto(entry.type)
                     now = editor.type_of(scope, name)
-                    if types_differ(old, now) or shapes_differ(old, now):
+                    if contradicts(old, now):
                         declare(editor, scope, field, name, refreshed(old, now))
 
 

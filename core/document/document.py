@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from onnxlens.core.check.checker import Checker
-from onnxlens.core.check.upkeep import ShapeUpkeep
+from onnxlens.core.check.refreshing import Refresher
 from onnxlens.core.edit.history import History
 from onnxlens.core.files.model_file import ModelFile
 
@@ -20,7 +20,7 @@ class Document:
         self.index = file.index
         self.history = History(self.index)
         self.checker = Checker(self.index)
-        self.history.hooks = ShapeUpkeep(self.history, self.checker)
+        self.history.hooks = Refresher(self.history, self.checker)
         self.history.stepped.connect(self.checker.invalidate)
         self._interpreter: Interpreter | None = None
 

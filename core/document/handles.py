@@ -14,6 +14,7 @@ from onnxlens.core.document.document import Document
 from onnxlens.core.document.mappings import Attributes, Initializers, Opsets
 from onnxlens.core.edit import clipboard, contents, declarations, header, nodes, values
 from onnxlens.core.edit.guards import MissingError
+from onnxlens.core.edit.steps import entries_of
 from onnxlens.core.graph.elements import ELEMENTS, Array
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.text import text
@@ -124,7 +125,7 @@ class Value(Displayed):
     @property
     def doc_string(self) -> str:
         holder = declarations.documenting_field(self._scope, self.name)
-        return text(declarations.entries_of(self._scope, holder).get(self.name).doc_string) if holder else ""  # type: ignore[union-attr]
+        return text(entries_of(self._scope, holder).get(self.name).doc_string) if holder else ""  # type: ignore[union-attr]
 
     @doc_string.setter
     def doc_string(self, value: str) -> None:

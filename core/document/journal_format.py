@@ -5,6 +5,7 @@ import json
 import struct
 import zlib
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -13,6 +14,8 @@ from onnx import TensorProto
 
 from onnxlens.core.edit.records import StepRecord, detach_data, follow, item_class
 from onnxlens.core.errors import LoadError
+from onnxlens.core.files.disk import FileBlob
+from onnxlens.core.files.external import location_of
 from onnxlens.core.graph.blobs import AbsentBlob, MemoryBlob, Piece, chunks, total_size
 from onnxlens.core.graph.elements import ELEMENTS
 from onnxlens.core.graph.index import ModelIndex
@@ -60,8 +63,10 @@ def read_frames(file: BinaryIO, with_bytes: bool = True) -> Iterator[tuple[dict[
 class Encoder:
     """StepRecords as JSON, with their bytes gathered in `pieces`. Data that the model has already is not repeated."""
 
-    def __init__(self, store: TensorStore) -> None:
+    def __init__(self, store: TensorStore, folder: Path | None) -> None:
+        """`folder` is where a replay will look for external data."""
         self._store = store
+        self._folder = folder
         self.pieces: list[Piece] = []
         self._size = 0
 
@@ -92,6 +97,13 @@ class Encoder:
             source = {"patch": [self._span(positions.astype("<i8").tobytes()), self._span(values.tobytes())]}
         elif _storage(tensor) in known:
             source = {"same": known.index(_storage(tensor))}
+        elif (
+            self._folder
+            and isinstance(blob, FileBlob)
+            and not tensor.raw_data
+            and blob.file.is_at(self._folder / location_of(tensor))
+        ):
+            return None
         else:
             detached = detach_data(self._store, tensor) if self._store.stored(tensor.raw_data) else blob
             return None if detached is None else {"raw": self._span(detached)}

@@ -17,7 +17,7 @@ from onnxlens.core.edit.clipboard import copy_nodes
 from onnxlens.core.edit.declarations import add_shapes
 from onnxlens.core.edit.guards import MissingError
 from onnxlens.core.edit.header import set_model_field
-from onnxlens.core.edit.records import StepRecord, adopt, steps_for
+from onnxlens.core.edit.records import StepRecord, adopt
 from onnxlens.core.files.model_file import ModelFile, Source, StrPath
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.protos import copy_of
@@ -130,9 +130,7 @@ class Model(GraphParts, Displayed):
         record = StepRecord(
             cast(Any, kind), tuple(path), field, start, stop, [adopt(store, copy_of(item)) for item in items]
         )
-        with history.transaction(f"Change {field}"):
-            for step in steps_for(history.index, record):
-                history.apply(step)
+        history.replay(f"Change {field}", [record])
 
     @property
     def problems(self) -> list[Problem]:

@@ -14,8 +14,8 @@ from onnx import ModelProto
 
 from onnxlens.core.document.document import Document
 from onnxlens.core.document.journal_format import MAGIC, Encoder, decode, read_frames, write_frame
-from onnxlens.core.edit.history import EditHooks, History, Transaction
-from onnxlens.core.edit.records import StepRecord, steps_for
+from onnxlens.core.edit.history import History, Transaction
+from onnxlens.core.edit.records import StepRecord
 from onnxlens.core.errors import Error, LoadError, SaveError
 from onnxlens.core.files.disk import try_lock
 from onnxlens.core.files.model_file import ModelFile
@@ -95,7 +95,7 @@ class Journal:
             else:  # a new edit, or one from before the last save, which a replay will not have
                 self._done.append(transaction)
                 self._undone.clear()
-                encoder = Encoder(history.index.store)
+                encoder = Encoder(history.index.store, self._base["path"] and Path(self._base["path"]).parent)
                 label = transaction.label if history.latest is transaction else f"Undo {transaction.label}"
                 steps = list(map(encoder.encode, records))
                 if (size := total_size(encoder.pieces)) > _MOST_BYTES:
@@ -115,7 +115,7 @@ class Journal:
         write_frame(self._file, entry, pieces)
 
     def _base_bytes(self) -> list[Piece]:
-        """A model that is in no file has to be written down whole, which waits until there is an edit to keep."""
+        """A model without a file is written into the journal whole, but only once there is an edit to keep."""
         if self._snapshot is None:
             return []
         store = self.document.index.store
@@ -202,14 +202,8 @@ def _replay(history: History, entry: dict[str, Any], data: memoryview) -> None:
     if "travel" in entry:
         (history.undo if entry["travel"] == "undo" else history.redo)()
         return
-    hooks, history.hooks = history.hooks, EditHooks()  # what it did then is among the steps
-    try:
-        with history.transaction(entry["edit"]):
-            for encoded in entry["steps"]:
-                for step in steps_for(history.index, decode(history.index, encoded, data)):
-                    history.apply(step)
-    finally:
-        history.hooks = hooks
+    records = (decode(history.index, encoded, data) for encoded in entry["steps"])
+    history.replay(entry["edit"], records, is_complete=True)
 
 
 def _stamp(path: Path) -> list[int]:

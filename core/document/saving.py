@@ -34,7 +34,7 @@ def save_document(
 ) -> SaveReport:
     """A caller that shows the report's notes itself turns `log_notes` off.
 
-    The lock is not held while writing, which may take minutes: views need it to stay alive.
+    The lock is not held while writing, which may take minutes: views need the lock to stay responsive.
     """
     history = document.history
     with document.index.lock:

@@ -67,7 +67,7 @@ def _goes_by_position(entry: Statement | StepRecord) -> bool:
 
 
 def script_source(history: History) -> str:
-    """Complete in itself: large arrays are in the text, at its end."""
+    """A script that needs no other file: large arrays are at the end of its text."""
     return _write(history, None)[0]
 
 
@@ -93,7 +93,7 @@ def _write(history: History, arrays_name: str | None) -> tuple[str, bytes]:
             if len(transaction.script) == 1 and isinstance(transaction.script[0], Statement):
                 body += lines
             else:
-                body += [f"with model.edit({transaction.label!r}):", *(f"    {line}" for line in lines)]
+                body += [f"with model.edit({transaction.label!r}):", *(textwrap.indent(line, "    ") for line in lines)]
     archive, ending = io.BytesIO(), ""
     if writer.arrays:
         writer.imports.add("import numpy as np")

@@ -15,7 +15,7 @@ from onnxlens.core.edit.steps import Splice
 from onnxlens.core.edit.weights import put_constant, takes_initializers
 from onnxlens.core.errors import EditError, LoadError
 from onnxlens.core.files.parsing import parse_model
-from onnxlens.core.graph.constants import find_stored, is_constant
+from onnxlens.core.graph.constants import find_stored, is_constant, same_elements
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope, by_order
 from onnxlens.core.graph.names import Names
 from onnxlens.core.graph.protos import copy_of, rename_in
@@ -143,10 +143,7 @@ def _import(editor: Editor, scope: Scope, copied: ModelIndex) -> None:
 
 def _has_same_constant(scope: Scope, copied: Scope, name: str) -> bool:
     ours, theirs = find_stored(scope, name), copied.initializer(name)
-    if ours is None or theirs is None or ours.type != theirs.type or ours.fault() or theirs.fault():
-        return False
-    a, b = ours.array(), theirs.array()
-    return bool((a == b).all()) if a.dtype == object else a.tobytes() == b.tobytes()
+    return ours is not None and theirs is not None and same_elements(ours, theirs)
 
 
 def _definitions(scope: Scope) -> list[str]:

@@ -52,7 +52,7 @@ def fit(values: Array, element: Element, rounding: bool = False) -> Array:
             values = values.astype(np.complex128 if element.dtype.kind == "c" else np.float64)
             stored = values.astype(element.dtype).astype(values.dtype)
             largest = float(ml_dtypes.finfo(element.dtype).max)
-            saturated = np.abs(values) > 1.25 * largest  # the narrowest have no inf
+            saturated = np.abs(values) > 1.25 * largest  # the narrowest types have no infinity, and clamp instead
             lost = np.where(np.isfinite(values), ~np.isfinite(stored) | saturated, np.isfinite(stored))
         if np.any(lost):
             raise EditError(f"{np.asarray(values)[np.asarray(lost, bool)].reshape(-1)[0]} does not fit {element.name}.")
@@ -97,7 +97,7 @@ def set_slice(editor: Editor, scope: Scope, name: str, index: Any, values: Array
         _, tensor = require_constant(scope, name)
         positions, given = flat_positions(tensor.shape, index), fit(as_array(values, name), ELEMENTS[tensor.element])
         try:
-            given = np.broadcast_to(given, positions.shape)
+            given = np.broadcast_to(given.reshape(()) if given.size == 1 else given, positions.shape)
         except ValueError:
             raise EditError(
                 f"Values of shape {list(given.shape)} do not fit a slice of {list(positions.shape)}."

@@ -1,7 +1,8 @@
 """Edits of declared types, and of a graph's inputs and outputs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from types import EllipsisType
 from typing import Any
 
@@ -10,22 +11,20 @@ from onnx import TypeProto, ValueInfoProto
 
 from onnxlens.core.edit.editor import Editor
 from onnxlens.core.edit.guards import MissingError, require_alive, require_free, require_names, require_text
-from onnxlens.core.edit.steps import ENTRY_LISTS, Splice
+from onnxlens.core.edit.log import Slot
+from onnxlens.core.edit.setting import described, remove_item, restore_item, set_item
+from onnxlens.core.edit.steps import Splice, entries_of
 from onnxlens.core.errors import EditError
 from onnxlens.core.graph.elements import Element, find_element
-from onnxlens.core.graph.entries import Entries
+from onnxlens.core.graph.entries import renamed_entry
 from onnxlens.core.graph.index import Scope
 from onnxlens.core.graph.protos import copy_of
+from onnxlens.core.graph.text import text
 from onnxlens.core.graph.types import UNKNOWN, ValueType, type_from_proto, type_to_proto
 from onnxlens.core.operators.text import to_shape
 from onnxlens.core.wording import one_line, quoted
 
 DECLARING = ("input", "output", "value_info")
-
-
-def entries_of(scope: Scope, field: str) -> Entries[Any]:
-    entries: Entries[Any] = getattr(scope, ENTRY_LISTS[field])
-    return entries
 
 
 def append_entry(editor: Editor, scope: Scope, field: str, entry: Any) -> None:
@@ -43,14 +42,31 @@ def drop_entries(editor: Editor, scope: Scope, field: str, *names: str) -> None:
         editor.apply(Splice(scope, field, start, last + 1, []))
 
 
-def declare(editor: Editor, scope: Scope, field: str, name: str, new: ValueType) -> None:
-    """Within a transaction: give this type to the entries for `name` in one of the DECLARING lists."""
+def declare(
+    editor: Editor, scope: Scope, field: str, name: str, new: ValueType, like: ValueInfoProto | None = None
+) -> None:
+    """Within a transaction: give this type to the entries for `name` in one of the DECLARING lists.
+
+    The type is spelled as in `like`, or else as in the entry, wherever the two agree.
+    """
     entries = entries_of(scope, field)
     for position in entries.positions(name):
-        if isinstance(old := entries.items[position], ValueInfoProto) and type_from_proto(old.type) != new:
-            entry = copy_of(old)
-            _retype(entry.type, new)
-            editor.apply(Splice(scope, field, position, position + 1, [entry]))
+        if isinstance(old := entries.items[position], ValueInfoProto):
+            spelled = retyped(like or old, new)
+            if spelled.type != old.type:
+                entry = copy_of(old)
+                entry.ClearField("type")
+                if spelled.HasField("type"):
+                    entry.type.CopyFrom(spelled.type)
+                editor.apply(Splice(scope, field, position, position + 1, [entry]))
+
+
+def retyped(entry: ValueInfoProto, new: ValueType) -> ValueInfoProto:
+    """The entry itself if it has this type, and otherwise a copy that has."""
+    if type_from_proto(entry.type) != new:
+        entry = copy_of(entry)
+        _retype(entry.type, new)
+    return entry
 
 
 def _retype(proto: TypeProto, new: ValueType) -> None:
@@ -123,11 +139,40 @@ def set_value_type(editor: Editor, scope: Scope, name: str, new: ValueType) -> N
     """Declare a value's whole type, which may be of any kind, wherever it is declared, or else in value_info."""
     with editor.transaction(f"Set type of {name}"):
         home = _declaring_scope(scope, name)
-        fields = [field for field in DECLARING if isinstance(entries_of(home, field).get(name), ValueInfoProto)]
-        for field in fields:
-            declare(editor, home, field, name, new)
-        if not fields:
-            append_entry(editor, home, "value_info", ValueInfoProto(name=name, type=type_to_proto(new)))
+        slots = [Slot(home, field, name) for field in DECLARING]
+        first, *others = [slot for slot in slots if isinstance(slot.current(), ValueInfoProto)] or [slots[-1]]
+        old, time = first.current(), None
+        if old is None or type_from_proto(old.type) != new:
+            entry = retyped(old or ValueInfoProto(name=name), new)
+            time = _set_declaration(editor, first, entry, partial(_reads_as, new))
+        for slot in others:
+            like = None if time is None else editor.log.as_of(slot, time)
+            declare(editor, home, slot.field, name, type_from_proto(like.type) if like else new, like)
+
+
+def _reads_as(new: ValueType, entry: ValueInfoProto | str) -> bool:
+    """Whether a person who types in what this entry shows gives `new`. A dimension named '1' comes back as 1."""
+    if not isinstance(entry, ValueInfoProto):
+        return True
+    old = type_from_proto(entry.type)
+    try:
+        return new in (old, replace(old, shape=old.shape and to_shape(old.shape)))
+    except EditError:
+        return old == new
+
+
+def _set_declaration(editor: Editor, slot: Slot, entry: Any, is_same: Callable[[Any], bool]) -> int | None:
+    """Like `set_item`. An entry that an edit had added to value_info goes again, once it says only what is inferred."""
+    assert isinstance(slot.target, Scope)
+    if slot.field == "value_info" and slot.current() is not None and not entry.doc_string:
+        earlier = editor.log.find(slot, lambda old: old is None or is_same(old))
+        if earlier and earlier.value is None:
+            position = slot.positions()[0]
+            remove_item(editor, slot)  # only now can it be told what is inferred without it
+            if editor.type_of(slot.target, slot.name) != type_from_proto(entry.type):
+                editor.apply(Splice(slot.target, slot.field, position, position, [entry]))
+            return None
+    return set_item(editor, slot, entry, is_same)
 
 
 def set_value_doc(editor: Editor, scope: Scope, name: str, doc: str) -> None:
@@ -136,19 +181,16 @@ def set_value_doc(editor: Editor, scope: Scope, name: str, doc: str) -> None:
     with editor.transaction(f"Describe {name}"):
         home = _declaring_scope(scope, name)
         editor.script_as("{}.value({}).doc_string = {}", home, name, doc)
-        field = documenting_field(home, name)
-        if field is None:
-            if doc:
-                known = type_to_proto(editor.type_of(home, name))
-                append_entry(editor, home, "value_info", ValueInfoProto(name=name, type=known, doc_string=doc))
-            return
-        entries = entries_of(home, field)
-        position = entries.positions(name)[0]
-        if (entry := copy_of(entries.items[position])).doc_string != doc:
-            entry.doc_string = doc
-            if not doc:
-                entry.ClearField("doc_string")
-            editor.apply(Splice(home, field, position, position + 1, [entry]))
+        slot = Slot(home, documenting_field(home, name) or "value_info", name)
+        entry = slot.current() or ValueInfoProto(name=name, type=type_to_proto(editor.type_of(home, name)))
+        if entry.doc_string != doc:
+
+            def is_same(old: Any) -> bool:
+                return text(old.doc_string) == doc and bool(
+                    described(renamed_entry(old, name), "") == described(entry, "")
+                )
+
+            _set_declaration(editor, slot, described(entry, doc), is_same)
 
 
 def documenting_field(scope: Scope, name: str) -> str | None:
@@ -168,9 +210,11 @@ def add_input(
         if name in scope.inputs or not scope.has_initializer(name):
             require_free(scope, name)
         editor.script_as("{}.add_input({}, {}, {})", scope, name, element.name, None if dims is None else list(dims))
-        drop_entries(editor, scope, "value_info", name)
-        info = ValueInfoProto(name=name, type=type_to_proto(ValueType("tensor", element.code, dims)))
-        append_entry(editor, scope, "input", name if scope.is_function else info)
+        _note_inputs(editor, scope)
+        new = ValueType("tensor", element.code, dims)
+        info = name if scope.is_function else ValueInfoProto(name=name, type=type_to_proto(new))
+        if set_item(editor, Slot(scope, "input", name), info, partial(_reads_as, new)) is None:
+            drop_entries(editor, scope, "value_info", name)
 
 
 def set_inputs(editor: Editor, scope: Scope, names: Iterable[str]) -> None:
@@ -182,7 +226,25 @@ def set_inputs(editor: Editor, scope: Scope, names: Iterable[str]) -> None:
             raise EditError(f"{quoted(unknown[0])} is not an input. Add it first, with its type.")
         editor.script_as("{}.set_inputs({})", scope, wanted)
         defaults = [name for name in scope.inputs if scope.has_initializer(name) and name not in wanted]
-        _replace_list(editor, scope, "input", [scope.inputs.get(name) for name in wanted + defaults])
+        order = _earlier_order(editor, scope, wanted, set(defaults)) or wanted + defaults
+        _note_inputs(editor, scope)
+        _replace_list(editor, scope, "input", [scope.inputs.get(name) for name in order])
+
+
+def _earlier_order(editor: Editor, scope: Scope, wanted: list[str], defaults: set[str]) -> list[str] | None:
+    """If the named inputs go back to what they were, the others go back to their places among them."""
+    if not defaults or wanted == [name for name in scope.inputs if name not in defaults]:
+        return None
+    names = {editor.log.first_name(scope, name): name for name in (*wanted, *defaults)}
+    for _, earlier in reversed(editor.log.notes((scope, "inputs"))):
+        order = [names[name] for name in earlier if name in names]
+        if [name for name in order if name not in defaults] == wanted:
+            return list(dict.fromkeys([*order, *(name for name in scope.inputs if name in defaults)]))
+    return None
+
+
+def _note_inputs(editor: Editor, scope: Scope) -> None:
+    editor.remember((scope, "inputs"), [editor.log.first_name(scope, name) for name in scope.inputs])
 
 
 def remove_input(editor: Editor, scope: Scope, name: str) -> None:
@@ -205,15 +267,29 @@ def set_outputs(editor: Editor, scope: Scope, names: Iterable[str]) -> None:
         if scope.is_function:
             _replace_list(editor, scope, "output", wanted)
             return
-        entries = []
-        for name in wanted:
-            entry = next(
-                (each.get(name) for each in (scope.outputs, scope.value_info, scope.inputs) if name in each), None
-            )
-            entries.append(ValueInfoProto(name=name) if entry is None else entry)
-        for name in [name for name in wanted if name not in scope.outputs]:
-            drop_entries(editor, scope, "value_info", name)
+        added = [name for name in dict.fromkeys(wanted) if name not in scope.outputs]
+        kept = set(wanted)
+        removed = [name for name in dict.fromkeys(scope.outputs) if name not in kept]
+        returning = {name: entry for name in added if (entry := _earlier_output(editor, scope, name))}
+        lists = (scope.outputs, returning, scope.value_info, scope.inputs)
+        entries = [
+            next((each.get(name) for each in lists if name in each), ValueInfoProto(name=name)) for name in wanted
+        ]
         _replace_list(editor, scope, "output", entries)
+        drop_entries(editor, scope, "value_info", *(name for name in added if name not in returning))
+        for name in removed:
+            if before := editor.log.find(Slot(scope, "output", name), lambda old: old is None):
+                restore_item(editor, Slot(scope, "value_info", name), before.time)
+
+
+def _earlier_output(editor: Editor, scope: Scope, name: str) -> ValueInfoProto | None:
+    """The entry that a value had when it last was an output, unless it has been declared since."""
+    earlier = editor.log.find(Slot(scope, "output", name), lambda old: old is not None)
+    if earlier is None or (
+        name in scope.value_info and not editor.log.as_of(Slot(scope, "value_info", name), earlier.time)
+    ):
+        return None
+    return renamed_entry(earlier.value, name)  # type: ignore[no-any-return]
 
 
 def add_output(editor: Editor, scope: Scope, name: str) -> None:

@@ -1,6 +1,7 @@
 """What every edit function is given: the one way in which people, scripts and passes change a model."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Hashable
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from onnx import TensorProto
 
 from onnxlens.core.edit.guards import is_mentioned
+from onnxlens.core.edit.log import EditLog
 from onnxlens.core.edit.steps import Step
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.graph.index import ModelIndex, Scope
@@ -20,6 +22,7 @@ class Editor(ABC):
 
     def __init__(self, index: ModelIndex) -> None:
         self.index = index
+        self.log = EditLog()  # it stays empty unless the editor keeps a history
 
     @abstractmethod
     def apply(self, step: Step) -> None: ...
@@ -34,6 +37,14 @@ class Editor(ABC):
 
     def script_as(self, template: str, *arguments: Any, outcome: int | None = None) -> None:  # noqa: B027
         """Say which line of the public API does exactly what the rest of the innermost transaction will."""
+
+    @property
+    def is_scripted(self) -> bool:
+        """Whether a script will run the edit function that is now at work, and not only apply its steps."""
+        return True
+
+    def remember(self, subject: Hashable, value: Any = None) -> None:  # noqa: B027
+        """Add a note to the log, for a later edit that takes this one back."""
 
     def new_value_name(self, scope: Scope, stem: str) -> str:
         """`stem`, numbered if need be, so that nothing defines, reads or declares it."""

@@ -2,13 +2,15 @@
 
 from typing import Any
 
-from onnx import FunctionProto, ModelProto, OperatorSetIdProto, StringStringEntryProto
+from onnx import FunctionProto, OperatorSetIdProto, StringStringEntryProto
 
 from onnxlens.core.edit.editor import Editor
 from onnxlens.core.edit.guards import MissingError, require_alive, require_integer, require_text
-from onnxlens.core.edit.steps import SetField, Splice, Target
+from onnxlens.core.edit.log import Slot
+from onnxlens.core.edit.setting import remove_item, set_field, set_item
+from onnxlens.core.edit.steps import Splice
 from onnxlens.core.errors import EditError
-from onnxlens.core.graph.index import ModelIndex, Scope
+from onnxlens.core.graph.index import Scope
 from onnxlens.core.graph.protos import copy_of
 from onnxlens.core.graph.text import canonical_domain, text
 from onnxlens.core.graph.traversal import nodes_within
@@ -23,12 +25,6 @@ MODEL_FIELDS = {
     "ir_version": "IR version",
     "doc_string": "description",
 }
-
-
-def set_field(editor: Editor, target: Target, field: str, value: str | int) -> None:
-    """Within a transaction: set a scalar, unless it has this value already. Empty text clears it."""
-    if getattr(target.proto, field) != value:
-        editor.apply(SetField(target, field, None if value == "" else value))
 
 
 def set_model_field(editor: Editor, field: str, value: Any) -> None:
@@ -62,69 +58,80 @@ def set_metadata(editor: Editor, key: str, value: str) -> None:
     key, value = require_text(key, "A metadata key", may_be_empty=False), require_text(value, "A metadata value")
     with editor.transaction(f"Set metadata {key}"):
         editor.script_as("model.metadata[{}] = {}", key, value)
-        entries = editor.index.proto.metadata_props
-        first, *repeats = [k for k, entry in enumerate(entries) if text(entry.key) == key] or [len(entries)]
-        for position in reversed(repeats):
+        slot = Slot(editor.index, "metadata_props", key)
+        for position in reversed(slot.positions()[1:]):
             editor.apply(Splice(editor.index, "metadata_props", position, position + 1, []))
-        if first == len(entries) or entries[first].value != value:
-            entry = StringStringEntryProto(key=key, value=value)
-            editor.apply(Splice(editor.index, "metadata_props", first, min(first + 1, len(entries)), [entry]))
+        if (old := slot.current()) is None or old.value != value:
+            set_item(editor, slot, StringStringEntryProto(key=key, value=value), lambda old: text(old.value) == value)
 
 
 def remove_metadata(editor: Editor, key: str) -> None:
     with editor.transaction(f"Remove metadata {key}"):
-        positions = [k for k, entry in enumerate(editor.index.proto.metadata_props) if text(entry.key) == key]
-        if not positions:
+        slot = Slot(editor.index, "metadata_props", key)
+        if slot.current() is None:
             raise MissingError(f"There is no metadata {quoted(str(key))}.")
         editor.script_as("del model.metadata[{}]", key)
-        for position in reversed(positions):
-            editor.apply(Splice(editor.index, "metadata_props", position, position + 1, []))
+        remove_item(editor, slot)
 
 
-def _imports(editor: Editor, root: Scope | None, domain: str) -> tuple[ModelIndex | Scope, Any, list[int]]:
-    target: ModelIndex | Scope = root if root and root.is_function else editor.index
-    assert isinstance(target.proto, ModelProto | FunctionProto)
-    entries = target.proto.opset_import
-    return (
-        target,
-        entries,
-        [k for k, entry in enumerate(entries) if canonical_domain(entry.domain) == canonical_domain(domain)],
-    )
+def import_slot(editor: Editor, root: Scope | None, domain: str) -> Slot:
+    """A domain's import in the function `root`, or else in the model."""
+    return Slot(root if root and root.is_function else editor.index, "opset_import", canonical_domain(domain))
 
 
 def set_opset(editor: Editor, domain: str, version: int, root: Scope | None = None) -> None:
     """Import a domain, into the model or into the function `root`. No node is converted."""
     domain, version = require_text(domain, "A domain"), require_integer(version, "An opset", 1, 2**31 - 1)
     with editor.transaction(f"Set opset of {domain or 'ai.onnx'}"):
-        target, entries, positions = _imports(editor, root, domain)
+        slot = import_slot(editor, root, domain)
         editor.script_as("{}.opsets[{}] = {}", root or editor.index.main, domain, version)
-        if not positions:
-            entry = OperatorSetIdProto(domain=domain, version=version)
-            editor.apply(Splice(target, "opset_import", len(entries), len(entries), [entry]))
-        for position in positions:
-            if entries[position].version != version:
-                entry = copy_of(entries[position])
+        positions = slot.positions()
+        if len(positions) < 2:
+            entry = copy_of(slot.current()) or OperatorSetIdProto(domain=domain)
+            if entry.version != version:
                 entry.version = version
-                editor.apply(Splice(target, "opset_import", position, position + 1, [entry]))
+                set_item(editor, slot, entry, lambda old: old.version == version)
+        for position in positions if len(positions) > 1 else ():
+            if (entry := copy_of(slot.items[position])).version != version:
+                entry.version = version
+                editor.apply(Splice(slot.target, "opset_import", position, position + 1, [entry]))
 
 
 def remove_opset(editor: Editor, domain: str, root: Scope | None = None) -> None:
     with editor.transaction(f"Remove opset of {domain or 'ai.onnx'}"):
-        target, _, positions = _imports(editor, root, domain)
-        if not positions:
+        slot = import_slot(editor, root, domain)
+        # A program that adds a node, removes it and then removes its import must not fail on the last step.
+        went_with_its_node = [note.value for note in editor.log.notes(("imported for a node", slot))[-1:]] == [None]
+        if slot.current() is None and not went_with_its_node:
             raise MissingError(f"The domain {quoted(domain or 'ai.onnx')} is not imported.")
         editor.script_as("del {}.opsets[{}]", root or editor.index.main, domain)
-        for position in reversed(positions):
-            editor.apply(Splice(target, "opset_import", position, position + 1, []))
+        remove_item(editor, slot)
 
 
 def import_domain(editor: Editor, root: Scope, domain: str) -> None:
     """Import a domain if it is missing: at the version used elsewhere, or else the one that suits its nodes best."""
     with editor.transaction("Add opset import"):
-        if _imports(editor, root, domain)[2]:
-            return
-        elsewhere = next((version for each in editor.index.roots if (version := each.opset(domain))), None)
-        set_opset(editor, domain, elsewhere or _best_opset(root, domain), root)
+        slot = import_slot(editor, root, domain)
+        if slot.current() is None:
+            elsewhere = next((version for each in editor.index.roots if (version := each.opset(domain))), None)
+            version = elsewhere or _best_opset(root, domain)
+            editor.remember(("imported for a node", slot), version)
+            set_opset(editor, domain, version, root)
+
+
+def release_domain(editor: Editor, root: Scope, domain: str) -> None:
+    """Within a transaction: remove an import that came with a node, once the last node of its domain has gone."""
+    slot = import_slot(editor, root, domain)
+    version = editor.log.latest(("imported for a node", slot))
+    if version and (entry := slot.current()) and entry.version == version and not uses_domain(root, domain):
+        editor.remember(("imported for a node", slot), None)
+        remove_item(editor, slot)
+
+
+def uses_domain(root: Scope, domain: str) -> bool:
+    """Whether the function `root`, or else the model, has a node of this domain."""
+    nodes = nodes_within(root) if root.is_function else root.index.nodes.values()
+    return any(node.domain == domain for node in nodes)
 
 
 def _best_opset(root: Scope, domain: str) -> int:

@@ -1,6 +1,6 @@
 """Transactions, undo and redo: the one stream that every change to a model goes through."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from psygnal import Signal
 
 from onnxlens.core.edit.editor import Editor
-from onnxlens.core.edit.records import Path, StepRecord, describe, path_of
+from onnxlens.core.edit.records import Path, StepRecord, describe, path_of, steps_for
 from onnxlens.core.edit.steps import Step
 from onnxlens.core.errors import EditError
 from onnxlens.core.graph.change import Change
@@ -17,7 +17,7 @@ from onnxlens.core.graph.types import UNKNOWN, ValueType
 
 
 class Locator(NamedTuple):
-    """Where a node or scope was when an edit was made."""
+    """How a script finds a node or a scope: by where it was when the edit was made, or by its name."""
 
     path: Path
     name: str = ""  # of a node, if no other had it
@@ -28,7 +28,7 @@ class Statement(NamedTuple):
 
     template: str
     arguments: tuple[Any, ...]
-    outcome: int | None = None  # of a transform, which may do better in another release: see `outline_digest`
+    outcome: int | None = None  # a digest of a transform's result, which another release may change
 
 
 @dataclass(eq=False, slots=True)
@@ -36,8 +36,11 @@ class Transaction:
     """One undo step."""
 
     label: str
-    steps: list[Step]  # applied last to first, they undo it if it is done and redo it if it is undone
+    steps: list[Step]  # applied last to first, these undo it, or redo it once it is undone
     change: Change
+    began: int  # the log's time
+    is_complete: bool = False  # whether its steps include those that the hooks would add, as a journal's do
+    notes: list[tuple[Hashable, Any]] = field(default_factory=list)  # taken out of the log while it is undone
     script: list[Statement | StepRecord] = field(default_factory=list)  # how a script repeats it
 
 
@@ -52,7 +55,7 @@ class EditHooks:
         """Called before the first step of an undo step."""
 
     def finish(self, transaction: Transaction) -> None:
-        """Called after its last. It may apply further steps, which scripts leave out since they happen again."""
+        """Called after the last step. Scripts leave out the steps that this applies, since a replay calls it too."""
 
 
 class _RehearsedError(Exception):
@@ -62,7 +65,7 @@ class _RehearsedError(Exception):
 class History(Editor):
     stepped = Signal(Change)  # after every step, for caches, which must be right in the middle of a transaction
     committed = Signal(Change)  # after a whole transaction, undo or redo, for views
-    performed = Signal(Transaction, list)  # the same, with the StepRecords that it took and the lock still held
+    performed = Signal(Transaction, list)  # just before `committed`, with the steps' records and the lock still held
     saved = Signal()
 
     def __init__(self, index: ModelIndex) -> None:
@@ -71,7 +74,7 @@ class History(Editor):
         self.undone: list[Transaction] = []
         self.hooks = EditHooks()
         self._open: Transaction | None = None
-        self.on_disk: Transaction | None = None  # the last edit that the file has
+        self.on_disk: Transaction | None = None  # the latest edit that the saved file includes
         self._records: list[StepRecord] = []
         self._scripted = False  # whether a statement stands for the steps that are being applied
 
@@ -103,9 +106,9 @@ class History(Editor):
             outermost = self._open is None
             if outermost:
                 self._records = []
-            current = self._open = self._open or Transaction(str(label), [], Change())
+            current = self._open = self._open or Transaction(str(label), [], Change(), self.log.now)
             mark, recorded, scripted = len(current.steps), len(current.script), self._scripted
-            revision = self.index.revision
+            revision, time = self.index.revision, self.log.now
             try:
                 yield
                 if outermost and current.steps:
@@ -114,12 +117,13 @@ class History(Editor):
             except BaseException:
                 while len(current.steps) > mark:
                     self._run(current.steps.pop(), current.change)
-                self.index.revision = revision  # views hear of no change, so what they show must still count
+                self.index.revision = revision  # views are told of no change, so their revision must stay valid
                 raise
             finally:
                 self._scripted = scripted
                 if len(current.steps) == mark:
                     del current.script[recorded:], self._records[mark:]
+                    self.log.rewind(time)
                 if outermost:
                     self._open = None
             if not (outermost and current.steps):
@@ -138,10 +142,27 @@ class History(Editor):
 
     def script_as(self, template: str, *arguments: Any, outcome: int | None = None) -> None:
         if self._open is not None and not self._scripted:
-            self._open.script.append(Statement(template, tuple(map(self._pinned, arguments)), outcome))
+            self._open.script.append(Statement(template, tuple(map(self._located, arguments)), outcome))
             self._scripted = True
 
-    def _pinned(self, argument: Any) -> Any:
+    @property
+    def is_scripted(self) -> bool:
+        return self._scripted
+
+    def remember(self, subject: Hashable, value: Any = None) -> None:
+        if self._scripted:  # a script that only applies the steps would lack the note, and later edits would differ
+            self.log.add(subject, value)
+
+    def replay(self, label: str, records: Iterable[StepRecord], is_complete: bool = False) -> None:
+        """Apply steps from a script or a journal as one edit."""
+        with self.transaction(label):
+            assert self._open is not None
+            self._open.is_complete |= is_complete
+            for record in records:
+                for step in steps_for(self.index, record):
+                    self.apply(step)
+
+    def _located(self, argument: Any) -> Any:
         if isinstance(argument, GraphNode):
             unique = argument.name and len(self.index.named(argument.name)) == 1
             return Locator(path_of(argument), argument.name if unique else "")
@@ -153,6 +174,7 @@ class History(Editor):
         if not self._open.steps:
             self.hooks.begin()
         record = describe(step)
+        self.log.observe(step)
         self._open.steps.append(self._run(step, self._open.change))
         self._records.append(record)
         if not self._scripted:
@@ -183,6 +205,11 @@ class History(Editor):
                 records.append(describe(step))
                 inverses.append(self._run(step, change))
             transaction.steps = inverses
+            if source is self.done:
+                transaction.notes = self.log.rewind(transaction.began)
+            else:
+                for note in transaction.notes:
+                    self.log.add(*note)
             destination.append(transaction)
             self.performed.emit(transaction, records)
         self.committed.emit(change)

@@ -11,10 +11,12 @@ from onnxlens.core.edit.attributes import is_plain, remove_attribute
 from onnxlens.core.edit.declarations import drop_entries
 from onnxlens.core.edit.editor import Editor
 from onnxlens.core.edit.guards import MissingError, require_alive, require_integer, require_names, require_text
-from onnxlens.core.edit.header import import_domain, set_field
-from onnxlens.core.edit.ordering import keep_sorted
+from onnxlens.core.edit.header import import_domain, import_slot, release_domain, remove_opset, uses_domain
+from onnxlens.core.edit.log import Slot
+from onnxlens.core.edit.ordering import Move, keep_sorted, move_back
+from onnxlens.core.edit.setting import SET_BACK, restore_item, set_field
 from onnxlens.core.edit.steps import InsertNode, RemoveNode, Splice
-from onnxlens.core.edit.values import rename_value, replace_reads
+from onnxlens.core.edit.values import apply_renaming, replace_reads
 from onnxlens.core.errors import EditError
 from onnxlens.core.graph.constants import find_constant
 from onnxlens.core.graph.index import GraphNode, Scope
@@ -85,7 +87,7 @@ def place_node(editor: Editor, scope: Scope, proto: NodeProto) -> GraphNode:
     """Within a transaction: put a new node where the scope stays sorted, and import its domain."""
     readers = (reader for name in texts(proto.output) for reader in scope.consumers.get(name, ()))
     node = insert_node(editor, scope, min(map(scope.position, readers), default=len(scope.nodes)), proto)
-    keep_sorted(editor, node)
+    editor.remember((node, "added"), keep_sorted(editor, node))
     import_domain(editor, scope.root, node.domain)
     return node
 
@@ -166,18 +168,49 @@ def _set_slot(editor: Editor, node: GraphNode, field: str, position: int, value:
     names = node.inputs if field == "input" else node.outputs
     if value == (names[position] if position < len(names) else ""):
         return
-    start, stop = min(position, len(names)), min(position + 1, len(names))
-    items = [""] * (position - start) + [value]
-    schema = schema_of(node)
-    parameters = () if schema is None else schema.inputs if field == "input" else schema.outputs
-    if not value and stop == len(names) and position >= _required(parameters):  # no trailing gaps
-        while start > _required(parameters) and not names[start - 1]:
-            start -= 1
-        items = []
-    editor.apply(Splice(node, field, start, stop, items))
+    old = names[position] if position < len(names) else ""
+    new = [*names, *[""] * (position + 1 - len(names))]
+    new[position] = value
+    length = _length(editor, node, field, new, trims=not value and position == len(names) - 1)
+    editor.remember((node, field, "length"), (_filled(names), len(names)))
+    if length == len(names):
+        editor.apply(Splice(node, field, position, position + 1, [value]))
+    else:
+        start = min(position, len(names), length)
+        editor.apply(Splice(node, field, start, len(names), [*new, *[""] * length][start:length]))
+    time = editor.log.now
+    _take_back(editor, node, field, position)
     if field == "output":
-        _forget(editor, node.scope, names)
-    keep_sorted(editor, node)
+        _drop_declarations(editor, node.scope, names)
+    editor.remember((node, field, position), (editor.log.first_name(node.scope, old), time, keep_sorted(editor, node)))
+
+
+def _filled(names: Sequence[str]) -> int:
+    """The number of inputs or outputs without the gaps at the end."""
+    return next((position + 1 for position in reversed(range(len(names))) if names[position]), 0)
+
+
+def _length(editor: Editor, node: GraphNode, field: str, names: list[str], trims: bool) -> int:
+    """How many of these inputs or outputs to list. Gaps at the end go if they are optional, unless they were there."""
+    filled = _filled(names)
+    earlier = (length for _, (count, length) in reversed(editor.log.notes((node, field, "length"))) if count == filled)
+    schema = schema_of(node)
+    required = _required(() if schema is None else schema.inputs if field == "input" else schema.outputs)
+    return next(earlier, max(filled, min(required, len(names))) if trims else len(names))
+
+
+def _take_back(editor: Editor, node: GraphNode, field: str, position: int) -> None:
+    """If an input or output again has a value that it had, undo what its changes since then brought with them."""
+    value = "".join((node.inputs if field == "input" else node.outputs)[position : position + 1])
+    moves: list[Move] = []
+    for _, (old, time, moved) in reversed(editor.log.notes((node, field, position))):
+        moves[:0] = moved
+        if old == editor.log.first_name(node.scope, value):
+            editor.remember(SET_BACK)
+            move_back(editor, moves)
+            if field == "output":
+                restore_item(editor, Slot(node.scope, "value_info", value), time)
+            return
 
 
 def remove_node(editor: Editor, node: GraphNode, bypass: bool = False) -> None:
@@ -189,8 +222,18 @@ def remove_node(editor: Editor, node: GraphNode, bypass: bool = False) -> None:
         if used and not source:
             raise EditError(f"There is no first input to bypass {node.describe()} with.")
         editor.script_as(f"model.remove_node({{}}{', bypass=True' * bool(bypass)})", node)
+        readers = [reader for name in used for reader in scope.readers(name)]
+        slots = [(each, "input", k) for each in readers for k, name in enumerate(each.inputs) if name in used]
+        if any(name in scope.outputs for name in used) and (producer := scope.producer(source)):
+            slots.append((producer, "output", producer.outputs.index(source)))
         bypass_node(editor, node, dict.fromkeys(used, source))
-        _forget(editor, scope, node.outputs)
+        _drop_declarations(editor, scope, node.outputs)
+        for _, moves in editor.log.notes((node, "added")):  # so the model is as it was before the node came
+            editor.remember(SET_BACK)
+            for slot in slots:
+                _take_back(editor, *slot)
+            move_back(editor, moves)
+        release_domain(editor, scope.root, node.domain)
 
 
 def bypass_node(editor: Editor, node: GraphNode, equals: Mapping[str, str]) -> None:
@@ -206,7 +249,7 @@ def bypass_node(editor: Editor, node: GraphNode, equals: Mapping[str, str]) -> N
             replace_reads(editor, scope, output, source)
         elif can_take_over(node, source, output) and not scope.defines(output):
             drop_entries(editor, scope, "value_info", source)
-            rename_value(editor, scope, source, output)
+            apply_renaming(editor, scope, source, output)
             renamed[equal] = output
         elif node.op_type == "Identity":
             raise EditError(f"This Identity is what lets {quoted(source)} be the output {quoted(output)} too.")
@@ -234,7 +277,7 @@ def _draws(node: GraphNode) -> bool:
     return bool(stored.array().any() if stored else training)
 
 
-def _forget(editor: Editor, scope: Scope, names: Iterable[str]) -> None:
+def _drop_declarations(editor: Editor, scope: Scope, names: Iterable[str]) -> None:
     for name in names:
         if not scope.defines(name):
             drop_entries(editor, scope, "value_info", name)
@@ -245,7 +288,7 @@ def remove_nodes(editor: Editor, nodes: Iterable[GraphNode], bypass: bool = Fals
     chosen = sorted(nodes, key=lambda node: (node.scope.id, -node.order))
     with editor.transaction(f"Delete {chosen[0].op_type if len(chosen) == 1 else f'{len(chosen):,} nodes'}"):
         for node in chosen:
-            if node.alive:  # or it went with the node around it
+            if node.alive:  # a node in a subgraph may have gone with its owner
                 remove_node(editor, node, bypass and any(node.inputs[:1]))
 
 
@@ -260,6 +303,7 @@ def set_node_field(editor: Editor, node: GraphNode, field: str, value: str) -> N
             and value
             and any(each.scope is node.scope and each is not node for each in editor.index.named(value))
             and value != node.name
+            and not editor.log.find(Slot(node, "name"), lambda old: bool(old == value))
         ):
             raise EditError(f"Another node is named {quoted(value)} already.")
         editor.script_as(f"{{}}.{field} = {{}}", node, value)
@@ -269,14 +313,23 @@ def set_node_field(editor: Editor, node: GraphNode, field: str, value: str) -> N
 def change_operator(editor: Editor, node: GraphNode, op_type: str, domain: str = "") -> None:
     """Make a node another operator. Its edges stay, and so do the attributes that the new one has too."""
     with editor.transaction(f"Change {node.op_type} to {op_type}"):
+        earlier = op_type != node.op_type and editor.log.find(Slot(node, "op_type"), lambda old: bool(old == op_type))
+        root, old_domain = node.scope.root, node.domain
         set_node_field(editor, node, "op_type", op_type)
         if canonical_domain(require_text(domain, "A node's domain")) != node.domain:
             set_node_field(editor, node, "domain", domain)
-        import_domain(editor, node.scope.root, node.domain)
+        import_domain(editor, root, node.domain)
         if schema := schema_of(node):
             for name, kind in [(text(each.name), attribute_kind(each)) for each in node.proto.attribute]:
                 if name not in schema.attributes or schema.attributes[name].kind != kind:
                     remove_attribute(editor, node, name)
+        if earlier:  # it is again what it was, so the attributes that it lost come back
+            for name in editor.log.removed_names(node):
+                restore_item(editor, Slot(node, "attribute", name), earlier.time)
+        slot = import_slot(editor, root, old_domain)
+        for first_change in editor.log.versions(Slot(node, "op_type"))[:1]:  # an import that came with a change goes
+            if slot.current() and not editor.log.as_of(slot, first_change.time) and not uses_domain(root, old_domain):
+                remove_opset(editor, old_domain, root)
 
 
 def name_nodes_apart(editor: Editor, scope: Scope) -> None:

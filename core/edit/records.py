@@ -1,4 +1,4 @@
-"""Steps as plain data that names its place by position, for scripts and the recovery journal."""
+"""Steps as plain data, with a path in place of each node or scope, for scripts and the recovery journal."""
 
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -57,7 +57,7 @@ def follow(index: ModelIndex, path: Path) -> Target:
 
 
 def describe(step: Step) -> StepRecord:
-    """A step that is about to be applied."""
+    """The record of a step that is about to be applied."""
     match step:
         case SetField(target, field, value):
             return StepRecord("set", path_of(target), field, items=(value,))

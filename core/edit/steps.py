@@ -29,6 +29,11 @@ ENTRY_LISTS = {
 }
 
 
+def entries_of(scope: Scope, field: str) -> Entries[Any]:
+    entries: Entries[Any] = getattr(scope, ENTRY_LISTS[field])
+    return entries
+
+
 class Step(ABC):
     __slots__ = ()
 
@@ -61,7 +66,7 @@ class SetField(Step):
 class Splice(Step):
     """Replace items `start` to `stop` of a repeated field other than a graph's nodes.
 
-    `scopes` is for the inverse alone: it brings back the very scopes and nodes of the graphs that were taken out.
+    Only an inverse has `scopes`: those of the graphs that were taken out, so that undo brings back the same objects.
     """
 
     target: Target
@@ -70,7 +75,7 @@ class Splice(Step):
     stop: int
     items: Sequence[Any]
     scopes: tuple[Scope, ...] = ()
-    patch: Patch | None = None  # if the one tensor that comes in is the one that goes out, with these changes
+    patch: Patch | None = None  # set if the new tensor is the old one with only these elements changed
 
     def apply(self, change: Change) -> "Splice":
         target, end = self.target, self.start + len(self.items)
@@ -80,8 +85,7 @@ class Splice(Step):
             self._write(container)
             scopes = self._swap_scopes(old, container[self.start : end], change)
             if isinstance(target, Scope) and self.field in ENTRY_LISTS:
-                entries: Entries[Any] = getattr(target, ENTRY_LISTS[self.field])
-                names = entries.splice(self.start, self.stop, container[self.start : end])
+                names = entries_of(target, self.field).splice(self.start, self.stop, container[self.start : end])
                 change.values.update((target, name) for name in names)
                 if names[: len(old)] != names[len(old) :] and self.field != "value_info":
                     change.rewired.add(target)
@@ -180,7 +184,7 @@ def _place(nodes: list[GraphNode], position: int, node: GraphNode) -> None:
     after = nodes[position].order if position < len(nodes) else before + 2
     node.order = (before + after) / 2
     nodes.insert(position, node)
-    if not before < node.order < after:  # the floats between the neighbours are used up
+    if not before < node.order < after:  # no float is left between the neighbours, so renumber them all
         for number, each in enumerate(nodes):
             each.order = float(number)
 

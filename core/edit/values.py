@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 
-from onnx import GraphProto, SparseTensorProto
+from onnx import GraphProto
 
-from onnxlens.core.edit.declarations import entries_of
+from onnxlens.core.edit.declarations import drop_entries
 from onnxlens.core.edit.editor import Editor
 from onnxlens.core.edit.guards import MissingError, require_alive, require_free, require_text
 from onnxlens.core.edit.ordering import keep_sorted
-from onnxlens.core.edit.steps import ENTRY_LISTS, Splice
+from onnxlens.core.edit.steps import ENTRY_LISTS, Splice, entries_of
 from onnxlens.core.errors import EditError
+from onnxlens.core.graph.entries import renamed_entry
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.protos import copy_of
 from onnxlens.core.graph.traversal import scopes_inside
@@ -28,17 +29,22 @@ def rename_value(editor: Editor, scope: Scope, old: str, new: str) -> None:
             return
         require_free(home, new)
         editor.script_as("{}.rename({}, {})", home, old, new)
-        for inner in [inner for inner in scopes_inside(home) if old in inner.value_info and inner.home(old) is home]:
-            rename_entries(editor, inner, "value_info", old, new)
-        replace_reads(editor, home, old, new)
-        for position in reversed(home.value_info.positions(new)):  # left over from a value that is gone
-            editor.apply(Splice(home, "value_info", position, position + 1, []))
-        for field in ENTRY_LISTS:
-            rename_entries(editor, home, field, old, new)
-        _rename_annotations(editor, home, old, new)
-        for node in list(dict.fromkeys(home.producers.get(old, ()))):
-            replace_slots(editor, node, "output", old, new)
-            keep_sorted(editor, node)
+        apply_renaming(editor, home, old, new)
+        editor.log.follow_renaming(home, old, new)
+
+
+def apply_renaming(editor: Editor, home: Scope, old: str, new: str) -> None:
+    """Within a transaction: give a value of this very scope a name that is free."""
+    for inner in [inner for inner in scopes_inside(home) if old in inner.value_info and inner.home(old) is home]:
+        rename_entries(editor, inner, "value_info", old, new)
+    replace_reads(editor, home, old, new)
+    drop_entries(editor, home, "value_info", new)  # left over from a value that is gone
+    for field in ENTRY_LISTS:
+        rename_entries(editor, home, field, old, new)
+    _rename_annotations(editor, home, old, new)
+    for node in list(dict.fromkeys(home.producers.get(old, ()))):
+        replace_slots(editor, node, "output", old, new)
+        keep_sorted(editor, node)
 
 
 def replace_slots(editor: Editor, node: GraphNode, field: str, old: str, new: str) -> None:
@@ -66,11 +72,7 @@ def replace_reads(
 def rename_entries(editor: Editor, scope: Scope, field: str, old: str, new: str) -> None:
     entries = entries_of(scope, field)
     for position in entries.positions(old):
-        entry = copy_of(entries.items[position])
-        if isinstance(entry, str | bytes):
-            entry = new
-        else:
-            (entry.values if isinstance(entry, SparseTensorProto) else entry).name = new
+        entry = renamed_entry(entries.items[position], new)
         editor.apply(Splice(scope, field, position, position + 1, [entry]))
 
 

@@ -1,26 +1,32 @@
 """Edits of initializers and Constants as wholes, and of their elements."""
 
-from typing import Any
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
-from onnx import AttributeProto, TensorProto, ValueInfoProto, helper
+from onnx import AttributeProto, SparseTensorProto, TensorProto, ValueInfoProto, helper
 
 from onnxlens.core.edit.attributes import remove_attribute, set_attribute
-from onnxlens.core.edit.declarations import add_input, append_entry, drop_entries, require_element
+from onnxlens.core.edit.declarations import add_input, drop_entries, require_element
 from onnxlens.core.edit.editor import Editor
 from onnxlens.core.edit.guards import MissingError, require_alive, require_free, require_text
+from onnxlens.core.edit.log import Note, Slot
 from onnxlens.core.edit.nodes import insert_node
-from onnxlens.core.edit.steps import Splice
-from onnxlens.core.errors import EditError
-from onnxlens.core.graph.constants import defaulted_inputs, find_stored
+from onnxlens.core.edit.setting import bring_back, remove_item, restore_item, set_item, write_item
+from onnxlens.core.edit.steps import Patch, Splice
+from onnxlens.core.errors import EditError, LoadError
+from onnxlens.core.graph.constants import attribute_tensor, defaulted_inputs, find_stored, same_elements
 from onnxlens.core.graph.elements import ELEMENTS, Array
 from onnxlens.core.graph.index import Scope
 from onnxlens.core.graph.protos import copy_of
-from onnxlens.core.graph.tensors import Tensor
+from onnxlens.core.graph.tensors import Tensor, TensorStore
+from onnxlens.core.graph.traversal import is_read
 from onnxlens.core.graph.types import type_to_proto
+from onnxlens.core.operators.attributes import attribute_value
 from onnxlens.core.wording import quoted
 
+_LISTED = "listed"  # the subject of the log's note that an input came with its initializer
+_STORING = ("initializer", "sparse_initializer")
 _EARLY_CONSTANTS = (TensorProto.FLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE)  # all that Constant held before opset 9
 
 
@@ -50,21 +56,51 @@ def _store_array(editor: Editor, scope: Scope, name: str, array: Array) -> None:
     with editor.transaction(f"Set {name}"):
         proto = editor.new_tensor(name, array, like=scope.initializers.get(name))
         editor.script_as("{}.initializers[{}] = {}", scope, name, editor.index.store.tensor(proto))
-        put_initializer(editor, scope, proto, name)
+        store, dense, sparse = editor.index.store, *(Slot(scope, field, name) for field in _STORING)
+
+        def is_same(old: TensorProto | SparseTensorProto) -> bool:
+            return same_elements(store.tensor(old), store.tensor(proto))
+
+        if (old := dense.current()) is not None and is_same(old):
+            write_item(editor, dense, old)
+            return
+        was_sparse = editor.log.find(sparse, lambda old: old is not None and is_same(old))
+        if was_sparse:
+            remove_item(editor, dense)
+            time: int | None = was_sparse.time
+            restore_item(editor, sparse, was_sparse.time)
+        else:
+            time = set_item(editor, dense, proto, is_same)
+            drop_entries(editor, scope, "sparse_initializer", name)
+        listed = Slot(scope, "input", name)
+        if time is None:
+            _list_as_input(editor, scope, proto, name)
+            return
+        restore_item(editor, Slot(scope, "value_info", name), time)
+        if editor.log.latest((_LISTED, editor.log.identity(listed))):
+            restore_item(editor, listed, time)
+            if editor.log.as_of(listed, time) is None:
+                remove_item(editor, listed)
 
 
 def put_initializer(editor: Editor, scope: Scope, proto: TensorProto, name: str) -> None:
     """Within a transaction: store a tensor under the name that it has."""
     drop_entries(editor, scope, "sparse_initializer", name)
-    position = next(iter(scope.initializers.positions(name)), len(scope.initializers))
-    editor.apply(Splice(scope, "initializer", position, position + (name in scope.initializers), [proto]))
-    if 0 < editor.index.proto.ir_version < 4 and name not in scope.inputs:  # which lists every initializer as an input
-        declared = type_to_proto(editor.index.store.tensor(proto).type)
-        append_entry(editor, scope, "input", ValueInfoProto(name=name, type=declared))
+    write_item(editor, Slot(scope, "initializer", name), proto)
+    _list_as_input(editor, scope, proto, name)
+
+
+def _list_as_input(editor: Editor, scope: Scope, proto: TensorProto, name: str) -> None:
+    """Before IR version 4, every initializer is an input too."""
+    if 0 < editor.index.proto.ir_version < 4 and name not in scope.inputs:
+        slot = Slot(scope, "input", name)
+        entry = ValueInfoProto(name=name, type=type_to_proto(editor.index.store.tensor(proto).type))
+        write_item(editor, slot, entry)
+        editor.remember((_LISTED, editor.log.identity(slot)), True)
 
 
 def takes_initializers(scope: Scope) -> bool:
-    """Before IR version 4 an initializer is an input too, and a subgraph's inputs are fixed by its operator."""
+    """Functions have none. Nor have subgraphs before IR version 4, where each would have to be an input too."""
     return not scope.is_function and not (scope.owner and scope.index.proto.ir_version < 4)
 
 
@@ -92,14 +128,17 @@ def put_constant(editor: Editor, scope: Scope, name: str, data: Array | TensorPr
 
 
 def remove_initializer(editor: Editor, scope: Scope, name: str) -> None:
-    """A graph input of the same name stays, without its default."""
+    """A graph input of the same name stays, without its default, unless it came with the initializer and is unread."""
     with editor.transaction(f"Remove {name}"):
         require_alive(scope)
         if not scope.has_initializer(name):
             raise MissingError(f"There is no initializer {quoted(str(name))}.")
         editor.script_as("del {}.initializers[{}]", scope, name)
-        for field in ("initializer", "sparse_initializer", "value_info"):
-            drop_entries(editor, scope, field, name)
+        for field in (*_STORING, "value_info"):
+            remove_item(editor, Slot(scope, field, name))
+        slot = Slot(scope, "input", name)
+        if editor.log.latest((_LISTED, editor.log.identity(slot))) and not is_read(scope, name):
+            remove_item(editor, slot)
 
 
 def require_constant(scope: Scope, name: str) -> tuple[Scope, Tensor]:
@@ -123,9 +162,20 @@ def set_constant(editor: Editor, scope: Scope, name: str, value: ArrayLike) -> N
         if producer is None:
             set_initializer(editor, home, name, value)
             return
-        if (held := producer.proto.attribute[0].name) != "value":
+        store, array = editor.index.store, as_array(value, name)
+        field, content = "value", array
+        for other in editor.log.removed_names(producer):  # such as value_ints, if that held these very numbers
+            slot, new = Slot(producer, "attribute", other), store.tensor(store.encode(name, array))
+            if earlier := editor.log.find(slot, partial(_stands_for, store, new)):
+                field, content = other, attribute_value(earlier.value, store)
+        if (held := producer.proto.attribute[0].name) != field:
             remove_attribute(editor, producer, held)
-        set_attribute(editor, producer, "value", as_array(value, name))
+        set_attribute(editor, producer, field, content)
+
+
+def _stands_for(store: TensorStore, tensor: Tensor, attribute: AttributeProto | None) -> bool:
+    held = None if attribute is None else attribute_tensor(attribute, store)
+    return held is not None and same_elements(held, tensor)
 
 
 def set_elements(editor: Editor, scope: Scope, name: str, positions: Array, values: Array) -> None:
@@ -141,17 +191,39 @@ def set_elements(editor: Editor, scope: Scope, name: str, positions: Array, valu
         if not positions.size:
             return
         editor.script_as("{}.set_elements({}, {:index}, {:cells})", home, name, (patch[0], tensor.shape), patch[1])
-        producer = home.producer(name)
-        if producer is None:
-            position = home.initializers.positions(name)[0]
-            editor.apply(Splice(home, "initializer", position, position + 1, [patched], patch=patch))
-        elif producer.proto.attribute[0].HasField("t"):
-            attribute: AttributeProto = copy_of(producer.proto.attribute[0])
-            attribute.t.CopyFrom(patched)
-            editor.apply(Splice(producer, "attribute", 0, 1, [attribute], patch=patch))
+        store, producer = editor.index.store, home.producer(name)
+        if producer and not producer.proto.attribute[0].HasField("t"):
+            set_attribute(editor, producer, producer.proto.attribute[0].name, store.tensor(patched).array().tolist())
+            return
+        slot = Slot(producer, "attribute", "value") if producer else Slot(home, "initializer", name)
+        item, position = slot.current(), slot.positions()[0]
+        first = next((note for note in editor.log.versions(slot) if note.value is not None), Note(editor.log.now, item))
+        stored = store.tensor(first.value.t if producer else first.value)
+        if equal := _unpatched(stored, tensor, store.tensor(patched), patch):
+            bring_back(editor, slot, first if equal is stored else Note(editor.log.now, item), item)
+        elif producer:
+            item = copy_of(item)
+            item.t.CopyFrom(patched)
+            editor.apply(Splice(producer, "attribute", position, position + 1, [item], patch=patch))
         else:
-            listed: Any = editor.index.store.tensor(patched).array().tolist()
-            set_attribute(editor, producer, producer.proto.attribute[0].name, listed)
+            editor.apply(Splice(home, "initializer", position, position + 1, [patched], patch=patch))
+
+
+def _unpatched(first: Tensor, current: Tensor, patched: Tensor, patch: Patch) -> Tensor | None:
+    """The tensor as it was first or is now, if the patched one equals that. Most edits are told apart by one cell."""
+    position, value = int(patch[0][-1]), patch[1][-1:]
+
+    def has_cell(tensor: Tensor) -> bool:
+        cell = tensor.elements(position, position + 1)
+        return bool(cell == value) if value.dtype == object else cell.tobytes() == value.tobytes()
+
+    try:
+        if first.type != current.type or not has_cell(first):
+            return None
+        found = current if patch[0].size == 1 and has_cell(current) else first
+    except LoadError:
+        return None
+    return found if found is current or same_elements(first, patched) else None
 
 
 def initializer_to_input(editor: Editor, scope: Scope, name: str) -> None:

@@ -2,6 +2,7 @@
 
 from onnx import AttributeProto, TensorProto, helper
 
+from onnxlens.core.errors import LoadError
 from onnxlens.core.graph.elements import element_name
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.tensors import Tensor, TensorStore
@@ -82,3 +83,19 @@ def find_weight(scope: Scope, name: str) -> Tensor | None:
         return None
     least = 0 if home.has_initializer(name) else 1 if "float" in element_name(tensor.element) else 64
     return tensor if tensor.size > least else None
+
+
+def same_elements(a: Tensor, b: Tensor) -> bool:
+    """Whether both are readable and hold the same bits, however they store them. It stops at the first difference."""
+    if a.type != b.type or a.fault() or b.fault():
+        return False
+    start, step = 0, 1024
+    try:
+        while start < a.size:
+            x, y = (each.elements(start, start + step) for each in (a, b))
+            if x.tolist() != y.tolist() if x.dtype == object else x.tobytes() != y.tobytes():
+                return False
+            start, step = start + step, min(8 * step, 2**20)
+    except LoadError:
+        return False
+    return True

@@ -1,7 +1,7 @@
 """Lookup by name in one of a graph's lists: inputs, outputs, initializers or value_info."""
 
 from collections.abc import Iterable, Iterator
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from onnx import SparseTensorProto, TensorProto, ValueInfoProto
 
@@ -15,6 +15,18 @@ def entry_name(entry: ValueInfoProto | TensorProto | SparseTensorProto | str | b
     if isinstance(entry, str | bytes):
         return text(entry)
     return text(entry.values.name if isinstance(entry, SparseTensorProto) else entry.name)
+
+
+def renamed_entry(entry: Any, name: str) -> Any:
+    """The entry itself if it has this name, and otherwise a copy that has."""
+    if entry_name(entry) == name:
+        return entry
+    if isinstance(entry, str | bytes):
+        return name
+    copy = type(entry)()
+    copy.CopyFrom(entry)
+    (copy.values if isinstance(copy, SparseTensorProto) else copy).name = name
+    return copy
 
 
 class Entries(Generic[Entry]):

@@ -12,19 +12,19 @@ from onnxlens.core.graph.tensor_fields import tensors_in
 from onnxlens.core.graph.tensors import RAW_DATA, TensorStore
 
 
-def lend(proto: ModelProto, lender: TensorStore, borrower: TensorStore) -> None:
+def share_tensors(proto: ModelProto, source: TensorStore, destination: TensorStore) -> None:
     """Make the tensors of a proto from one store readable in another, without reading them."""
     for tensor in tensors_in(proto):
-        blob = lender.blob(tensor)
+        blob = source.blob(tensor)
         if blob is not None and not isinstance(blob, AbsentBlob):
-            stored = lender.stored(tensor.raw_data)
-            tensor.raw_data = borrower.add(blob, stored if stored and stored[0] != RAW_DATA else None)
+            stored = source.stored(tensor.raw_data)
+            tensor.raw_data = destination.add(blob, stored if stored and stored[0] != RAW_DATA else None)
 
 
 def model_from(proto: ModelProto, store: TensorStore, folder: Path | None) -> Model:
     """An independent model, with an empty history, from a proto whose large tensors are in `store`."""
     file = ModelFile(proto, folder)
-    lend(file.index.proto, store, file.index.store)
+    share_tensors(file.index.proto, store, file.index.store)
     file.begin_here()
     return Model(Document(file))
 

@@ -6,8 +6,9 @@ from dataclasses import replace
 from onnx import ValueInfoProto
 
 from onnxlens.core.document.model import Model
-from onnxlens.core.edit.declarations import DECLARING, declare, entries_of
+from onnxlens.core.edit.declarations import DECLARING, declare
 from onnxlens.core.edit.guards import require_integer
+from onnxlens.core.edit.steps import entries_of
 from onnxlens.core.graph.index import Scope
 from onnxlens.core.graph.traversal import fed_inputs, nodes_within
 from onnxlens.core.graph.types import UNKNOWN, Dim, ValueType, type_from_proto

@@ -44,7 +44,7 @@ class DraftStore(TensorStore):
 
 
 class Draft(Editor):
-    """An editor that keeps no way back. It never hands out a name twice, nor one that any graph had.
+    """An editor without undo. A new name differs from every name that any of the model's graphs has had.
 
     Facts are those of the last `infer`. They stay true through changes that keep what each named value holds.
     """
@@ -56,11 +56,11 @@ class Draft(Editor):
         self.checker = Checker(self.index)
         self.changes: Counter[str] = Counter()
         self.notes: list[str] = []
-        self.twins: dict[GraphNode, GraphNode] = {}  # from the nodes of the open model
+        self.twins: dict[GraphNode, GraphNode] = {}  # for each node of the open model, its copy here
         self._unchecked = Change()
-        self.look_around()
+        self.rescan()
 
-    def look_around(self) -> None:
+    def rescan(self) -> None:
         """Note which names are taken, and where large new constants belong."""
         self._is_external = _is_mostly_external(self.index)
         scopes = self.index.scopes.values()
@@ -111,11 +111,11 @@ class Draft(Editor):
         return [finding for finding in self.checker.findings() if finding.severity == "error"]
 
     def type_of(self, scope: Scope, name: str) -> ValueType:
-        """In a function's body, what its present calls have in common."""
+        """In a function's body, this is what its present calls have in common."""
         return self.checker.known_type(scope, name) if name else UNKNOWN
 
     def fact(self, scope: Scope, name: str) -> Fact:
-        """What a rewrite may rely on: nothing that follows an error, nor what holds only for a function's callers."""
+        """What a rewrite may rely on. It leaves out what follows an error, or depends on a function's callers."""
         home = scope.home(name) if name else None
         if home is None:
             return NOTHING
@@ -125,7 +125,7 @@ class Draft(Editor):
             return Fact(tensor.type) if tensor else NOTHING
         if found.doubtful:
             return NOTHING
-        completed = self.checker.known_type(home, name)  # by its declaration, which is all there is of an input
+        completed = self.checker.known_type(home, name)  # this adds the declared type, which is all that an input has
         return found if completed == found.type else Fact(completed, found.items)
 
     def attribute(self, node: GraphNode, name: str, default: Any = None) -> Any:

@@ -176,7 +176,7 @@ class _Part:
             graph.input.extend(self._declaration(name, is_input=True) for name in unlisted)
         graph.output.extend(self._declaration(name, is_input=False) for name in self.outputs)
         self._drop_given_outputs(graph)
-        _rename_namesakes(graph, {*self.inputs, *self.outputs}.difference(main.inputs, main.outputs))
+        _rename_clashes(graph, {*self.inputs, *self.outputs}.difference(main.inputs, main.outputs))
         inner = {name for node in self.nodes for name in node.outputs}.union(self._weights)
         inner.difference_update(self.inputs, self.outputs)
         graph.value_info.extend(
@@ -208,8 +208,8 @@ class _Part:
         return ValueInfoProto(name=name, type=None if known.kind == "unknown" else type_to_proto(known))
 
 
-def _rename_namesakes(graph: GraphProto, names: set[str]) -> None:
-    """A subgraph may use a name that its graph defines only later. An input or output is in its sight all along."""
+def _rename_clashes(graph: GraphProto, names: set[str]) -> None:
+    """A subgraph may reuse a name that its graph defines later. Once that is an input or output, the two clash."""
     bodies = [(body, names.intersection(defined_in(body))) for node in graph.node for body in graphs_in(node)]
     if any(clashing for _, clashing in bodies):
         taken = Names([*defined_in(graph), *names])
@@ -218,6 +218,6 @@ def _rename_namesakes(graph: GraphProto, names: set[str]) -> None:
 
 
 def _open_type(example: Any) -> ValueType:
-    """One example tells a rank, and not which of the sizes are fixed."""
+    """The type and rank of an example. One example cannot tell which of the sizes are fixed."""
     found = type_of_value(example)
     return ValueType(found.kind, found.element, found.shape and (None,) * len(found.shape), found.inner)

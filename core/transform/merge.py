@@ -16,7 +16,7 @@ from onnxlens.core.graph.traversal import fed_inputs, nodes_in
 from onnxlens.core.graph.types import Dim, types_differ
 from onnxlens.core.inputs.request import value_names
 from onnxlens.core.progress import Progress
-from onnxlens.core.transform.copying import lend, model_from
+from onnxlens.core.transform.copying import model_from, share_tensors
 from onnxlens.core.transform.dimensions import declarations, dimension_names, dims_of, with_dims
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.opset import move_to_opset, raise_ir_version
@@ -41,7 +41,7 @@ def merge(first: Model, second: Model, connect: Links | None = None, *, progress
         if fault := tail.store.tensor(tensor).fault():  # its reference would be read in the first model's folder
             raise TransformError(f"The second model cannot be merged. {fault[1]}")
     proto, other = copy_of(head.index.proto), copy_of(tail.index.proto)
-    lend(other, tail.store, head.store)
+    share_tensors(other, tail.store, head.store)
     _join_functions(proto, other)
     _join_graphs(proto.graph, other.graph, head, tail, links)
     domains, keys = (
@@ -102,11 +102,11 @@ def _align_versions(head: Draft, tail: Draft) -> None:
     newest = max(draft.index.proto.ir_version for draft in (head, tail))
     for draft in (head, tail):
         raise_ir_version(draft, newest)
-        draft.look_around()
+        draft.rescan()
 
 
 def _align_dimensions(head: Draft, tail: Draft, links: dict[str, str]) -> None:
-    """The second's dimensions take the sizes that are fed to them. Its others stay apart from the first's."""
+    """Dimensions of the second model take the sizes that are fed to them. The rest are renamed if they clash."""
     source, sink = head.index.main, tail.index.main
     head.infer()
     ours = dimension_names(source, [*source.inputs, *source.outputs])
@@ -140,21 +140,21 @@ def _join_functions(proto: ModelProto, other: ModelProto) -> None:
 
 
 def _join_graphs(graph: GraphProto, other: GraphProto, head: Draft, tail: Draft, links: dict[str, str]) -> None:
-    """On a clash an input or output keeps its name before an inner value does, and otherwise the first model's."""
+    """If two names clash, that of an input or output is kept, and otherwise that of the first model."""
     source, sink = head.index.main, tail.index.main
     for entries, gone in ((graph.output, set(links.values())), (other.input, set(links))):
         for position in reversed([k for k, entry in enumerate(entries) if text(entry.name) in gone]):
             if entries is not other.input and text(entries[position].name) not in source.inputs:
                 graph.value_info.append(entries[position])
             del entries[position]
-    faces = [{text(entry.name) for entry in (*each.input, *each.output)} for each in (graph, other)]
+    interfaces = [{text(entry.name) for entry in (*each.input, *each.output)} for each in (graph, other)]
     names, ours, theirs = Names(head.value_names.taken | tail.value_names.taken), dict[str, str](), dict[str, str]()
     for name in sorted(head.value_names.taken & tail.value_names.taken - set(links)):
-        (ours if name in faces[1] - faces[0] else theirs)[name] = names.fresh(name)
+        (ours if name in interfaces[1] - interfaces[0] else theirs)[name] = names.fresh(name)
     theirs |= {name: ours.get(value, value) for name, value in links.items()}
     rename_in(graph, ours)
     rename_in(other, theirs)
-    _keep_passed_outputs(other, sink, links, names, faces[0] | set(theirs.values()) | head.value_names.taken)
+    _keep_passed_outputs(other, sink, links, names, interfaces[0] | set(theirs.values()) | head.value_names.taken)
     node_names = Names(head.node_names.taken | tail.node_names.taken)
     for node in nodes_in(other.node):
         if node.name and text(node.name) in head.node_names.taken:

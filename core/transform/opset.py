@@ -7,7 +7,8 @@ from onnxlens.core.document.model import Model
 from onnxlens.core.edit.dead_code import drop_stale_entries
 from onnxlens.core.edit.declarations import drop_entries
 from onnxlens.core.edit.guards import require_integer, require_text
-from onnxlens.core.edit.header import set_field, set_opset
+from onnxlens.core.edit.header import set_opset
+from onnxlens.core.edit.setting import set_field
 from onnxlens.core.graph.elements import element_name
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.protos import FIRST_IR_OF_ELEMENT, lowest_ir_version

@@ -103,7 +103,7 @@ class Proposal:
             draft.changes["Graphs sorted"] += 1
         for position, recipe in enumerate(self._recipes):
             if position:
-                draft.look_around()  # as a script that takes them one by one would find them
+                draft.rescan()  # as a script that takes them one by one would find them
             draft.infer()
             try:
                 recipe.work(draft)

@@ -8,10 +8,10 @@ from onnx import TensorProto, ValueInfoProto, helper
 
 from onnxlens.core.edit.attributes import set_attribute
 from onnxlens.core.edit.dead_code import drop_stale_entries
-from onnxlens.core.edit.declarations import DECLARING, declare, entries_of
+from onnxlens.core.edit.declarations import DECLARING, declare
 from onnxlens.core.edit.header import import_domain
 from onnxlens.core.edit.nodes import insert_node, make_node, set_node_inputs
-from onnxlens.core.edit.steps import RemoveNode, Splice
+from onnxlens.core.edit.steps import RemoveNode, Splice, entries_of
 from onnxlens.core.edit.values import replace_reads, replace_slots
 from onnxlens.core.edit.weights import put_constant, put_initializer
 from onnxlens.core.graph.constants import find_constant, find_stored

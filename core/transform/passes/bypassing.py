@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from onnxlens.core.edit.dead_code import remove_unread_constants
-from onnxlens.core.edit.header import set_field
 from onnxlens.core.edit.nodes import bypass_node, can_take_over, set_node_inputs
+from onnxlens.core.edit.setting import set_field
 from onnxlens.core.edit.steps import Splice
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.traversal import is_read

@@ -11,7 +11,7 @@ from onnxlens.core.graph.protos import copy_of
 from onnxlens.core.graph.tensors import TensorStore
 from onnxlens.core.graph.traversal import all_scopes
 from onnxlens.core.scene.blocks import is_inlined
-from onnxlens.core.transform.copying import lend
+from onnxlens.core.transform.copying import share_tensors
 
 
 class Union:
@@ -21,7 +21,7 @@ class Union:
         self._pairs, self._store = pairs, TensorStore()
         proto = ModelProto()
         proto.CopyFrom(pairs.new.proto)
-        lend(proto, pairs.new.store, self._store)
+        share_tensors(proto, pairs.new.store, self._store)
         draft = ModelIndex(proto, self._store)
         self._drafts = dict(zip(all_scopes(pairs.new), all_scopes(draft), strict=True))
         self._names: dict[ValueKey, str] = {}  # for values of the first model that the second lacks
@@ -32,7 +32,7 @@ class Union:
         }
         removed = {new: self._add_removed(old, new) for old, new in pairs.scopes.items()}
         self.file = ModelFile(proto)
-        lend(self.file.index.proto, self._store, self.file.index.store)
+        share_tensors(self.file.index.proto, self._store, self.file.index.store)
         self.scopes: dict[Scope, Scope] = {}  # from either model's to ours
         self.nodes: dict[GraphNode, GraphNode] = {}
         self.new_scopes: dict[Scope, Scope] = {}
@@ -66,7 +66,7 @@ class Union:
             if (tensor := home.initializers.get(name)) is not None and isinstance(graph, GraphProto):
                 graph.initializer.append(copy_of(tensor))
                 graph.initializer[-1].name = fresh
-                lend(graph.initializer[-1], home.index.store, self._store)  # type: ignore[arg-type]
+                share_tensors(graph.initializer[-1], home.index.store, self._store)  # type: ignore[arg-type]
             elif name in home.inputs:
                 _declare(graph, "input", fresh)
         return self._names[home, name]
@@ -79,7 +79,7 @@ class Union:
         for node in shown:
             proto = draft.proto.node.add()
             proto.CopyFrom(node.proto)
-            lend(proto, old.index.store, self._store)  # type: ignore[arg-type]
+            share_tensors(proto, old.index.store, self._store)  # type: ignore[arg-type]
             proto.input[:] = [self._name(old, name) for name in node.reads]
             proto.output[:] = [self._name(old, name) for name in node.outputs]
         for before in old.nodes:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from onnx import TensorProto, ValueInfoProto
 
 from onnxlens.core.edit import declarations
+from onnxlens.core.edit.steps import entries_of
 from onnxlens.core.edit.weights import initializer_to_input
 from onnxlens.core.errors import Error
 from onnxlens.core.graph.constants import find_stored
@@ -109,7 +110,7 @@ def _places(bench: "Workbench", value: ValueRef) -> list[Field]:
 def _description(bench: "Workbench", value: ValueRef) -> Section:
     (scope, name), assign = value, partial(declarations.set_value_doc, bench.document.history, *value)
     place = declarations.documenting_field(scope, name)
-    doc = getattr(declarations.entries_of(scope, place).get(name), "doc_string", "") if place else ""
+    doc = getattr(entries_of(scope, place).get(name), "doc_string", "") if place else ""
     return Section("Description", [fields.editable("description", "", doc, assign)] * scope.defines(name), not doc)
 
 

@@ -69,3 +69,10 @@ def test_positions_after_a_transform_are_not_applied_to_another_graph():
     assert again.to_bytes() == model.to_bytes()
     with pytest.raises(onnxlens.EditError, match="another graph"):
         script["apply"](editing.model(text.replace("Identity", "Exp")))
+
+
+@pytest.mark.parametrize(("array", "cell"), [(np.ones(3, "f"), np.nan), (np.array(["a", "b"], object), "c")])
+def test_one_cell_that_has_no_literal(array, cell):
+    model = editing.model("g (float[2] x) => (float[2] y) { y = Relu(x) }")
+    model.initializers["w"] = array
+    editing.check_edit(onnxlens.load(editing.data(model)), lambda model: model.set_elements("w", 1, cell))

@@ -103,6 +103,36 @@ def test_bypassing_between_an_input_and_an_output_leaves_an_identity():
     assert [(node.op_type, node.inputs, node.outputs) for node in model.nodes] == [("Identity", ("x",), ("y",))]
 
 
+@pytest.mark.parametrize(
+    ("source", "left"),
+    [
+        ("RandomUniformLike(x)", ["RandomUniformLike", "Identity"]),
+        ("Dropout(x, ratio, yes)", ["Dropout", "Identity"]),
+        ("Dropout(x, ratio, no)", ["Dropout"]),
+    ],
+)
+def test_bypassing_the_last_node_keeps_the_draws_of_a_random_one(source, left):
+    constants = "<float ratio = {0.5}, bool yes = {1}, bool no = {0}>"
+    model = editing.model(f"g (float[64] x) => (float[64] y) {constants} {{ r = {source} [last] y = Abs(r) }}")
+    inputs = {"x": np.ones(64, np.float32)}
+    before = onnxlens.run(model, inputs)["y"]
+    check_edit(model, lambda model: model.remove_node("last", bypass=True))
+    assert [node.op_type for node in model.nodes] == left
+    np.testing.assert_array_equal(onnxlens.run(model, inputs)["y"], before)
+
+
+def test_the_helpers_of_passes_work_on_an_open_model_too(network):
+    def edit(model):
+        editor, relu = history(model), model.node("relu")._node
+        with model.edit("Scale and clip"):
+            operands.set_input(editor, relu, 0, operands.insert_before(editor, relu, "Mul", "v", np.array(2, "f")))
+            operands.insert_after(editor, relu, "Tanh")
+
+    check_edit(network, edit)
+    assert [node.name for node in network.nodes[3:]] == ["relu_Mul", "relu", "relu_Tanh"]
+    assert_valid(network)
+
+
 def test_adding_and_connecting_keeps_the_nodes_sorted(network):
     def edit(model):
         with model.edit("Insert two"):
