@@ -44,6 +44,14 @@ def widened(compute: Compute) -> Compute:
     return compute_widened
 
 
+def total(x: Array, axes: tuple[int, ...]) -> Array:
+    """The sum, with the axes kept."""
+    if axes == (x.ndim - 1,) and x.size > 4096 and x.shape[-1] <= 1024 and x.dtype.kind == "f":
+        return np.asarray(np.einsum("...i->...", x))[..., None]  # faster; only long rows need the care of pairwise sums
+    result: Array = np.add.reduce(x, axes, x.dtype, keepdims=True)
+    return result
+
+
 def along(axis: int, index: Any) -> tuple[Any, ...]:
     """The subscript that applies `index` to one axis."""
     return (*[slice(None)] * axis, index)

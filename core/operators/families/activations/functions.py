@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from onnxlens.core.graph.elements import Array
-from onnxlens.core.operators.families.reductions.kernels import total
+from onnxlens.core.operators.families.kernel_helpers import total
 
 # erf(x) is tanh(x * P(x²)) to within 1e-7 of its value, by a minimax fit. P only rises beyond the fitted range.
 _ERF = (1.41893203e-07, -5.66901923e-06, 8.76398164e-05, -0.000619789442, -0.000191827066, 0.102769055, 1.12837927)

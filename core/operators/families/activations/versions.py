@@ -1,6 +1,6 @@
 """How these operators move between opsets."""
 
-from onnxlens.core.operators.families.arithmetic.versions import pad_axes_after
+from onnxlens.core.operators.families.version_helpers import pad_axes_after
 from onnxlens.core.operators.opset_rewriter import OpsetRewriter, count_axes_from_front, downgrade, upgrade
 
 _SOFTMAXES = "Softmax LogSoftmax Hardmax"

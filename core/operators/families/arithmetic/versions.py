@@ -1,5 +1,6 @@
 """How these operators move between opsets."""
 
+from onnxlens.core.operators.families.version_helpers import pad_axes_after
 from onnxlens.core.operators.opset_rewriter import (
     BlockedError,
     OpsetRewriter,
@@ -15,12 +16,6 @@ def align_operand(node: OpsetRewriter) -> None:
     axis = node.pop("axis")
     if node.pop("broadcast") and axis is not None:
         pad_axes_after(node, axis)
-
-
-def pad_axes_after(node: OpsetRewriter, axis: int) -> None:
-    rank = node.rank(1)
-    if (missing := node.rank() - axis - rank) > 0:
-        node.feed(1, node.before("Unsqueeze", node.input(1), axes=list(range(rank, rank + missing))))
 
 
 @downgrade("Max Min Sum Mean", at=8)

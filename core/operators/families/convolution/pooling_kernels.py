@@ -8,8 +8,8 @@ import numpy as np
 
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.operators.families.convolution.windows import Window, WindowAttributes
-from onnxlens.core.operators.families.kernel_helpers import along, from_the_front, widened
-from onnxlens.core.operators.families.reductions.kernels import maximum, mean, total
+from onnxlens.core.operators.families.kernel_helpers import along, from_the_front, total, widened
+from onnxlens.core.operators.families.reductions.kernels import maximum, mean
 from onnxlens.core.operators.kernel import Compute, KernelNode, builtin
 from onnxlens.core.operators.memory import require_room
 

@@ -7,17 +7,10 @@ from onnxlens.core.graph.types import Dim, Shape, shape_text
 from onnxlens.core.operators.facts import Fact, as_dim, tensor
 from onnxlens.core.operators.families.activations.shapes import fused_activation
 from onnxlens.core.operators.families.convolution.windows import WindowAttributes
+from onnxlens.core.operators.families.shape_helpers import spatial_shape
 from onnxlens.core.operators.node_view import ConflictError, NodeView
 from onnxlens.core.operators.record import MICROSOFT
 from onnxlens.core.operators.shape_context import ShapeContext, shape_rule
-
-
-def spatial_shape(node: ShapeContext, rank: int | None = None) -> Shape:
-    """Of the first input. `rank` stands in for one that is not known."""
-    shape = node.shape(0) if node.known_shape(0) is not None else node.shape(0, rank)
-    if len(shape) < 3:
-        raise ConflictError(f"its input {node.label(0)} needs a batch axis, a channel axis and at least one more.")
-    return shape
 
 
 def windows(node: ShapeContext, sizes: Sequence[Dim], kernel: Sequence[Dim]) -> list[Dim]:

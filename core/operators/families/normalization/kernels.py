@@ -7,9 +7,9 @@ import numpy as np
 
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.operators.families.convolution.pooling_kernels import spatial_axes
-from onnxlens.core.operators.families.kernel_helpers import FLOAT32, rows_at, wide, widened
+from onnxlens.core.operators.families.kernel_helpers import FLOAT32, rows_at, total, wide, widened
 from onnxlens.core.operators.families.normalization.shapes import is_spatial
-from onnxlens.core.operators.families.reductions.kernels import Axes, mean, total
+from onnxlens.core.operators.families.reductions.kernels import Axes, mean
 from onnxlens.core.operators.kernel import Compute, KernelNode, builtin
 from onnxlens.core.operators.record import MICROSOFT
 from onnxlens.core.operators.shape_context import axes_in, axis_in

@@ -5,7 +5,7 @@ from onnx import TensorProto
 from onnxlens.core.graph import dims
 from onnxlens.core.operators.facts import Fact, tensor
 from onnxlens.core.operators.families.activations.shapes import along_axis
-from onnxlens.core.operators.families.convolution.shapes import spatial_shape
+from onnxlens.core.operators.families.shape_helpers import spatial_shape
 from onnxlens.core.operators.node_view import ConflictError, NodeView
 from onnxlens.core.operators.record import MICROSOFT
 from onnxlens.core.operators.shape_context import ShapeContext, axes_in, same_shape, shape_rule

@@ -6,9 +6,10 @@ from onnx import TensorProto
 
 from onnxlens.core.graph import dims
 from onnxlens.core.operators.facts import Fact, tensor
-from onnxlens.core.operators.families.convolution.shapes import conv, spatial_shape, windows
+from onnxlens.core.operators.families.convolution.shapes import conv, windows
 from onnxlens.core.operators.families.matrices.shapes import gemm, matmul
 from onnxlens.core.operators.families.reshaping.shapes import concat
+from onnxlens.core.operators.families.shape_helpers import spatial_shape
 from onnxlens.core.operators.record import MICROSOFT
 from onnxlens.core.operators.shape_context import ShapeContext, same_shape, shape_rule
 

@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 
 from onnxlens.core.graph.elements import Array
-from onnxlens.core.operators.families.kernel_helpers import along, scalar, vector, wide, widened, with_attribute_inputs
+from onnxlens.core.operators.families.kernel_helpers import (
+    along,
+    scalar,
+    total,
+    vector,
+    wide,
+    widened,
+    with_attribute_inputs,
+)
 from onnxlens.core.operators.kernel import Compute, KernelNode, builtin
 from onnxlens.core.operators.shape_context import axis_in
 
 Axes = tuple[int, ...]
-
-
-def total(x: Array, axes: Axes) -> Array:
-    """The sum, with the axes kept."""
-    if axes == (x.ndim - 1,) and x.size > 4096 and x.shape[-1] <= 1024 and x.dtype.kind == "f":
-        return np.asarray(np.einsum("...i->...", x))[..., None]  # faster; only long rows need the care of pairwise sums
-    result: Array = np.add.reduce(x, axes, x.dtype, keepdims=True)
-    return result
 
 
 def mean(x: Array, axes: Axes) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from onnxlens.core.graph import dims
 from onnxlens.core.graph.types import Dim, static_sizes
 from onnxlens.core.operators.facts import Fact, Item, as_dim, tensor
-from onnxlens.core.operators.families.convolution.shapes import spatial_shape
+from onnxlens.core.operators.families.shape_helpers import spatial_shape
 from onnxlens.core.operators.node_view import ConflictError, NodeView, UndecidedError
 from onnxlens.core.operators.shape_context import ShapeContext, axes_in, shape_rule
 from onnxlens.core.wording import count
