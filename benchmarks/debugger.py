@@ -14,6 +14,8 @@ import time
 import zlib
 from pathlib import Path
 
+from onnxlens.core.workbench.features.running.runner import Runner
+
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
@@ -59,15 +61,15 @@ def window(scratch):
     for name, layer in (("decoder-2", 1), ("decoder-126", 63)):
         desktop = desktops[name] = Desktop().open(named.model_path(name, scratch))
         desktop.canvas.painted.connect(
-            lambda each=desktop: painted.add(getattr(each.bench.runner.state, "position", 0))
+            lambda each=desktop: painted.add(getattr(Runner.of(each.bench).state, "position", 0))
         )
         desktop.keys("F10")
-        nodes = desktop.bench.runner.state.places[0].frame.steps.nodes
-        desktop.bench.runner.seek(next(k for k, node in enumerate(nodes) if f"layers.{layer}/" in node.name))
+        nodes = Runner.of(desktop.bench).state.places[0].frame.steps.nodes
+        Runner.of(desktop.bench).seek(next(k for k, node in enumerate(nodes) if f"layers.{layer}/" in node.name))
         desktop.settle()
 
     def step(desktop):
-        position = desktop.bench.runner.state.position
+        position = Runner.of(desktop.bench).state.position
         painted.clear()
         desktop.window.commands["step"].trigger()
         while desktop.bench.jobs.active or desktop.tab._topics:

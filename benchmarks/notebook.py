@@ -82,7 +82,7 @@ def panning(lab, _, scratch):
         view = f"view{number}"
         widgets[name] = lab.show(f"{view} = onnxlens.show({str(model_path(name, scratch))!r})\n{view}")
         lab.do(f"{view}.unfold(); {view}.focus([n for n in {view}.model.nodes if n.op_type == 'Softmax'][3])")
-        lab.until(f"{view}._session.turns.idle and not {view}._session.bench.jobs.active")
+        lab.until(f"{view}._session.dispatcher.idle and not {view}._session.bench.jobs.active")
         widgets[name].inspector.get_by_role("heading", name="Softmax").wait_for()
     met = True
     for zoom, presses, step in (("100%", ["0"], 30), ("26%", ["0", *"------"], 30), ("the whole graph", ["f"], 1)):

@@ -19,6 +19,7 @@ from pathlib import Path
 
 import onnx
 
+from onnxlens.core.workbench.features.search.search import Search
 from support import named
 
 RUNS = 3
@@ -141,13 +142,13 @@ def frames(scratch):
     bench = windows["decoder-126"].bench
     for query in ("s", "softmax", "op:MatMul layers.100", "/q_pro.*out/", "shape:past", "attr:axis=-1"):
         start = time.perf_counter()
-        bench.search(query)
+        Search.of(bench).find(query)
         while bench.jobs.busy("search"):
             time.sleep(0.001)
             application().processEvents()
         seconds = time.perf_counter() - start
         met &= seconds < 0.1
-        print(f"search {query:24}{seconds * 1e3:6.0f} ms  {bench.results.summary}")
+        print(f"search {query:24}{seconds * 1e3:6.0f} ms  {Search.of(bench).results.summary}")
     for desktop in windows.values():
         desktop.close()
     return met

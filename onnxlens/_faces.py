@@ -35,7 +35,7 @@ def drawable(source: "Shown | Diff") -> "Shown | Model":
 
     if not isinstance(source, Diff):
         return source
-    from onnxlens.core.workbench.analysing.differences import picture_of
+    from onnxlens.core.workbench.features.analysis.differences import picture_of
 
     return picture_of(Model(source._old), Model(source._new), Progress())
 

@@ -29,9 +29,9 @@ def present(item: object, host: str) -> Any:
     if _in_a_terminal():
         return None
     if isinstance(item, Model | Debugger):
-        from onnxlens.widgets.last_line import view_of
+        from onnxlens.widgets.view import View
 
-        view = view_of(item)
+        view = View(item)
         if host == "marimo":
             return view
         data, metadata = view._repr_mimebundle_() or ({}, {})

@@ -1,6 +1,7 @@
 import gc
 import itertools
 import os
+import sys
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before NumPy loads: spinning threads starve parallel tests
 
@@ -26,6 +27,10 @@ _NO_CORPUS = "set ONNXLENS_CORPUS to a folder of ONNX files"
 def _private_home(tmp_path_factory, monkeypatch):
     """No test reads or writes the settings and recovery files of whoever runs it."""
     monkeypatch.setenv("ONNXLENS_HOME", str(tmp_path_factory.getbasetemp() / f"home-{next(_homes)}"))
+    yield
+    if unsaved_work := sys.modules.get("onnxlens.core.workbench.unsaved_work"):
+        for kept in list(unsaved_work._all):  # or the next test's views would offer it
+            kept.give_up()
 
 
 @pytest.fixture(scope="session")
@@ -37,7 +42,7 @@ def named_model(tmp_path_factory):
         try:
             return named.model_path(name, scratch)
         except named.UnavailableError as error:
-            pytest.skip(str(error))
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
 
     return find
 

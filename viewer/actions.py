@@ -7,8 +7,8 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu, QToolBar, QToolButton
 
-from onnxlens.core.workbench.commands import COMMANDS, MENUS, TOOLBAR
-from onnxlens.core.workbench.workbench import Workbench
+from onnxlens.core.workbench.catalogue import COMMANDS, MENUS, TOOLBAR
+from onnxlens.core.workbench.context import Workbench
 from onnxlens.viewer import style
 
 _LABELLED = ("run", "step")

@@ -16,11 +16,11 @@ from onnxlens.core.document.model import Model
 from onnxlens.core.errors import Error, LoadError
 from onnxlens.core.files.atomic import write_atomically
 from onnxlens.core.files.model_file import Source
+from onnxlens.core.workbench.recovering import offer_unsaved_work
 from onnxlens.core.workbench.requests import Notice, notice_of
 from onnxlens.core.workbench.settings import Settings
+from onnxlens.core.workbench.tab import Tab
 from onnxlens.viewer import style
-from onnxlens.viewer.model_tab import ModelTab
-from onnxlens.viewer.recovery import offer_recovery
 from onnxlens.viewer.window import Window
 
 _ONLY_FOR_PICTURES = "onlyForPictures"  # a property of an application that was started without its screen
@@ -73,7 +73,7 @@ def show_window(sources: Sequence[Source | Model]) -> None:
     for source in sources:
         window.open(source)
     window.show()
-    offer_recovery(window, window.models.recover)
+    offer_unsaved_work(window.workspace)
     loop = QEventLoop()
     window.destroyed.connect(loop.quit)
     _run(loop, window)
@@ -112,8 +112,8 @@ def screenshot(sources: Sequence[Source | Model], path: Path) -> None:
         failures.extend([notice] if notice else [])
         waiting[0] -= 1
 
-    def watch(tab: ModelTab) -> None:
-        tab.noticed.connect(settled)
+    def watch(tab: Tab) -> None:
+        tab.bench.requested.connect(lambda request: settled(request) if isinstance(request, Notice) else None)
         tab.bench.drawing.when_drawn(settled)
 
     def look() -> None:
@@ -124,8 +124,8 @@ def screenshot(sources: Sequence[Source | Model], path: Path) -> None:
         ):
             loop.quit()
 
-    window.models.opened.connect(watch)
-    window.models.failed.connect(settled)
+    window.workspace.opened.connect(watch)
+    window.workspace.failed.connect(settled)
     window.resize(QSize(1400, 900))
     for source in sources:
         window.open(source)

@@ -7,9 +7,11 @@ from PySide6.QtCore import QSize
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QHBoxLayout, QStackedWidget, QToolBar, QToolButton, QVBoxLayout, QWidget
 
-from onnxlens.core.workbench.commands import RUN_TOOLBAR
+from onnxlens.core.workbench.catalogue import RUN_TOOLBAR
+from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.features.running.runner import Runner
+from onnxlens.core.workbench.features.tensors.open_tensor import OpenTensor
 from onnxlens.core.workbench.forms import Action
-from onnxlens.core.workbench.workbench import Workbench
 from onnxlens.viewer import style
 from onnxlens.viewer.form_view import FormView
 from onnxlens.viewer.parts import Label, boxed, empty, icon_button, panel, text_button
@@ -23,7 +25,7 @@ class BottomPanel(QWidget):
     def __init__(self, bench: Workbench, actions: Mapping[str, QAction], run_command: Callable[[str], None]) -> None:
         super().__init__()
         self._bench = bench
-        self.problems = FormView(bench, bench.problems, titled=False)
+        self.problems = FormView(bench, bench.panels["problems"], titled=False)
         self._run_page = RunPanel(bench)
         self.run, self.timeline = self._run_page.view, self._run_page.timeline
         self.tensor = TensorPanel(bench, run_command)
@@ -75,8 +77,8 @@ class BottomPanel(QWidget):
         bench, before = self._bench, self._filled
         contents = {
             "problems": bench.validation.findings,
-            "run": bench.runner.state,
-            "tensor": bench.tensor,
+            "run": Runner.of(bench).state,
+            "tensor": OpenTensor.of(bench).view,
             "sheet": bench.sheet.form,
         }
         self._filled = [part for part, content in contents.items() if content]
@@ -96,7 +98,7 @@ class BottomPanel(QWidget):
         self._status.set_text("  ·  ".join(filter(None, told)))
         self._tabs["sheet"].setText(style.caption(bench.sheet.form.title) if bench.sheet.form else "")
         self._offer(list(form.actions) if form and view is self.sheet else [])
-        self._run_tools.setVisible(self.part in ("run", "tensor") and bench.runner.state is not None)
+        self._run_tools.setVisible(self.part in ("run", "tensor") and Runner.of(bench).state is not None)
 
     def _offer(self, actions: list[Action]) -> None:
         if actions != self._offered:

@@ -25,10 +25,10 @@ from onnxlens.core.scene.camera import Camera
 from onnxlens.core.scene.hits import far_end, hit, net_subject, nets_at, nets_of, on_toggle
 from onnxlens.core.scene.scene import Box, Net, Scene
 from onnxlens.core.scene.shapes import Area, Point, controls
+from onnxlens.core.workbench import interaction
+from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.features.editing.wiring import HANDLE_RADIUS, HANDLE_ZOOM, drop_wire, handle_of
 from onnxlens.core.workbench.hover import hover_text
-from onnxlens.core.workbench.selection import boxes_in
-from onnxlens.core.workbench.wiring import HANDLE_RADIUS, HANDLE_ZOOM, drop_wire, handle_of
-from onnxlens.core.workbench.workbench import Workbench
 from onnxlens.viewer import style
 from onnxlens.viewer.painter import Highlights, ScenePainter, finest
 
@@ -108,10 +108,8 @@ class Canvas(QWidget):
 
     def _lit(self, scene: Scene) -> Highlights:
         if self._highlights is None:
-            selected = self.bench.selected_boxes
-            nets = nets_of(scene, self.bench.selection.subjects)
-            nets |= nets_at(next(iter(selected))) if len(selected) == 1 else set()
-            self._highlights = Highlights(self.bench.marks, selected, None, nets)
+            nets = interaction.lit_nets(self.bench, scene)
+            self._highlights = Highlights(self.bench.marks, self.bench.selected_boxes, None, nets)
         base, hovered = self._highlights, self._hovered
         if hovered is None:
             return base
@@ -140,7 +138,7 @@ class Canvas(QWidget):
 
     def _handles(self) -> dict[Box, Point]:
         """The dots that a wire can be dragged from, in pixels."""
-        if (scene := self.scene) is None or self.camera.zoom < HANDLE_ZOOM or self.bench.lens:
+        if (scene := self.scene) is None or self.camera.zoom < HANDLE_ZOOM or self.bench.is_read_only:
             return {}
         boxes = [self._wired] if self._wired else [self.bench.cursor, self._hovered]
         spots = {box: handle_of(scene, box) for box in boxes if isinstance(box, Box)}
@@ -218,24 +216,11 @@ class Canvas(QWidget):
             area = Area(
                 *self.camera.to_scene(_point(band.topLeft())), *self.camera.to_scene(_point(band.bottomRight()))
             )
-            self.bench.selection.set(
-                [*self.bench.selection.subjects, *(box.subject for box in boxes_in(self.scene, area))]
-            )
+            interaction.select_area(self.bench, area)
         elif gesture is None and event.button() == Qt.MouseButton.LeftButton:
-            self._click(target, self.camera.to_scene(_point(start)), bool(event.modifiers() & _EXTEND))
+            toggles = isinstance(target, Box) and on_toggle(target, self.camera.to_scene(_point(start)))
+            interaction.click(self.bench, target, bool(event.modifiers() & _EXTEND), toggles)
         self.update()
-
-    def _click(self, target: Box | Net | None, point: Point, extend: bool) -> None:
-        selection = self.bench.selection
-        if isinstance(target, Box):
-            if on_toggle(target, point) and not extend:
-                self.bench.drawing.toggle(target)
-            else:
-                self.bench.select_box(target, extend)
-        elif target is not None:
-            selection.toggle(net_subject(target)) if extend else selection.set([net_subject(target)])
-        elif not extend:
-            selection.set([])
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         target, point = self._under(event.position()), self.camera.to_scene(_point(event.position()))
@@ -244,14 +229,11 @@ class Canvas(QWidget):
         if isinstance(target, Net):
             self.focus_on(far_end(target, point))
         elif target is not None and target is self.bench.cursor:  # and not what the first click put under the pointer
-            self.bench.activate(target, point[1])
+            interaction.activate(self.bench, target, point[1])
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         target = self._under(event.pos()) if event.reason() == QContextMenuEvent.Reason.Mouse else None
-        if isinstance(target, Net):
-            self.bench.selection.set([net_subject(target)])
-        elif target is not None and target not in self.bench.selected_boxes:
-            self.bench.select_box(target)
+        interaction.right_click(self.bench, target)
         self.menu_requested.emit(event.globalPos())
 
     def _hover(self, target: Box | Net | None) -> None:

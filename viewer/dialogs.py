@@ -5,10 +5,19 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QFileDialog, QHBoxLayout, QMessageBox, QToolButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QDialog,
+    QFileDialog,
+    QHBoxLayout,
+    QMessageBox,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
 
-from onnxlens.core.workbench.requests import ChoosePath
-from onnxlens.core.workbench.workbench import Workbench
+from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.requests import ChoosePath, Question
 from onnxlens.viewer import style
 from onnxlens.viewer.editors import commit_typing
 from onnxlens.viewer.form_view import FormView
@@ -63,7 +72,7 @@ def choose_path(parent: QWidget, request: ChoosePath, attempt: Callable[[Callabl
         dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
     else:
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        dialog.setDefaultSuffix(request.suffixes[0])
+        dialog.setOption(QFileDialog.Option.DontConfirmOverwrite)  # the workspace asks, once it has added the suffix
         dialog.selectFile(request.suggestion.name)
     for name, icon in _ARROWS.items():  # Qt's own dialog has black ones in any theme
         if button := dialog.findChild(QToolButton, name):
@@ -72,20 +81,23 @@ def choose_path(parent: QWidget, request: ChoosePath, attempt: Callable[[Callabl
     dialog.open()
 
 
-def ask(
-    parent: QWidget, question: str, detail: str, answers: dict[str, Callable[[], object]], closing: str = "Cancel"
-) -> QMessageBox:
-    """The first answer is the default."""
-    box = QMessageBox(QMessageBox.Icon.NoIcon, "onnxlens", f"{question}\n\n{detail}", parent=parent)
+def ask(parent: QWidget, question: Question, attempt: Callable[[Callable[[], object]], None]) -> None:
+    box = QMessageBox(QMessageBox.Icon.NoIcon, "onnxlens", f"{question.heading}\n\n{question.detail}", parent=parent)
     box.setTextFormat(Qt.TextFormat.PlainText)
     box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    box.setEscapeButton(box.addButton(closing, QMessageBox.ButtonRole.RejectRole))
-    for position, (title, action) in enumerate(answers.items()):
-        role = QMessageBox.ButtonRole.DestructiveRole if position else QMessageBox.ButtonRole.AcceptRole
-        button = text_button(title, action, primary=not position)
+    dismissal = box.addButton(question.dismissal, QMessageBox.ButtonRole.RejectRole)
+    box.setEscapeButton(dismissal)
+    box.setDefaultButton(dismissal)
+    actions: dict[QAbstractButton, Callable[[], object]] = {}
+    for position, (title, action) in enumerate(question.answers.items()):
+        is_default = not (position or question.is_risky)
+        button = text_button(title, tuple, primary=is_default)
         button.setParent(box)  # addButton leaves it to Python, which would free it
-        box.addButton(button, role)
-        if not position:
+        box.addButton(
+            button, QMessageBox.ButtonRole.AcceptRole if is_default else QMessageBox.ButtonRole.DestructiveRole
+        )
+        actions[button] = action
+        if is_default:
             box.setDefaultButton(button)
+    box.finished.connect(lambda _: attempt(actions.get(box.clickedButton(), question.dismissed)))
     box.open()
-    return box

@@ -11,7 +11,7 @@ from PySide6.QtGui import (
     QTextOption,
     QWheelEvent,
 )
-from PySide6.QtWidgets import QApplication, QCheckBox, QComboBox, QLineEdit, QSizePolicy, QSlider, QTextEdit
+from PySide6.QtWidgets import QApplication, QCheckBox, QComboBox, QLineEdit, QSizePolicy, QSlider, QTableView, QTextEdit
 
 from onnxlens.viewer import style
 
@@ -21,8 +21,11 @@ _TALLEST = 220
 
 def commit_typing() -> None:
     """Take what is being typed as entered, before a command that would otherwise miss it."""
-    if isinstance(editor := QApplication.focusWidget(), LineEdit | LinesEdit):
+    editor = QApplication.focusWidget()
+    if isinstance(editor, LineEdit | LinesEdit):
         editor.commit()
+    elif editor and (viewport := editor.parent()) and isinstance(table := viewport.parent(), QTableView):
+        table.setFocus()  # a cell's editor commits when it loses the focus
 
 
 def _is_undo_or_redo(event: QEvent) -> bool:

@@ -7,8 +7,8 @@ from PySide6.QtCore import QSize, Qt, QTimer
 from PySide6.QtGui import QContextMenuEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QApplication, QHBoxLayout, QMenu, QScrollArea, QToolButton, QVBoxLayout, QWidget
 
+from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.forms import Action, Form, FormSlot, Section
-from onnxlens.core.workbench.workbench import Workbench
 from onnxlens.viewer import style
 from onnxlens.viewer.editors import SearchLine
 from onnxlens.viewer.form_rows import FieldRow

@@ -11,7 +11,7 @@ from onnxlens.viewer import style
 _ROW = Qt.ItemDataRole.UserRole
 
 
-class Row(NamedTuple):
+class ListRow(NamedTuple):
     title: str
     detail: str = ""
     icon: str = ""
@@ -35,7 +35,7 @@ class RowDelegate(QStyledItemDelegate):
     def paint(
         self, painter: QPainter, option: QStyleOptionViewItem, index: QModelIndex | QPersistentModelIndex
     ) -> None:
-        row, area = Row(*index.data(_ROW)), QRectF(option.rect)
+        row, area = ListRow(*index.data(_ROW)), QRectF(option.rect)
         painter.save()
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         if option.state & QStyle.StateFlag.State_Selected:
@@ -88,7 +88,7 @@ class RowList(QListWidget):
         self.setUniformItemSizes(True)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
 
-    def show_rows(self, rows: list[Row]) -> None:
+    def show_rows(self, rows: list[ListRow]) -> None:
         self.blockSignals(True)
         self.clear()
         for row in rows:

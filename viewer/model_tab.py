@@ -6,12 +6,12 @@ from PySide6.QtCore import QPoint, Qt, QTimer, Signal
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QApplication, QMenu, QSplitter, QVBoxLayout, QWidget
 
-from onnxlens.core.workbench.commands import CANVAS_MENU, COMMANDS
-from onnxlens.core.workbench.requests import ChoosePath, Copy, Focus, Notice, OpenModel, Paste, Request, Show
-from onnxlens.core.workbench.workbench import Workbench
+from onnxlens.core.workbench.catalogue import CANVAS_MENU, COMMANDS
+from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.requests import Copy, Focus, Paste, Request, Show
 from onnxlens.viewer.bottom_panel import BottomPanel
 from onnxlens.viewer.canvas import Canvas
-from onnxlens.viewer.dialogs import FormDialog, choose_path
+from onnxlens.viewer.dialogs import FormDialog
 from onnxlens.viewer.form_view import FormView
 from onnxlens.viewer.minimap import Minimap
 from onnxlens.viewer.overlays import Breadcrumb, Legend, ZoomButtons
@@ -32,8 +32,6 @@ def _splitter(orientation: Qt.Orientation, widgets: list[QWidget], sizes: list[i
 
 class ModelTab(QWidget):
     state_changed = Signal()  # commands, title or jobs
-    noticed = Signal(object)
-    model_offered = Signal(object)
 
     def __init__(
         self, bench: Workbench, actions: Mapping[str, QAction], run_command: Callable[[str], None], parent: QWidget
@@ -42,7 +40,7 @@ class ModelTab(QWidget):
         self.bench, self._actions = bench, actions
         self.canvas = Canvas(bench, self)
         self.sidebar = Sidebar(bench, self.canvas)
-        self.inspector = FormView(bench, bench.inspector)
+        self.inspector = FormView(bench, bench.panels["inspector"])
         self.bottom = BottomPanel(bench, actions, run_command)
         self.minimap, self.breadcrumb = Minimap(self.canvas), Breadcrumb(self.canvas)
         self.legend = Legend(self.canvas)
@@ -61,14 +59,12 @@ class ModelTab(QWidget):
         self.canvas.menu_requested.connect(self._show_menu)
         self._flush_timer.timeout.connect(self.flush)
         bench.changed.connect(self._changed)
-        bench.requested.connect(self._requested)
         self._show_chosen_panels()
 
     def release(self) -> None:
         self.bench.changed.disconnect(self._changed)
-        self.bench.requested.disconnect(self._requested)
         self._flush_timer.stop()
-        self.bench.close()
+        self.bench.jobs.wait()
 
     def _changed(self, topic: str) -> None:
         self._topics.add(topic)
@@ -158,20 +154,14 @@ class ModelTab(QWidget):
                 menu.addAction(self._actions[name])
         menu.popup(position)
 
-    def _requested(self, request: Request) -> None:
+    def answer(self, request: Request) -> None:
         match request:
-            case Notice():
-                self.noticed.emit(request)
             case Focus(box, centre):
                 self.canvas.focus_on(box, centre)
             case Copy(text):
                 QApplication.clipboard().setText(text)
             case Paste(then):
                 self.bench.attempt(lambda: then(QApplication.clipboard().text()))
-            case OpenModel(model):
-                self.model_offered.emit(model)
-            case ChoosePath():
-                choose_path(self, request, self.bench.attempt)
             case Show("search"):
                 self.bench.settings.outline = True
                 self._changed("commands")

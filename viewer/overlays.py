@@ -1,6 +1,6 @@
 """What floats over the canvas: the breadcrumb, the zoom buttons and messages."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QEvent, QObject, QSize, Qt, QTimer, Signal
@@ -149,17 +149,18 @@ class Toast(_Floating):
         super().__init__(parent, (12, 9, 8, 9), 9)
         self.setObjectName("toast")
         self.message = Label()
+        self._is_error = False
         self._timer = QTimer(self, singleShot=True)
         self._timer.timeout.connect(self.hide)
         parent.installEventFilter(self)
         self.hide()
 
-    def say(self, notice: Notice, offers: Mapping[str, Callable[[], object]] | None = None) -> None:
+    def say(self, notice: Notice) -> None:
         def take(action: Callable[[], object]) -> None:
             self.hide()
             action()
 
-        offers = dict(offers or {})
+        offers, self._is_error = dict(notice.offers), notice.kind == "error"
         if notice.details:
             offers["Copy the details"] = partial(QApplication.clipboard().setText, notice.details)
         self.clear()
@@ -180,6 +181,10 @@ class Toast(_Floating):
         self.show()
         self.raise_()
         self.said.emit(notice)
+
+    def hide_error(self) -> None:
+        if self._is_error:
+            self.hide()
 
     def _place(self) -> None:
         if parent := self.parentWidget():

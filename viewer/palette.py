@@ -6,8 +6,8 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QAction, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QFrame, QLineEdit, QVBoxLayout, QWidget
 
-from onnxlens.core.workbench.commands import matching
-from onnxlens.viewer.lists import Row, RowList
+from onnxlens.core.workbench.catalogue import matching
+from onnxlens.viewer.lists import ListRow, RowList
 from onnxlens.viewer.parts import boxed
 
 
@@ -39,7 +39,7 @@ class Palette(QFrame):
         native = QKeySequence.SequenceFormat.NativeText
         self._list.show_rows(
             [
-                Row(
+                ListRow(
                     command.title,
                     action.shortcut().toString(native),
                     "check" if action.isChecked() else command.icon,

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
+from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.features.debugging.panel import AROUND, TIMELINE
 from onnxlens.core.workbench.forms import Field, Form, FormSlot, Section
-from onnxlens.core.workbench.run_form import AROUND, TIMELINE
-from onnxlens.core.workbench.workbench import Workbench
 from onnxlens.viewer import style
 from onnxlens.viewer.editors import Slider
 from onnxlens.viewer.form_view import FormView
@@ -28,7 +28,7 @@ class RunPanel(QWidget):
         self.view: FormView = FormView(bench, self._slot, titled=False, label_width=330)
         self.timeline = Slider()
         self.timeline.setAccessibleName("Timeline")
-        self.timeline.valueChanged.connect(lambda position: bench.run_panel.submit("run", TIMELINE, str(position)))
+        self.timeline.valueChanged.connect(lambda position: bench.panels["run"].submit("run", TIMELINE, str(position)))
         above = boxed(QHBoxLayout(), (14, 6, 14, 0))
         above.addWidget(self.timeline)
         column = boxed(QVBoxLayout(self))
@@ -36,7 +36,7 @@ class RunPanel(QWidget):
         column.addWidget(self.view, 1)
 
     def _form(self) -> Form | None:
-        if (form := self._bench.run_panel.form) is None:
+        if (form := self._bench.panels["run"].form) is None:
             return None
         sections = [each for each in form.sections if all(field.id != TIMELINE for field in each.fields)]
         return replace(form, sections=[self._padded(each) for each in sections])
@@ -57,7 +57,7 @@ class RunPanel(QWidget):
 
     def refresh(self) -> None:
         self._slot.refresh()
-        field = form.find(TIMELINE) if (form := self._bench.run_panel.form) else None
+        field = form.find(TIMELINE) if (form := self._bench.panels["run"].form) else None
         self.timeline.setEnabled(field is not None)
         if field is not None:
             self.timeline.show_value(int(field.value), field.limit)

@@ -4,11 +4,12 @@ from PySide6.QtCore import QEvent, QModelIndex, QObject, QPersistentModelIndex, 
 from PySide6.QtGui import QKeyEvent, QPainter
 from PySide6.QtWidgets import QLineEdit, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
 
+from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.features.search.index import HINT
+from onnxlens.core.workbench.features.search.search import Search
 from onnxlens.core.workbench.outline import Entry, outline, path_to
-from onnxlens.core.workbench.search import HINT
-from onnxlens.core.workbench.workbench import Workbench
 from onnxlens.viewer import style
-from onnxlens.viewer.lists import Row, RowDelegate, RowList
+from onnxlens.viewer.lists import ListRow, RowDelegate, RowList
 from onnxlens.viewer.parts import Label, boxed
 
 _KEY = Qt.ItemDataRole.UserRole + 1
@@ -46,7 +47,9 @@ class Outline(QTreeWidget):
     def _add(self, parent: QTreeWidgetItem, entry: Entry | None) -> None:
         for child in outline(self._bench.drawing.builder, entry):
             item = QTreeWidgetItem(parent, [child.title])
-            item.setData(0, Qt.ItemDataRole.UserRole, Row(child.title, child.detail, child.icon, child.tint).packed())
+            item.setData(
+                0, Qt.ItemDataRole.UserRole, ListRow(child.title, child.detail, child.icon, child.tint).packed()
+            )
             item.setData(0, _KEY, child.key)
             if child.has_children:
                 item.setChildIndicatorPolicy(QTreeWidgetItem.ChildIndicatorPolicy.ShowIndicator)
@@ -107,15 +110,15 @@ class Sidebar(QWidget):
         for clicked in (self.outline.itemClicked, self.results.itemClicked):
             clicked.connect(lambda *_: leave_to.setFocus())  # so that the keys for a selection work
         self.search.installEventFilter(self)
-        self.search.textChanged.connect(bench.search)
+        self.search.textChanged.connect(Search.of(bench).find)
         self.results.currentRowChanged.connect(self._chosen)
         self.results.itemActivated.connect(lambda item: self._chosen(self.results.row(item)))
         self.show_results()
 
     def show_results(self) -> None:
-        found, searching = self._bench.results, bool(self._bench.query.strip())
+        found, searching = Search.of(self._bench).results, bool(Search.of(self._bench).query.strip())
         hits = [] if isinstance(found, str) else found.hits
-        self.results.show_rows([Row(hit.title, hit.detail, tint=hit.tint) for hit in hits])
+        self.results.show_rows([ListRow(hit.title, hit.detail, tint=hit.tint) for hit in hits])
         if isinstance(found, str):
             self._status.set_text(found, "error")
         else:
@@ -125,19 +128,17 @@ class Sidebar(QWidget):
         self.outline.setVisible(not searching)
 
     def _chosen(self, row: int) -> None:
-        found = self._bench.results
-        if not isinstance(found, str) and 0 <= row < len(found.hits):
-            self._bench.go_to(found.hits[row].subject)
+        Search.of(self._bench).go_to_hit(row)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.FocusIn:
-            self._bench.prepare_search()
+            Search.of(self._bench).prepare()
         if not (isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress):
             return False
         if event.key() == Qt.Key.Key_Escape:
             self.search.clear()
             self._leave_to.setFocus()
-        elif event.key() == Qt.Key.Key_Tab and self._bench.query:
+        elif event.key() == Qt.Key.Key_Tab and Search.of(self._bench).query:
             self._leave_to.setFocus()
         elif event.key() in (Qt.Key.Key_Down, Qt.Key.Key_Up, Qt.Key.Key_Return, Qt.Key.Key_Enter):
             backwards = event.key() == Qt.Key.Key_Up or event.modifiers() & Qt.KeyboardModifier.ShiftModifier

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QHBoxLayout, QLabel, QVBoxLayout, QWidget
 
 from onnxlens.core.wording import one_line
 from onnxlens.viewer import style
-from onnxlens.viewer.lists import Row, RowList
+from onnxlens.viewer.lists import ListRow, RowList
 from onnxlens.viewer.parts import Label, boxed, text_button
 
 
@@ -54,7 +54,9 @@ class StartPage(QWidget):
 
     def show_recent(self, names: list[str]) -> None:
         self._paths = [Path(name) for name in names[:8]]
-        self.recent.show_rows([Row(one_line(path.name), one_line(str(path.parent)), "file") for path in self._paths])
+        self.recent.show_rows(
+            [ListRow(one_line(path.name), one_line(str(path.parent)), "file") for path in self._paths]
+        )
         self.recent.setFixedHeight(38 * len(self._paths) + 10)
         for widget in (self._heading, self.recent):
             widget.setVisible(bool(self._paths))

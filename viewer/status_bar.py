@@ -5,9 +5,9 @@ from collections.abc import Callable
 from PySide6.QtCore import QSize, Qt, QTimer
 from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QStatusBar, QToolButton, QWidget
 
+from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.features.problems.form import problems_title
 from onnxlens.core.workbench.jobs import Job
-from onnxlens.core.workbench.problems_form import problems_title
-from onnxlens.core.workbench.workbench import Workbench
 from onnxlens.viewer import style
 from onnxlens.viewer.parts import Label, boxed, text_button
 

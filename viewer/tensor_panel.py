@@ -16,9 +16,10 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from onnxlens.core.workbench.tensor_pictures import MOST_TILES
-from onnxlens.core.workbench.tensor_view import TensorView
-from onnxlens.core.workbench.workbench import Workbench
+from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.features.tensors.open_tensor import OpenTensor
+from onnxlens.core.workbench.features.tensors.pictures import MOST_TILES
+from onnxlens.core.workbench.features.tensors.view import TensorView
 from onnxlens.viewer import style
 from onnxlens.viewer.editors import Choice
 from onnxlens.viewer.parts import Label, boxed, empty, icon_button, panel, text_button
@@ -142,7 +143,7 @@ class TensorPanel(QWidget):
 
     def refresh(self) -> None:
         self.table.cells.reload()
-        if (view := self._bench.tensor) is None:
+        if (view := OpenTensor.of(self._bench).view) is None:
             self._controls_for = None
             return
         self._title.set_text(view.name)
@@ -177,7 +178,7 @@ class TensorPanel(QWidget):
                 )
 
     def _pick_in_picture(self, index: int) -> None:
-        if view := self._bench.tensor:
+        if view := OpenTensor.of(self._bench).view:
             view.open_tile(index) if view.picture == "maps" else self.table.go_to(
                 *view.go_to(view.position_on_line(index))
             )
@@ -243,9 +244,13 @@ class TensorPanel(QWidget):
         self.table.go_to(*((position, 0) if side == 0 else (0, position)))
 
     def _pick(self, down: float, across: float) -> None:
-        if (view := self._bench.tensor) and view.rows:
+        if (view := OpenTensor.of(self._bench).view) and view.rows:
             self.table.go_to(int(down * view.rows), int(across * view.columns))
 
     def _go_to_nonfinite(self) -> None:
-        if (view := self._bench.tensor) and view.statistics and view.statistics.first_nonfinite is not None:
+        if (
+            (view := OpenTensor.of(self._bench).view)
+            and view.statistics
+            and view.statistics.first_nonfinite is not None
+        ):
             self.table.go_to(*view.go_to(view.statistics.first_nonfinite))

@@ -9,8 +9,8 @@ from PySide6.QtWidgets import QWidget
 
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.scene.notation import short_number
-from onnxlens.core.workbench.tensor_pictures import Line, Ranking, Tiles
-from onnxlens.core.workbench.tensor_view import TensorView
+from onnxlens.core.workbench.features.tensors.pictures import Line, Ranking, Tiles
+from onnxlens.core.workbench.features.tensors.view import TensorView
 from onnxlens.viewer import style
 
 _LEFT, _RIGHT = (

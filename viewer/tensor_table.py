@@ -4,10 +4,11 @@ from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, QPersistentModelIndex, Qt
 from PySide6.QtGui import QKeyEvent, QKeySequence
-from PySide6.QtWidgets import QAbstractItemView, QApplication, QHeaderView, QTableView
+from PySide6.QtWidgets import QAbstractItemDelegate, QAbstractItemView, QApplication, QHeaderView, QTableView, QWidget
 
+from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.features.tensors.open_tensor import OpenTensor
 from onnxlens.core.workbench.requests import Notice
-from onnxlens.core.workbench.workbench import Workbench
 from onnxlens.viewer import style
 
 PAGE = 1_000_000  # rows or columns at a time: Qt's headers count pixels in 32 bits
@@ -27,7 +28,7 @@ class _Cells(QAbstractTableModel):
         self.first = (0, 0)  # the tensor's row and column in the top left cell
 
     def reload(self) -> None:
-        view, self._tiles = self._bench.tensor, {}
+        view, self._tiles = OpenTensor.of(self._bench).view, {}
         whole = (view.rows, view.columns) if view else (0, 0)
         self.first = (
             self.first[0] if self.first[0] < whole[0] else 0,
@@ -53,7 +54,7 @@ class _Cells(QAbstractTableModel):
         )
 
     def _text(self, index: _Index) -> str:
-        view, row, column = self._bench.tensor, index.row() + self.first[0], index.column() + self.first[1]
+        view, row, column = OpenTensor.of(self._bench).view, index.row() + self.first[0], index.column() + self.first[1]
         if view is None or row >= view.rows or column >= view.columns:
             return ""
         top, left = tile = (row - row % _TILE, column - column % _TILE)
@@ -74,13 +75,13 @@ class _Cells(QAbstractTableModel):
         return None
 
     def flags(self, index: _Index) -> Qt.ItemFlag:
-        view = self._bench.tensor
+        view = OpenTensor.of(self._bench).view
         return super().flags(index) | (Qt.ItemFlag.ItemIsEditable if view and view.write else Qt.ItemFlag.NoItemFlags)
 
     def setData(self, index: _Index, value: Any, role: int = _Role.EditRole) -> bool:
-        if (view := self._bench.tensor) and value != self._text(index):
+        if (view := OpenTensor.of(self._bench).view) and value != self._text(index):
             row, column = index.row() + self.first[0], index.column() + self.first[1]
-            self._bench.attempt(lambda: view.fill(range(row, row + 1), range(column, column + 1), value))
+            self._bench.take_typed(lambda: view.fill(range(row, row + 1), range(column, column + 1), value))
         return True
 
 
@@ -107,8 +108,19 @@ class TensorTable(QTableView):
         self.setCurrentIndex(self.cells.index(row % PAGE, column % PAGE))
         self.scrollTo(self.currentIndex(), QAbstractItemView.ScrollHint.PositionAtCenter)
 
+    def closeEditor(self, editor: QWidget, hint: QAbstractItemDelegate.EndEditHint) -> None:
+        """As in a spreadsheet, Enter goes on to the cell below. Qt tells Enter from the other ways out by this hint."""
+        super().closeEditor(editor, hint)
+        below = self.currentIndex().siblingAtRow(self.currentIndex().row() + 1)
+        if hint == QAbstractItemDelegate.EndEditHint.SubmitModelCache and below.isValid():
+            self.setCurrentIndex(below)
+
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        view, selection, (top, left) = self._bench.tensor, self.selectionModel().selection(), self.cells.first
+        view, selection, (top, left) = (
+            OpenTensor.of(self._bench).view,
+            self.selectionModel().selection(),
+            self.cells.first,
+        )
         copies, pastes = event.matches(QKeySequence.StandardKey.Copy), event.matches(QKeySequence.StandardKey.Paste)
         if view is None or selection.isEmpty() or not (copies or pastes):
             super().keyPressEvent(event)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from onnxlens.assets import FOLDER
 from onnxlens.core.scene.theme import THEME, icons
-from onnxlens.core.workbench.commands import CANVAS_MENU, COMMANDS, MENUS, RUN_TOOLBAR, TOOLBAR
-from onnxlens.core.workbench.search import HINT
+from onnxlens.core.workbench.catalogue import CANVAS_MENU, COMMANDS, MENUS, RUN_TOOLBAR, TOOLBAR
+from onnxlens.core.workbench.features.search.index import HINT
 from onnxlens.widgets.channel import packed_text
 from onnxlens.widgets.commands import IN_BROWSER, LACKING
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from onnxlens.core.errors import Error
 from onnxlens.core.wording import byte_size, one_line, quoted
+from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.forms import Action, Field, Form, Section, Table, table_field
 from onnxlens.core.workbench.requests import ChoosePath
-from onnxlens.core.workbench.workbench import Workbench
 from onnxlens.widgets.transfers import Transfers
 
 _MOST_LISTED = 2000
@@ -35,9 +35,8 @@ class Chooser:
             upload = Action("upload", "Upload…", partial(self._transfers.expect, request), closes=False)
             actions = [upload, Action("choose", "Open", self._choose, primary=True)]
         else:
-            verb = "Replace" if self._name and os.path.isfile(self._path) else "Save"  # noqa: PTH113 (never raises)
-            name.detail = "A file of this name exists." if verb == "Replace" else ""
-            save = Action(verb.lower(), verb, self._choose, primary=True, stands_for="replace")
+            name.detail = "A file of this name exists." * bool(self._name and os.path.isfile(self._path))  # noqa: PTH113
+            save = Action("save", "Save", self._choose, primary=True)
             actions = [Action("download", "Download", self._download), save]
         sections = [Section("", [name, folder]), Section("", self._listing())]
         return Form("chooser", request.title, sections, "On the machine where the kernel runs", actions=actions)
@@ -45,9 +44,7 @@ class Chooser:
     @property
     def _path(self) -> Path:
         path = self._folder / os.path.expanduser(self._name)  # noqa: PTH111 (never raises)
-        if self._request.existing or path.suffix or not path.name or not self._request.suffixes:
-            return path
-        return path.with_suffix(self._request.suffixes[0])
+        return self._request.completed(path) if self._name else path
 
     def _listing(self) -> list[Field]:
         notes = []

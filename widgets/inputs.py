@@ -2,13 +2,14 @@
 
 from functools import partial
 
-from onnxlens.core.scene.hits import net_subject
 from onnxlens.core.scene.scene import Box, Net
 from onnxlens.core.scene.shapes import Area
+from onnxlens.core.workbench import interaction
+from onnxlens.core.workbench.features.editing.wiring import drop_wire
+from onnxlens.core.workbench.features.search.search import Search
+from onnxlens.core.workbench.features.tensors.open_tensor import OpenTensor
 from onnxlens.core.workbench.hover import hover_text
 from onnxlens.core.workbench.requests import Notice
-from onnxlens.core.workbench.selection import boxes_in
-from onnxlens.core.workbench.wiring import drop_wire
 from onnxlens.widgets.channel import Json
 from onnxlens.widgets.session import Session
 from onnxlens.widgets.tensor_data import heatmap_data, line_data, ranking_data, tiles_data
@@ -32,13 +33,8 @@ class Inputs:
         return list(encoder.nets)[target[1]] if target[0] == encoder.version else None
 
     def click(self, target: Target, extend: bool = False) -> None:
-        found, selection = self._find(target), self._bench.selection
-        if isinstance(found, Box):
-            self._bench.select_box(found, extend)
-        elif found is not None:
-            selection.toggle(net_subject(found)) if extend else selection.set([net_subject(found)])
-        elif target is None and not extend:
-            selection.set([])
+        if (found := self._find(target)) is not None or target is None:
+            interaction.click(self._bench, found, extend)
 
     def toggle(self, key: str) -> None:
         if isinstance(box := self._find(key), Box):
@@ -46,16 +42,14 @@ class Inputs:
 
     def activate(self, key: str, y: float | None = None) -> None:
         if isinstance(box := self._find(key), Box):
-            self._bench.activate(box, y)
+            interaction.activate(self._bench, box, y)
 
     def go_to(self, key: str) -> None:
         if isinstance(box := self._find(key), Box):
             self._bench.go_to(box.subject)
 
     def band(self, area: list[float]) -> None:
-        if scene := self._bench.drawing.scene:
-            selection = self._bench.selection
-            selection.set([*selection.subjects, *(box.subject for box in boxes_in(scene, Area(*area)))])
+        interaction.select_area(self._bench, Area(*area))
 
     def drag(self, key: str, dx: float, dy: float) -> None:
         if isinstance(box := self._find(key), Box):
@@ -79,73 +73,76 @@ class Inputs:
             self._bench.enter(scope)
 
     def prepare_search(self) -> None:
-        self._bench.prepare_search()
+        Search.of(self._bench).prepare()
 
     def search(self, query: str) -> None:
-        self._bench.search(query)
+        Search.of(self._bench).find(query)
 
     def hit(self, position: int) -> None:
-        found = self._bench.results
-        for hit in () if isinstance(found, str) else found.hits[position : position + 1]:
-            self._bench.go_to(hit.subject)
+        Search.of(self._bench).go_to_hit(position)
 
     def outline(self, key: str, switch: bool = False) -> None:
         self._session.tree.switch(key) if switch else self._session.tree.choose(key)
         self._session.touch("tree")
 
     def submit(self, slot: str, form: str, field: str, text: str = "") -> bool:
-        return self._session.slots[slot].submit(form, field, text)
+        return self._bench.panels[slot].submit(form, field, text)
 
     def press(self, slot: str, form: str, action: str) -> None:
         """A button is meant for the form that it was seen in: the same id in the next may delete something else."""
-        place = self._session.slots[slot]
+        place = self._bench.panels[slot]
         if place.form is not None and place.form.id == form:
             self._bench.press(place, action)
 
     def dismiss(self) -> None:
-        self._bench.open_dialog(None)
+        self._session.dismiss_dialog()
+
+    def take_offer(self, title: str) -> None:
+        offers, self._session.offers = self._session.offers, {}
+        if title in offers:
+            offers[title]()
 
     def _block(self, block: Block) -> tuple[range, range]:
-        view, (top, left, bottom, right) = self._bench.tensor, block
+        view, (top, left, bottom, right) = OpenTensor.of(self._bench).view, block
         return range(top, min(bottom, view.rows if view else 0)), range(left, min(right, view.columns if view else 0))
 
     def cells(self, block: Block) -> list[list[str]] | None:
-        view, (rows, columns) = self._bench.tensor, self._block(block)
+        view, (rows, columns) = OpenTensor.of(self._bench).view, self._block(block)
         if len(rows) * len(columns) > _MOST_CELLS:
             self._bench.request(Notice("That is too many cells for the clipboard. Export the tensor instead."))
             return None
         return view.cells(rows, columns) if view and rows and columns else None
 
     def write_cells(self, name: str, block: Block, text: str, paste: bool = False) -> None:
-        view, (rows, columns) = self._bench.tensor, self._block(block)
+        view, (rows, columns) = OpenTensor.of(self._bench).view, self._block(block)
         if view and view.name == name and rows and columns:
-            self._bench.attempt(partial(view.paste if paste else view.fill, rows, columns, text))
+            self._bench.take_typed(partial(view.paste if paste else view.fill, rows, columns, text))
 
     def axis(self, axis: int, role: str) -> None:
-        if (view := self._bench.tensor) and axis < len(view.index):
+        if (view := OpenTensor.of(self._bench).view) and axis < len(view.index):
             view.set_axis(axis, role)
 
     def picture(self, kind: str, dark: bool) -> bytes | Json | None:
-        if (view := self._bench.tensor) is None:
+        if (view := OpenTensor.of(self._bench).view) is None:
             return None
         if kind in ("heatmap", "maps"):
             return (heatmap_data if kind == "heatmap" else tiles_data)(view, dark)
         return (line_data if kind == "line" else ranking_data)(view)
 
     def set_picture(self, name: str) -> None:
-        if view := self._bench.tensor:
+        if view := OpenTensor.of(self._bench).view:
             view.set_picture(name)
 
     def open_tile(self, index: int) -> None:
-        if view := self._bench.tensor:
+        if view := OpenTensor.of(self._bench).view:
             view.open_tile(index)
 
     def along_line(self, index: int) -> tuple[int, int] | None:
-        view = self._bench.tensor
+        view = OpenTensor.of(self._bench).view
         return view.go_to(view.position_on_line(index)) if view and view.picture != "table" else None
 
     def first_nonfinite(self) -> tuple[int, int] | None:
-        view = self._bench.tensor
+        view = OpenTensor.of(self._bench).view
         position = view.statistics.first_nonfinite if view and view.statistics else None
         return None if view is None or position is None else view.go_to(position)
 

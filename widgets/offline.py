@@ -4,6 +4,7 @@ import base64
 import hashlib
 from collections import deque
 from dataclasses import replace
+from functools import partial
 from html import escape
 from typing import Any
 
@@ -15,15 +16,16 @@ from onnxlens.core.scene.hits import net_subject
 from onnxlens.core.scene.options import Arrangement
 from onnxlens.core.scene.scene import Family, Scene, Subject, ValueRef
 from onnxlens.core.wording import one_line
+from onnxlens.core.workbench.catalogue import make_workbench
+from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.documentation import markdown_to_html
 from onnxlens.core.workbench.drawing import scope_title
+from onnxlens.core.workbench.features.inspector.inspector import Inspector
+from onnxlens.core.workbench.features.problems.form import problem_marks, problems_form
+from onnxlens.core.workbench.features.search.index import SearchIndex
 from onnxlens.core.workbench.forms import Field, Form
-from onnxlens.core.workbench.inspector import inspector_form
 from onnxlens.core.workbench.marks import collect_marks
 from onnxlens.core.workbench.outline import Entry, outline
-from onnxlens.core.workbench.problems_form import problems_form
-from onnxlens.core.workbench.search import SearchIndex
-from onnxlens.core.workbench.workbench import Workbench
 from onnxlens.widgets import bundle
 from onnxlens.widgets.channel import Json, packed_text
 from onnxlens.widgets.commands import OFFLINE
@@ -45,7 +47,7 @@ class _LongLists(dict[str, int]):
 
 def to_html(model: Model, expand: bool = False) -> str:
     """Its policy lets the page run its one script and load nothing."""
-    bench = Workbench(model)
+    bench = make_workbench(model)
     try:
         with bench.document.index.lock:
             data = packed_text(_Export(bench).data(expand))
@@ -114,7 +116,7 @@ class _Export:
         forms: list[Json] = []
         while len(forms) < len(self._subjects):  # a form may link to a subject that nothing else has named
             bench.selection.subjects = (self._subjects[len(forms)],)
-            forms.append(self._form(inspector_form(bench)))
+            forms.append(self._form(Inspector.of(bench).form()))
         return data | {
             "forms": [packed_text(forms[k : k + _FORMS_IN_A_CHUNK]) for k in range(0, len(forms), _FORMS_IN_A_CHUNK)],
             "chunk": _FORMS_IN_A_CHUNK,
@@ -156,7 +158,7 @@ class _Export:
         parts = {
             "scene": self._encoder.encode(scene),
             "labels": labels_data(scene, bench.type_of),
-            "marks": {key: shown for key, names in collect_marks(bench).items() if (shown := _problem_marks(names))},
+            "marks": {key: list(names) for key, names in collect_marks([partial(problem_marks, bench)]).items()},
             "graph": self._number(scope),
             "boxes": {key: self._number(box.subject) for key, box in scene.boxes.items()},
             "twins": {key: box.twin.key for key, box in scene.boxes.items() if box.twin},
@@ -212,10 +214,6 @@ class _Export:
         if isinstance(field.target, Subject):
             data |= {"submit": True, "target": self._number(field.target)}
         return data
-
-
-def _problem_marks(names: tuple[str, ...]) -> list[str]:
-    return [name for name in names if name in ("error", "warning")]
 
 
 def _body(subject: Subject) -> Scope | None:

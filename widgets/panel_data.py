@@ -4,13 +4,14 @@ from collections.abc import Collection
 from dataclasses import fields, is_dataclass
 from typing import Any
 
-from onnxlens.core.scene.hits import nets_at, nets_of
-from onnxlens.core.workbench.commands import COMMANDS
+from onnxlens.core.workbench.catalogue import COMMANDS
+from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.documentation import markdown_to_html
 from onnxlens.core.workbench.drawing import scope_title
-from onnxlens.core.workbench.forms import Field, FormSlot
-from onnxlens.core.workbench.problems_form import problems_title
-from onnxlens.core.workbench.workbench import Workbench
+from onnxlens.core.workbench.features.problems.form import problems_title
+from onnxlens.core.workbench.features.search.search import Search
+from onnxlens.core.workbench.forms import Field
+from onnxlens.core.workbench.interaction import lit_nets
 from onnxlens.widgets.channel import Json
 from onnxlens.widgets.scene_data import SceneEncoder, keys_of
 
@@ -30,11 +31,6 @@ def plain(item: Any) -> Any:
     return True if callable(item) else item
 
 
-def slots_of(bench: Workbench) -> dict[str, FormSlot]:
-    """By the topic that tells of their change."""
-    return {name.removesuffix("_panel"): slot for name, slot in vars(bench).items() if isinstance(slot, FormSlot)}
-
-
 def commands_data(bench: Workbench) -> Json:
     """By id: the label, whether it is enabled, and whether it is checked."""
     return {
@@ -45,8 +41,7 @@ def commands_data(bench: Workbench) -> Json:
 
 def selection_data(bench: Workbench, encoder: SceneEncoder) -> Json:
     scene, boxes, cursor = bench.drawing.scene, bench.selected_boxes, bench.cursor
-    nets = nets_of(scene, bench.selection.subjects) if scene else set()
-    nets |= nets_at(next(iter(boxes))) if len(boxes) == 1 else set()
+    nets = lit_nets(bench, scene) if scene else set()
     return {
         "boxes": keys_of(boxes),
         "nets": sorted(encoder.nets[net] for net in nets if net in encoder.nets),
@@ -56,10 +51,10 @@ def selection_data(bench: Workbench, encoder: SceneEncoder) -> Json:
 
 
 def search_data(bench: Workbench) -> Json:
-    found = bench.results
+    found = Search.of(bench).results
     if isinstance(found, str):
-        return {"query": bench.query, "summary": found, "failed": True, "hits": []}
-    return {"query": bench.query, "summary": found.summary, "hits": [list(hit[1:]) for hit in found.hits]}
+        return {"query": Search.of(bench).query, "summary": found, "failed": True, "hits": []}
+    return {"query": Search.of(bench).query, "summary": found.summary, "hits": [list(hit[1:]) for hit in found.hits]}
 
 
 def status_data(bench: Workbench) -> Json:
@@ -70,6 +65,6 @@ def status_data(bench: Workbench) -> Json:
         "findings": len(validation.findings),
         "checked": validation.current,
         "trail": [scope_title(scope) for scope in drawing.trail],
-        "editable": bench.lens is None,
+        "editable": not bench.is_read_only,
         "narrowed": drawing.arrangement.only is not None,
     }

@@ -20,7 +20,7 @@ def picture_of(session: Session) -> str | None:
     if bench.document.history._open is None:  # inside `model.edit`, the layout waits for this very cell
         session.wait(lambda: not bench.jobs.busy("layout"), _FOR_LAYOUT)
         session.wait(lambda: bench.validation.current, _FOR_TYPES)
-    with session.turns.turn():
+    with session.dispatcher.turn():
         if (scene := bench.drawing.scene) is None:
             return None
         if not _fits(scene):

@@ -11,12 +11,12 @@ from onnxlens.core.graph.text import text
 from onnxlens.core.operators.record import operator_of
 from onnxlens.core.operators.schema import parameter_label
 from onnxlens.core.operators.schemas import schema_of
-from onnxlens.core.scene.looks import input_label
+from onnxlens.core.scene.card_contents import input_label
 from onnxlens.core.scene.notation import attribute_text, short_number, tensor_text
 from onnxlens.core.scene.theme import colours
 from onnxlens.core.wording import one_line
 
-Row = Sequence[str]
+Cells = Sequence[str]
 _MOST_ROWS = 24
 _CELL = "padding:2px 16px 2px 0;text-align:left;vertical-align:top;border:none;overflow-wrap:anywhere"
 
@@ -25,10 +25,10 @@ def _safe(words: object) -> str:
     return escape(one_line(str(words), 600))
 
 
-def _table(rows: Sequence[Row], columns: Row = ()) -> str:
+def _table(rows: Sequence[Cells], columns: Cells = ()) -> str:
     """Without `columns`, the first cell of each row is its label."""
 
-    def line(cells: Row, quiet: Iterable[int]) -> str:
+    def line(cells: Cells, quiet: Iterable[int]) -> str:
         shown = (
             f'<td style="{_CELL}{";opacity:.65" * (k in quiet)}">{_safe(cell)}</td>' for k, cell in enumerate(cells)
         )
@@ -54,10 +54,10 @@ def _node(handle: Node) -> str:
         return _card("faint", node.op_type, f"{node.name} (no longer in the model)")
     schema = schema_of(node)
 
-    def row(label: str, name: str) -> Row:
+    def row(label: str, name: str) -> Cells:
         return (label, name, str(document.checker.type_of(node.scope, name))) if name else (label, "omitted")
 
-    rows: list[Row] = [(text(each.name), attribute_text(each, document.index.store)) for each in node.proto.attribute]
+    rows: list[Cells] = [(text(each.name), attribute_text(each, document.index.store)) for each in node.proto.attribute]
     rows += [row(f"→ {input_label(node, k, schema)}", name) for k, name in enumerate(node.inputs)]
     formal = schema.outputs if schema else ()
     rows += [row(f"{parameter_label(formal, k)} →", name) for k, name in enumerate(node.outputs)]
@@ -69,7 +69,7 @@ def _node(handle: Node) -> str:
 def _value(value: Value) -> str:
     scope, name = value._scope, value.name
     constant = find_stored(scope, name)
-    rows: list[Row] = [("holds", tensor_text(constant))] if constant is not None else []
+    rows: list[Cells] = [("holds", tensor_text(constant))] if constant is not None else []
     rows += [("made by", node.op_type, node.name) for node in scope.producers.get(name, ())]
     rows += [("read by", node.op_type, node.name) for node in scope.readers(name)]
     tint = "input_line" if name in scope.inputs else "output_line" if name in scope.outputs else "faint"

@@ -9,7 +9,7 @@ from onnxlens.core.scene.layout import Route
 from onnxlens.core.scene.scene import Box, Net, Panel, Scene
 from onnxlens.core.scene.shapes import Card, Point, Shape
 from onnxlens.core.workbench.colouring import Tints
-from onnxlens.core.workbench.wiring import handle_of
+from onnxlens.core.workbench.features.editing.wiring import handle_of
 from onnxlens.widgets.channel import Json
 
 

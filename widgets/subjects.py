@@ -10,7 +10,7 @@ from onnxlens.core.scene.blocks import Block
 from onnxlens.core.scene.builder import SceneBuilder
 from onnxlens.core.scene.scene import Family, Subject, ValueRef, value_ref
 from onnxlens.core.wording import count, quoted
-from onnxlens.core.workbench.workbench import Workbench
+from onnxlens.core.workbench.context import Workbench
 
 Item = Node | Value | str
 

@@ -16,10 +16,10 @@ from onnxlens.core.files.external import external_tensors
 from onnxlens.core.files.limits import MAX_MESSAGE_BYTES
 from onnxlens.core.progress import Progress
 from onnxlens.core.wording import byte_size
+from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.features.files.saving import refusal_form
 from onnxlens.core.workbench.jobs import SAVING
 from onnxlens.core.workbench.requests import ChoosePath
-from onnxlens.core.workbench.saving import refusal_form
-from onnxlens.core.workbench.workbench import Workbench
 
 _PIECE = 4 << 20
 
@@ -129,8 +129,4 @@ class Transfers:
         if last:
             self._wanted = None
             self._bench.open_dialog(None)
-            self._bench.attempt(partial(request.chosen, path))
-
-    def holds(self, path: Path | None) -> bool:
-        """Whether a file is one of ours, and will go when the view does."""
-        return path is not None and self._scratch is not None and path.is_relative_to(self._scratch.name)
+            self._bench.attempt(partial(request.uploaded or request.chosen, path))

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.outline import Entry, outline, path_to
-from onnxlens.core.workbench.workbench import Workbench
 from onnxlens.widgets.channel import Json
 
 

@@ -1,6 +1,7 @@
 """The public widget."""
 
 import sys
+import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -14,22 +15,27 @@ import traitlets
 
 from onnxlens.core.debug.debugger import Debugger
 from onnxlens.core.document.handles import Node, Value
-from onnxlens.core.document.model import Model, graph_node, load
+from onnxlens.core.document.model import Model, document_of, graph_node, load
 from onnxlens.core.errors import Error
 from onnxlens.core.files.model_file import Source
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.wording import one_line, quoted
 from onnxlens.core.workbench.colouring import by_numbers
+from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.features.running.runner import Runner
+from onnxlens.core.workbench.features.tensors.open_tensor import OpenTensor
+from onnxlens.core.workbench.recovering import offer_unsaved_work
 from onnxlens.core.workbench.requests import notice_of
-from onnxlens.core.workbench.workbench import Workbench
+from onnxlens.core.workbench.workspace import Workspace
 from onnxlens.widgets import bundle
+from onnxlens.widgets.cell_views import note_closed, note_made, note_shown, running_cell
 from onnxlens.widgets.channel import Channel, Json, packed_text
 from onnxlens.widgets.inputs import Inputs
 from onnxlens.widgets.picture import picture_of
 from onnxlens.widgets.session import Session
+from onnxlens.widgets.sessions import Sessions
 from onnxlens.widgets.subjects import Item, find_block, handles_of, subject_of
-from onnxlens.widgets.tabs import Tabs
 
 _MOST_SNAPSHOT_BOXES = 3000
 _SNAPSHOT_PAUSE = 1.0  # seconds
@@ -52,29 +58,31 @@ class View(anywidget.AnyWidget):
         debugger = source if isinstance(source, Debugger) else None
         given = source.model if isinstance(source, Debugger) else source
         model = given if isinstance(given, Model) else load(given)
-        self._tabs: Tabs | None = None
+        self._sessions: Sessions | None = None
         self._channel = Channel(self._transmit)
         self._greeted = False  # whether a browser has been heard from
         self._snapshot_of: object = None
         self._snapshot_time = 0.0
         self._subjects: object = None  # those that `selection` was last made from
+        self._following = 0  # the thread that is setting a trait to what the workbench has
         super().__init__(model=model, _assets=bundle.assets(), **traits)
         self.on_msg(self._receive)
-        self._tabs = Tabs(model, "given" if model is given else "opened", self._flush)
+        self._sessions = Sessions(model, "given" if model is given else "opened", running_cell()[0], self._flush)
+        note_made(self)
+        self.debugger = debugger
         with self._turn():
-            self._session.come_forward()
-            self.debugger = debugger
+            offer_unsaved_work(self._sessions.workspace, self._sessions.workspace.places)
 
     @property
     def _session(self) -> Session:
-        if self._tabs is None:
+        if self._sessions is None:
             raise Error("This view is closed.")
-        return self._tabs.current
+        return self._sessions.current
 
     @contextmanager
     def _turn(self) -> Iterator[Workbench]:
         session = self._session
-        with session.turns.turn():
+        with session.dispatcher.turn():
             yield session.bench
 
     def select(self, *items: Item) -> None:
@@ -117,7 +125,7 @@ class View(anywidget.AnyWidget):
     def array(self) -> Array | None:
         """The tensor that is open in the tensor panel, read-only."""
         with self._turn() as bench:
-            data = bench.tensor.data if bench.tensor and not bench.tensor.fault else None
+            data = view.data if (view := OpenTensor.of(bench).readable) else None
         if data is None:
             return None
         array = (data.array() if isinstance(data, Tensor) else np.asarray(data)).view()
@@ -125,12 +133,19 @@ class View(anywidget.AnyWidget):
         return array
 
     def close(self) -> None:
-        """Take the view off the page and free what it holds. The model stays as it is."""
-        tabs, self._tabs = getattr(self, "_tabs", None), None
-        if tabs:
-            tabs.close()
+        """Take the view off the page and free what it holds. Unsaved edits are offered to the next view of the file."""
+        note_closed(self)
+        sessions, self._sessions = getattr(self, "_sessions", None), None
+        if sessions:
+            sessions.close()
             self._channel.state = {}
         super().close()  # type: ignore[no-untyped-call,unused-ignore]
+
+    def _retire(self) -> None:
+        """Close it and let go of its model too: IPython's cache of outputs would hold that for good."""
+        self.close()
+        self._trait_values.update(model=None, debugger=None, selection=(), _snapshot="")
+        self._subjects = self._snapshot_of = None
 
     def __del__(self) -> None:
         if not sys.is_finalizing():
@@ -142,16 +157,28 @@ class View(anywidget.AnyWidget):
         items: Iterable[Item] = [given] if isinstance(given, Node | Value | str) else given or ()
         return handles_of(self.model, [subject_of(self.model, item) for item in items])
 
-    @traitlets.observe("model", "debugger", "selection")
-    def _assigned(self, change: Mapping[str, Any]) -> None:
-        if self._tabs is None:
-            return
+    def notify_change(self, change: Any) -> None:
+        """What the view itself changed reaches observers only when no lock is held, so that they may do anything."""
+        if change["name"] not in ("model", "debugger", "selection") or self._sessions is None:
+            self._notify_observers_of(change)
+        elif self._following == threading.get_ident():
+            self._session.dispatcher.after_unlocking(partial(self._tell_observers, change))
+        else:
+            self._assigned(self._sessions.workspace, change)
+            self._notify_observers_of(change)
+
+    def _notify_observers_of(self, change: Any) -> None:
+        super().notify_change(change)  # type: ignore[no-untyped-call,unused-ignore]
+
+    def _assigned(self, workspace: Workspace, change: Mapping[str, Any]) -> None:
         name, value = change["name"], change["new"]
         model = value if name == "model" else value.model if isinstance(value, Debugger) else None
         if model is not None and model is not self._session.bench.model:
-            self._tabs.open(model, "given", None if self._session.custody.holds_up_closing else self._session)
+            with self._turn():
+                tab = self._session.tab
+                workspace.show(model, "given", None if tab.holds_up_closing else tab)
         with self._turn() as bench:
-            if name == "debugger" and value is not bench.runner.debugger:
+            if name == "debugger" and value is not Runner.of(bench).debugger:
                 self._session.adopt(value)
             if name == "selection" and value != self._selected():
                 bench.select(subject_of(bench.model, item) for item in value)
@@ -167,22 +194,20 @@ class View(anywidget.AnyWidget):
             self._report(error)
 
     def _send_changes(self, session: Session) -> None:
-        tabs = self._tabs
-        if tabs is None or session is not tabs.current:
+        if (sessions := self._sessions) is None:
             return
-        parts: Json = {}
+        parts: Json = {"job": session.job_data(sessions.workspace.jobs)}
         session.bench.attempt(lambda: parts.update(session.changed_parts()))
         events, session.events = session.events, []
-        self._channel.publish(parts | {"tabs": tabs.data()}, events)
+        self._channel.publish(parts | {"tabs": sessions.data()}, events)
         self._refresh_snapshot(session)
-        while session.opened:
-            tabs.open(session.opened.pop(0), "derived")
-        if session is tabs.current:
-            self._follow("model", session.bench.model)
-            self._follow("debugger", session.bench.runner.debugger)
-            if session.bench.selection.subjects is not self._subjects or "scene" in parts:
-                self._subjects = session.bench.selection.subjects
-                self._follow("selection", self._selected())
+        if document_of(session.bench.model) is not session.bench.document:
+            return  # it has been reloaded, and its new tab is on the way
+        self._follow("model", session.bench.model)
+        self._follow("debugger", Runner.of(session.bench).debugger)
+        if session.bench.selection.subjects is not self._subjects or "scene" in parts:
+            self._subjects = session.bench.selection.subjects
+            self._follow("selection", self._selected())
 
     def _report(self, error: Exception) -> None:
         """At once: what the workbench reports waits for the end of a turn, and this is past it."""
@@ -197,11 +222,18 @@ class View(anywidget.AnyWidget):
             self._channel.answer(message)
 
     def _follow(self, trait: str, value: object) -> None:
-        """No cell is there to raise an observer's error into, so the view shows it."""
+        self._following = threading.get_ident()
         try:
             setattr(self, trait, value)
+        finally:
+            self._following = 0
+
+    def _tell_observers(self, change: Mapping[str, Any]) -> None:
+        """No cell is there to raise an observer's error into, so the view shows it."""
+        try:
+            self._notify_observers_of(change)
         except Exception as error:
-            text = f"An observer of `{trait}` failed: {type(error).__name__}: {one_line(str(error), 300)}"
+            text = f"An observer of `{change['name']}` failed: {type(error).__name__}: {one_line(str(error), 300)}"
             self._channel.publish({}, [{"kind": "notice", "text": text, "error": True, "details": format_exc()}])
 
     def _refresh_snapshot(self, session: Session) -> None:
@@ -211,7 +243,7 @@ class View(anywidget.AnyWidget):
             return
         structure = (scene.scope, scene.horizontal, hash(tuple(scene.boxes)), session.was_checked)
         if self._greeted:
-            due = structure != self._snapshot_of and session.bench.runner.state is None  # a step may open a block
+            due = structure != self._snapshot_of and Runner.of(session.bench).state is None  # a step may open a block
         else:
             due = structure != self._snapshot_of or now - self._snapshot_time > _SNAPSHOT_PAUSE
         if due or self._snapshot_of is None:
@@ -222,44 +254,46 @@ class View(anywidget.AnyWidget):
         self.send(header, buffers)
 
     def _receive(self, _: object, message: Json, buffers: list[memoryview]) -> None:
-        tabs, kind = self._tabs, message.get("type")
-        if tabs is None:
+        sessions, kind = self._sessions, message.get("type")
+        if sessions is None:
             return
-        session, self._greeted = tabs.current, True
-        if kind == "cancel" and (job := session.bench.jobs.shown):
+        session, loading, self._greeted = sessions.current, sessions.workspace.jobs, True
+        if kind == "cancel" and (job := loading.shown or session.bench.jobs.shown):
             job.progress.cancel()
         if kind in ("hello", "ping", "cancel"):  # these take no turn: a long job may be holding the model
-            self._channel.publish({"job": session.job_data()}, [])
+            self._channel.publish({"job": session.job_data(loading)}, [])
             self._channel.answer(message, self._channel.whole() if kind == "hello" else None)
         else:
-            session.turns.handle(partial(self._do, tabs, session, message, [bytes(each) for each in buffers]))
+            session.dispatcher.handle(partial(self._do, sessions, session, message, [bytes(each) for each in buffers]))
 
-    def _do(self, tabs: Tabs, session: Session, message: Json, buffers: list[bytes]) -> None:
+    def _do(self, sessions: Sessions, session: Session, message: Json, buffers: list[bytes]) -> None:
         kind, details, result = message["type"], message.get("details", {}), None
-        session.actor = message["id"].partition(":")[0]
+        session.actor, workspace = message["id"].partition(":")[0], sessions.workspace
         try:
-            if session is not tabs.current:
+            if session.tab is not workspace.current:
                 return
-            if kind in ("click", "command"):
-                session.watch_the_file()
             if kind == "command":
-                tabs.run(details["name"])
+                workspace.run(details["name"], sessions.face_commands())
             elif kind == "tab":
-                tabs.turn_to(tabs.sessions[details["position"]])
+                workspace.turn_to(workspace.tabs[details["position"]])
             elif not kind.startswith("_"):
                 result = getattr(Inputs(session), kind)(**details, **({"data": buffers[0]} if buffers else {}))
+            if kind in ("click", "command"):
+                workspace.look_at_disk()
         except Exception as error:
-            session.bench.report(error)
+            workspace.report(error)
         finally:
-            session.turns.afterwards(partial(self._answer, message, result))
+            session.dispatcher.after_unlocking(partial(self._answer, message, result), last=True)
 
     def __repr__(self) -> str:
-        return f"<View of {quoted(self.model._document.title)}{'' if self._tabs else ', closed'}>"
+        title = f" of {quoted(self.model._document.title)}" if self.model else ""
+        return f"<View{title}{'' if self._sessions else ', closed'}>"
 
     def _repr_mimebundle_(self, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any]] | None:
         """With a picture, for where no widget runs: GitHub, nbviewer and nbconvert."""
-        if self._tabs is None:
+        if self._sessions is None:
             return {"text/plain": repr(self)}, {}
+        note_shown(self)
         found = super()._repr_mimebundle_(**kwargs)
         if found and (picture := picture_of(self._session)):
             found[0]["image/svg+xml"] = picture

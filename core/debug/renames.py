@@ -2,7 +2,7 @@
 
 from onnxlens.core.graph.index import GraphNode, Scope
 
-Place = tuple[GraphNode | str, int]  # a node or one of the graph's lists, and a position in it
+NameSlot = tuple[GraphNode | str, int]  # a node or one of the graph's lists, and a position in it
 
 
 class Definitions:
@@ -10,7 +10,7 @@ class Definitions:
 
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
-        self._places: dict[str, Place] = {}
+        self._places: dict[str, NameSlot] = {}
         for holder, names in (("initializer", scope.initializers.names), ("input", scope.inputs.names)):
             self._places |= {name: (f"{holder} of {len(names)}", k) for k, name in enumerate(names)}
         self._places |= {name: (node, k) for node in scope.nodes for k, name in enumerate(node.outputs) if name}

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from psygnal import Signal
+
 from onnxlens.core.check.checker import Checker
 from onnxlens.core.check.refreshing import Refresher
 from onnxlens.core.edit.history import History
@@ -15,8 +17,11 @@ if TYPE_CHECKING:
 class Document:
     """What the rest of onnxlens works with. `Model` is the small public face of it."""
 
+    replaced = Signal()  # its Model has been reloaded, and now stands for another document
+
     def __init__(self, file: ModelFile) -> None:
         self.file = file
+        self.name = "Untitled"  # its title for as long as it has no file
         self.index = file.index
         self.history = History(self.index)
         self.checker = Checker(self.index)
@@ -26,7 +31,7 @@ class Document:
 
     @property
     def title(self) -> str:
-        return self.file.path.name if self.file.path else "Untitled"
+        return self.file.path.name if self.file.path else self.name
 
     def interpreter(self, kernels: "KernelRegistry | None" = None) -> "Interpreter":
         """The interpreter for these kernels. Only the latest is kept, so one budget bounds what a model holds."""

@@ -17,6 +17,7 @@ from onnxlens.core.edit.clipboard import copy_nodes
 from onnxlens.core.edit.declarations import add_shapes
 from onnxlens.core.edit.guards import MissingError
 from onnxlens.core.edit.header import set_model_field
+from onnxlens.core.edit.history import RefusingHooks
 from onnxlens.core.edit.records import StepRecord, adopt
 from onnxlens.core.files.model_file import ModelFile, Source, StrPath
 from onnxlens.core.graph.index import GraphNode, Scope
@@ -179,6 +180,14 @@ def document_of(model: Model) -> Document:
     if not isinstance(model, Model):
         raise TypeError(f"Expected a model from onnxlens.load, not {type(model).__name__}.")
     return model._document
+
+
+def replace_document(model: Model, document: Document) -> None:
+    """Reload in place. Handles of the old document refuse edits from now on, which would otherwise be lost."""
+    old = model._document
+    old.history.hooks = RefusingHooks("The model has been reloaded. Look its nodes and values up again.")
+    model._document, model._scope = document, document.index.main
+    old.replaced.emit()
 
 
 def graph_node(model: Model, node: Node | str) -> GraphNode:

@@ -4,6 +4,7 @@ import contextlib
 import logging
 import os
 import uuid
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -39,9 +40,10 @@ class Journal:
     A failure to write never fails an edit: the journal stops until the next save, and `failure` says why.
     """
 
-    def __init__(self, document: Document, folder: Path | None = None) -> None:
+    def __init__(self, document: Document, folder: Path | None = None, places: Iterable[str] = ()) -> None:
         self.document = document
         self.failure: str | None = None
+        self.places = set(places)  # the files and notebook cells at which its edits are offered back
         self._told: str | None = None
         self._path = (folder or default_folder()) / f"{uuid.uuid4().hex}.journal"
         self._file: BinaryIO | None = None
@@ -69,12 +71,17 @@ class Journal:
         self._snapshot: ModelProto | None = None
         self._began_unmodified = not history.modified
         try:
-            if file.path and not history.modified and not file.changed_on_disk():
+            only_edit = history.only_unsaved_edit()
+            if file.path and (only_edit or not history.modified) and not file.changed_on_disk():
                 self._base["stamp"] = _stamp(file.path)
+                self._base["data"] = {str(path): _stamp(path) for path in file.data_paths() if path.exists()}
+                self._began_unmodified = True
+                if only_edit:
+                    self._record(*only_edit)
             else:
                 self._snapshot = file.snapshot()
-            if history.modified:
-                self._write({"edit": "Earlier edits", "steps": []}, [])
+                if history.modified:
+                    self._write({"edit": "Earlier edits", "steps": []}, [])
         except (OSError, Error) as error:
             self._fail(error)
 
@@ -111,7 +118,7 @@ class Journal:
             self._file = self._path.open("xb")
             try_lock(self._file)
             self._file.write(MAGIC)
-            write_frame(self._file, self._base, base)
+            write_frame(self._file, self._base | {"places": sorted(self.places)}, base)
         write_frame(self._file, entry, pieces)
 
     def _base_bytes(self) -> list[Piece]:
@@ -152,6 +159,7 @@ class Recoverable:
     model_path: Path | None
     edits: int
     time: datetime
+    places: Sequence[str] = ()
 
     def discard(self) -> None:
         self.path.unlink(missing_ok=True)
@@ -164,7 +172,7 @@ class Recoverable:
         try:
             with self.path.open("rb") as file:
                 frames = read_frames(file)
-                journal = Journal(self._open_base(*next(frames)), self.path.parent)
+                journal = Journal(self._open_base(*next(frames)), self.path.parent, self.places)
                 try:
                     for entry, data in frames:
                         _replay(journal.document.history, entry, data)
@@ -180,8 +188,9 @@ class Recoverable:
     def _open_base(self, base: dict[str, Any], snapshot: memoryview) -> Document:
         if self.model_path is None or "stamp" not in base:
             return Document(ModelFile(snapshot, self.model_path and self.model_path.parent))
-        if _stamp(self.model_path) != base["stamp"]:
-            raise LoadError(f"{quoted(str(self.model_path))} has changed since they were made.")
+        for path, stamp in {str(self.model_path): base["stamp"], **base.get("data", {})}.items():
+            if _stamp(Path(path)) != stamp:
+                raise LoadError(f"{quoted(path)} has changed since they were made.")
         return Document(ModelFile(self.model_path))
 
 
@@ -194,7 +203,8 @@ def find_recoverable(folder: Path | None = None) -> list[Recoverable]:
                 base, *entries = (entry for entry, _ in read_frames(file, with_bytes=False))
                 edits = sum(-1 if entry.get("travel") == "undo" else 1 for entry in entries)
                 written = datetime.fromtimestamp(path.stat().st_mtime)
-                found.append(Recoverable(path, base["title"], base["path"] and Path(base["path"]), edits, written))
+                model_path = base["path"] and Path(base["path"])
+                found.append(Recoverable(path, base["title"], model_path, edits, written, base.get("places", ())))
     return sorted(found, key=lambda each: each.time, reverse=True)
 
 

@@ -58,6 +58,16 @@ class EditHooks:
         """Called after the last step. Scripts leave out the steps that this applies, since a replay calls it too."""
 
 
+class RefusingHooks(EditHooks):
+    """For a model that must not be edited."""
+
+    def __init__(self, reason: str) -> None:
+        self._reason = reason
+
+    def begin(self) -> None:
+        raise EditError(self._reason)
+
+
 class _RehearsedError(Exception):
     pass
 
@@ -76,6 +86,7 @@ class History(Editor):
         self._open: Transaction | None = None
         self.on_disk: Transaction | None = None  # the latest edit that the saved file includes
         self._records: list[StepRecord] = []
+        self._last_performed: tuple[Transaction, list[StepRecord]] | None = None
         self._scripted = False  # whether a statement stands for the steps that are being applied
 
     @property
@@ -90,6 +101,11 @@ class History(Editor):
     def is_midway(self) -> bool:
         """Whether an edit has changed something that it may yet take back. Ask with the index's lock held."""
         return bool(self._open and self._open.steps)
+
+    def only_unsaved_edit(self) -> tuple[Transaction, list[StepRecord]] | None:
+        """The edit that was just made and its steps, if nothing else differs from the saved file."""
+        before = self.done[-2] if len(self.done) > 1 else None
+        return self._last_performed if self.modified and before is self.on_disk else None
 
     def mark_saved(self, state: Transaction | None) -> None:
         """`state` was `latest` when the save began."""
@@ -130,6 +146,7 @@ class History(Editor):
                 return
             self.done.append(current)
             self.undone.clear()
+            self._last_performed = current, self._records
             self.performed.emit(current, self._records)
         self.committed.emit(current.change)
 
@@ -211,6 +228,7 @@ class History(Editor):
                 for note in transaction.notes:
                     self.log.add(*note)
             destination.append(transaction)
+            self._last_performed = None
             self.performed.emit(transaction, records)
         self.committed.emit(change)
         return True

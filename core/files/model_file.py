@@ -90,6 +90,10 @@ class ModelFile:
         """Where external data is looked for."""
         return self._data.folder
 
+    def data_paths(self) -> list[Path]:
+        """The files of external data, as the model was opened or last saved."""
+        return [path for path in self._watched if path != self.path]
+
     def changed_on_disk(self) -> bool:
         """Whether the model or its data was changed, replaced or removed since it was opened or last saved."""
         if not self._saving.acquire(blocking=False):

@@ -3,7 +3,7 @@
 from onnxlens.core.graph.change import Change
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
 from onnxlens.core.progress import Progress
-from onnxlens.core.scene import looks
+from onnxlens.core.scene import card_contents
 from onnxlens.core.scene.blocks import Block, Hierarchy
 from onnxlens.core.scene.compose import compose
 from onnxlens.core.scene.dragging import drag
@@ -57,9 +57,9 @@ class SceneBuilder:
                 self._cards.pop(each, None)
             self._stale = None
         if caption := hierarchy.captions.get(node):
-            return looks.node_card(node, self._look, caption)
+            return card_contents.node_card(node, self._look, caption)
         if (found := self._cards.get(node)) is None:
-            found = self._cards[node] = looks.node_card(node, self._look)
+            found = self._cards[node] = card_contents.node_card(node, self._look)
         return found
 
     def is_current(self, scope: Scope) -> bool:
@@ -71,7 +71,7 @@ class SceneBuilder:
         subject = box.subject
         with self.index.lock:
             if isinstance(subject, Block):
-                return looks.block_card(subject, self.hierarchy(subject.nodes[0].scope))
+                return card_contents.block_card(subject, self.hierarchy(subject.nodes[0].scope))
             if isinstance(subject, GraphNode) and not box.docks:
                 hierarchy = self.hierarchy(subject.scope)
                 return None if subject in hierarchy.hosts else self.card(subject, hierarchy)

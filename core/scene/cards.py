@@ -19,7 +19,7 @@ _WIDEST = 230
 _LABELLED = 176  # an open block is wide enough for a label beside an edge down its middle
 
 
-class Row(NamedTuple):
+class CardRow(NamedTuple):
     key: str
     value: str
     strong: bool = False  # a weight, where the others are attributes
@@ -31,9 +31,9 @@ def _even(width: float) -> int:
 
 
 @lru_cache(maxsize=8192)
-def node_card(op_type: str, category: str, caption: str, rows: tuple[Row, ...], toggle: bool) -> Card:
+def node_card(op_type: str, category: str, caption: str, rows: tuple[CardRow, ...], toggle: bool) -> Card:
     title, caption = fit(op_type or "(no operator)", "title", _WIDEST), fit(caption, "row", _WIDEST)
-    fitted = [Row(fit(row.key, "key", 120), fit(row.value, "row", 150), row.strong) for row in rows]
+    fitted = [CardRow(fit(row.key, "key", 120), fit(row.value, "row", 150), row.strong) for row in rows]
     widths = [text_width(row.key, "key") + 10 + text_width(row.value, "row") for row in fitted]
     title_width = text_width(title, "title") + (TOGGLE - 6 if toggle else 0)
     width = _even(max(34, title_width, text_width(caption, "row"), *widths) + 2 * _PAD)

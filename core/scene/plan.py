@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.progress import Progress
-from onnxlens.core.scene import cards, looks
+from onnxlens.core.scene import card_contents, cards
 from onnxlens.core.scene.blocks import Block, Hierarchy, Item
 from onnxlens.core.scene.families import family_stems
 from onnxlens.core.scene.folding import bodies_open_at_first, open_at_first
@@ -91,7 +91,7 @@ class ScopePlanner:
         if self._is_open(key, block in self.opened):
             self._add_items(block.children, open_inside(plan.add(panel, key, "block", block.title, block, _UNSIZED)))
             return
-        box = plan.add(panel, key, "block", block.title, block, looks.block_card(block, self.hierarchy))
+        box = plan.add(panel, key, "block", block.title, block, card_contents.block_card(block, self.hierarchy))
         inside = dict.fromkeys(self.hierarchy.operators(block), box)
         self.box_of.update(inside)
         if not self.prefix:
@@ -110,10 +110,10 @@ class ScopePlanner:
             self._add_bodies(node, open_inside(box))
 
     def _dock(self, box: Box, host: GraphNode, nodes: list[GraphNode]) -> None:
-        width = max(box.card.width, *(looks.dock_card(node, host).width for node in nodes))
+        width = max(box.card.width, *(card_contents.dock_card(node, host).width for node in nodes))
         box.card = cards.widened(box.card, width)
         for node in sorted(nodes, key=lambda node: host.inputs.index(node.outputs[0])):
-            card = looks.dock_card(node, host, width)
+            card = card_contents.dock_card(node, host, width)
             box.docks += (self.plan.add(box.panel, f"{self.prefix}n{node.id}", "node", node.name, node, card),)
             box.panel.boxes.pop()  # it moves with its host
             self.box_of[node] = box
@@ -124,7 +124,7 @@ class ScopePlanner:
             return
         for body in sorted(node.subgraphs, key=lambda body: body.label != "then_branch"):
             key, nodes = f"{self.prefix}g{body.id}", self.plan.hierarchy_of(body).nodes
-            card = cards.block_card(body.label, count(len(nodes), "node"), 0, looks.category_mix(nodes))
+            card = cards.block_card(body.label, count(len(nodes), "node"), 0, card_contents.category_mix(nodes))
             box = self.plan.add(panel, key, "block", body.label, body, card)
             if self._is_open(key, True):
                 ScopePlanner(self.plan, body, open_inside(box), self.prefix, self.calls).run()

@@ -1,6 +1,6 @@
 """The picture that a person has open: which graph, how it is folded, and the scene that follows from that."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -20,6 +20,7 @@ _MOST_RETOUCHED = 500  # more cards than this are made behind the face
 
 class Drawing:
     redrawn = Signal()  # `scene` is a new one
+    entered = Signal()  # `scope` is another
     retouched = Signal(list)  # these boxes have a new card or place in the same scene
 
     def __init__(
@@ -144,6 +145,7 @@ class Drawing:
             chain.insert(0, chain[0].parent)
         self.trail = (self.trail[: self.trail.index(chain[0])] if chain[0] in self.trail else self.trail) + chain
         self._arrange(only=None)
+        self.entered.emit()
 
     def box_of(self, subject: Subject) -> Box | None:
         """The box that stands for something now: its own, or that of what holds it."""
@@ -166,6 +168,9 @@ class Drawing:
             return row_of or self.box_of(subject.scope)
         node = _node_near(subject)
         return self.box_of(node) if node else None
+
+    def keys_of(self, subjects: Iterable[Subject | None]) -> list[str]:
+        return [box.key for subject in subjects if subject is not None and (box := self.box_of(subject))]
 
     def reveal(self, subject: Subject, then: Callable[[Box], None]) -> None:
         """Open or enter whatever hides something, and call back with its box."""

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from onnxlens.core.errors import Error
+from onnxlens.core.wording import quoted
 
 FieldKind = Literal[
     "text",  # to read and copy
@@ -34,7 +35,6 @@ class Action:
     icon: str = ""  # beside a field, an action with an icon shows only that
     primary: bool = False
     closes: bool = True  # its dialog, unless it fails
-    stands_for: str = ""  # the id of a bolder action in its place, which a face that is behind may still press
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +70,10 @@ class Field:
     limit: int = 0
     series: Sequence[float] = ()  # from 0 to 1, or NaN for a bar that stands for a non-finite number
 
+    @property
+    def is_typed(self) -> bool:
+        return self.kind in ("edit", "lines")
+
 
 def table_field(
     field_id: str,
@@ -102,6 +106,7 @@ class Form:
     subtitle: str = ""
     tint: str = ""  # a theme colour to mark the title with
     actions: Sequence[Action] = ()  # buttons: of a dialog at its foot, where Enter presses the primary one; else on top
+    dismissal: str = ""  # the title of the button that leaves a dialog, if not Cancel
 
     def __post_init__(self) -> None:
         self.sections = [section for section in self.sections if section.fields or section.actions]
@@ -123,42 +128,52 @@ class Form:
 
     def action(self, action_id: str) -> Action | None:
         groups = [self.actions, *(s.actions for s in self.sections), *(each.actions for each in self.fields())]
-        return next(
-            (
-                action
-                for group in groups
-                for action in group
-                if action_id in (action.id, action.stands_for or action.id)
-            ),
-            None,
-        )
+        return next((action for group in groups for action in group if action.id == action_id), None)
+
+
+class _Refusal(NamedTuple):
+    form_id: str
+    field_id: str
+    text: str
+    reason: str
 
 
 class FormSlot:
     """A place that shows a form: makes it when asked, and keeps a refused entry beside its reason."""
 
-    def __init__(self, make: Callable[[], Form | None], changed: Callable[[], None]) -> None:
-        self._make, self._changed = make, changed
+    def __init__(self, make: Callable[[], Form | None] | None, changed: Callable[[], None]) -> None:
+        self.make, self._changed = make, changed
         self._form: Form | None = None
         self._current = False
-        self._refused: tuple[str, str, str, str] | None = None  # form, field, text, reason
+        self._refused: _Refusal | None = None
+        self._unheeded = ""  # the refusal in words, until it has been said apart from its field
 
     @property
     def form(self) -> Form | None:
         if not self._current:
-            self._form, self._current = self._make(), True
+            self._form, self._current = self.make() if self.make else None, True
             if self._refused and self._form:
                 form_id, field_id, text, reason = self._refused
                 if form_id == self._form.id and (refused := self._form.find(field_id)):
-                    refused.error, refused.value = reason, text if refused.kind in ("edit", "lines") else refused.value
+                    refused.error, refused.value = reason, text if refused.is_typed else refused.value
                 else:
                     self._refused = None
         return self._form
 
+    def show(self, make: Callable[[], Form | None] | None) -> None:
+        self.make = make
+        self.refresh(forget_refusal=True)
+
     def refresh(self, forget_refusal: bool = False) -> None:
         self._current = False
-        self._refused = None if forget_refusal else self._refused
+        if forget_refusal:
+            self._refused, self._unheeded = None, ""
         self._changed()
+
+    def take_refusal(self) -> str:
+        """Why typed text was not taken, the first time that it is asked for."""
+        words, self._unheeded = self._unheeded, ""
+        return words
 
     def submit(self, form_id: str, field_id: str, text: str = "") -> bool:
         """False if it was refused, or the form has moved on."""
@@ -166,10 +181,12 @@ class FormSlot:
         target = form.find(field_id) if form and form.id == form_id else None
         if target is None or target.submit is None:
             return False
-        self._refused = None
+        self._refused, self._unheeded = None, ""
         try:
             target.submit(text)
         except Error as error:
-            self._refused = (form_id, field_id, text, str(error))
+            self._refused = _Refusal(form_id, field_id, text, str(error))
+            if target.is_typed:
+                self._unheeded = f"{quoted(target.label or target.id)} was not changed. {error}"
         self.refresh()
         return self._refused is None

@@ -5,7 +5,8 @@ from onnxlens.core.scene.blocks import Block
 from onnxlens.core.scene.hits import net_subject
 from onnxlens.core.scene.scene import Box, Family, Net, ValueRef
 from onnxlens.core.wording import count, one_line
-from onnxlens.core.workbench.workbench import Workbench
+from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.features.running.runner import Runner
 
 _MOST_LINES = 8
 
@@ -30,6 +31,6 @@ def hover_text(bench: Workbench, target: Box | Net) -> str:
 
 
 def _about(bench: Workbench, value: ValueRef) -> list[str]:
-    if computed := bench.runner.value(value.name, value.scope):
+    if computed := Runner.of(bench).value(value.name, value.scope):
         return [computed.type, computed.summary]
-    return [str(bench.label_type(*value)), *["Select it to see its range"] * bench.runner.has(value)]
+    return [str(bench.label_type(*value)), *["Select it to see its range"] * Runner.of(bench).has(value)]

@@ -90,6 +90,9 @@ class Jobs:
             job.superseded = True
             if job.lane != SAVING:
                 job.progress.cancel()
+
+    def wait(self) -> None:
+        """After `close`, give the threads a moment to end. Never call it with a model's lock held."""
         for thread in self._threads:
             thread.join(2)
 

@@ -1,8 +1,9 @@
 """What the workbench asks of a face: things that need a screen, a clipboard or a file chooser."""
 
+import os
 import traceback
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -16,6 +17,7 @@ class Notice:
     text: str
     kind: Literal["info", "error"] = "info"
     details: str = ""  # a traceback, for an error that we did not expect
+    offers: Mapping[str, Callable[[], object]] = field(default_factory=dict)  # buttons, by their titles
 
 
 def notice_of(error: Exception) -> Notice:
@@ -48,6 +50,7 @@ class OpenModel:
     """Show another model beside this one."""
 
     model: Model
+    title: str = ""  # for one that has no file
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,13 @@ class ChoosePath:
     chosen: Callable[[Path], None]
     existing: bool = False  # to open, and not to save
     moves_the_model: bool = False  # the path becomes the model's own
+    uploaded: Callable[[Path], None] | None = None  # in place of `chosen`, for a copy that a browser sent
+
+    def completed(self, path: Path) -> Path:
+        """A new file gets the suffix. A dot in its name, as in m_v1.2, does not count as one."""
+        if self.existing or path.suffix.lower() in self.suffixes or os.path.lexists(path):
+            return path
+        return path.with_name(path.name + self.suffixes[0])
 
 
 @dataclass(frozen=True)
@@ -68,4 +78,35 @@ class Show:
     field: str = ""  # the id of the inspector's field that is to have the focus
 
 
-Request = Notice | Focus | Copy | Paste | OpenModel | ChoosePath | Show
+@dataclass(frozen=True)
+class Question:
+    """The first answer is the default, unless `is_risky`. A face adds one that does nothing but call `dismissed`."""
+
+    heading: str
+    detail: str
+    answers: Mapping[str, Callable[[], object]]
+    is_risky: bool = False
+    dismissal: str = "Cancel"
+    dismissed: Callable[[], object] = tuple
+
+
+@dataclass(frozen=True)
+class CommitTyping:
+    """Submit what is being typed now, as Enter would."""
+
+
+@dataclass(frozen=True)
+class ClearError:
+    """The error on show was about an earlier attempt, or another tab."""
+
+
+@dataclass(frozen=True)
+class RunCommand:
+    """How a feature offers the command of one that it does not import."""
+
+    id: str
+
+
+Request = (
+    Notice | Focus | Copy | Paste | OpenModel | ChoosePath | Show | Question | CommitTyping | ClearError | RunCommand
+)

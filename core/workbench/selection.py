@@ -11,7 +11,6 @@ from onnxlens.core.graph.traversal import downstream, upstream
 from onnxlens.core.scene.blocks import Block
 from onnxlens.core.scene.builder import SceneBuilder
 from onnxlens.core.scene.scene import Box, Family, Scene, Subject, ValueRef, value_ref
-from onnxlens.core.scene.shapes import Area
 
 Direction = Literal["up", "down", "left", "right"]
 _REMEMBERED = 200
@@ -126,13 +125,6 @@ def weights_of(node: GraphNode) -> list[ValueRef]:
     """The constants that a node takes, the largest first."""
     sized = [(tensor.size, name) for name in node.inputs if (tensor := find_stored(node.scope, name))]
     return [value_ref(node.scope, name) for _, name in sorted(sized, reverse=True)]
-
-
-def boxes_in(scene: Scene, area: Area) -> list[Box]:
-    """What a rubber band takes: the nodes and folded blocks that it touches."""
-    return [
-        box for _, boxes, _ in scene.visible(area) for box in boxes if not box.inside and box.kind in ("node", "block")
-    ]
 
 
 def box_beside(scene: Scene, box: Box, direction: Direction) -> Box | None:

@@ -35,7 +35,7 @@ def command(
     sizes, names = sizes_of(dims), dict(pair(each, "--feed", "B_INPUT=A_INPUT") for each in feeds or ())
     first, second = onnxlens.load(a), onnxlens.load(b)
     if window:
-        from onnxlens.core.workbench.analysing.differences import picture_of
+        from onnxlens.core.workbench.features.analysis.differences import picture_of
 
         with progress_bar("Comparing") as progress:
             picture = picture_of(first, second, progress)

@@ -9,7 +9,7 @@ import pytest
 
 import onnxlens
 from onnxlens.assets import EXAMPLE_MODEL
-from onnxlens.core.workbench.workbench import Workbench
+from onnxlens.core.workbench.catalogue import make_workbench
 from support import named
 from support.mutations import mutated
 from support.scene_models import parsed
@@ -26,12 +26,12 @@ class Impatient(onnxlens.Progress):
 
 
 def browse(model):
-    bench = Workbench(model)
+    bench = make_workbench(model)
     bench.requested.connect(lambda request: getattr(request, "details", "") and pytest.fail(request.details))
     bench.start()
     for box in list(bench.drawing.scene.boxes.values())[:12]:
         bench.select_box(box)
-        assert bench.inspector.form.id
+        assert bench.panels["inspector"].form.id
     bench.close()
 
 

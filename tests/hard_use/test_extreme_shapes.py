@@ -6,7 +6,7 @@ import pytest
 from onnx import TensorProto, helper
 
 import onnxlens
-from onnxlens.core.workbench.workbench import Workbench
+from onnxlens.core.workbench.catalogue import make_workbench
 from support.scene_models import chain, of_nodes
 
 X = np.float32([1, -2])
@@ -83,7 +83,7 @@ def test_an_extreme_but_honest_model(make, effort, tmp_path):
     proto, expected = make(min(10, effort))
     onnx.save(proto, tmp_path / "model.onnx")
     model, notices = onnxlens.load(tmp_path / "model.onnx"), []
-    bench = Workbench(model)
+    bench = make_workbench(model)
     bench.requested.connect(lambda request: notices.append(getattr(request, "details", "")))
     bench.start()
     bench.drawing.set_blocks("open")
@@ -92,7 +92,7 @@ def test_an_extreme_but_honest_model(make, effort, tmp_path):
     nodes = list(bench.document.index.nodes.values())
     for subject in (nodes[-1], nodes[-2], next(iter(bench.drawing.scene.nets))):
         bench.go_to(subject)
-        assert len(bench.inspector.form.as_text()) < 50_000
+        assert len(bench.panels["inspector"].form.as_text()) < 50_000
     np.testing.assert_allclose(onnxlens.run(model, {"x": X})["y"], expected, rtol=1e-3)
     model.rename("x", "renamed")
     assert not onnxlens.diff(onnxlens.load(proto), model)

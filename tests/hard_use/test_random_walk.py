@@ -16,7 +16,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QMessa
 import onnxlens
 from onnxlens.assets import EXAMPLE_MODEL
 from onnxlens.core.document.document import Document
-from onnxlens.core.workbench.commands import COMMANDS
+from onnxlens.core.workbench.catalogue import COMMANDS
 from onnxlens.viewer.editors import Choice, LineEdit, LinesEdit, SearchLine, Slider
 from onnxlens.viewer.form_table import FormTable
 from support import scene_models
@@ -113,7 +113,7 @@ class Walk:
         assert [notice.details for notice in self.desktop.notices if notice.details] == []
         for tab in self.desktop.window.tabs:
             bench, index = tab.bench, tab.bench.document.index
-            if bench.lens:
+            if bench.is_read_only:
                 continue
             fresh = onnxlens.load(bench.model.to_proto())
             assert sorted(each.code for each in bench.validation.findings) == sorted(

@@ -10,8 +10,8 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QLineEdit, QMessageBox
 
 from onnxlens.core.scene.scene import ValueRef
+from onnxlens.core.workbench.features.editing.wiring import handle_of
 from onnxlens.core.workbench.settings import Settings
-from onnxlens.core.workbench.wiring import handle_of
 from onnxlens.viewer.editors import Choice
 from onnxlens.viewer.window import Window
 
@@ -31,8 +31,10 @@ class Desktop:
     def close(self):
         for dialog in self.window.findChildren(QFileDialog) + self.window.findChildren(QMessageBox):
             dialog.close()
-        for tab in list(self.window.tabs):
-            self.window.models.remove(tab)
+        for tab in self.window.workspace.tabs:
+            if tab.kept:
+                tab.kept.give_up()
+        self.window.workspace.shut_down()
         self.window.close()
         self.window.deleteLater()
         assert [notice.details for notice in self.notices if notice.details] == []

@@ -37,7 +37,7 @@ class Widget:
         """Left, top, right and bottom of a box, in the page."""
         bench = f"{self.variable}._session.bench"
         self.host.until(f"not {bench}.jobs.busy('layout')")
-        self.host.until(f"{self.variable}._session.turns.idle")
+        self.host.until(f"{self.variable}._session.dispatcher.idle")
         area = self.host.python(
             f"next(tuple(b.area) for b in {bench}.drawing.scene.boxes.values() if b.name == {name!r})"
         )

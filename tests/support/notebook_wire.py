@@ -70,7 +70,8 @@ class Wire:
         while True:
             session = self.view._session
             with session.bench.document.index.lock:
-                if session.turns.idle and not session.bench.jobs.active and session is self.view._session:
+                jobs = session.bench.jobs.active or self.view._sessions.workspace.jobs.active
+                if not jobs and session.dispatcher.idle and session is self.view._session:
                     return
             assert time.monotonic() < deadline
             time.sleep(0.005)

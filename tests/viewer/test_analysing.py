@@ -8,6 +8,7 @@ from PySide6.QtTest import QTest
 
 import onnxlens
 from onnxlens.assets import EXAMPLE_MODEL
+from onnxlens.core.workbench.features.tensors.open_tensor import OpenTensor
 from support.desktop import LEFT, NONE
 
 
@@ -73,7 +74,7 @@ def test_job_8_what_quantisation_cost(desktop, named_model, tmp_path):
     assert rows[0][0] in desktop.bench.selection.only.outputs
     desktop.press("Difference")
     desktop.shot("difference")
-    assert np.abs(desktop.bench.tensor.data).max() == pytest.approx(float(rows[0][2]), rel=0.06)
+    assert np.abs(OpenTensor.of(desktop.bench).view.data).max() == pytest.approx(float(rows[0][2]), rel=0.06)
     desktop.press("Errors")
     desktop.press("First divergence")
     assert desktop.bench.selection.only.op_type == "Gather"

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QApplication
 
 from onnxlens.assets import EXAMPLE_MODEL
 from onnxlens.core.scene.blocks import Block
-from onnxlens.core.workbench.commands import COMMANDS
+from onnxlens.core.workbench.catalogue import COMMANDS
 from onnxlens.core.workbench.hover import hover_text
 from onnxlens.core.workbench.settings import Settings
 from onnxlens.viewer import style
@@ -32,7 +32,8 @@ def wheel(desktop, pixel, notches, modifier=NONE):
 
 
 def test_every_command_can_be_done_and_no_keys_clash(example):
-    assert {name for name, command in COMMANDS.items() if command.run is None} == example.window.face_commands().keys()
+    doable = example.window.face_commands() | example.window.workspace.own_commands()
+    assert {name for name, command in COMMANDS.items() if command.run is None} == doable.keys()
     keys = [key for command in COMMANDS.values() for key in command.keys]
     assert [key for key in keys if keys.count(key) > 1] == []
 

@@ -10,6 +10,8 @@ from PySide6.QtTest import QTest
 
 import onnxlens
 from onnxlens.core.scene.blocks import Block
+from onnxlens.core.workbench.features.running.runner import Runner
+from onnxlens.core.workbench.features.tensors.open_tensor import OpenTensor
 from onnxlens.core.workbench.hover import hover_text
 from support.desktop import LEFT, NONE
 from support.running import parse
@@ -35,7 +37,7 @@ def looping(desktop, times=3):
 
 
 def status(desktop):
-    return desktop.bench.run_panel.form.subtitle
+    return desktop.bench.panels["run"].form.subtitle
 
 
 def marks_on(desktop, name):
@@ -43,7 +45,7 @@ def marks_on(desktop, name):
 
 
 def numbers(desktop, name):
-    return desktop.bench.runner.value(name).value.tolist()
+    return Runner.of(desktop.bench).value(name).value.tolist()
 
 
 def type_in(desktop, source, text):
@@ -57,7 +59,7 @@ def test_steps_are_marked_and_the_timeline_scrubs(chain):
     assert [chain.bench.label_type(*chain.value(name)).shape for name in "bc"] == [(1,), ("N",)]
     assert "float32[1]" in hover_text(chain.bench, chain.bench.drawing.box_of(chain.node("neg")))
     chain.keys("Shift+F10")
-    assert (status(chain), chain.bench.runner.value("b")) == ("step 1 of 4", None)
+    assert (status(chain), Runner.of(chain.bench).value("b")) == ("step 1 of 4", None)
 
     slider = chain.tab.bottom.timeline
     y, quarter = slider.height() // 2, slider.width() // 4
@@ -98,15 +100,15 @@ def test_run_to_here_and_step_over_a_block(desktop, named_model):
     desktop.open(named_model("decoder-2"))
     desktop.click("/model/layers.0/mlp/down_proj/MatMul")
     desktop.keys("F4")
-    assert desktop.bench.runner.state.next.name == "/model/layers.0/mlp/down_proj/MatMul"
+    assert Runner.of(desktop.bench).state.next.name == "/model/layers.0/mlp/down_proj/MatMul"
     desktop.shot("run-to-here")
-    while not desktop.bench.runner.state.next.name.startswith("/model/layers.1"):
+    while not Runner.of(desktop.bench).state.next.name.startswith("/model/layers.1"):
         desktop.keys("Ctrl+F10")
-    box = desktop.bench.drawing.box_of(desktop.bench.runner.state.next)
+    box = desktop.bench.drawing.box_of(Runner.of(desktop.bench).state.next)
     assert isinstance(box.subject, Block) and desktop.bench.marks[box.key] == ("next",)
     desktop.keys("Ctrl+F10")
     desktop.shot("over-block")
-    assert desktop.bench.marks[box.key] == ("done",) and desktop.bench.runner.state.last in box.subject.nodes
+    assert desktop.bench.marks[box.key] == ("done",) and Runner.of(desktop.bench).state.last in box.subject.nodes
 
 
 def test_stepping_into_a_loop_shows_the_iteration(desktop):
@@ -129,14 +131,14 @@ def test_a_selection_in_a_body_gets_its_inputs_from_the_model(desktop):
 def test_an_endless_run_can_be_paused_and_stopped(desktop, qtbot):
     looping(desktop, 2**62).command("Break on NaN")
     QTest.keyClick(desktop.window, Qt.Key.Key_F5)
-    runner, pause = desktop.bench.runner, desktop.window.commands["pause"]
+    runner, pause = Runner.of(desktop.bench), desktop.window.commands["pause"]
     qtbot.waitUntil(lambda: bool(pause.isEnabled() and runner.debugger and runner.debugger.stack), timeout=60_000)
     desktop.keys("F6")
     assert "Loop iteration" in status(desktop)
     desktop.command("Break on NaN")
     QTest.keyClick(desktop.window, Qt.Key.Key_F8)
     desktop.keys("Shift+F5")
-    assert desktop.bench.runner.state is None and not desktop.notices
+    assert Runner.of(desktop.bench).state is None and not desktop.notices
 
 
 def test_each_source_of_an_input_is_remembered(chain, tmp_path):
@@ -144,9 +146,9 @@ def test_each_source_of_an_input_is_remembered(chain, tmp_path):
     chain.keys("F5")
     assert (chain.row("source:0").field.label, chain.row("source:0").field.value) == ("b", "computed upstream")
     chain.enter("dim:N", "3")
-    assert len(numbers(chain, "b")) == 3 and chain.bench.runner.debugger._stepper.store.size == 3 * 12  # a, b and c
+    assert len(numbers(chain, "b")) == 3 and Runner.of(chain.bench).debugger._stepper.store.size == 3 * 12  # a, b and c
     chain.enter("source:0", "sampled")
-    assert len(numbers(chain, "b")) == 3 and chain.bench.runner.debugger._stepper.store.size == 12
+    assert len(numbers(chain, "b")) == 3 and Runner.of(chain.bench).debugger._stepper.store.size == 12
     type_in(chain, "source:0", "4, 9")
     assert numbers(chain, "c") == [2, 3]
 
@@ -156,7 +158,7 @@ def test_each_source_of_an_input_is_remembered(chain, tmp_path):
     chain.keys("Shift+F5", "F5")
     chain.shot("sources")
     assert (numbers(chain, "c"), chain.row("source:0").field.value) == ([4], "from b.npy")
-    assert chain.bench.runner.inputs_source()()["x"].shape == (3,)
+    assert Runner.of(chain.bench).inputs_source()()["x"].shape == (3,)
 
     (tmp_path / "bad.npy").write_text("words")
     chain.enter("source:0", "from a file or an image…")
@@ -174,12 +176,12 @@ def test_an_image_goes_in_and_feature_maps_and_classes_come_out(example, tmp_pat
     example.enter("range", "0 to 255")
     example.shot("image-options")
     example.press("Read")
-    pixels = example.bench.runner.value("image").value
+    pixels = Runner.of(example.bench).value("image").value
     assert pixels.shape == (1, 1, 16, 16) and pixels[0, 0, 8, 8] > 150 > 50 > pixels[0, 0, 0, 0]
 
     example.follow("result:0")
     example.shot("top")
-    picture, view = example.tab.bottom.tensor.picture, example.bench.tensor
+    picture, view = example.tab.bottom.tensor.picture, OpenTensor.of(example.bench).view
     assert picture.shown.indices[0] == view.data.argmax()
     example.press("Line")
     assert picture.shown.highs == view.data[0].tolist()
@@ -187,7 +189,7 @@ def test_an_image_goes_in_and_feature_maps_and_classes_come_out(example, tmp_pat
     example.click("stem_relu")
     example.command("Show elements")
     example.shot("maps")
-    assert len(picture.shown.pixels) == example.bench.tensor.data.shape[1]
+    assert len(picture.shown.pixels) == OpenTensor.of(example.bench).view.data.shape[1]
     QTest.mouseClick(picture, LEFT, NONE, QPoint(8, 24))
     example.settle()
     assert example.tab.bottom.tensor.table.isVisible()
@@ -205,22 +207,25 @@ def test_an_override_and_an_edit_never_leave_a_stale_value(chain):
 
     chain.follow("pinned:0")
     chain.model.node("flip").op_type = "Abs"
-    assert chain.bench.runner.value("y") is None
+    assert Runner.of(chain.bench).value("y") is None
     chain.settle()
-    assert chain.bench.tensor.data.tolist() == [5]
+    assert OpenTensor.of(chain.bench).view.data.tolist() == [5]
     chain.keys("Shift+F10")
-    assert (chain.bench.tensor.fault, chain.bench.tensor.rows) == ("Not computed yet at this step.", 0)
+    assert (OpenTensor.of(chain.bench).view.fault, OpenTensor.of(chain.bench).view.rows) == (
+        "Not computed yet at this step.",
+        0,
+    )
     chain.keys("F10")
-    chain.bench.tensor.fill(range(1), range(1), "7")
+    OpenTensor.of(chain.bench).view.fill(range(1), range(1), "7")
     chain.settle()
-    assert chain.bench.tensor.data.tolist() == numbers(chain, "y") == [7]
+    assert OpenTensor.of(chain.bench).view.data.tolist() == numbers(chain, "y") == [7]
 
 
 def test_an_edit_to_an_input_gets_new_samples(chain):
     chain.keys("F10", "F10")
     chain.model.set_type("x", dtype="float64", shape=[5])
     chain.settle()
-    assert (status(chain), chain.bench.runner.value("b").type) == ("step 2 of 4", "float64[5]")
+    assert (status(chain), Runner.of(chain.bench).value("b").type) == ("step 2 of 4", "float64[5]")
 
 
 def test_values_are_saved_and_a_failing_selection_is_exported(chain, tmp_path):
@@ -244,7 +249,7 @@ def test_nodes_are_listed_and_coloured_by_what_they_took(example):
     example.keys("F5")
     example.command("List nodes by time")
     example.shot("profile")
-    slowest = max((times := example.bench.runner.debugger.times), key=times.get)
+    slowest = max((times := Runner.of(example.bench).debugger.times), key=times.get)
     assert example.bench.sheet.form.find("table").table.rows[0][0] == slowest.name
     example.choose_row(slowest.name)
     assert example.bench.selection.only.name == slowest.name
@@ -258,7 +263,7 @@ def test_nodes_are_listed_and_coloured_by_what_they_took(example):
 
 def test_a_tensor_with_many_axes_does_not_widen_the_window(chain):
     chain.window.resize(1280, 720)
-    chain.bench.show_array("w", np.arange(216, dtype=np.float32).reshape(2, 4, 3, 3, 3))
+    OpenTensor.of(chain.bench).show_array("w", np.arange(216, dtype=np.float32).reshape(2, 4, 3, 3, 3))
     chain.settle()
     chain.shot("narrow")
     assert chain.window.minimumSizeHint().width() < 1000 and chain.window.width() == 1280

@@ -9,6 +9,8 @@ from onnx import numpy_helper
 from PySide6.QtTest import QTest
 
 import onnxlens
+from onnxlens.core.workbench.features.running.runner import Runner
+from onnxlens.core.workbench.features.tensors.open_tensor import OpenTensor
 from support import editing
 from support.desktop import LEFT
 
@@ -35,7 +37,7 @@ def test_job_7_find_where_fp16_overflows(desktop, named_model):
     assert "nonfinite" in marks_on(desktop, f"{LAYER}/LayerNorm/Pow")
     assert desktop.bench.selection.only is desktop.node(f"{LAYER}/LayerNorm/Pow")
     desktop.follow("input:0", desktop.tab.bottom)
-    found = desktop.bench.tensor.statistics
+    found = OpenTensor.of(desktop.bench).view.statistics
     assert found.finite == found.size and max(-found.minimum, found.maximum) > 256  # whose square is over 65504
     QTest.mouseClick(desktop.tab.bottom._tabs["run"], LEFT)
     desktop.follow("output:0", desktop.tab.bottom)
@@ -48,7 +50,7 @@ def test_job_7_find_where_fp16_overflows(desktop, named_model):
     desktop.keys("Ctrl+F5")
     desktop.shot("job7-fixed")
     assert desktop.said == "No node makes or passes on NaN or inf with these inputs."
-    assert np.abs(desktop.bench.runner.value("last_hidden_state").value - expected).max() < 0.1
+    assert np.abs(Runner.of(desktop.bench).value("last_hidden_state").value - expected).max() < 0.1
 
 
 def test_job_9_diagnose_a_shape_error(desktop, named_model):
@@ -66,16 +68,16 @@ def test_job_9_diagnose_a_shape_error(desktop, named_model):
     assert desktop.tab.bottom.run.rows["input:1"].field.value.endswith("[0, 0, 3, 4]")
     assert desktop.bench.label_type(*desktop.value(desktop.node(reshape).inputs[0])).shape == (1, 8, 8)
 
-    earlier = desktop.bench.runner.value(desktop.node(reshape).inputs[0]).value
+    earlier = Runner.of(desktop.bench).value(desktop.node(reshape).inputs[0]).value
     assert desktop.bench.selection.only is desktop.node(reshape)
     desktop.follow(next(row.field.id for row in desktop.tab.inspector.rows.values() if row.field.value == "heads"))
     desktop.enter("values", "[0, 0, 2, 4]")
     desktop.shot("job9-fixed")
-    assert "next" in marks_on(desktop, reshape) and not desktop.bench.runner.state.error
+    assert "next" in marks_on(desktop, reshape) and not Runner.of(desktop.bench).state.error
     desktop.keys("F8")
     desktop.shot("job9-finished")
-    assert desktop.bench.runner.value(desktop.node(reshape).inputs[0]).value is earlier
-    np.testing.assert_array_equal(desktop.bench.runner.value("logits").value, expected)
+    assert Runner.of(desktop.bench).value(desktop.node(reshape).inputs[0]).value is earlier
+    np.testing.assert_array_equal(Runner.of(desktop.bench).value("logits").value, expected)
 
 
 def test_job_10_make_a_minimal_reproducer(desktop, named_model, tmp_path):
@@ -84,8 +86,8 @@ def test_job_10_make_a_minimal_reproducer(desktop, named_model, tmp_path):
         desktop.click(name, extend=position > 0)
     desktop.keys("F5")
     desktop.shot("job10-run")
-    (result,) = desktop.bench.runner.state.results
-    shown = desktop.bench.runner.value(result.name).value
+    (result,) = Runner.of(desktop.bench).state.results
+    shown = Runner.of(desktop.bench).value(result.name).value
     desktop.command("Export a reproducer")
     desktop.choose_file(tmp_path / "case.zip")
     assert desktop.said == "Exported case.zip: 3 nodes with their inputs and outputs."
@@ -117,7 +119,7 @@ def test_fp32_is_kept_until_the_values_fit_again(desktop, named_model):
     desktop.shot("overflow-fixed")
     assert desktop.said == "No node makes or passes on NaN or inf with these inputs."
     assert desktop.model.value("/encoder/layer.3/attention/self/Softmax_output_0").dtype == np.float16
-    assert np.abs(desktop.bench.runner.value("last_hidden_state").value - expected).max() < 0.1
+    assert np.abs(Runner.of(desktop.bench).value("last_hidden_state").value - expected).max() < 0.1
 
 
 def test_a_reproducer_says_that_it_is_random(desktop, tmp_path):

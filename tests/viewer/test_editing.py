@@ -14,7 +14,7 @@ from PySide6.QtWidgets import QApplication
 import onnxlens
 from onnxlens.assets import EXAMPLE_MODEL
 from onnxlens.core.document.recovery import default_folder, find_recoverable
-from onnxlens.viewer.recovery import offer_recovery
+from onnxlens.core.workbench.recovering import offer_unsaved_work
 from support import editing
 
 SHARED = """<ir_version: 9, opset_import: ["" : 18]>
@@ -309,7 +309,7 @@ def test_edits_outlive_a_crash(example, tmp_path):
     example.keys("Ctrl+W")
     example.press("Discard the edits")
     example.open(tmp_path / "example.onnx")
-    offer_recovery(example.window, example.window.models.recover)
+    offer_unsaved_work(example.window.workspace)
     example.shot("recovery")
     example.press("Recover the edits")
     assert (example.model.to_bytes(), len(example.window.tabs)) == (edited, 1)
@@ -324,7 +324,7 @@ def test_edits_of_the_bundled_example_are_saved_elsewhere(desktop, tmp_path):
     desktop.bench.requested.connect((asked := []).append)
     desktop.bench.jobs.start = lambda *_, **__: pytest.fail("it saved without asking")
     desktop.keys("Ctrl+S")
-    assert asked[0].suggestion.resolve().parent != EXAMPLE_MODEL.resolve().parent
+    assert asked[-1].suggestion.resolve().parent != EXAMPLE_MODEL.resolve().parent
 
 
 def test_a_model_made_in_the_window_counts_as_unsaved(example):

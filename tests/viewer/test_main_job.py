@@ -14,6 +14,7 @@ from PySide6.QtTest import QTest
 
 import onnxlens
 from onnxlens.assets import EXAMPLE_MODEL
+from onnxlens.core.workbench.features.tensors.open_tensor import OpenTensor
 from support.desktop import LEFT, NONE
 
 ATTENTION = "/encoder/layer.0/attention/self"
@@ -77,7 +78,7 @@ def test_a_selection_runs_and_shows_its_results(minilm):
     minilm.keys("F5")
     minilm.shot("run-selection")
     minilm.follow(f"{ATTENTION}/Softmax_output_0")
-    np.testing.assert_allclose(minilm.bench.tensor.data.sum(axis=-1), 1, atol=1e-5)
+    np.testing.assert_allclose(OpenTensor.of(minilm.bench).view.data.sum(axis=-1), 1, atol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -117,11 +118,12 @@ import sys, onnxlens
 from PySide6.QtGui import QFontDatabase, QGuiApplication
 from onnxlens.viewer import app
 
-def look_and_close(window, _):
+def look_and_close(_):
+    (window,) = (each for each in app.QApplication.topLevelWidgets() if isinstance(each, app.Window))
     print(QGuiApplication.platformName(), "Inter" in QFontDatabase.families())
     app.QTimer.singleShot(500, window.close)
 
-app.offer_recovery = look_and_close
+app.offer_unsaved_work = look_and_close
 for _ in range(2):
     onnxlens.render(*sys.argv[1:])
     onnxlens.open_window(sys.argv[1])

@@ -8,7 +8,8 @@ import pytest
 import onnxlens
 from onnxlens.core.edit.steps import RemoveNode
 from onnxlens.core.transform.proposal import Recipe
-from onnxlens.core.workbench.transforms.launching import launch
+from onnxlens.core.workbench.features.running.runner import Runner
+from onnxlens.core.workbench.features.transforms.launching import launch
 from support import editing
 from support.transforming import assert_same_outputs, full_check, model, on_runtime, operators
 
@@ -80,7 +81,7 @@ def test_job_5_cut_off_the_head(desktop, named_model, tmp_path):
     desktop.shot("cut")
     desktop.enter("name", "features")
     desktop.keys("F5")
-    assert desktop.bench.runner.value("features") is not None
+    assert Runner.of(desktop.bench).value("features") is not None
     short, whole = saved(desktop, tmp_path / "short.onnx"), onnxlens.load(named_model("MiniLM"))
     assert not any("layer.2" in name for name in short.initializers)
     inputs = onnxlens.sample_inputs(whole)

@@ -8,6 +8,12 @@ from onnxlens.assets import EXAMPLE_MODEL
 from support.notebook import Lab, chromium, chromium_path, jupyter_server
 from support.notebook_wire import Wire
 
+# The tests share a kernel, whose next view would offer the last test's edits.
+GIVE_UP_EDITS = """
+from onnxlens.core.workbench import unsaved_work
+[kept.give_up() for kept in list(unsaved_work._all)]
+"""
+
 
 @pytest.fixture(scope="package")
 def browser():
@@ -38,6 +44,7 @@ def lab(_lab, request):
     faults = list(_lab.faults)
     _lab.clear()
     _lab.do("ipywidgets.Widget.close_all()")
+    _lab.do(GIVE_UP_EDITS)
     assert not faults
 
 
@@ -61,7 +68,7 @@ def connect():
 
     yield make
     for wire in wires:
-        if wire.view._tabs:
+        if wire.view._sessions:
             wire.settle()
             assert wire.state == json.loads(json.dumps(wire.view._channel.state))
         assert not [text for text in wire.notices if "Traceback" in text]

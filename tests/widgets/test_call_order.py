@@ -7,6 +7,7 @@ import pytest
 
 import onnxlens
 from onnxlens.assets import EXAMPLE_MODEL
+from onnxlens.core.workbench.features.running.runner import Runner
 from support.scene_models import branching
 
 
@@ -77,7 +78,7 @@ def test_a_run_that_is_under_way_shows_where_it_stops(wire, debugger):
     wire.settle()
     with held_up(wire, "run"):
         with wire.view._turn() as bench:
-            bench.runner.move(type(debugger._stepper).resume)
+            Runner.of(bench).move(type(debugger._stepper).resume)
         wire.view.focus("head_softmax")
     assert (in_focus(wire), selected(wire)) == ("log", ["log"])
 

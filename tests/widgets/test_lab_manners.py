@@ -199,7 +199,7 @@ def test_the_browser_has_each_command_that_is_left_to_it(lab, widget):
     palette = widget.root.locator(".palette")
     lab.shot("palette")
     for name in sorted(IN_BROWSER):
-        palette.get_by_role("textbox").fill(lab.python(f"onnxlens.core.workbench.commands.COMMANDS[{name!r}].title"))
+        palette.get_by_role("textbox").fill(lab.python(f"onnxlens.core.workbench.catalogue.COMMANDS[{name!r}].title"))
         expect(palette.locator(f"[data-command={name}]")).to_have_attribute("aria-disabled", "false")
     palette.get_by_role("textbox").fill("left to right")
     widget.keys("Enter")

@@ -13,12 +13,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import onnxlens.widgets.tabs
+import onnxlens.core.workbench.workspace
 from onnxlens.assets import EXAMPLE_MODEL
 from onnxlens.core.files import saver
-from onnxlens.core.workbench.commands import COMMANDS
+from onnxlens.core.workbench.catalogue import COMMANDS
 from onnxlens.core.workbench.forms import FieldKind
-from onnxlens.core.workbench.requests import Request
+from onnxlens.core.workbench.requests import CommitTyping, Request
 from onnxlens.widgets import session
 from onnxlens.widgets.commands import IN_BROWSER, LACKING
 from onnxlens.widgets.inputs import Inputs
@@ -43,21 +43,21 @@ def test_each_face_has_each_command_or_says_why_not(connect, qtbot):
     qtbot.addWidget(window := Window(Settings()))
     window.open(onnxlens.load(EXAMPLE_MODEL))
     need_a_face = {name for name, command in COMMANDS.items() if command.run is None}
-    assert need_a_face - set(window.face_commands()) == set()
-    assert need_a_face - IN_BROWSER - set(connect().view._tabs.face_commands()) - set(LACKING) == set()
+    assert need_a_face - set(window.face_commands()) - set(window.workspace.own_commands()) == set()
+    assert need_a_face - IN_BROWSER - set(connect().view._sessions.workspace.own_commands()) - set(LACKING) == set()
     assert IN_BROWSER | set(LACKING) <= set(COMMANDS) and all(LACKING.values())
 
 
 def test_the_notebook_knows_each_kind_of_field_and_request():
     widgets = Path(session.__file__).parent
-    fields, requests = (
-        (widgets / "web/panels/fields.tsx").read_text("utf-8"),
-        (widgets / "session.py").read_text("utf-8"),
-    )
+    fields = (widgets / "web/panels/fields.tsx").read_text("utf-8")
+    answerers = session, onnxlens.core.workbench.workspace
+    requests = "".join(Path(module.__file__).read_text("utf-8") for module in answerers)
     as_plain_text = {"text", "code", "link"}
     kinds = set(typing.get_args(FieldKind)) - as_plain_text
     assert [kind for kind in kinds if f'case "{kind}"' not in fields and f"  {kind}: [" not in fields] == []
-    assert [each for each in typing.get_args(Request) if f"case {each.__name__}(" not in requests] == []
+    unanswered = [each for each in typing.get_args(Request) if f"case {each.__name__}(" not in requests]
+    assert unanswered == [CommitTyping]  # a browser enters what is being typed before it sends a command
 
 
 def test_every_command_runs_and_what_it_shows_can_be_sent(connect, tmp_path):
@@ -134,7 +134,7 @@ def test_an_export_of_several_files_is_downloaded_as_an_archive(connect):
 
 def test_a_form_or_a_message_that_cannot_be_made_is_told_and_the_rest_goes_on(connect, monkeypatch):
     wire = connect()
-    monkeypatch.setattr(wire.bench.inspector, "_make", lambda: 1 / 0)
+    monkeypatch.setattr(wire.bench.panels["inspector"], "make", lambda: 1 / 0)
     wire.view.select("stem_conv")
     assert wire.state["selection"]["any"] and wire.state["inspector"] is None
     monkeypatch.setattr(session.panel_data, "status_data", lambda _: {"errors": float("nan")})
@@ -191,7 +191,7 @@ def test_a_file_that_changes_on_the_disk_is_told_once_and_reloaded(connect, tmp_
     newer.save(path)
     for _ in range(2):
         wire.ask("click", target=None)
-    assert ["Reload" in each for each in wire.notices] == [True]
+    assert [event["offers"] for event in wire.events if event["kind"] == "notice"] == [["Reload"]]
     wire.command("reload")
     assert wire.view.model.doc_string == "newer" and len(wire.state["tabs"]) == 1
 
@@ -214,12 +214,12 @@ def test_a_model_that_was_made_in_the_view_is_not_closed_unasked(connect):
     wire.view.select("stem_conv", "stem_relu")
     wire.command("extract")
     wire.command("close")
-    assert wire.state["dialog"]["id"] == "unsaved" and len(wire.state["tabs"]) == 2
+    assert "has unsaved edits" in wire.state["dialog"]["title"] and len(wire.state["tabs"]) == 2
 
 
 def test_an_edit_during_a_reload_keeps_its_tab(connect, path, monkeypatch):
     wire = connect(path)
-    reached, gate = held_up(monkeypatch, onnxlens.widgets.tabs, "ModelFile")
+    reached, gate = held_up(monkeypatch, onnxlens.core.workbench.workspace, "ModelFile")
     wire._exchange("command", name="reload")
     assert reached.wait(30)
     wire.view.model.doc_string = "meanwhile"

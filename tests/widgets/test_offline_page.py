@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 import onnxlens
 from onnxlens.core.document.model import document_of
-from onnxlens.core.workbench.search import SearchIndex
+from onnxlens.core.workbench.features.search.index import SearchIndex
 from support.notebook import Watched
 from support.notebook_widget import Widget
 from support.scene_models import HOSTILE, branching, hostile

@@ -150,7 +150,7 @@ def test_a_storm_of_edits_takes_few_messages(connect):
 def test_closing_frees_the_model():
     view = onnxlens.show(EXAMPLE_MODEL)
     view._repr_mimebundle_()
-    view._session.wait(lambda: view._session.turns.idle and not view._session.bench.jobs.active, 60)  # noqa: F821
+    view._session.wait(lambda: view._session.dispatcher.idle and not view._session.bench.jobs.active, 60)  # noqa: F821
     bench, model = weakref.ref(view._session.bench), view.model
     view.close()
     model.nodes[-1].attributes["axis"] = 0

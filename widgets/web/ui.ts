@@ -37,7 +37,7 @@ export interface Local {
   finding: number; // counts the requests to go to the search box
   menu?: { at: Point; names: string[]; title?: string; onlyEnabled?: boolean };
   tooltip?: { at: Point; text: string };
-  notice?: { text: string; error?: boolean; details?: string };
+  notice?: { text: string; error?: boolean; details?: string; offers?: string[] };
 }
 
 export class Ui {
@@ -155,6 +155,8 @@ export class Ui {
     switch (event.kind) {
       case "notice":
         return this.set({ notice: event });
+      case "clear_error":
+        return this.local.notice?.error ? this.set({ notice: undefined }) : undefined;
       case "show":
         if (event.part === "inspector" || event.part === "problems") this.focus.goTo(event.part, event.field);
         return this.show(event.part);

@@ -13,8 +13,8 @@ from onnxlens.core.analysis.diff.diff import diff
 from onnxlens.core.document.model import document_of
 from onnxlens.core.edit.nodes import insert_on_edge
 from onnxlens.core.progress import Progress
-from onnxlens.core.workbench.analysing.differences import picture_of
-from onnxlens.core.workbench.workbench import Workbench
+from onnxlens.core.workbench.catalogue import make_workbench
+from onnxlens.core.workbench.features.analysis.differences import DiffBrowser, picture_of
 from support import editing, scene_models
 
 
@@ -178,12 +178,12 @@ def test_any_two_models_make_a_picture(corpus):
     paths = [path for path in sorted(corpus.rglob("*.onnx")) if path.stat().st_size < 30_000]
     for first, second in zip(paths[::2], paths[1::2], strict=False):
         picture = picture_of(onnxlens.load(first), onnxlens.load(second), Progress())
-        bench, notices = Workbench(picture), []
+        bench, notices = make_workbench(picture), []
         bench.requested.connect(lambda request, notices=notices: notices.append(getattr(request, "details", "")))
         bench.start()
         for _ in picture.diff.differences[:30]:
-            picture.step(bench, 1)
-            assert bench.inspector.form.title
+            DiffBrowser.of(bench).step(1)
+            assert bench.panels["inspector"].form.title
         assert (bench.sheet.form.subtitle, any(notices)) == (picture.diff.summary, False)
 
 

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -83,6 +84,20 @@ def test_edits_are_not_replayed_on_a_file_that_has_changed(path, tmp_path):
     found.discard()
     (tmp_path / "newer.journal").write_bytes(b"onnxlens journal 2\n")
     assert find_recoverable(tmp_path) == []
+
+
+@pytest.mark.parametrize("path", [True], indirect=True)
+def test_edits_are_not_replayed_on_other_weights(path, tmp_path):
+    (data,) = set(tmp_path.iterdir()) - {path}
+    model = onnxlens.load(path)
+    journal = Journal(document_of(model), tmp_path / "journals")
+    model.set_elements("w", 7, 5)
+    found = abandon(journal)
+    np.zeros(100_000, np.float32).tofile(data)
+    os.utime(data, (1, 1))
+    with pytest.raises(onnxlens.LoadError, match="has changed since"):
+        found.restore()
+    assert found.path.exists()
 
 
 def test_a_journal_that_cannot_be_written_does_not_fail_the_edit(path):

@@ -1,7 +1,8 @@
 import pytest
 
 import onnxlens
-from onnxlens.core.workbench.workbench import Workbench
+from onnxlens.core.workbench.catalogue import make_workbench
+from onnxlens.core.workbench.features.search.search import Search
 from support import scene_models
 
 MODEL = """g (float[batch, 3, 8, 8] image) => (int64[batch, 4, 8, 8] out)
@@ -15,10 +16,14 @@ MODEL = """g (float[batch, 3, 8, 8] image) => (int64[batch, 4, 8, 8] out)
 
 
 def found(query, proto=None):
-    bench = Workbench(onnxlens.load(proto or scene_models.parsed(MODEL)))
+    bench = make_workbench(onnxlens.load(proto or scene_models.parsed(MODEL)))
     bench.start()
-    bench.search(query)
-    return bench.results if isinstance(bench.results, str) else [subject.name for subject in bench.results.subjects]
+    Search.of(bench).find(query)
+    return (
+        Search.of(bench).results
+        if isinstance(Search.of(bench).results, str)
+        else [subject.name for subject in Search.of(bench).results.subjects]
+    )
 
 
 @pytest.mark.parametrize(
@@ -54,15 +59,15 @@ def test_subgraphs_and_functions_are_searched():
 
 
 def test_results_follow_edits():
-    bench = Workbench(onnxlens.load(scene_models.parsed(MODEL)))
+    bench = make_workbench(onnxlens.load(scene_models.parsed(MODEL)))
     bench.start()
-    bench.search("attr:axis=2")
-    assert bench.results.total == 0
+    Search.of(bench).find("attr:axis=2")
+    assert Search.of(bench).results.total == 0
     bench.model.node("/head/Softmax").attributes["axis"] = 2
-    assert bench.results.total == 1
+    assert Search.of(bench).results.total == 1
 
 
 def test_a_pattern_that_would_never_end_is_given_up(monkeypatch):
-    monkeypatch.setattr("onnxlens.core.workbench.search._PATIENCE", 0.05)
+    monkeypatch.setattr("onnxlens.core.workbench.features.search.index._PATIENCE", 0.05)
     proto = scene_models.parsed(MODEL.replace("/stem/Relu", "a" * 80 + "/Relu"))
     assert "takes too long" in found("/(a|aa)+$/", proto)

@@ -6,18 +6,19 @@ from onnx import numpy_helper
 import onnxlens
 from onnxlens.core.graph.elements import ELEMENTS
 from onnxlens.core.scene.scene import ValueRef
+from onnxlens.core.workbench.catalogue import make_workbench
 from onnxlens.core.workbench.element_text import exact_text, parse_elements
+from onnxlens.core.workbench.features.tensors.open_tensor import OpenTensor
+from onnxlens.core.workbench.features.tensors.view import TensorView
 from onnxlens.core.workbench.jobs import Jobs
-from onnxlens.core.workbench.tensor_view import TensorView
-from onnxlens.core.workbench.workbench import Workbench
 from support import scene_models
 
 
 def viewing(array):
     model = onnxlens.load(scene_models.of_nodes([], initializers=[numpy_helper.from_array(array, "w")]))
-    bench = Workbench(model)
+    bench = make_workbench(model)
     bench.start()
-    bench.show_tensor(ValueRef(bench.document.index.main, "w"))
+    OpenTensor.of(bench).show(ValueRef(bench.document.index.main, "w"))
     return bench
 
 
@@ -27,7 +28,7 @@ def shown(view):
 
 def test_any_two_axes_of_any_rank():
     array = np.arange(120).reshape(2, 3, 4, 5)
-    view = viewing(array).tensor
+    view = OpenTensor.of(viewing(array)).view
     view.set_axis(1, "2")
     assert shown(view) == array[0, 2].astype(str).tolist()
     view.set_axis(0, "columns")
@@ -40,16 +41,16 @@ def test_any_two_axes_of_any_rank():
     [(np.array(False), [["false"]]), (np.array([1, 2]), [["1"], ["2"]]), (np.zeros((0, 2)), [])],
 )
 def test_low_ranks(array, cells):
-    assert shown(viewing(array).tensor) == cells
+    assert shown(OpenTensor.of(viewing(array)).view) == cells
 
 
 def test_pasting_is_one_undo_step_and_the_view_follows():
     bench = viewing(np.zeros((3, 3), np.float32))
-    bench.tensor.paste(range(1, 2), range(1, 2), "1\t2\r\n3\t4\r\n")
+    OpenTensor.of(bench).view.paste(range(1, 2), range(1, 2), "1\t2\r\n3\t4\r\n")
     assert bench.model.initializers["w"].tolist() == [[0, 0, 0], [0, 1, 2], [0, 3, 4]]
-    assert bench.tensor.statistics.maximum == 4
+    assert OpenTensor.of(bench).view.statistics.maximum == 4
     bench.model.undo()
-    assert bench.tensor.statistics.maximum == 0
+    assert OpenTensor.of(bench).view.statistics.maximum == 0
 
 
 @pytest.mark.parametrize(
@@ -68,7 +69,7 @@ def test_pasting_is_one_undo_step_and_the_view_follows():
 def test_what_does_not_fit_is_refused(dtype, text, reason):
     bench = viewing(np.zeros((2, 2), dtype))
     with pytest.raises(onnxlens.EditError, match=reason):
-        bench.tensor.paste(range(1), range(1), text)
+        OpenTensor.of(bench).view.paste(range(1), range(1), text)
     assert not bench.model.undo()
 
 

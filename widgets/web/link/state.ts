@@ -95,6 +95,7 @@ export interface Form {
   tint?: string;
   sections?: Section[];
   actions?: Action[];
+  dismissal?: string;
 }
 
 export interface Axis {
@@ -143,7 +144,8 @@ export interface State extends Partial<Record<Slot, Form | null>> {
 }
 
 export type Event = { to?: string } & (
-  | { kind: "notice"; text: string; error?: boolean; details?: string }
+  | { kind: "notice"; text: string; error?: boolean; details?: string; offers?: string[] }
+  | { kind: "clear_error" }
   | { kind: "copy"; text: string }
   | { kind: "paste" }
   | { kind: "show"; part: string; field?: string }

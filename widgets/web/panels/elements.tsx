@@ -94,9 +94,10 @@ export function Elements({ tensor, goal }: { tensor: Tensor; goal?: Cell }) {
     const text = textAt(row, column);
     const isCursor = row === cursor[0] && column === cursor[1];
     const chosen = row >= block[0] && row < block[2] && column >= block[1] && column < block[3];
-    const finish = (entered?: string) => {
+    const finish = (entered?: string, move?: Cell) => {
       setTyped(undefined);
       if (entered !== undefined && entered !== text) void write(entered);
+      if (move) goTo(both((axis) => cursor[axis] + move[axis]), false);
     };
     return (
       <td
@@ -141,18 +142,33 @@ export function Elements({ tensor, goal }: { tensor: Tensor; goal?: Cell }) {
   );
 }
 
-function CellEditor(props: { start: string; whole: boolean; finish: (entered?: string) => void; table: HTMLElement }) {
+/** However it goes away, what it holds is entered once, unless Escape gave it up. */
+function CellEditor(props: { start: string; whole: boolean; finish: (entered?: string, move?: Cell) => void; table: HTMLElement }) {
+  const ui = useUi();
   const element = useFocus<HTMLInputElement>();
-  const cancelled = useRef(false);
+  const finished = useRef(false);
+
+  function finish(entered?: string, move?: Cell) {
+    if (finished.current) return;
+    [finished.current, ui.commitTyping] = [true, undefined];
+    props.finish(entered, move);
+    if (element.current?.matches(":focus")) props.table.focus({ preventScroll: true });
+  }
+
   useLayoutEffect(() => {
-    element.current!.value = props.start;
-    if (props.whole) element.current!.select();
-    return () => void (cancelled.current = true);
+    const box = element.current!;
+    box.value = props.start;
+    if (props.whole) box.select();
+    const commit = (ui.commitTyping = () => finish(box.value));
+    return commit;
   }, []);
   const onKeyDown = (event: KeyboardEvent) => {
+    const back = event.shiftKey ? -1 : 1;
+    const moves: Record<string, Cell> = { Enter: [back, 0], Tab: [0, back], ArrowUp: MOVES.ArrowUp, ArrowDown: MOVES.ArrowDown };
+    if (event.isComposing || !(event.key in moves || event.key === "Escape")) return;
     event.stopPropagation();
-    cancelled.current = event.key === "Escape";
-    if (event.key === "Enter" || event.key === "Escape") props.table.focus({ preventScroll: true });
+    event.preventDefault();
+    finish(event.key === "Escape" ? undefined : element.current!.value, moves[event.key]);
   };
-  return <input ref={element} aria-label="Element" onKeyDown={onKeyDown} onBlur={(event) => props.finish(cancelled.current ? undefined : event.currentTarget.value)} />;
+  return <input ref={element} aria-label="Element" onKeyDown={onKeyDown} onBlur={(event) => finish(event.currentTarget.value)} />;
 }

@@ -94,7 +94,7 @@ export function Dialog({ form }: { form: Form }) {
       <div ref={element} class="dialog popup" role="dialog" aria-modal aria-label={form.title} tabIndex={-1} onKeyDown={onKeyDown}>
         <Guarded><FormView slot="dialog" titled /></Guarded>
         <footer>
-          <button class="push" onMouseDown={(event) => event.preventDefault()} onClick={dismiss}>{form.actions || form.sections ? "Cancel" : "Close"}</button>
+          <button class="push" onMouseDown={(event) => event.preventDefault()} onClick={dismiss}>{form.dismissal ?? (form.actions || form.sections ? "Cancel" : "Close")}</button>
           {form.actions?.map((action) => <ActionButton action={action} desk={desk} large />)}
         </footer>
       </div>

@@ -116,18 +116,19 @@ function Legend({ tints }: { tints: Tints }) {
   );
 }
 
-/** News goes by itself; an error stays until it is dismissed. */
+/** News goes by itself; an error, or an offer, stays until it is dismissed. */
 function Toast({ notice }: { notice: NonNullable<Local["notice"]> }) {
   const ui = useUi();
   const dismiss = () => ui.set({ notice: undefined });
   useEffect(() => {
-    const timer = notice.error ? 0 : setTimeout(dismiss, 3500 + 40 * notice.text.length);
+    const timer = notice.error || notice.offers?.length ? 0 : setTimeout(dismiss, 3500 + 40 * notice.text.length);
     return () => clearTimeout(timer);
   }, [notice]);
   return (
     <div class="toast" role={notice.error ? "alert" : "status"}>
       <Icon name={notice.error ? "circle-alert" : "info"} role={notice.error ? "error" : "accent"} size={16} />
       <span>{notice.text}</span>
+      {notice.offers?.map((title) => <button class="push small" onClick={() => (dismiss(), ui.ask("take_offer", { title }))}>{title}</button>)}
       {notice.details && <button class="push small" onClick={() => copyText(ui, notice.details!)}>Copy the details</button>}
       <IconButton icon="x" title="Dismiss" onClick={dismiss} />
     </div>

@@ -1,1 +1,0 @@
-"""Differences, numerical comparison and cost, on the picture."""

@@ -1,0 +1,101 @@
+"""The one list of the features, and the table of commands that they make up."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Protocol
+
+from onnxlens.core.document.model import Model
+from onnxlens.core.workbench.commands import Command, Group
+from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.features import (
+    analysis,
+    debugging,
+    editing,
+    files,
+    inspector,
+    navigation,
+    problems,
+    running,
+    search,
+    tensors,
+    transforms,
+)
+from onnxlens.core.workbench.jobs import Post
+from onnxlens.core.workbench.settings import Settings
+
+
+class Feature(Protocol):
+    """A package under `features/`."""
+
+    @property
+    def COMMANDS(self) -> Sequence[Group]: ...
+
+    def attach(self, bench: Workbench) -> None:
+        """Add its panels and marks to a new workbench, and subscribe to what it follows."""
+
+
+FEATURES: list[Feature] = [
+    files,
+    navigation,
+    search,
+    problems,
+    editing,
+    running,
+    tensors,
+    inspector,
+    transforms,
+    debugging,
+    analysis,
+]
+
+
+def make_workbench(model: Model, post: Post | None = None, settings: Settings | None = None) -> Workbench:
+    bench = Workbench(model, post, settings)
+    for feature in FEATURES:
+        feature.attach(bench)
+    return bench
+
+
+def _menu(title: str) -> list[list[Command]]:
+    ranks: dict[int, list[Command]] = {}
+    for group in (group for feature in FEATURES for group in feature.COMMANDS if group.menu == title):
+        ranks.setdefault(group.rank, []).extend(
+            replace(command, on_read_only=False) if title in ("Edit", "Run", "Transform") else command
+            for command in group.commands
+        )
+    return [ranks[rank] for rank in sorted(ranks)]
+
+
+MENUS = {
+    title: _menu(title)
+    for title in ("File", "Edit", "Select", "View", "Run", "Transform", "Analyse", "Options", "Help")
+}
+COMMANDS: dict[str, Command] = {command.id: command for menu in MENUS.values() for group in menu for command in group}
+
+# By id; '' is a line between groups.
+TOOLBAR = ["save", "", "undo", "redo", "", "back", "forward", "", "fold_all", "open_all", "", "run", "step"]
+RUN_TOOLBAR = ["restart", "step_back", "step", "step_over", "step_into", "step_out", "resume", "pause", "stop"]
+CANVAS_MENU = ["toggle", "enter", "go_to_producer", "go_to_consumer", "show_elements", ""]
+CANVAS_MENU += ["run", "run_to", "breakpoint", "watch", "override", "reproducer", ""]
+CANVAS_MENU += ["add_node", "change_operator", "rename", "make_output", "copy", "paste", "delete", ""]
+CANVAS_MENU += ["cut_after", "cut_before", "extract", "keep_fp32", ""]
+CANVAS_MENU += ["select_upstream", "select_downstream", "select_between", "neighbourhood", "", "copy_name", "", "fit"]
+
+
+# These read the model or leave it, so they wait until a person has seen that something they typed was refused.
+NEED_TYPED_TEXT = {
+    command.id for title in ("File", "Run", "Transform", "Analyse") for group in MENUS[title] for command in group
+}
+
+
+def matching(query: str) -> list[Command]:
+    """For the palette: the commands whose menu and title have all these words, those that start with one first."""
+    words = query.lower().split()
+    found = [
+        command
+        for name, menu in MENUS.items()
+        for group in menu
+        for command in group
+        if all(word in f"{name} {command.title}".lower() for word in words)
+    ]
+    return sorted(found, key=lambda command: not command.title.lower().startswith(query.lower().strip()))

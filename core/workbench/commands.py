@@ -1,0 +1,42 @@
+"""What a command is, and how a feature says where its commands stand in the menus."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from onnxlens.core.workbench.context import Workbench
+
+
+@dataclass(frozen=True)
+class Command:
+    """A row of the table that menus, toolbars, shortcuts and the palette are all made from."""
+
+    id: str
+    title: str
+    keys: tuple[str, ...] = ()  # as Qt spells them; Ctrl is ⌘ on macOS
+    icon: str = ""
+    run: Callable[[Workbench], object] | None = None  # None: the workspace or the face does it, by its id
+    enabled: Callable[[Workbench], object] | None = None
+    checked: Callable[[Workbench], bool] | None = None
+    detail: Callable[[Workbench], str] | None = None  # follows the title, as in 'Undo Set axis of Softmax'
+    on_canvas: bool = False  # its keys work only while the picture has the focus, since text fields need them too
+    needs_model: bool = True
+    on_read_only: bool = True  # it makes sense for a picture of two models as well
+
+    def is_enabled(self, bench: Workbench | None) -> bool:
+        if bench is None:
+            return not self.needs_model
+        if bench.is_read_only and not self.on_read_only:
+            return False
+        return self.enabled is None or bool(self.enabled(bench))
+
+    def label(self, bench: Workbench | None) -> str:
+        return f"{self.title} {self.detail(bench)}".strip() if bench and self.detail else self.title
+
+
+class Group(NamedTuple):
+    """Commands between two lines of a menu. Groups stand in the order of their ranks, and equal ranks join."""
+
+    menu: str
+    rank: int
+    commands: Sequence[Command]

@@ -1,1 +1,0 @@
-"""The debugger as a person uses it: inputs, breakpoints, values and reports."""

@@ -1,0 +1,121 @@
+"""Two kinds of dialog: choose one row of a table, or fill in a few fields."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+from onnxlens.core.errors import EditError, Error
+from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.forms import Action, Field, Form, Section, Table, table_field
+
+Answers = Mapping[str, str]  # each field's text, by its id
+_MOST_ROWS = 200
+_SEARCH_FROM = 9
+
+
+def ranked(rows: Sequence[Sequence[str]], query: str) -> list[int]:
+    """The rows that have every word: first those whose first cell is the query, starts with it or holds it."""
+    words, whole = query.lower().split(), query.lower().strip()
+    found = [k for k, row in enumerate(rows) if all(word in " ".join(row).lower() for word in words)]
+
+    def rank(position: int) -> tuple[bool, ...]:
+        title = rows[position][0].lower()
+        return title != whole, not title.startswith(whole), whole not in title
+
+    return sorted(found, key=rank) if words else found
+
+
+def pick(
+    bench: Workbench,
+    title: str,
+    columns: Sequence[str],
+    rows: Sequence[Sequence[str]],
+    chosen: Callable[[int], object],
+    *,
+    subtitle: str = "",
+    options: Callable[[], list[Field]] = list,
+    actions: Sequence[Action] = (),
+    typed: list[str] | None = None,
+) -> None:
+    """A long list gets a search line. The dialog stays, with the reason, if `chosen` refuses.
+
+    `typed[0]` follows the search, for actions that can use it.
+    """
+    query = typed or [""]
+
+    def make() -> Form:
+        found = ranked(rows, query[0])
+
+        def take(row: int) -> None:
+            chosen(found[row])
+            bench.close_dialog(make)
+
+        search = Field("search", "", query[0], "search", placeholder="Search", submit=partial(query.__setitem__, 0))
+        table = table_field("rows", Table(columns, [rows[k] for k in found[:_MOST_ROWS]], 0, min(len(rows), 11)), take)
+        table.detail = f"{len(found) - _MOST_ROWS:,} more: search to find them" if len(found) > _MOST_ROWS else ""
+        table.placeholder = "Nothing matches"
+        fields = [search, table] if len(rows) >= _SEARCH_FROM else [table]
+        return Form(f"pick:{title}", title, [Section("", fields), Section("", options())], subtitle, actions=actions)
+
+    bench.open_dialog(make)
+
+
+def ask(
+    bench: Workbench,
+    title: str,
+    fields: Sequence[Field],
+    verb: str,
+    done: Callable[[Answers], object],
+    *,
+    subtitle: str = "",
+    actions: Sequence[Action] = (),
+) -> None:
+    """`done` gets each field's text by its id. If it refuses, the dialog stays and says why."""
+    open_form(bench, title, subtitle, lambda _: [Section("", list(fields))], {verb: done}, actions)
+
+
+def open_form(
+    bench: Workbench,
+    title: str,
+    subtitle: str,
+    sections: Callable[[Answers], list[Section]],
+    buttons: Mapping[str, Callable[[Answers], object]],
+    actions: Sequence[Action] = (),
+) -> None:
+    """The last button is the primary one. `sections` is asked again after each entry, and a refusal stays in sight."""
+    answers: dict[str, str] = {}
+    refusal = [""]
+
+    def answer(field_id: str, text: str) -> None:
+        answers[field_id], refusal[0] = text, ""
+
+    def filled(field: Field) -> Field:
+        if field.kind not in ("edit", "lines", "choice", "check"):
+            return field
+        return replace(field, value=answers.setdefault(field.id, field.value), submit=partial(answer, field.id))
+
+    def make() -> Form:
+        shown = [replace(each, fields=[*map(filled, each.fields)]) for each in sections(answers)]
+        shown.append(Section("", [Field("refusal", "", refusal[0], "error")] * bool(refusal[0])))
+        own = [
+            Action(name, name, partial(finish, name), primary=name == [*buttons][-1], closes=False) for name in buttons
+        ]
+        return Form(f"ask:{title}", title, shown, subtitle, actions=[*actions, *own])
+
+    def finish(button: str) -> None:
+        try:
+            buttons[button](answers)
+        except Error as error:
+            refusal[0] = str(error)
+            bench.dialog.refresh()
+        else:
+            bench.close_dialog(make)
+
+    bench.open_dialog(make)
+
+
+def whole_number(text: str, what: str) -> int:
+    try:
+        return int(text)
+    except ValueError:
+        raise EditError(f"{what} must be a whole number.") from None

@@ -1,0 +1,1 @@
+"""A folder for each feature. Each gives `COMMANDS` and `attach`, and `catalogue.py` lists them."""

@@ -1,0 +1,122 @@
+"""The Analyse menu."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from onnxlens.core.document.model import Model, load
+from onnxlens.core.workbench.commands import Command, Group
+from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.exporting import suggested_path
+from onnxlens.core.workbench.requests import ChoosePath
+
+# What they stand on is imported when it is first asked for, so that the window starts without it.
+
+
+def _as_opened(bench: Workbench) -> Model:
+    from onnxlens.core.transform.copying import model_from
+
+    file = bench.document.file
+    return model_from(file.as_opened(), bench.document.index.store, file.data_folder)
+
+
+def _with_another(bench: Workbench, then: Callable[[Workbench, Model, str], None]) -> None:
+    def chosen(path: Path) -> None:
+        bench.jobs.start("analysis", "Opening", lambda _: load(path), lambda other: then(bench, other, path.name))
+
+    folder = suggested_path(bench, ".onnx").parent
+    bench.request(ChoosePath("Choose the other model", folder, (".onnx",), chosen, existing=True))
+
+
+def _changes(bench: Workbench) -> None:
+    from onnxlens.core.workbench.features.analysis.differences import show_differences
+
+    show_differences(bench, partial(_as_opened, bench), bench.model, ("as opened", bench.document.title))
+
+
+def _differences(bench: Workbench, other: Model, title: str) -> None:
+    from onnxlens.core.workbench.features.analysis.differences import show_differences
+
+    show_differences(bench, bench.model, other, (bench.document.title, title))
+
+
+def _step(bench: Workbench, by: int) -> None:
+    from onnxlens.core.workbench.features.analysis.differences import DiffBrowser
+
+    DiffBrowser.of(bench).step(by)
+
+
+def _values(bench: Workbench, other: Model, title: str, on_runtime: bool = False) -> None:
+    from onnxlens.core.workbench.features.analysis.value_errors import compare_values
+
+    compare_values(bench, other, title, "onnxruntime" if on_runtime else "numpy")
+
+
+def _cost(bench: Workbench) -> None:
+    from onnxlens.core.workbench.features.analysis.costs import CostSheet
+
+    bench.open_sheet(CostSheet(bench).form)
+
+
+def _is_edited(bench: Workbench) -> bool:
+    return bool(bench.document.history.done)
+
+
+COMMANDS = [
+    Group("Analyse", 10, [Command("cost", "Cost", ("Ctrl+Shift+K",), "layers", _cost, on_read_only=False)]),
+    Group(
+        "Analyse",
+        20,
+        [
+            Command("changes", "Changes since opening", ("Ctrl+Shift+D",), "history", _changes, _is_edited),
+            Command(
+                "diff",
+                "Differences from another model…",
+                run=partial(_with_another, then=_differences),
+                on_read_only=False,
+            ),
+            Command(
+                "next_difference",
+                "Next difference",
+                ("]",),
+                "chevron-down",
+                partial(_step, by=1),
+                lambda b: b.is_read_only,
+                on_canvas=True,
+            ),
+            Command(
+                "previous_difference",
+                "Previous difference",
+                ("[",),
+                "chevron-up",
+                partial(_step, by=-1),
+                lambda b: b.is_read_only,
+                on_canvas=True,
+            ),
+        ],
+    ),
+    Group(
+        "Analyse",
+        30,
+        [
+            Command(
+                "compare",
+                "Compare values with another model…",
+                run=partial(_with_another, then=_values),
+                on_read_only=False,
+            ),
+            Command(
+                "compare_opened",
+                "Compare values with the model as opened",
+                run=lambda bench: _values(bench, _as_opened(bench), "the model as opened"),
+                enabled=_is_edited,
+            ),
+            Command(
+                "compare_runtime",
+                "Compare values with ONNX Runtime",
+                run=lambda bench: _values(bench, bench.model, "ONNX Runtime", on_runtime=True),
+                on_read_only=False,
+            ),
+        ],
+    ),
+]

@@ -1,0 +1,152 @@
+"""What the model costs: a sortable table, and colours on the picture. It follows edits."""
+
+from collections.abc import Callable
+from functools import partial
+
+from onnxlens.core.analysis.cost.cost import COLUMNS, Cost, Grouping, cost, open_dimensions
+from onnxlens.core.analysis.cost.tally import Amount, Tally
+from onnxlens.core.errors import EditError
+from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.inputs.samples import sample_inputs
+from onnxlens.core.progress import Progress
+from onnxlens.core.wording import count, one_line
+from onnxlens.core.workbench.colouring import by_numbers
+from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.dialogs import ask, whole_number
+from onnxlens.core.workbench.exporting import export_text
+from onnxlens.core.workbench.features.running.runner import Runner
+from onnxlens.core.workbench.forms import Action, Field, Form, Section
+from onnxlens.core.workbench.sorted_table import Column, SortedTable
+
+Group = tuple[str, list[GraphNode], Tally]
+_GROUPINGS: tuple[Grouping, ...] = ("block", "operator", "node")
+_MEASURES: list[Callable[[Tally], Amount]] = [
+    lambda each: Amount(each.parameters),
+    lambda each: Amount(each.bytes),
+    lambda each: each._macs,
+    lambda each: each._memory,
+]
+_FIRST_MEASURE = 2  # the column where they start
+
+
+def _column(position: int) -> Column[Group]:
+    return Column(COLUMNS[position], lambda g: g[2]._cells()[position], lambda g: _MEASURES[position](g[2]).least)
+
+
+_COLUMNS = [
+    Column[Group]("Name", lambda group: group[0]),
+    Column[Group]("Nodes", lambda group: f"{len(group[1]):,}", lambda group: len(group[1])),
+    *map(_column, range(len(COLUMNS))),
+]
+
+
+class CostSheet:
+    def __init__(self, bench: Workbench) -> None:
+        self._bench, self._by = bench, _GROUPINGS[1]
+        self._dims, self._by_running = dict(Runner.of(bench).dims), False
+        self._table = SortedTable(_COLUMNS, by=_FIRST_MEASURE + 2, height=7)
+        self._cost: Cost | None = None
+        self._groups: list[Group] = []
+        self._current: Group | None = None
+        self._counted_at: int | None = None  # the revision
+
+    def _sizes(self) -> dict[str, int]:
+        return {name: self._dims.get(name, 1) for name in open_dimensions(self._bench.model)}
+
+    def _count(self) -> None:
+        bench, sizes, by_running = self._bench, self._sizes(), self._by_running
+        self._cost, self._counted_at = None, bench.document.index.revision
+
+        def work(progress: Progress) -> Cost:
+            named = {dim for value in bench.model.inputs for dim in value.shape or ()}
+            inputs = sample_inputs(bench.model, {k: v for k, v in sizes.items() if k in named}) if by_running else None
+            return cost(bench.model, sizes, inputs=inputs, progress=progress)
+
+        def done(counted: Cost) -> None:
+            if self._counted_at != bench.document.index.revision:
+                return
+            self._cost = counted
+            self._group(self._by)
+            self._colour()
+
+        def failed(error: Exception) -> None:
+            bench.report(error)
+            self._recount(by_running=False) if by_running else bench.open_sheet(None)
+
+        bench.jobs.start("cost", "Counting", work, done, failed)
+
+    def _recount(self, by_running: bool) -> None:
+        self._by_running, self._counted_at = by_running, None
+        self._bench.sheet.refresh()
+
+    def _group(self, by: Grouping) -> None:
+        self._by, self._groups, self._current = by, self._cost._groups(by) if self._cost else [], None
+        self._bench.sheet.refresh()
+
+    def _colour(self) -> None:
+        """Unknown amounts take the colour of what is not a number."""
+        position = max(0, self._table.by - _FIRST_MEASURE) if self._table.by >= _FIRST_MEASURE else 2
+        if self._cost is None:
+            return
+        amounts = {node: _MEASURES[position](each) for node, each in self._cost._tallies.items()}
+        numbers = {
+            node: float(each.least) if each.complete else float("nan")
+            for node, each in amounts.items()
+            if each != Amount()
+        }
+
+        def spell(number: float) -> str:
+            return "unknown" if number != number else Amount(int(number)).text(in_bytes=position % 2 == 1)
+
+        combine = max if position == 3 else sum
+        self._bench.colour_by(by_numbers(COLUMNS[position], numbers, spell, combine, not_a_number="dimmed"))
+
+    def _choose(self, group: Group) -> None:
+        bench, self._current, nodes = self._bench, group, [node for node in group[1] if node.alive]
+        blocks = bench.drawing.builder.hierarchy(bench.document.index.main)
+        block = next((each for each in blocks.blocks() if blocks.operators(each) == nodes), None)
+        if self._by == "block" and block:
+            bench.go_to(block)
+        else:
+            bench.go_to(nodes[0]) if len(nodes) == 1 else bench.selection.set(nodes)
+
+    def _ask_for_sizes(self) -> None:
+        sizes = self._sizes()
+
+        def take(typed: dict[str, str]) -> None:
+            chosen = {name: whole_number(typed[str(k)], one_line(name, 80)) for k, name in enumerate(sizes)}
+            if not all(0 <= size < 2**31 for size in chosen.values()):
+                raise EditError("A size is a whole number from 0 to 2,147,483,647.")
+            self._dims = chosen
+            self._recount(self._by_running)
+
+        fields = [Field(str(k), one_line(name, 80), str(size), "edit") for k, (name, size) in enumerate(sizes.items())]
+        ask(self._bench, "Sizes to count for", fields, "Count", lambda typed: take(dict(typed)))
+
+    def form(self) -> Form:
+        if self._counted_at != self._bench.document.index.revision:
+            self._count()
+        counted, sizes = self._cost, self._sizes()
+        if counted is None:
+            return Form("cost:counting", "Cost", [], "counting…")
+        parameters, size, macs, memory = counted._total._cells()
+        spelled = ", ".join(f"{one_line(name, 24)} {size:,}" for name, size in list(sizes.items())[:4]) + ", …" * (
+            len(sizes) > 4
+        )
+        top = Field("totals", "", f"{parameters} parameters ({size})  ·  {macs} MACs  ·  {memory} peak memory")
+        if counted.unknown:
+            top.detail = f"{count(len(counted.unknown), 'node')} not counted, such as {_example(counted)}."
+        actions = [Action(by, f"{by.title()}s", partial(self._group, by), primary=by == self._by) for by in _GROUPINGS]
+        actions += [Action("sizes", "Sizes…", self._ask_for_sizes)] * bool(sizes)
+        if None in (counted.macs, counted.peak_memory) and not self._by_running:
+            actions.append(Action("run", "Take sizes from a run", partial(self._recount, True)))
+        export = partial(export_text, self._bench, "Export the table", "_cost.csv", partial(counted.to_csv, self._by))
+        actions.append(Action("csv", "Export as CSV…", export, "download"))
+        table = self._table.field(self._groups, self._choose, self._current, self._colour)
+        table.placeholder = "This model has no blocks"
+        return Form("cost", "Cost", [Section("", [top, table])], spelled, "", actions)
+
+
+def _example(counted: Cost) -> str:
+    node, reason = next(iter(counted.unknown.items()))
+    return f"{node._node.describe()}: {reason}"

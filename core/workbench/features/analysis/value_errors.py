@@ -1,0 +1,203 @@
+"""How far another model's values are from this one's: on the picture, along the run and in a table."""
+
+import math
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from onnxlens.core.analysis.numerics.compare import ComparedValue, Comparison, InterfaceError, compare
+from onnxlens.core.document.model import Model
+from onnxlens.core.engines.running import EngineName
+from onnxlens.core.errors import RunError
+from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.inputs.samples import complete_inputs
+from onnxlens.core.progress import Progress
+from onnxlens.core.wording import count, one_line
+from onnxlens.core.workbench.colouring import by_numbers
+from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.dialogs import ask
+from onnxlens.core.workbench.features.running.runner import Runner
+from onnxlens.core.workbench.features.tensors.open_tensor import OpenTensor
+from onnxlens.core.workbench.forms import Action, Field, Form, Section
+from onnxlens.core.workbench.sorted_table import Column, SortedTable
+
+_SAMPLED = "a sample of its own"
+_MOST_BARS = 600
+_DECADES = 6
+
+
+def _short(number: float) -> str:
+    return f"{number:.2g}"
+
+
+def _numeric(title: str, number: Callable[[ComparedValue], float]) -> Column[ComparedValue]:
+    return Column(title, lambda row: _short(number(row)), number)
+
+
+_COLUMNS = [
+    Column[ComparedValue]("Value", lambda row: row.name + (f"  ({row.note})" if row.note else "")),
+    Column[ComparedValue]("Operator", lambda row: row.node.op_type),
+    _numeric("Max error", lambda row: row.max_abs_error),
+    _numeric("Relative", lambda row: row.relative_error),
+    _numeric("Its own", lambda row: row.own_error),
+    Column[ComparedValue]("Cosine", lambda row: f"{row.cosine:.6f}", lambda row: 1 - row.cosine),
+]
+_COLOURED_BY = {2: "Largest error", 3: "Relative error", 4: "Own error", 5: "1 − cosine"}
+
+
+def compare_values(
+    bench: Workbench, other: Model, title: str, engine: EngineName = "numpy", names: Mapping[str, str] | None = None
+) -> None:
+    """`names` says which of our inputs feeds each of the other's. An empty one has it sampled."""
+    revision, chosen_inputs = bench.document.index.revision, Runner.of(bench).inputs_source()
+
+    def work(progress: Progress) -> Comparison:
+        inputs, sources = dict(chosen_inputs()), {k: v for k, v in (names or {}).items() if v}
+        if sampled := [name for name, source in (names or {}).items() if not source]:
+            samples = complete_inputs(other, {name: inputs[source] for name, source in sources.items()}, {})
+            sources |= {name: f"{name} (sampled)" for name in sampled}
+            inputs |= {sources[name]: samples[name] for name in sampled}
+        return compare(bench.model, other, inputs, input_names=sources, engine=engine, progress=progress)
+
+    def failed(error: Exception) -> None:
+        if isinstance(error, InterfaceError):
+            _ask_for_inputs(
+                bench,
+                other,
+                str(error).partition(" Say which")[0],
+                partial(compare_values, bench, other, title, engine),
+            )
+        else:
+            bench.report(error)
+
+    def done(comparison: Comparison) -> None:
+        again = partial(compare_values, bench, other, title, engine, names)
+        _Errors(bench, comparison, title, revision, again).show()
+
+    bench.jobs.start("analysis", "Comparing values", work, done, failed)
+
+
+def _ask_for_inputs(bench: Workbench, other: Model, reason: str, then: Callable[[Mapping[str, str]], None]) -> None:
+    ours = {one_line(value.name, 200): value.name for value in bench.model.inputs}
+    theirs = [value.name for value in other.inputs]
+    spare = (label for label, name in ours.items() if name not in theirs)
+    fields = [Field("reason", "", reason, "note")]
+    for position, name in enumerate(theirs):
+        guess = one_line(name, 200) if name in ours.values() else next(spare, _SAMPLED)
+        fields.append(Field(str(position), one_line(name, 80), guess, "choice", choices=[*ours, _SAMPLED]))
+    ask(
+        bench,
+        "What feeds the other model's inputs?",
+        fields,
+        "Compare",
+        lambda typed: then({name: ours.get(typed[str(k)], "") for k, name in enumerate(theirs)}),
+    )
+
+
+class _Errors:
+    def __init__(
+        self, bench: Workbench, rows: Comparison, title: str, revision: int, again: Callable[[], None]
+    ) -> None:
+        self._bench, self._rows, self._title, self._revision, self._again = bench, rows, title, revision, again
+        self._table = SortedTable(_COLUMNS, by=4, height=5)
+        self._current: ComparedValue | None = None
+
+    def show(self) -> None:
+        self._colour()
+        self._bench.open_sheet(self._form)
+
+    def _is_stale(self) -> bool:
+        return self._revision != self._bench.document.index.revision
+
+    def _colour(self) -> None:
+        column = self._table.by if self._table.by in _COLOURED_BY else 3
+        number, worst = _COLUMNS[column].number, dict[GraphNode, float]()
+        assert number is not None
+        for row in self._rows:
+            worst[row.node._node] = max(number(row), worst.get(row.node._node, 0))
+        if not self._is_stale():
+            self._bench.colour_by(by_numbers(_COLOURED_BY[column], worst, _short, logarithmic=True))
+
+    def _choose(self, row: ComparedValue) -> None:
+        self._current = row
+        self._bench.go_to(row.node._node)
+        self._bench.sheet.refresh()
+
+    def _plot(self) -> Field:
+        """Relative error along the run, on a logarithmic scale. Each bar is the worst of its stretch."""
+        step = math.ceil(len(self._rows) / _MOST_BARS)
+        stretches = [self._rows[start : start + step] for start in range(0, len(self._rows), step)]
+        worst = [max(rows, key=lambda row: row.relative_error) for rows in stretches]
+        errors = [row.relative_error for row in worst if 0 < row.relative_error < math.inf]
+        high = max(errors, default=1)
+        low = min(max(min(errors, default=1), high / 10**_DECADES) / 2, high / 10)
+
+        def height(error: float) -> float:
+            return math.nan if error == math.inf else math.log(max(error, low) / low) / math.log(high / low)
+
+        marked = next((str(k) for k, rows in enumerate(stretches) if self._current in rows), "")
+        field = Field("plot", "", marked, "bars", series=[height(row.relative_error) for row in worst])
+        field.choices = [f"{one_line(row.name, 80)}: {_short(row.relative_error)}" for row in worst]
+        scale = f"The bars are relative error along the run, from {_short(low)} to {_short(high)}." if errors else ""
+        field.detail = f"{self._outcome()} {scale}".strip()
+        field.submit = lambda text: self._choose(worst[int(text)])
+        return field
+
+    def _outcome(self) -> str:
+        """What it all comes to: the output that is furthest off."""
+        outputs = [row for row in self._rows if row.name in self._bench.document.index.main.outputs]
+        if (row := max(outputs, key=lambda row: row.relative_error, default=None)) is None or not row.relative_error:
+            return ""
+        which = "The worst output" if outputs[1:] else "The output"
+        figures = f"relative error {_short(row.relative_error)} and cosine {row.cosine:.6f}"
+        return f"{which}, {one_line(row.name, 40)}, has {figures}."
+
+    def _show_tensor(self, row: ComparedValue, which: str) -> None:
+        def work(progress: Progress) -> Any:
+            ours, theirs = self._rows.values(row, progress)
+            if not (isinstance(ours, np.ndarray) and isinstance(theirs, np.ndarray)):
+                raise RunError("These values are not tensors.")
+            if which != "Difference":
+                return ours if which == "This" else theirs
+            if ours.shape != theirs.shape or object in (ours.dtype, theirs.dtype):
+                raise RunError(f"They cannot be subtracted: {row.note or 'they are strings'}.")
+            with np.errstate(all="ignore"):
+                wide = (
+                    np.complex128
+                    if ours.dtype.kind == "c"
+                    else np.float32
+                    if ours.itemsize <= 4 and "float" in ours.dtype.name
+                    else np.float64
+                )
+                return np.asarray(theirs.astype(wide) - ours.astype(wide))
+
+        label = {
+            "This": row.name,
+            "Other": f"{row.other_name} in {self._title}",
+            "Difference": f"other − this: {row.name}",
+        }
+        self._bench.jobs.start(
+            "analysis", "Computing it again", work, partial(OpenTensor.of(self._bench).show_array, label[which])
+        )
+
+    def _form(self) -> Form:
+        title, rows = "Errors", self._rows
+        if self._is_stale():
+            note = Field("stale", "", "The model was edited after this comparison.", "note")
+            return Form(
+                "errors:stale", title, [Section("", [note])], "", "", [Action("again", "Compare again", self._again)]
+            )
+        first, actions = rows.first_divergence(), []
+        if first:
+            actions.append(Action("first", "First divergence", partial(self._choose, first)))
+        if row := self._current:
+            actions += [
+                Action(which, which, partial(self._show_tensor, row, which))
+                for which in ("This", "Other", "Difference")
+            ]
+        fields = [self._plot(), self._table.field(rows, self._choose, self._current, self._colour)] if rows else []
+        verdict = "" if first or not rows else ", all equal but for rounding"
+        subtitle = f"{count(len(rows), 'value')} against {one_line(self._title, 60)}{verdict}{rows._omission}"
+        return Form("errors", title, [Section("", fields)], subtitle, "", actions)

@@ -1,0 +1,180 @@
+"""The Run menu."""
+
+import importlib
+from collections.abc import Callable
+
+from onnxlens.core.debug.stepper import Stepper
+from onnxlens.core.workbench.commands import Command, Group
+from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.features.debugging import breakpoints, moves, values
+from onnxlens.core.workbench.features.running.runner import Move, Runner
+
+Act = Callable[[Workbench], object]
+
+
+def _moving(move: Move) -> Act:
+    return lambda bench: moves.make(bench, move)
+
+
+def _later(path: str) -> Act:
+    """A function in this package that is imported on first use, and not at every start."""
+    module, name = path.split(".")
+    return lambda bench: getattr(importlib.import_module(f"onnxlens.core.workbench.features.debugging.{module}"), name)(
+        bench
+    )
+
+
+def _on_value(act: Callable[..., None]) -> Act:
+    return lambda bench: act(bench, values.chosen_value(bench))
+
+
+def _has_next(bench: Workbench) -> bool:
+    return (state := Runner.of(bench).state) is not None and state.next is not None
+
+
+def _is_inside(bench: Workbench) -> bool:
+    return (state := Runner.of(bench).state) is not None and len(state.places) > 1
+
+
+def _has_run(bench: Workbench) -> bool:
+    return (state := Runner.of(bench).state) is not None and (state.position > 0 or _is_inside(bench))
+
+
+def _can_step(bench: Workbench) -> bool:
+    return _has_next(bench) or not _has_run(bench)
+
+
+def _has_breakpoints(bench: Workbench) -> bool:
+    points = Runner.of(bench).breakpoints
+    return bool(points.nodes or points.operators or points.conditions or points.nonfinite)
+
+
+COMMANDS = [
+    Group(
+        "Run",
+        10,
+        [
+            Command(
+                "run",
+                "Run",
+                ("F5",),
+                "play",
+                moves.run,
+                detail=lambda bench: "the selection" if bench.selection.nodes else "the model",
+            ),
+            Command(
+                "run_to",
+                "Run to here",
+                ("F4",),
+                "locate",
+                moves.run_to_here,
+                lambda b: len(breakpoints.targets(b)) == 1,
+            ),
+            Command("find_nonfinite", "Run to the first NaN or inf", ("Ctrl+F5",), "infinity", moves.find_nonfinite),
+        ],
+    ),
+    Group(
+        "Run",
+        20,
+        [
+            Command("step", "Step", ("F10",), "step-forward", _moving(Stepper.step), _can_step),
+            Command("step_back", "Step back", ("Shift+F10",), "step-back", _moving(Stepper.back), _has_run),
+            Command("step_over", "Step over the block", ("Ctrl+F10",), "redo-dot", moves.step_over, _has_next),
+            Command("step_into", "Step into", ("F11",), "arrow-down-to-dot", moves.step_into, _can_step),
+            Command("step_out", "Step out", ("Shift+F11",), "arrow-up-from-dot", _moving(Stepper.step_out), _is_inside),
+            Command("resume", "Continue", ("F8",), "fast-forward", _moving(Stepper.resume), _has_next),
+            Command(
+                "pause",
+                "Pause",
+                ("F6",),
+                "pause",
+                lambda bench: Runner.of(bench).pause(),
+                lambda b: Runner.of(b).is_moving,
+            ),
+            Command(
+                "restart",
+                "Restart",
+                ("Ctrl+Shift+F5",),
+                "rotate-ccw",
+                _moving(lambda stepper, _: stepper.restart()),
+                _has_run,
+            ),
+            Command(
+                "stop",
+                "Stop",
+                ("Shift+F5",),
+                "square",
+                lambda bench: Runner.of(bench).stop(),
+                lambda b: Runner.of(b).state,
+            ),
+        ],
+    ),
+    Group(
+        "Run",
+        30,
+        [
+            Command(
+                "breakpoint",
+                "Toggle breakpoint",
+                ("F9",),
+                "circle-dot",
+                lambda bench: breakpoints.toggle_nodes(bench, breakpoints.targets(bench)),
+                breakpoints.targets,
+            ),
+            Command("break_operator", "Break before an operator…", (), "", breakpoints.pick_operator),
+            Command("break_condition", "Break on a condition…", ("Shift+F9",), "", breakpoints.ask_for_condition),
+            Command(
+                "break_nonfinite",
+                "Break on NaN or inf",
+                run=lambda bench: breakpoints.set_nonfinite(bench, not Runner.of(bench).breakpoints.nonfinite),
+                checked=lambda bench: Runner.of(bench).breakpoints.nonfinite,
+            ),
+            Command("clear_breakpoints", "Remove all breakpoints", (), "", breakpoints.clear, _has_breakpoints),
+        ],
+    ),
+    Group(
+        "Run",
+        40,
+        [
+            Command(
+                "watch",
+                "Watch the value",
+                ("W",),
+                "pin",
+                _on_value(values.toggle_pin),
+                values.chosen_value,
+                lambda bench: values.chosen_value(bench) in Runner.of(bench).pinned,
+                on_canvas=True,
+            ),
+            Command(
+                "override",
+                "Override the value…",
+                (),
+                "pencil",
+                _on_value(values.open_override),
+                lambda bench: Runner.of(bench).debugger and values.chosen_value(bench),
+            ),
+            Command(
+                "save_values", "Save all values as .npz…", (), "file-down", _later("exports.save_values"), _has_run
+            ),
+            Command(
+                "reproducer",
+                "Export a reproducer…",
+                (),
+                "external-link",
+                _later("exports.export_reproducer"),
+                lambda bench: breakpoints.targets(bench) or (Runner.of(bench).state and Runner.of(bench).nodes),
+            ),
+        ],
+    ),
+    Group(
+        "Run",
+        50,
+        [
+            Command("profile", "List nodes by time", (), "history", _later("reports.open_profile"), _has_run),
+            Command("colour_time", "Colour by time", (), "", _later("reports.colour_by_time"), _has_run),
+            Command("colour_size", "Colour by output size", (), "", _later("reports.colour_by_size"), _has_run),
+            Command("colour_range", "Colour by value range", (), "", _later("reports.colour_by_range"), _has_run),
+        ],
+    ),
+]

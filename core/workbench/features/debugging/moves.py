@@ -1,0 +1,68 @@
+"""The moves that depend on what is selected or on show."""
+
+from onnxlens.core.debug.stepper import Stepper
+from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.progress import Progress
+from onnxlens.core.scene.blocks import Block
+from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.features.debugging.breakpoints import set_nonfinite, targets
+from onnxlens.core.workbench.features.running.runner import LANE, Move, Runner
+from onnxlens.core.workbench.features.tensors.open_tensor import OpenTensor
+from onnxlens.core.workbench.requests import Notice, Show
+
+
+def run(bench: Workbench) -> None:
+    Runner.of(bench).start(bench.selection.nodes or None)
+    bench.request(Show("run"))
+
+
+def make(bench: Workbench, move: Move, unfolding: bool = True, whole: bool = False) -> None:
+    """The first move starts a run: of the whole model, unless several nodes are selected."""
+    runner, nodes = Runner.of(bench), bench.selection.nodes
+    if runner.state is not None and (runner.debugger is not None or bench.jobs.busy(LANE)):
+        runner.move(move, unfolding)
+    else:
+        runner.start(nodes if len(nodes) > 1 and not whole else None, move, unfolding)
+        bench.request(Show("run"))
+    if OpenTensor.of(bench).view is None:  # an open tensor is being watched
+        bench.request(Show("run"))
+
+
+def step_into(bench: Workbench) -> None:
+    make(bench, lambda stepper, progress: stepper.step(progress, into=True))
+
+
+def step_over(bench: Workbench) -> None:
+    """The folded block that holds the next node, or else the innermost open one."""
+    drawing, state = bench.drawing, Runner.of(bench).current
+    block = None
+    if state and state.next and (box := drawing.box_of(state.next)):
+        block = next((each.subject for each in (box, *box.frames()) if isinstance(each.subject, Block)), None)
+
+    def move(stepper: Stepper, progress: Progress) -> None:
+        with stepper.reading(progress) as cursor:
+            places, position = cursor.top.steps.places, cursor.top.position
+        ahead = [node for node in block.nodes if places.get(node, -1) >= position] if block else []
+        stepper.run_past(max(ahead, key=places.__getitem__), progress) if ahead else stepper.step(progress)
+
+    make(bench, move, unfolding=False)
+
+
+def run_to_here(bench: Workbench) -> None:
+    node: GraphNode = targets(bench)[0]
+    make(bench, lambda stepper, progress: stepper.run_to(node, progress), whole=True)
+
+
+def find_nonfinite(bench: Workbench) -> None:
+    """From the start of the whole model."""
+
+    def search(stepper: Stepper, progress: Progress) -> None:
+        stepper.resume(progress)
+        if stepper.stop is None:
+            bench.jobs.call_soon(
+                lambda: bench.request(Notice("No node makes or passes on NaN or inf with these inputs."))
+            )
+
+    set_nonfinite(bench, True)
+    Runner.of(bench).start(None, search)
+    bench.request(Show("run"))

@@ -1,0 +1,100 @@
+"""The run panel."""
+
+from collections.abc import Sequence
+
+from onnx import TensorProto
+
+from onnxlens.core.debug.store import VALUES_BUDGET
+from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.scene.scene import ValueRef
+from onnxlens.core.wording import byte_size, count, one_line
+from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.features.debugging.breakpoints import breakpoint_section
+from onnxlens.core.workbench.features.debugging.input_fields import input_sections
+from onnxlens.core.workbench.features.debugging.values import value_field
+from onnxlens.core.workbench.features.running.runner import Runner
+from onnxlens.core.workbench.features.running.state import RunState, values_of
+from onnxlens.core.workbench.forms import Action, Field, FieldKind, Form, Section
+from onnxlens.core.workbench.truncation import listed
+
+TIMELINE = "timeline"  # the id of the slider
+AROUND = ("input", "output")  # how the ids of the rows for the current node's values begin
+
+
+def run_form(bench: Workbench) -> Form | None:
+    runner, state = Runner.of(bench), Runner.of(bench).state
+    if state is None:
+        return None
+    title = "Whole model" if runner.nodes is None else f"Selection of {count(len(runner.nodes), 'node')}"
+    sections = [
+        Section("", _timeline(bench, state)),
+        *([] if runner.stale else _moment(bench, state)),
+        Section("Watched", _values(bench, "pinned", runner.pinned)),
+        Section("Overridden", _values(bench, "overridden", [ValueRef(*key) for key in runner.overrides])),
+        *input_sections(bench),
+        breakpoint_section(bench),
+    ]
+    return Form("run", title, sections, "out of date, computing again" if runner.stale else _status(state))
+
+
+def _status(state: RunState) -> str:
+    if not state.places:
+        return "not run" if state.error else "running…"
+    parts = [f"step {state.position:,} of {state.total:,}" if state.next else "finished"]
+    for place in state.places[1:]:
+        if place.caller:
+            call = place.frame.scope.label if place.iteration is None else f"iteration {place.iteration:,}"
+            parts.append(f"{one_line(place.caller.op_type, 24)} {one_line(call, 24)}".strip())
+    return " › ".join(parts)
+
+
+def _timeline(bench: Workbench, state: RunState) -> list[Field]:
+    budget = debugger._stepper.store.budget if (debugger := Runner.of(bench).debugger) else VALUES_BUDGET
+    memory = f"Values take {byte_size(state.kept_bytes)} of {byte_size(budget)}. Others are computed again when needed."
+    field = Field(TIMELINE, "", str(state.position), "slider", help=memory, limit=state.total)
+    field.submit = lambda text: Runner.of(bench).seek(min(max(0, int(text)), state.total))
+    return [field] if state.total else []
+
+
+def _moment(bench: Workbench, state: RunState) -> list[Section]:
+    """Why the run stands here, and the values to look at."""
+    here, messages = state.here, []
+    go = None if here is None else lambda _: bench.go_to(here)
+    if state.error:  # its inputs are listed below
+        text = state.error.partition(" Its inputs: ")[0] if state.places and here is state.next else state.error
+        messages = [Field("error", "", text, "error", submit=go)]
+    elif state.stop:
+        kind: FieldKind = "warning" if state.blamed else "note"
+        messages = [Field("stop", "", state.stop.message, kind, submit=go, actions=_remedies(bench, state.blamed))]
+    elif here:
+        messages = [Field("here", "ran" if here is state.last else "next", here.describe(), "link", submit=go)]
+    sections = [Section("", messages)]
+    if here and state.places and (here is state.next or here is not state.failed):  # else the error lists them
+        has_run = (
+            here is state.last and here is not state.failed and not (state.stop and state.stop.kind == "breakpoint")
+        )
+        outputs = _values(bench, "output", values_of(here, here.outputs), "→ ") if has_run else []
+        sections.append(Section("", _values(bench, "input", values_of(here, here.reads)) + outputs))
+    return [*sections, Section("Results", _values(bench, "result", state.results))]
+
+
+def _remedies(bench: Workbench, node: GraphNode | None) -> list[Action]:
+    """What overflowed must stay wide until it is small again, so one node alone would not do."""
+    if node is None or not node.alive:
+        return []
+    if all(bench.label_type(node.scope, name).element != TensorProto.FLOAT16 for name in node.outputs):
+        return []
+    readers = [reader for name in node.outputs for reader in node.scope.consumers.get(name, ())]
+    block = next(iter(bench.drawing.builder.hierarchy(node.scope).around(node)), None)
+
+    def keep() -> None:
+        from onnxlens.core.workbench.features.debugging.fp16_overflow import keep_overflow_in_fp32
+
+        bench.selection.set([block] if block else [node, *readers])
+        keep_overflow_in_fp32(bench)
+
+    return [Action("stop:fp32", f"Keep {one_line(block.title, 30) if block else 'it and its readers'} in fp32", keep)]
+
+
+def _values(bench: Workbench, group: str, values: Sequence[ValueRef], lead: str = "") -> list[Field]:
+    return listed(bench, group, values, lambda position, value: value_field(bench, f"{group}:{position}", value, lead))

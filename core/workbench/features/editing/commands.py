@@ -1,0 +1,216 @@
+"""The Edit menu."""
+
+from functools import partial
+
+from onnxlens.core.edit import dead_code, declarations, weights
+from onnxlens.core.edit.history import Transaction
+from onnxlens.core.edit.nodes import remove_nodes
+from onnxlens.core.edit.weights import takes_initializers
+from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.scene.scene import Family, ValueRef
+from onnxlens.core.wording import one_line
+from onnxlens.core.workbench.commands import Command, Group
+from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.features.editing import clipboard, constants, values
+from onnxlens.core.workbench.features.editing.history_form import export_edits, history_form
+from onnxlens.core.workbench.features.editing.operators import open_change, open_palette
+from onnxlens.core.workbench.requests import Notice
+
+
+def _label(transactions: list[Transaction]) -> str:
+    return one_line(transactions[-1].label, 50) if transactions else ""
+
+
+def _nodes(bench: Workbench) -> bool:
+    return any(not isinstance(each, ValueRef | Family) for each in bench.selection.subjects) and bool(
+        bench.selection.nodes
+    )
+
+
+def _values(bench: Workbench) -> list[ValueRef]:
+    families = [each for each in bench.selection.subjects if isinstance(each, Family)]
+    singles = [each for each in bench.selection.subjects if isinstance(each, ValueRef)]
+    return [*singles, *(ValueRef(each.scope, name) for each in families for name in each.names)]
+
+
+def _results(bench: Workbench) -> list[ValueRef]:
+    """The selected values, and the first output of each selected node."""
+    nodes = [each for each in bench.selection.subjects if isinstance(each, GraphNode) and any(each.outputs)]
+    return [*_values(bench), *(ValueRef(node.scope, next(filter(None, node.outputs))) for node in nodes)]
+
+
+def _add_node(bench: Workbench) -> None:
+    found = _results(bench)
+    open_palette(bench, found[0] if len(found) == 1 and found[0].scope.defines(found[0].name) else None)
+
+
+def _removable(bench: Workbench) -> list[ValueRef]:
+    return [
+        each
+        for each in _values(bench)
+        if each.name in each.scope.inputs or each.name in each.scope.outputs or each.scope.has_initializer(each.name)
+    ]
+
+
+def _delete(bench: Workbench, bypass: bool) -> None:
+    history, nodes, listed = bench.document.history, bench.selection.nodes, _removable(bench)
+    if not listed:
+        remove_nodes(history, nodes, bypass)
+        return
+    with history.transaction(f"Delete {listed[0].name}" if len(listed) + len(nodes) == 1 else "Delete the selection"):
+        for scope, name in listed:
+            if name in scope.outputs:
+                declarations.remove_output(history, scope, name)
+            elif scope.has_initializer(name):
+                weights.remove_initializer(history, scope, name)
+            else:
+                declarations.remove_input(history, scope, name)
+        remove_nodes(history, nodes, bypass)
+
+
+def _cut(bench: Workbench) -> None:
+    clipboard.copy(bench)
+    remove_nodes(bench.document.history, bench.selection.nodes)
+
+
+def _not_yet_outputs(bench: Workbench) -> list[ValueRef]:
+    return [each for each in _results(bench) if each.name not in each.scope.outputs]
+
+
+def _make_outputs(bench: Workbench) -> None:
+    history, chosen = bench.document.history, _not_yet_outputs(bench)
+    with history.transaction(f"Add output {chosen[0].name}" if len(chosen) == 1 else "Add outputs"):
+        for value in chosen:
+            declarations.add_output(history, *value)
+
+
+def _named(bench: Workbench) -> GraphNode | ValueRef | None:
+    return only if isinstance(only := bench.selection.only, GraphNode | ValueRef) else None
+
+
+def _tidy(bench: Workbench) -> None:
+    history, before = bench.document.history, bench.document.history.latest
+    with history.transaction("Remove what is unused"):
+        for scope in reversed(list(bench.drawing.scope.walk())):
+            dead_code.remove_dead_nodes(history, scope)
+            dead_code.remove_unused_initializers(history, scope)
+    if history.latest is before:
+        bench.request(Notice("Every node and initializer is in use."))
+
+
+COMMANDS = [
+    Group(
+        "Edit",
+        10,
+        [
+            Command(
+                "undo",
+                "Undo",
+                ("Ctrl+Z",),
+                "undo-2",
+                lambda bench: bench.document.history.undo(),
+                lambda bench: bench.document.history.done,
+                detail=lambda bench: _label(bench.document.history.done),
+            ),
+            Command(
+                "redo",
+                "Redo",
+                ("Ctrl+Shift+Z", "Ctrl+Y"),
+                "redo-2",
+                lambda bench: bench.document.history.redo(),
+                lambda bench: bench.document.history.undone,
+                detail=lambda bench: _label(bench.document.history.undone),
+            ),
+            Command(
+                "history", "History", ("Ctrl+Shift+H",), "history", lambda b: b.open_sheet(partial(history_form, b))
+            ),
+        ],
+    ),
+    Group(
+        "Edit",
+        20,
+        [
+            Command("cut", "Cut", ("Ctrl+X",), "scissors", _cut, _nodes, on_canvas=True),
+            Command("copy", "Copy", ("Ctrl+C",), "copy", clipboard.copy, _nodes, on_canvas=True),
+            Command("paste", "Paste", ("Ctrl+V",), "clipboard-paste", clipboard.paste, on_canvas=True),
+            Command(
+                "delete",
+                "Delete",
+                ("Del", "Ctrl+Backspace"),
+                "trash-2",
+                partial(_delete, bypass=True),
+                lambda bench: _nodes(bench) or _removable(bench),
+                detail=lambda bench: "and reconnect" if _nodes(bench) else "",
+                on_canvas=True,
+            ),
+            Command(
+                "delete_only",
+                "Delete and leave a gap",
+                ("Shift+Del",),
+                run=partial(_delete, bypass=False),
+                enabled=_nodes,
+                on_canvas=True,
+            ),
+        ],
+    ),
+    Group(
+        "Edit",
+        30,
+        [
+            Command("add_node", "Add a node…", ("A",), "plus", _add_node, on_canvas=True),
+            Command(
+                "change_operator",
+                "Change the operator…",
+                ("C",),
+                "refresh-cw",
+                lambda bench: open_change(bench, bench.selection.nodes),
+                _nodes,
+                on_canvas=True,
+            ),
+            Command(
+                "rename",
+                "Rename…",
+                ("F2",),
+                "pencil",
+                lambda bench: values.open_rename(bench, found) if (found := _named(bench)) else None,
+                _named,
+            ),
+        ],
+    ),
+    Group(
+        "Edit",
+        40,
+        [
+            Command(
+                "make_output", "Make it a graph output", ("O",), "", _make_outputs, _not_yet_outputs, on_canvas=True
+            ),
+            Command("add_input", "Add a graph input…", run=lambda b: values.open_add_input(b, b.drawing.scope)),
+            Command("add_output", "Add a graph output…", run=lambda b: values.open_add_output(b, b.drawing.scope)),
+            Command(
+                "add_initializer",
+                "Add an initializer…",
+                run=lambda bench: constants.open_add_initializer(bench, bench.drawing.scope),
+                enabled=lambda bench: takes_initializers(bench.drawing.scope),
+            ),
+        ],
+    ),
+    Group(
+        "Edit",
+        60,
+        [
+            Command("remove_unused", "Remove what is unused", run=_tidy),
+            Command(
+                "add_shapes", "Write the inferred shapes", run=lambda b: declarations.add_shapes(b.document.history)
+            ),
+        ],
+    ),
+    Group(
+        "File",
+        20,
+        [
+            Command(
+                "export_edits", "Export edits as Python…", run=export_edits, enabled=lambda b: b.document.history.done
+            )
+        ],
+    ),
+]

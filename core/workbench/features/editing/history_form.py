@@ -1,0 +1,29 @@
+"""The list of edits. A click on one goes back, or forward, to just after it."""
+
+from functools import partial
+
+from onnxlens.core.document.script import export_script
+from onnxlens.core.wording import count, one_line
+from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.exporting import export_file
+from onnxlens.core.workbench.forms import Action, Form, Section, Table, table_field
+
+
+def history_form(bench: Workbench) -> Form:
+    history = bench.document.history
+    steps, done = [None, *history.done, *reversed(history.undone)], len(history.done)
+
+    def state(position: int) -> str:
+        states = ["undone"] * (position > done) + ["now"] * (position == done)
+        return ", ".join(states + ["saved"] * (steps[position] is history.on_disk))
+
+    rows = [
+        (f"{k}. {one_line(step.label, 200)}" if step else "As it was opened", state(k)) for k, step in enumerate(steps)
+    ]
+    table = table_field("steps", Table(("Edit", ""), rows, done, min(len(rows), 8)), history.go_to)
+    actions = [Action("script", "Export edits as Python…", lambda: export_edits(bench))] if done else []
+    return Form("history", "History", [Section("", [table])], count(done, "edit"), actions=actions)
+
+
+def export_edits(bench: Workbench) -> None:
+    export_file(bench, "Export the edits", "_edits.py", partial(export_script, bench.document.history))

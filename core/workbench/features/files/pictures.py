@@ -1,0 +1,22 @@
+"""The picture as a file."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from onnxlens.core.files.atomic import write_atomically
+from onnxlens.core.scene.export import picture_text
+from onnxlens.core.scene.labels import TypeSource
+from onnxlens.core.scene.scene import Scene
+from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.exporting import export_file
+
+
+def export_picture(bench: Workbench, suffix: str, paint: Callable[[Scene, TypeSource], bytes] | None = None) -> None:
+    """A face gives `paint` for a format that needs its toolkit."""
+
+    def write(path: Path) -> None:
+        scene, type_of = bench.drawing.scene, bench.type_of if bench.is_read_only else bench.document.checker.type_of
+        assert scene is not None
+        write_atomically(path, paint(scene, type_of) if paint else picture_text(scene, type_of, suffix).encode())
+
+    export_file(bench, "Export the picture", suffix, write)

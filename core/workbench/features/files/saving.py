@@ -1,0 +1,87 @@
+"""Saving the model from a face."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from onnxlens.core.document.saving import save_document
+from onnxlens.core.errors import InvalidModelError
+from onnxlens.core.files.model_file import SaveReport
+from onnxlens.core.files.text_forms import TEXT_SUFFIXES
+from onnxlens.core.progress import Progress
+from onnxlens.core.wording import count, one_line
+from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.exporting import is_the_example, suggested_path
+from onnxlens.core.workbench.forms import Action, Field, Form, Section
+from onnxlens.core.workbench.jobs import SAVING
+from onnxlens.core.workbench.requests import ChoosePath, Notice, Question, Show
+
+_REASONS_SHOWN = 6
+
+
+def save(
+    bench: Workbench, ask: bool = False, then: Callable[[], None] | None = None, external: bool | None = None
+) -> None:
+    """`then` is called only if the model does get saved."""
+    path = bench.document.file.path
+    if ask or path is None or is_the_example(path) or path.suffix.lower() in TEXT_SUFFIXES:
+        bench.request(
+            ChoosePath(
+                "Save the model",
+                suggested_path(bench, ".onnx"),
+                (".onnx",),
+                lambda chosen: _save_to(bench, chosen, False, then, external),
+                moves_the_model=True,
+            )
+        )
+    elif path.exists() and bench.document.file.changed_on_disk():
+        answers = {
+            "Save as…": partial(save, bench, True, then, external),
+            "Overwrite it": partial(_save_to, bench, path, False, then, external),
+        }
+        heading = f"{one_line(path.name, 60)} has changed on disk"
+        bench.request(Question(heading, "Saving over it loses those changes.", answers))
+    else:
+        _save_to(bench, path, False, then, external)
+
+
+def _save_to(bench: Workbench, path: Path, force: bool, then: Callable[[], None] | None, external: bool | None) -> None:
+    def saved(report: SaveReport) -> None:
+        bench.settings.remember(report.path)
+        bench.request(Notice(" ".join([f"Saved {one_line(report.path.name)}.", *report.notes])))
+        if then and not bench.document.history.modified:
+            then()
+
+    def failed(error: Exception) -> None:
+        if isinstance(error, InvalidModelError):
+            bench.open_dialog(lambda: refusal_form(bench, error, lambda: _save_to(bench, path, True, then, external)))
+        else:
+            bench.report(error)
+
+    def work(progress: Progress) -> SaveReport:
+        return save_document(
+            bench.document, path, external_data=external, force=force, progress=progress, log_notes=False
+        )
+
+    bench.jobs.start(SAVING, "Saving", work, saved, failed, queue=True)
+
+
+def refusal_form(bench: Workbench, error: InvalidModelError, force: Callable[[], None]) -> Form:
+    reasons = [
+        Field(f"reason:{k}", "", each.message, "error") for k, each in enumerate(error.problems[:_REASONS_SHOWN])
+    ]
+    if len(error.problems) > _REASONS_SHOWN:
+        reasons.append(Field("more", "", f"And {len(error.problems) - _REASONS_SHOWN:,} more.", "note"))
+    actions = [
+        Action("force", "Save anyway", force),
+        Action("problems", "Show problems", lambda: bench.request(Show("problems")), primary=True),
+    ]
+    subtitle = "Other tools may refuse to load it. Nothing has been written."
+    return Form(
+        "refusal",
+        f"The model has {count(len(error.problems), 'error')}",
+        [Section("", reasons)],
+        subtitle,
+        "error",
+        actions,
+    )

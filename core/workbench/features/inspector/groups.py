@@ -1,0 +1,57 @@
+"""The inspector for a block, or for several things at once."""
+
+from onnxlens.core.graph.constants import find_stored
+from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.operators.schemas import schema_of
+from onnxlens.core.scene.blocks import Block
+from onnxlens.core.scene.card_contents import weight_count
+from onnxlens.core.wording import count, one_line
+from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.features.inspector import fields
+from onnxlens.core.workbench.features.inspector.attributes import attribute_fields
+from onnxlens.core.workbench.forms import Form, Section
+
+_KINDS = {"module": "module", "stack": "repeats", "unit": "one of several repeats", "section": "found from the wiring"}
+
+
+def block_form(bench: Workbench, block: Block) -> Form:
+    subtitle = f"{len(block.children):,} repeats" if block.kind == "stack" else _KINDS[block.kind]
+    return Form(
+        f"block:{block.key}", one_line(block.title, 200), _sections(bench, bench.selection.nodes), subtitle, "faint"
+    )
+
+
+def several_form(bench: Workbench) -> Form:
+    nodes, subjects = bench.selection.nodes, bench.selection.subjects
+    sections = _sections(bench, nodes) if nodes else []
+    if len({(node.op_type, schema_of(node)) for node in nodes}) == 1:
+        sections.insert(2, Section("Attributes", attribute_fields(bench, nodes)))
+    return Form(f"several:{hash(subjects)}", f"{len(subjects):,} selected", sections, tint="accent")
+
+
+def _sections(bench: Workbench, nodes: list[GraphNode]) -> list[Section]:
+    inside, weights = set(nodes), weight_count(nodes)
+    read = dict.fromkeys((node.scope, name) for node in nodes for name in node.reads if name)
+    entering = [
+        (scope, name) for scope, name in read if scope.producer(name) not in inside and not _is_constant(scope, name)
+    ]
+    leaving = [
+        (node.scope, name)
+        for node in nodes
+        for name in filter(None, node.outputs)
+        if name in node.scope.outputs or not inside.issuperset(node.scope.consumers.get(name, ()))
+    ]
+
+    findings = [each for each in bench.validation.findings if each.node in inside]
+    return [
+        fields.problems(bench, findings),
+        Section("", fields.facts({"holds": count(len(nodes), "node"), "weights": f"{weights:,}" if weights else ""})),
+        fields.value_list(bench, "Inputs", entering),
+        fields.value_list(bench, "Outputs", leaving),
+        fields.operator_counts(bench, nodes),
+    ]
+
+
+def _is_constant(scope: Scope, name: str) -> bool:
+    producer = scope.producer(name)
+    return producer.op_type == "Constant" if producer else find_stored(scope, name) is not None

@@ -1,0 +1,169 @@
+"""The View and Options menus."""
+
+from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.scene.scene import Box
+from onnxlens.core.workbench.commands import Command, Group
+from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.requests import Show
+
+
+def _look(name: str, title: str, key: str) -> Command:
+    def is_on(bench: Workbench) -> bool:
+        return bool(getattr(bench.drawing.arrangement.look, name))
+
+    def switch(bench: Workbench) -> None:
+        setattr(bench.settings, name, not is_on(bench))
+        bench.drawing.set_look(**{name: not is_on(bench)})
+        bench.settings.store()
+
+    return Command(name, title, (key,), run=switch, checked=is_on)
+
+
+def _setting(name: str, title: str, *keys: str, icon: str = "") -> Command:
+    def is_on(bench: Workbench) -> bool:
+        return bool(getattr(bench.settings, name))
+
+    def switch(bench: Workbench) -> None:
+        setattr(bench.settings, name, not is_on(bench))
+        bench.settings.store()
+        bench.tell("commands")
+
+    return Command(f"prefer_{name}", title, keys, icon, switch, checked=is_on)
+
+
+def _foldable(bench: Workbench) -> Box | None:
+    """The selected block, or else the open block around the selection."""
+    box = bench.cursor if bench.selection.subjects else None
+    return box if box is None or box.card.toggle else box.panel.frame
+
+
+def _toggle(bench: Workbench) -> None:
+    if box := _foldable(bench):
+        bench.select_box(box)
+        bench.drawing.toggle(box)
+
+
+def _body(bench: Workbench) -> Scope | None:
+    subject = bench.selection.only
+    if isinstance(subject, GraphNode):
+        return subject.function or next(iter(subject.subgraphs), None)
+    return subject if isinstance(subject, Scope) and subject is not bench.drawing.scope else None
+
+
+def _neighbourhood(bench: Workbench) -> None:
+    drawing = bench.drawing
+    if drawing.arrangement.only is not None:
+        drawing.show_only(None)
+    elif nodes := bench.selection.neighbourhood(drawing.scope):
+        drawing.show_only(nodes)
+    if bench.selection.subjects:
+        bench.reveal(bench.selection.subjects[0])
+
+
+def _properties(bench: Workbench) -> None:
+    bench.selection.set([bench.document.index.main] if len(bench.drawing.trail) > 1 else [])
+    bench.request(Show("inspector"))
+
+
+COMMANDS = [
+    Group(
+        "View",
+        10,
+        [
+            Command("zoom_in", "Zoom in", ("Shift+Up", "+", "="), "plus", on_canvas=True),
+            Command("zoom_out", "Zoom out", ("Shift+Down", "-"), "minus", on_canvas=True),
+            Command("fit", "Fit to the window", ("F",), "scan", on_canvas=True),
+            Command("actual_size", "Actual size", ("Shift+Backspace", "0"), on_canvas=True),
+        ],
+    ),
+    Group(
+        "View",
+        20,
+        [
+            Command("toggle", "Open or fold the block", ("Space",), run=_toggle, enabled=_foldable, on_canvas=True),
+            Command(
+                "open_all", "Open all", ("Ctrl+]",), "unfold-vertical", lambda bench: bench.drawing.set_blocks("open")
+            ),
+            Command(
+                "fold_all", "Fold all", ("Ctrl+[",), "fold-vertical", lambda bench: bench.drawing.set_blocks("folded")
+            ),
+            Command(
+                "overview", "Back to the overview", ("Ctrl+0",), run=lambda bench: bench.drawing.set_blocks("auto")
+            ),
+            Command(
+                "enter",
+                "Enter the body",
+                ("Return",),
+                "log-in",
+                lambda b: b.enter(_body(b) or b.drawing.scope),
+                _body,
+                on_canvas=True,
+            ),
+            Command(
+                "leave",
+                "Leave this graph",
+                ("Backspace",),
+                run=lambda bench: bench.enter(bench.drawing.trail[-2]),
+                enabled=lambda bench: len(bench.drawing.trail) > 1,
+                on_canvas=True,
+            ),
+            Command(
+                "neighbourhood",
+                "Only the neighbourhood",
+                ("N",),
+                "crosshair",
+                _neighbourhood,
+                lambda bench: bench.selection.subjects or bench.drawing.arrangement.only is not None,
+                lambda bench: bench.drawing.arrangement.only is not None,
+                on_canvas=True,
+            ),
+            Command(
+                "forget_drags",
+                "Put dragged nodes back",
+                run=lambda b: b.drawing.forget_drags(),
+                enabled=lambda b: b.drawing.arrangement.dragged,
+            ),
+        ],
+    ),
+    Group(
+        "View",
+        30,
+        [
+            _look("attributes", "Attributes", "Ctrl+D"),
+            _look("weights", "Weights", "Ctrl+I"),
+            _look("names", "Names", "Ctrl+U"),
+            _look("horizontal", "Left to right", "Ctrl+K"),
+            Command(
+                "plain_colours", "Colour by operator", run=lambda b: b.colour_by(None), enabled=lambda b: b.colouring
+            ),
+        ],
+    ),
+    Group(
+        "View",
+        40,
+        [
+            Command("properties", "Model properties", ("Ctrl+Return",), "info", _properties),
+            Command("problems", "Problems", ("Ctrl+Shift+M",), run=lambda bench: bench.request(Show("problems"))),
+            _setting("outline", "Outline", "Ctrl+B", icon="panel-left"),
+            _setting("inspector", "Inspector", "Ctrl+Alt+B", icon="panel-right"),
+            _setting("minimap", "Minimap"),
+        ],
+    ),
+    Group(
+        "Options",
+        10,
+        [
+            _setting("wheel_zooms", "The mouse wheel zooms", "Ctrl+M"),
+            _setting("open_all", "Open all blocks of every model"),
+        ],
+    ),
+    Group(
+        "Options",
+        20,
+        [
+            Command("theme_system", "Theme of the system", needs_model=False),
+            Command("theme_light", "Light theme", icon="sun", needs_model=False),
+            Command("theme_dark", "Dark theme", icon="moon", needs_model=False),
+        ],
+    ),
+]

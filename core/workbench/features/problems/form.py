@@ -1,0 +1,55 @@
+"""The list of problems."""
+
+from onnxlens.core.check.findings import Finding
+from onnxlens.core.wording import count
+from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.forms import Action, Field, Form, Section
+from onnxlens.core.workbench.truncation import listed
+from onnxlens.core.workbench.validation import at_its_node, place_of
+
+
+def problems_form(bench: Workbench) -> Form:
+    def row(position: int, finding: Finding) -> Field:
+        field = problem_field(bench, f"problem:{position}", finding, in_inspector=False)
+        if (place := place_of(finding)) is not None:
+            field.submit, field.target = lambda _: bench.go_to(place), place
+        return field
+
+    rows = listed(bench, "problems", bench.validation.findings, row)
+    return Form("problems", problems_title(bench), [Section("", rows)])
+
+
+def problems_title(bench: Workbench) -> str:
+    validation = bench.validation
+    errors = len(validation.errors)
+    tallies = [
+        count(number, noun)
+        for number, noun in ((errors, "error"), (len(validation.findings) - errors, "warning"))
+        if number
+    ]
+    return (
+        "Read only"
+        if bench.is_read_only
+        else ", ".join(tallies) or ("No problems" if validation.current else "Checking…")
+    )
+
+
+def problem_field(bench: Workbench, field_id: str, finding: Finding, in_inspector: bool = True) -> Field:
+    fix = finding.fix
+    actions = [Action(f"{field_id}:fix", fix.title, lambda: fix.apply(bench.document.history))] if fix else []
+    return Field(
+        field_id,
+        "",
+        at_its_node(finding) if in_inspector and finding.node is bench.selection.only else finding.message,
+        finding.severity,
+        help=finding.code,
+        actions=actions,
+    )
+
+
+def problem_marks(bench: Workbench) -> dict[str, list[str]]:
+    findings = bench.validation.findings
+    return {
+        severity: bench.drawing.keys_of(place_of(each) for each in findings if each.severity == severity)
+        for severity in ("error", "warning")
+    }

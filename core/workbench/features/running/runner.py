@@ -1,0 +1,273 @@
+"""Running and stepping from a face. The debugger only moves in the background; the face reads snapshots."""
+
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from psygnal import Signal
+
+from onnxlens.core.debug.breakpoints import Breakpoints
+from onnxlens.core.debug.debugger import Debugger
+from onnxlens.core.debug.stepper import Stepper
+from onnxlens.core.document.handles import Node
+from onnxlens.core.errors import CancelledError, Error
+from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.graph.types import ValueType
+from onnxlens.core.operators.values import size_of
+from onnxlens.core.progress import Progress
+from onnxlens.core.run.overrides import Overrides
+from onnxlens.core.scene.scene import ValueRef, value_ref
+from onnxlens.core.workbench.context import FeatureState, Workbench
+from onnxlens.core.workbench.features.running.inputs import Inputs, boundary, model_inputs
+from onnxlens.core.workbench.features.running.state import Computed, RunState, blame, computed, take_state, values_of
+
+Move = Callable[[Stepper, Progress], object]
+LANE = "run"
+_QUICK_BYTES = 4 << 20  # a value that can be summarised without holding up the face
+
+
+@dataclass(eq=False)
+class _Run:
+    """From a start to a stop. Jobs hold on to theirs, so that a late one cannot touch the next run."""
+
+    debugger: Debugger | None = None
+    interface: object = None  # what its inputs were made for; None if they are someone else's
+    caught_up: object = None  # the plan for which all steps so far are known to succeed
+    overrides: Overrides = field(default_factory=dict)  # for a debugger that is still to be made
+    mover: int | None = None  # the thread of the job that is moving it
+
+
+class Runner(FeatureState):
+    changed = Signal()
+
+    def __init__(self, bench: Workbench) -> None:
+        super().__init__(bench)
+        self._model, self._document, self._jobs = bench.model, bench.document, bench.jobs
+        self.watchers: list[Callable[[], Iterable[ValueRef]]] = [self._selected_values]  # name what they want to show
+        self.nodes: list[GraphNode] | None = None  # the selection being run, or None for the whole model
+        self.state: RunState | None = None  # None while there is no run
+        self.inputs = Inputs()
+        self.entering: list[ValueRef] = []  # the boundary of `nodes`, or the model's inputs
+        self.model_inputs: list[ValueRef] = []
+        self.dimensions: dict[str, tuple[ValueRef, int]] = {}  # an input and an axis that has each
+        self.breakpoints = Breakpoints()
+        self.pinned: list[ValueRef] = []
+        self.coloured: tuple[object, object] = (None, None)  # the latest colouring of a run, and its trace
+        self.unfolding = True  # whether the picture should open blocks to follow the latest move
+        self._run = _Run()
+        self._wanted: list[ValueRef] = []
+        self._sought = 0
+        bench.edited.connect(self._follow_edit)
+        bench.selection.changed.connect(self.refresh)
+        bench.closing.connect(self.stop)
+        self.changed.connect(partial(bench.tell, "marks", "commands"))
+
+    def _selected_values(self) -> list[ValueRef]:
+        only = self.bench.selection.only
+        if isinstance(only, GraphNode):
+            return [*values_of(only, only.inputs), *values_of(only, only.outputs)]
+        return [only] if isinstance(only, ValueRef) else []
+
+    @property
+    def debugger(self) -> Debugger | None:
+        return self._run.debugger
+
+    @property
+    def dims(self) -> dict[str, int]:
+        return dict(self.inputs.dims)
+
+    @property
+    def overrides(self) -> Overrides:
+        return self.debugger._stepper.overrides if self.debugger else self._run.overrides
+
+    @property
+    def stale(self) -> bool:
+        """Whether an edit or an override came after the state was taken."""
+        state = self.state
+        return state is not None and (state.revision, state.overrides) != (
+            self._document.index.revision,
+            self.overrides,
+        )
+
+    @property
+    def current(self) -> RunState | None:
+        return None if self.stale else self.state
+
+    @property
+    def moment(self) -> object:
+        """Equals that of any state that is taken before the next move, edit or override."""
+        return self.debugger and (self.debugger._stepper.epoch, self._document.index.revision, self.overrides)
+
+    @property
+    def is_moving(self) -> bool:
+        return any(job.lane == LANE and job.title and not job.progress.cancelled for job in self._jobs.active)
+
+    def inputs_source(self) -> Callable[[], dict[str, Any]]:
+        """A function for any thread: the whole model's inputs as they are chosen now, with samples for the rest."""
+        return partial(self.inputs.for_model, self._model)
+
+    def adopt(self, debugger: Debugger) -> None:
+        """Show a debugger that someone else made."""
+        self._begin(_Run(debugger), debugger._stepper.selection)
+        self.breakpoints = debugger._stepper.breakpoints
+        debugger._stepper.changed.connect(self._changed_by_another)
+        self.refresh()
+
+    def start(self, nodes: list[GraphNode] | None, move: Move = Stepper.resume, unfolding: bool = True) -> None:
+        """Overrides last until `stop`."""
+        inputs, run = self.inputs, _Run(interface=self._interface(), overrides=self.overrides)
+        self._begin(run, nodes)
+
+        def prepare(progress: Progress) -> None:
+            alive = None if nodes is None else [node for node in nodes if node.alive]
+            handles = None if alive is None else [Node(self._document, node) for node in alive]
+            debugger = Debugger(self._model, inputs.for_nodes(self._model, alive, progress), nodes=handles)
+            debugger._stepper.breakpoints = self.breakpoints
+            if run.overrides:
+                debugger._stepper.overrides = run.overrides
+            debugger._stepper.changed.connect(self._changed_by_another)
+            run.debugger = debugger
+
+        self.move(move, unfolding, prepare)
+        self.changed.emit()
+
+    def _begin(self, run: _Run, nodes: list[GraphNode] | None) -> None:
+        self._let_go()
+        self._run, self.nodes, self.state = run, nodes, RunState(self._document.index.revision, run.overrides)
+        self._list_inputs()
+
+    def _let_go(self) -> None:
+        self._jobs.drop(LANE)
+        if self.debugger is not None:
+            self.debugger._stepper.changed.disconnect(self._changed_by_another)
+
+    def stop(self) -> None:
+        self._let_go()
+        self._run, self.state = _Run(), None
+        self.changed.emit()
+
+    def _list_inputs(self) -> None:
+        self.model_inputs, self.dimensions = model_inputs(self._document.index.main), {}
+        self.entering = self.model_inputs if self.nodes is None else boundary(self.nodes)
+        for value in self.model_inputs:
+            for axis, dim in enumerate(value.scope.declared_type(value.name).shape or ()):
+                if isinstance(dim, str):
+                    self.dimensions.setdefault(dim, (value, axis))
+
+    def _interface(self) -> object:
+        main = self._document.index.main
+        return [(name, main.declared_type(name)) for _, name in model_inputs(main)]
+
+    def set_inputs(self, inputs: Inputs) -> None:
+        self.inputs = inputs
+        if self.state is not None:
+            self._start_again(self.state)
+
+    def _start_again(self, state: RunState) -> None:
+        """With new inputs, as far as the run had come."""
+
+        def return_there(stepper: Stepper, progress: Progress) -> None:
+            with stepper.reading(progress) as cursor:
+                position = cursor.top.steps.same_place(state.places[0].frame.steps, state.position)
+            stepper.seek(position, progress)
+
+        self.start(self.nodes, return_there if state.next and not state.error else Stepper.resume)
+
+    def _follow_edit(self) -> None:
+        self.pinned = [value for value in self.pinned if value.scope.alive and value.scope.defines(value.name)]
+        if self.state is None:
+            return
+        if self._run.interface is not None and (self._run.interface != self._interface() or not self.debugger):
+            self._start_again(self.state)
+        else:
+            self._list_inputs()
+            self.refresh()
+            self.changed.emit()
+
+    def _changed_by_another(self) -> None:
+        if self._run.mover != threading.get_ident():
+            self._jobs.call_soon(self.refresh)
+
+    def seek(self, position: int) -> None:
+        """While a slider is dragged, each job goes to where it is by then."""
+        self._sought = position
+        self.move(lambda stepper, progress: stepper.seek(self._sought, progress), unfolding=False)
+
+    def pause(self) -> None:
+        for job in self._jobs.active:
+            if job.lane == LANE:
+                job.progress.cancel()
+
+    def refresh(self) -> None:
+        if self.state is not None:
+            self.move(None, self.unfolding)
+
+    def move(
+        self, move: Move | None, unfolding: bool = True, prepare: Callable[[Progress], None] | None = None
+    ) -> None:
+        run, self._wanted = self._run, [*(each for watcher in self.watchers for each in watcher()), *self.pinned]
+
+        def work(progress: Progress) -> RunState:
+            run.mover, revision = threading.get_ident(), self._document.index.revision
+            try:
+                if prepare:
+                    prepare(progress)
+                return self._moved(run, move, progress)
+            except Error as error:  # there is no plan to step through
+                message, node = blame(error)
+                epoch = run.debugger and run.debugger._stepper.epoch
+                return RunState(revision, self.overrides, error=message, failed=node, epoch=epoch)
+            finally:
+                run.mover = None
+
+        def done(state: RunState) -> None:
+            self.state, self.unfolding = state, unfolding
+            self.changed.emit()
+
+        def failed(error: Exception) -> None:
+            if not isinstance(error, CancelledError):
+                self.bench.report(error)
+            if prepare and run.debugger is None:
+                self.stop()
+            elif isinstance(error, CancelledError) and self.stale:
+                self.refresh()
+
+        self._jobs.start(LANE, "Running" if move or self.stale else "", work, done, failed, queue=True)
+
+    def _moved(self, run: _Run, move: Move | None, progress: Progress) -> RunState:
+        if run.debugger is None:
+            return self.state or RunState(-1, {})
+        stepper = run.debugger._stepper
+        try:
+            with suppress(CancelledError):  # a pause: what has run stays
+                with stepper.reading(progress):
+                    planned = stepper.planned
+                if run.caught_up is not planned:
+                    stepper.catch_up(progress)
+                    run.caught_up = planned
+                if move:
+                    move(stepper, progress)
+        except Error as error:
+            if error is not stepper.failure:
+                return replace(take_state(stepper, self._wanted, progress), error=str(error))
+        return take_state(stepper, self._wanted, progress)
+
+    def has(self, value: ValueRef) -> bool:
+        """Whether the run has computed it. It may have to do so again before it can be shown."""
+        return (state := self.current) is not None and state.holder(value) is not None
+
+    def type_of(self, scope: Scope, name: str) -> ValueType | None:
+        return state.type_of(value_ref(scope, name)) if (state := self.current) else None
+
+    def value(self, name: str, scope: Scope | None = None) -> Computed | None:
+        """A value of the run, if it is at hand and current. Without a scope, as the innermost frame sees it."""
+        if (state := self.current) is None or not state.places:
+            return None
+        value = value_ref(scope or state.places[-1].frame.scope, name)
+        if value in state.values or (frame := state.holder(value)) is None:
+            return state.values.get(value)
+        found = frame.trace.given.get(name, frame.trace.kept.get(name))
+        return None if found is None or size_of(found) > _QUICK_BYTES else computed(frame.trace, name, found)

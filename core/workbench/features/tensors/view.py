@@ -1,0 +1,257 @@
+"""A tensor as a table, a heatmap and statistics. Only what is on show is read."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from psygnal import Signal
+
+from onnxlens.core.analysis.elements import Data, as_real, take
+from onnxlens.core.analysis.statistics import Statistics, measure
+from onnxlens.core.errors import CancelledError, EditError, Error, LoadError
+from onnxlens.core.graph.elements import Array, find_element
+from onnxlens.core.graph.tensors import Tensor
+from onnxlens.core.scene.notation import shape_text, short_number
+from onnxlens.core.wording import quoted
+from onnxlens.core.workbench.element_text import element_text, exact_text, parse_elements
+from onnxlens.core.workbench.features.tensors.pictures import (
+    MOST_TILES,
+    TILE_SIDE,
+    Line,
+    Picture,
+    Ranking,
+    Tiles,
+    colourise,
+    line_of,
+    ranking_of,
+    suggested,
+)
+from onnxlens.core.workbench.jobs import Jobs
+
+_BINS = 48
+_LONGEST_LINE = 1 << 22  # elements that are read at once for a line or a ranking
+_HEATMAP = 256  # pixels a side; a larger slice is sampled
+
+
+class TensorView:
+    """Shows two axes of a tensor, with each of the others held at an index."""
+
+    changed = Signal()
+
+    def __init__(
+        self,
+        name: str,
+        data: Data | None,
+        jobs: Jobs,
+        write: Callable[[Array, Array], None] | None = None,
+        maker: str = "",
+    ) -> None:
+        """`write` takes row-major positions and their new values. `maker` is the operator of a computed value."""
+        self.name, self.write, self._jobs, self._maker = name, write, jobs, maker
+        self.shape: tuple[int, ...] | None = None
+        self.picture: Picture = "table"
+        self.show(np.empty(0, np.float32) if data is None else data)
+
+    def show(self, data: Data) -> None:
+        """Take new data, and keep the slice and the picture if the shape is the same."""
+        self.data = data
+        if data.shape != self.shape:
+            self.shape, rank = data.shape, len(data.shape)
+            long = [axis for axis, size in enumerate(data.shape) if size != 1]
+            axes: list[int | None] = list(long[-2:] or range(rank)[-2:])
+            self.row_axis, self.column_axis = [*axes, None, None][:2]
+            self.index = [0] * rank
+            picture = suggested(data.shape, "float" in element_text(data), self._maker, self.name)
+            self.picture = picture if self._maker and picture in self.pictures else "table"
+        self.statistics: Statistics | None = None
+        self.fault = (fault[1] if (fault := data.fault()) else "") if isinstance(data, Tensor) else ""
+        self.changed.emit()
+        if not self.fault:
+            title = "Measuring" if data.size > 1 << 24 else ""
+            self._jobs.start(
+                "statistics", title, lambda progress: measure(data, _BINS, progress), self._measured, self._failed
+            )
+
+    def withhold(self, reason: str) -> None:
+        """Show a sentence in place of data that is no longer current."""
+        self._jobs.drop("statistics")
+        self.fault, self.statistics = reason, None
+        self.changed.emit()
+
+    def _measured(self, statistics: Statistics | None) -> None:
+        self.statistics = statistics
+        self.changed.emit()
+
+    def _failed(self, error: Exception) -> None:
+        if isinstance(error, LoadError):
+            self.fault = str(error)
+            self.changed.emit()
+        elif not isinstance(error, CancelledError):
+            raise error
+
+    @property
+    def description(self) -> str:
+        return f"{element_text(self.data)}  {shape_text(self.data.shape)}"
+
+    def _extent(self, axis: int | None) -> int:
+        return 0 if self.fault or not self.data.size else 1 if axis is None else self.data.shape[axis]
+
+    @property
+    def rows(self) -> int:
+        return self._extent(self.row_axis)
+
+    @property
+    def columns(self) -> int:
+        return self._extent(self.column_axis)
+
+    def set_axis(self, axis: int, role: str) -> None:
+        """Show an axis as 'rows' or 'columns', or hold it at the index that `role` spells."""
+        if role == "rows":
+            self.row_axis, self.column_axis = axis, self.row_axis if self.column_axis == axis else self.column_axis
+        elif role == "columns":
+            self.row_axis, self.column_axis = self.column_axis if self.row_axis == axis else self.row_axis, axis
+        else:
+            self.index[axis] = min(max(0, int(role)), self.data.shape[axis] - 1)
+        self.picture = self.picture if self.picture in self.pictures else "table"
+        self.changed.emit()
+
+    def go_to(self, position: int) -> tuple[int, int]:
+        """Turn to the slice that holds a row-major position, and give its row and column."""
+        self.index, self.picture = [int(each) for each in np.unravel_index(position, self.data.shape)], "table"
+        self.changed.emit()
+        row, column = (0 if axis is None else self.index[axis] for axis in (self.row_axis, self.column_axis))
+        return row, column
+
+    def positions(self, rows: Array, columns: Array) -> Array:
+        shape = self.data.shape
+        strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+        held = sum(self.index[a] * strides[a] for a in range(len(shape)) if a not in (self.row_axis, self.column_axis))
+        down, along = (0 if axis is None else strides[axis] for axis in (self.row_axis, self.column_axis))
+        return np.asarray(held + np.asarray(rows, np.int64)[:, None] * down + np.asarray(columns, np.int64) * along)
+
+    def cells(self, rows: range, columns: range) -> list[list[str]]:
+        """Text that reads back as exactly the same values."""
+        try:
+            block = take(self.data, self.positions(np.array(rows), np.array(columns)))
+        except Error:
+            return [["?"] * len(columns) for _ in rows]
+        return [[exact_text(value) for value in row] for row in block]
+
+    def paste(self, rows: range, columns: range, text: str) -> None:
+        """Write a spreadsheet's cells from the corner of this block on, or one cell into all of it, as one edit."""
+        lines = [line.split("\t") for line in text.splitlines() or [""]]
+        height, width = len(lines), len(lines[0])
+        if any(len(line) != width for line in lines):
+            raise EditError("The pasted rows are not all of one length.")
+        if rows.start + height > self.rows or columns.start + width > self.columns:
+            room = f"{self.rows - rows.start}×{self.columns - columns.start}"
+            raise EditError(f"{height}×{width} cells do not fit: there is room for {room} from here.")
+        if height * width > 1:
+            rows, columns = range(rows.start, rows.start + height), range(columns.start, columns.start + width)
+        self._write(rows, columns, [cell for line in lines for cell in line])
+
+    def fill(self, rows: range, columns: range, text: str) -> None:
+        self._write(rows, columns, [text])
+
+    def _write(self, rows: range, columns: range, texts: list[str]) -> None:
+        element = find_element(self.data.element if isinstance(self.data, Tensor) else self.data.dtype)
+        if self.write is None or element is None:
+            raise EditError(f"{quoted(self.name)} is not an initializer or a Constant, and cannot be edited here.")
+        values = parse_elements(texts, element.code)
+        positions = self.positions(np.arange(rows.start, rows.stop), np.arange(columns.start, columns.stop)).reshape(-1)
+        self.write(positions, np.broadcast_to(values, positions.shape))
+
+    def summary(self) -> list[tuple[str, str]]:
+        found = self.statistics
+        if found is None:
+            return [("elements", f"{self.data.size:,}")]
+        numbers = {"min": found.minimum, "max": found.maximum, "mean": found.mean, "deviation": found.deviation}
+        tallies = {"zeros": found.zeros, "NaN": found.nans, "inf": found.infinities, "elements": found.size}
+        return [
+            *((name, short_number(value) if found.finite else "–") for name, value in numbers.items()),
+            *((name, f"{value:,}") for name, value in tallies.items()),
+        ]
+
+    def heatmap(self, dark: bool) -> Array | None:
+        """The slice as RGBA pixels: blue to red about zero if it has both signs, else dark to bright."""
+        if not self.rows:
+            return None
+        picked = [np.linspace(0, size - 1, min(size, _HEATMAP)).round() for size in (self.rows, self.columns)]
+        values = self._numbers(self.positions(*picked))
+        return None if values is None else colourise(values, dark)
+
+    @property
+    def heatmap_is_sampled(self) -> bool:
+        return max(self.rows, self.columns) > _HEATMAP
+
+    @property
+    def pictures(self) -> dict[Picture, str]:
+        """The ways to show this tensor, with their titles."""
+        found: dict[Picture, str] = {"table": "Table"}
+        if self.data.size > 1 and element_text(self.data) != "string":
+            if self.tile_axis is not None and self.column_axis is not None:
+                found["maps"] = "Heads" if self._is_attention else "Maps"
+            if self.line_axis is not None and self.data.shape[self.line_axis] <= _LONGEST_LINE:
+                found |= {"line": "Line", "top": "Top 10"}
+        return found
+
+    def set_picture(self, picture: str) -> None:
+        self.picture = next((each for each in self.pictures if each == picture), "table")
+        self.changed.emit()
+
+    @property
+    def _is_attention(self) -> bool:
+        return self._maker == "Softmax" and len(self.data.shape) > 2
+
+    @property
+    def tile_axis(self) -> int | None:
+        """The axis that the maps are of: the last held one with a choice, as are channels and heads."""
+        held = [axis for axis in range(len(self.data.shape)) if axis not in (self.row_axis, self.column_axis)]
+        return next((axis for axis in reversed(held) if self.data.shape[axis] > 1), held[-1] if held else None)
+
+    @property
+    def line_axis(self) -> int | None:
+        """The axis that a line or a ranking runs along. All others are held, the rows' too."""
+        return self.row_axis if self.column_axis is None else self.column_axis
+
+    def _stride(self, axis: int) -> int:
+        return math.prod(self.data.shape[axis + 1 :])
+
+    def _numbers(self, positions: Array) -> Array | None:
+        try:
+            return as_real(take(self.data, positions))
+        except Error:
+            return None
+
+    def tiles(self, dark: bool) -> Tiles | None:
+        """The page of maps that holds the index on the tile axis."""
+        if (axis := self.tile_axis) is None or not self.rows:
+            return None
+        first, total = self.index[axis] - self.index[axis] % MOST_TILES, self.data.shape[axis]
+        picked = [np.linspace(0, size - 1, min(size, TILE_SIDE)).round() for size in (self.rows, self.columns)]
+        offsets = (np.arange(first, min(first + MOST_TILES, total)) - self.index[axis]) * self._stride(axis)
+        values = self._numbers(offsets[:, None, None] + self.positions(*picked))
+        noun = "head" if self._is_attention else "channel" if len(self.data.shape) == 4 and axis == 1 else "map"
+        return None if values is None else Tiles(colourise(values, dark), first, total, noun)
+
+    def open_tile(self, index: int) -> None:
+        """Show one of the maps as a table."""
+        if self.tile_axis is not None:
+            self.picture = "table"
+            self.set_axis(self.tile_axis, str(index))
+
+    def position_on_line(self, index: int) -> int:
+        """Row-major, for `go_to`."""
+        held = (index if axis == self.line_axis else at for axis, at in enumerate(self.index))
+        return sum(at * self._stride(axis) for axis, at in enumerate(held))
+
+    def _along_line(self) -> Array | None:
+        if (axis := self.line_axis) is None or not self.rows:
+            return None
+        return self._numbers(self.position_on_line(0) + np.arange(self.data.shape[axis]) * self._stride(axis))
+
+    def line(self) -> Line | None:
+        return None if (values := self._along_line()) is None else line_of(values)
+
+    def ranking(self) -> Ranking | None:
+        return None if (values := self._along_line()) is None else ranking_of(values)

@@ -1,0 +1,52 @@
+"""The Transform menu."""
+
+import importlib
+from collections.abc import Callable
+
+from onnxlens.core.workbench.commands import Command, Group
+from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.features.transforms import offers
+
+
+def _command(name: str, title: str, action: str, able: Callable[[Workbench], object] = bool, icon: str = "") -> Command:
+    """`action` is a function in this package, which is imported on first use and not at every start."""
+    module, function = action.split(".")
+
+    def run(bench: Workbench) -> None:
+        getattr(importlib.import_module(f"onnxlens.core.workbench.features.transforms.{module}"), function)(bench)
+
+    return Command(name, title, (), icon, run, lambda bench: offers.is_idle(bench) and able(bench))
+
+
+COMMANDS = [
+    Group(
+        "Transform",
+        10,
+        [
+            _command("simplify", "Simplify…", "shapes.open_simplify", icon="wrench"),
+            _command("set_dims", "Set dimensions…", "shapes.open_set_dims", offers.has_open_dimensions, "pin"),
+            _command("make_dynamic", "Make the batch dynamic…", "shapes.open_make_dynamic", offers.has_shaped_input),
+        ],
+    ),
+    Group(
+        "Transform",
+        20,
+        [
+            _command("cut_after", "End the model here", "cutting.cut_after", offers.can_cut, "arrow-down-to-line"),
+            _command("cut_before", "Start the model here", "cutting.cut_before", offers.can_cut, "arrow-up-to-line"),
+            _command(
+                "extract", "Extract as a new model", "cutting.extract_selection", offers.has_part, "external-link"
+            ),
+            _command("merge", "Append a model…", "cutting.choose_model_to_append", icon="link"),
+        ],
+    ),
+    Group(
+        "Transform",
+        30,
+        [
+            _command("convert_opset", "Convert the opset…", "conversions.open_convert_opset", offers.has_opset),
+            _command("convert_precision", "Convert the precision…", "conversions.open_convert_precision"),
+            _command("keep_fp32", "Keep the selection in fp32", "conversions.keep_in_fp32", offers.selects_halves),
+        ],
+    ),
+]

@@ -1,0 +1,95 @@
+"""Cutting at the selection, extracting it, and appending another model."""
+
+from functools import partial
+from pathlib import Path
+
+from onnxlens.core.check.declared import shapes_differ
+from onnxlens.core.document.handles import Node
+from onnxlens.core.document.model import Model, document_of, load
+from onnxlens.core.graph.constants import find_stored
+from onnxlens.core.graph.traversal import fed_inputs
+from onnxlens.core.graph.types import ValueType, types_differ
+from onnxlens.core.inputs.request import leaving_values
+from onnxlens.core.scene.scene import ValueRef
+from onnxlens.core.transform.extract import cutting, extract
+from onnxlens.core.transform.merge import merge
+from onnxlens.core.transform.proposal import Proposal
+from onnxlens.core.wording import one_line
+from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.dialogs import Answers, open_form
+from onnxlens.core.workbench.features.transforms.launching import apply_here, launch, launch_new
+from onnxlens.core.workbench.features.transforms.offers import LANE, can_cut, selected_values
+from onnxlens.core.workbench.forms import Field, Section
+from onnxlens.core.workbench.requests import ChoosePath
+
+_UNCONNECTED = "(stays an input)"
+
+
+def _ends(bench: Workbench) -> list[str]:
+    return list(dict.fromkeys([*selected_values(bench), *leaving_values(bench.selection.nodes)]))
+
+
+def cut_after(bench: Workbench) -> None:
+    _cut(bench, [], _ends(bench))
+
+
+def cut_before(bench: Workbench) -> None:
+    nodes, main = bench.selection.nodes, bench.document.index.main
+    made = {"", *(name for node in nodes for name in node.outputs)}
+    entering = [name for node in nodes for name in node.reads if name not in made and not find_stored(main, name)]
+    _cut(bench, list(dict.fromkeys([*selected_values(bench), *entering])), [])
+
+
+def _cut(bench: Workbench, inputs: list[str], outputs: list[str]) -> None:
+    """The new ends are selected, since naming them comes next."""
+
+    def use(bench: Workbench, proposal: Proposal) -> None:
+        apply_here(bench, proposal)
+        bench.go_to_new(*(ValueRef(bench.document.index.main, name) for name in (*inputs, *outputs)))
+
+    launch(bench, [cutting(bench.model, inputs, outputs)], use=use)
+
+
+def extract_selection(bench: Workbench) -> None:
+    """Nodes go alone, and values with all that they are computed from."""
+    nodes = [Node(bench.document, node) for node in bench.selection.nodes]
+    values = None if nodes else selected_values(bench)
+    launch_new(bench, "Extract", lambda _: extract(bench.model, None, values, nodes=nodes or None))
+
+
+def choose_model_to_append(bench: Workbench) -> None:
+    def chosen(path: Path) -> None:
+        bench.jobs.start(LANE, f"Open {path.name}", lambda _: load(path), partial(_open_append, bench))
+
+    folder = path.parent if (path := bench.document.file.path) else Path()
+    bench.request(ChoosePath("Append a model", folder, (".onnx",), chosen, existing=True))
+
+
+def _fits(given: ValueType, taken: ValueType) -> bool:
+    return not (types_differ(taken, given) or shapes_differ(taken, given))
+
+
+def _open_append(bench: Workbench, second: Model) -> None:
+    main, other = bench.document.index.main, document_of(second)
+    selected = _ends(bench) if can_cut(bench) else []
+    sources = {
+        f"{one_line(name, 60)}: {one_line(str(bench.type_of(main, name)))}": name for name in [*main.outputs, *selected]
+    }
+    unused, fields = dict(sources), []
+    for name in fed_inputs(other.index.main):
+        taken = other.index.main.declared_type(name)
+        fitting = [label for label, value in unused.items() if _fits(bench.type_of(main, value), taken)]
+        guess = next((label for label in fitting if sources[label] == name), next(iter(fitting), _UNCONNECTED))
+        unused.pop(guess, None)
+        detail, choices = f"It takes {one_line(str(taken))}", [*sources, _UNCONNECTED]
+        fields.append(Field(f"input:{name}", one_line(name, 40), guess, "choice", detail, choices=choices))
+
+    def join(answers: Answers) -> None:
+        links = [(sources[label], key.partition(":")[2]) for key, label in answers.items() if label in sources]
+        launch_new(bench, "Append a model", lambda progress: merge(bench.model, second, links, progress=progress))
+
+    title, subtitle = (
+        f"Append {one_line(other.title, 60)}",
+        "Choose what feeds its inputs. The result opens as a new model",
+    )
+    open_form(bench, title, subtitle, lambda _: [Section("", fields)], {"Append": join})

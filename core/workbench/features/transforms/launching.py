@@ -1,0 +1,89 @@
+"""Running a transform behind the face, and the dialog that every transform shares."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from onnxlens.core.document.model import Model
+from onnxlens.core.progress import Progress
+from onnxlens.core.transform.proposal import Proposal, Recipe, Verify
+from onnxlens.core.transform.report import TransformError
+from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.dialogs import Answers, open_form
+from onnxlens.core.workbench.features.analysis.differences import show_differences
+from onnxlens.core.workbench.features.transforms.offers import LANE
+from onnxlens.core.workbench.features.transforms.sheets import preview_form, refusal_form, report_form
+from onnxlens.core.workbench.forms import Field, Section
+from onnxlens.core.workbench.requests import OpenModel
+
+Use = Callable[[Workbench, Proposal], None]
+
+
+def apply_here(bench: Workbench, proposal: Proposal) -> None:
+    report = proposal.commit()
+    bench.open_sheet(partial(report_form, bench, report, bench.document.history.latest if report.changed else None))
+
+
+def open_copy(bench: Workbench, proposal: Proposal) -> None:
+    bench.open_sheet(partial(report_form, bench, replace(proposal.report, title=f"{proposal.report.title} (a copy)")))
+    bench.request(OpenModel(proposal.as_model(), f"{bench.document.title} (copy)"))
+
+
+def preview(bench: Workbench, proposal: Proposal) -> None:
+    """Show the differences beside the model, and a report from which the transform can still be applied."""
+    apply = partial(apply_here, bench, proposal)
+    bench.open_sheet(lambda: preview_form(proposal.report, apply if proposal.is_current else None))
+    if proposal.report.changed:
+        show_differences(bench, bench.model, proposal.as_model(), (bench.document.title, proposal.report.title))
+
+
+# The buttons of every dialog beside its own, which applies it: what else can be done with a finished transform.
+OTHER_USES: dict[str, Use] = {"Open as a copy": open_copy, "Preview": preview}
+
+
+def launch(bench: Workbench, recipes: Sequence[Recipe], verify: Verify = False, use: Use = apply_here) -> None:
+    title = recipes[0].label
+
+    def done(proposal: Proposal) -> None:
+        bench.attempt(partial(use, bench, proposal))
+
+    bench.jobs.start(LANE, title, partial(Proposal, bench.model, recipes, verify), done, partial(_failed, bench, title))
+
+
+def launch_new(bench: Workbench, title: str, make: Callable[[Progress], Model]) -> None:
+    """For the transforms that make another model."""
+
+    def done(model: Model) -> None:
+        bench.request(OpenModel(model, f"{bench.document.title} ({title.split()[0].lower()})"))
+
+    bench.jobs.start(LANE, title, make, done, partial(_failed, bench, title))
+
+
+def _failed(bench: Workbench, title: str, error: Exception) -> None:
+    if isinstance(error, TransformError) and (error.nodes or "\n" in str(error)):
+        bench.open_sheet(partial(refusal_form, bench, title, error))
+    else:
+        bench.report(error)
+
+
+def check(field_id: str, label: str, checked: bool, detail: str = "") -> Field:
+    return Field(field_id, label, "true" * checked, "check", detail=detail)
+
+
+def open_transform(
+    bench: Workbench,
+    title: str,
+    subtitle: str,
+    sections: Callable[[Answers], list[Section]],
+    verb: str,
+    recipes: Callable[[Answers], list[Recipe]],
+    runs: bool = False,
+) -> None:
+    """`runs`: whether the model is run before and after unless the person says otherwise."""
+    verifying = check("verify", "Verify", runs, "Run before and after, and compare the outputs")
+
+    def start(use: Use, answers: Answers) -> None:
+        launch(bench, recipes(answers), (None if runs else True) if answers["verify"] else False, use)
+
+    buttons = {name: partial(start, use) for name, use in (OTHER_USES | {verb: apply_here}).items()}
+    open_form(bench, title, subtitle, lambda answers: [*sections(answers), Section("", [verifying])], buttons)

@@ -1,0 +1,64 @@
+"""One model in a workspace."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Literal
+
+from onnxlens.core.document.recovery import Journal
+from onnxlens.core.wording import one_line
+from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.jobs import SAVING
+from onnxlens.core.workbench.unsaved_work import keep, release
+
+# Who made the model: a script or a cell, which goes on holding it; the face, from a file; or a command, from another.
+Origin = Literal["given", "opened", "derived"]
+
+
+class Tab:
+    def __init__(
+        self, bench: Workbench, origin: Origin, places: Collection[str], journal: Journal | None = None
+    ) -> None:
+        self.bench, self.model, self.document = bench, bench.model, bench.document
+        self.origin: Origin = "given" if bench.is_read_only else origin  # a picture of two models has nothing to lose
+        self.kept = None if self.origin == "given" else keep(self.model, places, journal)
+        self._told_of_change = False
+
+    @property
+    def title(self) -> str:
+        return one_line(self.document.title, 60)
+
+    @property
+    def is_modified(self) -> bool:
+        """Whether the model holds something that no file does. A derived one does from the start."""
+        path = self.document.file.path
+        return self.document.history.modified or (self.origin == "derived" if path is None else not path.exists())
+
+    @property
+    def is_saving(self) -> bool:
+        return self.bench.jobs.busy(SAVING)
+
+    @property
+    def holds_up_closing(self) -> bool:
+        return self.is_saving or (self.origin != "given" and self.is_modified)
+
+    def shows_file(self, path: Path | None) -> bool:
+        return is_same_file(path, self.document.file.path)
+
+    def change_on_disk(self) -> str | None:
+        """A sentence, once for each time that another program changes the file."""
+        if self.is_saving:
+            return None
+        told, self._told_of_change = self._told_of_change, self.document.file.changed_on_disk()
+        return f"{self.title} was changed by another program." if self._told_of_change and not told else None
+
+    def close(self) -> None:
+        self.bench.close()
+        if self.kept:
+            release(self.kept)
+
+
+def is_same_file(a: Path | None, b: Path | None) -> bool:
+    try:
+        return a is not None and b is not None and (a == b or a.samefile(b))
+    except (OSError, ValueError):
+        return False

@@ -1,0 +1,68 @@
+"""Edits that no file holds yet. They outlive their tabs in memory, and the process in a journal."""
+
+import os
+import threading
+from collections.abc import Collection
+from pathlib import Path
+
+from onnxlens.core.document.model import Model, document_of
+from onnxlens.core.document.recovery import Journal
+
+_lock = threading.Lock()
+_all: list["JournalledModel"] = []
+
+
+class JournalledModel:
+    """A model whose edits are kept until they are saved or a person gives them up. Several tabs may show it."""
+
+    def __init__(self, model: Model, journal: Journal) -> None:
+        self.model, self.journal = model, journal
+        self.tabs = 0
+        self.is_given_up = False
+
+    def give_up(self) -> None:
+        self.is_given_up = True
+        forget_finished()
+
+
+def keep(model: Model, places: Collection[str], journal: Journal | None = None) -> JournalledModel:
+    """Counts one more tab for the model, and starts its journal if this is the first."""
+    with _lock:
+        kept = next((each for each in _all if each.journal.document is document_of(model)), None)
+        if kept is None:
+            _all.append(kept := JournalledModel(model, journal or Journal(document_of(model), places=places)))
+        kept.tabs += 1
+        kept.journal.places.update(places)
+        return kept
+
+
+def release(kept: JournalledModel) -> None:
+    with _lock:
+        kept.tabs -= 1
+    forget_finished()
+
+
+def forget_finished() -> None:
+    """Free the models that no tab shows, unless they have edits to lose."""
+    with _lock:
+        for kept in list(_all):
+            if not kept.tabs and (kept.is_given_up or not kept.journal.document.history.modified):
+                _all.remove(kept)
+                kept.journal.close()
+
+
+def kept_for(places: Collection[str]) -> list[JournalledModel]:
+    """The edited models of this process that were open in one of these places, or have it as their file."""
+    forget_finished()
+    with _lock:
+        return [
+            kept
+            for kept in reversed(_all)
+            if kept.journal.document.history.modified
+            and not kept.is_given_up
+            and not {*kept.journal.places, file_place(kept.journal.document.file.path)}.isdisjoint(places)
+        ]
+
+
+def file_place(path: Path | None) -> str:
+    return os.path.realpath(path) if path else ""

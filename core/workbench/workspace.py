@@ -1,0 +1,354 @@
+"""The models that a window or a notebook's view has open, and every question about unsaved or overwritten work."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from importlib import metadata
+from pathlib import Path
+
+from psygnal import Signal
+
+from onnxlens.assets import EXAMPLE_MODEL
+from onnxlens.core.document.document import Document
+from onnxlens.core.document.model import Model, document_of, replace_document
+from onnxlens.core.document.recovery import Journal
+from onnxlens.core.errors import SaveError
+from onnxlens.core.files.model_file import ModelFile, Source
+from onnxlens.core.progress import Progress
+from onnxlens.core.wording import one_line
+from onnxlens.core.workbench.catalogue import COMMANDS, NEED_TYPED_TEXT, make_workbench
+from onnxlens.core.workbench.exporting import is_the_example
+from onnxlens.core.workbench.features.files.saving import save
+from onnxlens.core.workbench.jobs import Jobs, Post
+from onnxlens.core.workbench.requests import (
+    ChoosePath,
+    ClearError,
+    CommitTyping,
+    Notice,
+    OpenModel,
+    Question,
+    Request,
+    RunCommand,
+    notice_of,
+)
+from onnxlens.core.workbench.settings import Settings
+from onnxlens.core.workbench.tab import Origin, Tab
+from onnxlens.core.workbench.unsaved_work import file_place, keep
+
+LOADING = "load"
+_CREDITS = "Apache-2.0. With Inter (OFL), Lucide icons (ISC) and Preact (MIT)."
+
+
+class Workspace:
+    """A face paints its tabs, answers its requests and forwards commands. All calls come on the face's thread."""
+
+    opened = Signal(Tab, object)  # with the tab that it replaces, which is removed next, or None
+    removed = Signal(Tab)
+    changed = Signal()  # the tabs, which is current, or the loading jobs
+    requested = Signal(object, object)  # a Tab or None, and a Request
+    failed = Signal(Notice)  # a model did not open
+
+    def __init__(
+        self, settings: Settings, post_for: Callable[[Model | None], Post | None] = lambda _: None, place: str = ""
+    ) -> None:
+        """`post_for` gives the way onto the face's thread for a model's jobs, or with None for the workspace's own.
+
+        `place` names the notebook cell, so that its next run finds the work that was left here.
+        """
+        self.settings, self._post_for = settings, post_for
+        self.tabs: list[Tab] = []
+        self.current: Tab | None = None
+        self.places = {place} - {""}  # with the first model's file, what a later workspace is taken to continue
+        self.jobs = Jobs(post_for(None), self.report)
+        self.jobs.changed.connect(lambda: self.changed.emit())
+        self._loading: set[Path] = set()
+        self._error_revision: int | None = None  # of the current model, when the error on show was reported
+
+    # Opening
+
+    def show(
+        self, model: Model, origin: Origin = "given", replacing: Tab | None = None, journal: Journal | None = None
+    ) -> Tab:
+        """Turn to the model's tab, or make one. The caller has made sure that nothing is lost with `replacing`."""
+        old = replacing if replacing in self.tabs else None
+        tab = next((each for each in self.tabs if each.document is document_of(model)), None)
+        if tab is None:
+            if not self.tabs:
+                self.places |= {file_place(document_of(model).file.path)} - {""}
+            tab = Tab(make_workbench(model, self._post_for(model), self.settings), origin, self.places, journal)
+            if old:
+                tab.bench.drawing.arrangement = old.bench.drawing.arrangement_for_reload()
+            self.tabs.insert(self.tabs.index(old) if old else len(self.tabs), tab)
+            tab.bench.requested.connect(partial(self._route, tab))
+            tab.bench.edited.connect(partial(self._edited, tab))
+            tab.document.replaced.connect(self._follow_reload)
+            tab.bench.start()
+            self.opened.emit(tab, old)
+        self.turn_to(tab)
+        if old and old is not tab:
+            self.remove(old)
+        return tab
+
+    def open(self, source: Source | Model, then: Callable[[Tab], object] | None = None) -> None:
+        """A file is loaded in the background, unless it is open already."""
+        path = Path(source).absolute() if isinstance(source, str | Path) else None
+        if isinstance(source, Model):
+            self.show(source)
+        elif tab := next((each for each in self.tabs if each.shows_file(path)), None):
+            self.turn_to(tab)
+        else:
+            self._load(path, partial(ModelFile, source, None), lambda document: self._show_loaded(document, then))
+
+    def open_copy(self, path: Path) -> None:
+        """For a file that will not last, such as an upload. Its model has no path, so saving asks for one."""
+
+        def loaded(document: Document) -> None:
+            document.name = path.name
+            self.show(Model(document), "opened")
+
+        self._load(path, lambda progress: ModelFile(path.read_bytes(), path.parent, progress), loaded)
+
+    def _show_loaded(self, document: Document, then: Callable[[Tab], object] | None) -> None:
+        if (path := document.file.path) and not is_the_example(path):
+            self.settings.remember(path)
+        tab = self.show(Model(document), "opened")
+        if then:
+            then(tab)
+
+    def _load(
+        self, path: Path | None, read: Callable[[Progress], ModelFile], loaded: Callable[[Document], object]
+    ) -> None:
+        if path in self._loading:
+            return
+        self._loading.update([path] if path else [])
+
+        def done(document: Document) -> None:
+            self._loading -= {path}
+            loaded(document)
+
+        def failed(error: Exception) -> None:
+            self._loading -= {path}
+            self.report(error)
+            self.failed.emit(notice_of(error))
+
+        title = f"Opening {one_line(path.name, 60)}" if path else "Opening"
+        self.jobs.start(LOADING, title, lambda progress: Document(read(progress)), done, failed, queue=True)
+
+    def turn_to(self, tab: Tab) -> None:
+        if tab is not self.current:
+            refusal = self.current.bench.finish_typing() if self.current in self.tabs and self.current else ""
+            self.clear_error()
+            self.current = tab
+            if refusal:
+                self.request(Notice(refusal, "error"))
+        self.changed.emit()
+
+    def move(self, source: int, target: int) -> None:
+        self.tabs.insert(target, self.tabs.pop(source))
+
+    # Reloading and closing
+
+    def reload(self, tab: Tab) -> None:
+        """The model stays the same object, so a cell's variable and every view of it get the file's contents."""
+        path = tab.document.file.path
+        if path is None or tab not in self.tabs:
+            return
+
+        def go_on() -> None:
+            self._load(path, partial(ModelFile, path, None), partial(self._reloaded, tab, tab.document.index.revision))
+
+        self._unless_unsaved(tab, go_on, "reload", tab.is_modified)
+
+    def _reloaded(self, tab: Tab, revision: int, document: Document) -> None:
+        if tab not in self.tabs or tab.document.index.revision != revision or tab.is_saving:
+            self.show(Model(document), "opened")  # nobody agreed to lose an edit that was made meanwhile
+            return
+        if tab.kept:
+            tab.kept.give_up()
+        replace_document(tab.model, document)
+
+    def _follow_reload(self) -> None:
+        def follow() -> None:
+            for tab in [each for each in self.tabs if each.document is not document_of(each.model)]:
+                current = self.current
+                self.show(tab.model, "opened" if tab.origin == "derived" else tab.origin, tab)
+                if current in self.tabs and current:
+                    self.turn_to(current)
+
+        self.jobs.call_soon(follow)
+
+    def close(self, tab: Tab, then: Callable[[], object] | None = None) -> None:
+        """Ask first, if edits would be lost."""
+
+        def go_on() -> None:
+            if tab.kept and tab.origin != "given" and tab.kept.tabs == 1:
+                tab.kept.give_up()
+            self.remove(tab)
+            if then:
+                then()
+
+        if tab in self.tabs and self._has_taken_typing(tab, "Close"):
+            self._unless_unsaved(tab, go_on, "close", tab.holds_up_closing)
+
+    def close_all(self, then: Callable[[], object]) -> bool:
+        """True if nothing stood in the way. Otherwise a person is asked, and `then` should try again."""
+        if self.current and not self._has_taken_typing(self.current, "Quit"):
+            return False
+        if tab := next((each for each in self.tabs if each.holds_up_closing), None):
+            self.close(tab, then)
+            return False
+        self.shut_down()
+        return True
+
+    def shut_down(self) -> None:
+        """Close every tab without asking. Edited models are kept, for `offer_unsaved_work` to find."""
+        self.jobs.close()
+        self.current = None
+        for tab in list(self.tabs):
+            self.remove(tab)
+
+    def remove(self, tab: Tab) -> None:
+        if tab not in self.tabs:
+            return
+        position = self.tabs.index(tab)
+        self.tabs.remove(tab)
+        tab.document.replaced.disconnect(self._follow_reload)
+        if tab is self.current:
+            self.clear_error()
+            self.current = self.tabs[min(position, len(self.tabs) - 1)] if self.tabs else None
+        tab.close()
+        self.removed.emit(tab)
+        self.changed.emit()
+
+    def _unless_unsaved(self, tab: Tab, go_on: Callable[[], None], verb: str, loses_edits: bool) -> None:
+        revision = tab.document.index.revision
+
+        def discard() -> None:
+            # The answer is about the edits that there were when the question was asked.
+            self._unless_unsaved(tab, go_on, verb, tab.is_modified and tab.document.index.revision != revision)
+
+        if tab.is_saving:
+            self.request(Notice(f"{tab.title} is still being written."))
+        elif loses_edits:
+            answers = {"Save": partial(save, tab.bench, then=go_on)} if verb == "close" else {}
+            detail = f"They are lost if you {verb} it without saving."
+            question = Question(
+                f"{tab.title} has unsaved edits", detail, {**answers, "Discard the edits": discard}, not answers
+            )
+            self._route(tab, question)
+        else:
+            go_on()
+
+    # Watching
+
+    def look_at_disk(self) -> None:
+        """A face calls this now and then."""
+        if (tab := self.current) is None:
+            return
+        if tab.kept and (failure := tab.kept.journal.take_failure()):
+            self.request(Notice(failure, "error"))
+        if change := tab.change_on_disk():
+            self.request(Notice(change, offers={"Reload": partial(self.reload, tab)}))
+
+    @contextmanager
+    def editing_by_hand(self, tab: Tab) -> Iterator[None]:
+        """Around what a person does. A script can repeat its own edits, so its model is journalled only from here."""
+        revision = tab.document.index.revision
+        try:
+            yield
+        finally:
+            if tab.kept is None and tab.document.index.revision != revision and tab in self.tabs:
+                tab.kept = keep(tab.model, self.places)
+            if tab.kept and tab.document.index.revision != revision:
+                tab.kept.is_given_up = False
+
+    # Commands and requests
+
+    def own_commands(self) -> dict[str, Callable[[], object]]:
+        folder = Path(self.settings.recent[0]).parent if self.settings.recent else Path.cwd()
+        choose = ChoosePath("Open a model", folder, (".onnx",), self.open, existing=True, uploaded=self.open_copy)
+        about = f"onnxlens {metadata.version('onnxlens')}", _CREDITS
+        commands: dict[str, Callable[[], object]] = {
+            "open": partial(self.request, choose),
+            "open_example": partial(self.open, EXAMPLE_MODEL),
+            "about": partial(self.request, Question(*about, {}, dismissal="Close")),
+        }
+        if tab := self.current:
+            commands |= {"reload": partial(self.reload, tab), "close": partial(self.close, tab)}
+        return commands
+
+    def run(self, name: str, of_the_face: Mapping[str, Callable[[], object]] | None = None) -> None:
+        """Do a command of the table, once what is being typed has been entered."""
+        command, tab = COMMANDS[name], self.current
+        self.clear_error()
+        if tab and name not in ("undo", "redo"):
+            if name not in NEED_TYPED_TEXT:
+                tab.bench.request(CommitTyping())
+            elif not self._has_taken_typing(tab, command.title):
+                return
+        try:
+            if not command.is_enabled(tab.bench if tab else None):
+                return
+            if command.run and tab:
+                command.run(tab.bench)
+            else:
+                {**self.own_commands(), **(of_the_face or {})}[name]()
+        except Exception as error:
+            self.report(error)
+        self.changed.emit()
+
+    def _has_taken_typing(self, tab: Tab, title: str) -> bool:
+        if refusal := tab.bench.finish_typing():
+            again = f"Correct it, or choose {title.rstrip('…')} again to go on without it."
+            self._route(tab, Notice(f"{refusal} {again}", "error"))
+        return not refusal
+
+    def request(self, request: Request) -> None:
+        self._route(self.current, request)
+
+    def report(self, error: Exception) -> None:
+        self.request(notice_of(error))
+
+    def clear_error(self) -> None:
+        if self._error_revision is not None:
+            self._error_revision = None
+            self.requested.emit(self.current, ClearError())
+
+    def _edited(self, tab: Tab) -> None:
+        if tab is self.current and self._error_revision != tab.document.index.revision:
+            self.clear_error()
+
+    def _route(self, tab: Tab | None, request: Request) -> None:
+        match request:
+            case OpenModel(model, title):
+                document_of(model).name = title or document_of(model).name
+                self.show(model, "derived")
+                return
+            case RunCommand(name):
+                self.run(name)
+                return
+            case Notice():
+                if tab and tab is not self.current and tab in self.tabs:
+                    request = replace(request, text=f"{tab.title}: {request.text}")
+                tab = self.current
+                if request.kind == "error":
+                    self._error_revision = tab.document.index.revision if tab else 0
+            case ChoosePath(existing=False) if tab:
+                request = replace(request, chosen=partial(self._write_to, tab, request))
+            case Question() if tab and tab in self.tabs:
+                self.turn_to(tab)
+        self.requested.emit(tab, request)
+
+    def _write_to(self, tab: Tab, request: ChoosePath, path: Path) -> None:
+        path = request.completed(path)
+        is_own = tab.shows_file(path)
+        if not request.moves_the_model and any(each.shows_file(path) for each in self.tabs):
+            raise SaveError(f"That is {'the model itself' if is_own else 'an open model'}. Choose another name.")
+        if not os.path.lexists(path) or (is_own and not tab.document.file.changed_on_disk()):
+            request.chosen(path)
+            return
+        heading = f"{one_line(path.name, 60)} {'has changed on disk' if is_own else 'exists already'}"
+        answers = {"Replace it": partial(request.chosen, path)}
+        self._route(tab, Question(heading, "What it holds now is lost if you replace it.", answers, is_risky=True))

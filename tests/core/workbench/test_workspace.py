@@ -1,0 +1,228 @@
+"""A workspace with no face, used in any order: no edit is lost and no file replaced unless a person agreed."""
+
+import itertools
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import onnx
+import pytest
+from hypothesis import seed, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
+
+from onnxlens.core.document.model import graph_node
+from onnxlens.core.workbench import unsaved_work
+from onnxlens.core.workbench.recovering import offer_unsaved_work
+from onnxlens.core.workbench.requests import ChoosePath, CommitTyping, Notice, Question
+from onnxlens.core.workbench.settings import Settings
+from onnxlens.core.workbench.workspace import Workspace
+from support.effort import EFFORT, SEED
+
+MODEL = """<ir_version: 8, opset_import: ["" : 17]>
+g (float[2] x) => (float[2] y) {{ [leak] y = LeakyRelu <alpha = {}.0> (x) }}"""
+FIRST_FILE, CELL = "a.onnx", "a cell"
+names = st.sampled_from([FIRST_FILE, "b.onnx", "c.onnx"])
+with_a_tab = precondition(lambda self: self.workspace.current)
+
+
+def alpha_in(path):
+    return onnx.load(path).graph.node[0].attribute[0].f
+
+
+def alpha_of(model):
+    return model.node("leak").attributes["alpha"]
+
+
+class Person(RuleBasedStateMachine):
+    """Plays the face and its user. Every edit and every outside change writes an alpha that was never used before."""
+
+    def __init__(self):
+        super().__init__()
+        self.folder = Path(tempfile.mkdtemp())
+        self.alphas = itertools.count(1)
+        self.on_disk = {}  # what each file should hold
+        self.known = {}  # for each model, what its file held when it was last read or written
+        self.unsaved = {}  # for each model, the last edit that was neither saved nor given up
+        self.typing = None
+        self.write_from_outside(FIRST_FILE)
+        self.write_from_outside("b.onnx")
+        self.start_a_view()
+
+    def teardown(self):
+        self.workspace.shut_down()
+        for kept in list(unsaved_work._all):
+            kept.give_up()
+        shutil.rmtree(self.folder)
+
+    def start_a_view(self):
+        self.asked, self.errors = [], []
+        self.workspace = Workspace(Settings(), place=CELL)
+        self.workspace.requested.connect(self.answer_as_a_face)
+        self.open(FIRST_FILE)
+
+    def answer_as_a_face(self, tab, request):
+        if isinstance(request, CommitTyping) and self.typing:
+            (typed_in, text), self.typing = self.typing, None
+            assert tab is typed_in
+            panel = tab.bench.panels["inspector"]
+            assert panel.submit(panel.form.id, "attribute:alpha", text) == text.isdecimal()
+        elif isinstance(request, Question | ChoosePath):
+            self.asked.append(request)
+        elif isinstance(request, Notice) and request.kind == "error":
+            self.errors.append(request)
+
+    def take_question(self):
+        return self.asked.pop() if self.asked else None
+
+    def note_saved(self, tab, path):
+        self.on_disk[path] = self.known[tab.model] = self.unsaved.pop(tab.model, alpha_of(tab.model))
+        assert tab.shows_file(path)
+        assert not tab.is_modified
+
+    def follow_save(self, tab, path, agrees):
+        """True if the model was written. That takes a yes, unless the file is new or is as this model left it."""
+        question = self.take_question()
+        is_harmless = path not in self.on_disk or (tab.shows_file(path) and self.on_disk[path] == self.known[tab.model])
+        assert question or is_harmless
+        if question and not agrees:
+            return False
+        if question:
+            (question.answers.get("Replace it") or question.answers["Overwrite it"])()
+        self.note_saved(tab, path)
+        return True
+
+    @rule(name=names)
+    def write_from_outside(self, name):
+        path, alpha = self.folder / name, next(self.alphas)
+        onnx.save(onnx.parser.parse_model(MODEL.format(alpha)), path)
+        os.utime(path, (alpha, alpha))  # two writes within one tick of the clock would look alike
+        self.on_disk[path] = alpha
+
+    @rule(name=names)
+    def open(self, name):
+        if (path := self.folder / name) in self.on_disk:
+            self.workspace.open(path)
+            assert self.workspace.current.shows_file(path)
+            self.known.setdefault(self.workspace.current.model, self.on_disk[path])
+
+    @with_a_tab
+    @rule(position=st.integers(0, 3))
+    def turn_to(self, position):
+        self.workspace.turn_to(self.workspace.tabs[position % len(self.workspace.tabs)])
+
+    def start_typing(self, text):
+        tab = self.workspace.current
+        tab.bench.select([graph_node(tab.model, "leak")])
+        self.typing = tab, text
+        return tab
+
+    @with_a_tab
+    @rule(enters=st.booleans())
+    def type_a_number(self, enters):
+        alpha = next(self.alphas)
+        tab = self.start_typing(str(alpha))
+        self.unsaved[tab.model] = alpha
+        if enters:
+            tab.bench.request(CommitTyping())
+
+    @precondition(lambda self: self.workspace.current and not self.typing)
+    @rule(command=st.sampled_from(["save", "save_as", "close", "reload"]))
+    def type_nonsense_and_go_on(self, command):
+        tab = self.start_typing("half")
+        self.workspace.run(command)
+        assert "'alpha' was not changed" in self.errors.pop().text
+        assert self.workspace.current is tab
+        assert not self.asked
+
+    @with_a_tab
+    @rule(agrees=st.booleans())
+    def save(self, agrees):
+        tab = self.workspace.current
+        self.workspace.run("save")
+        self.follow_save(tab, tab.document.file.path, agrees)
+
+    @with_a_tab
+    @rule(name=names, with_suffix=st.booleans(), agrees=st.booleans())
+    def save_as(self, name, with_suffix, agrees):
+        tab, path = self.workspace.current, self.folder / name
+        self.workspace.run("save_as")
+        self.take_question().chosen(path if with_suffix else path.with_suffix(""))
+        self.follow_save(tab, path, agrees)
+
+    @with_a_tab
+    @rule(agrees=st.booleans())
+    def reload(self, agrees):
+        tab = self.workspace.current
+        model, path = tab.model, tab.document.file.path
+        self.workspace.run("reload")
+        question = self.take_question()
+        assert bool(question) == (model in self.unsaved)
+        if question and not agrees:
+            return
+        if question:
+            question.answers["Discard the edits"]()
+            del self.unsaved[model]
+        assert self.workspace.current.model is model
+        assert alpha_of(model) == self.on_disk[path]
+        self.known[model] = self.on_disk[path]
+
+    @with_a_tab
+    @rule(answer=st.sampled_from(["Save", "Discard the edits", None]), agrees=st.booleans())
+    def close(self, answer, agrees):
+        tab = self.workspace.current
+        self.workspace.run("close")
+        question = self.take_question()
+        assert bool(question) == (tab.model in self.unsaved)
+        if question and answer:
+            question.answers[answer]()
+            if answer == "Save":
+                self.follow_save(tab, tab.document.file.path, agrees)
+            else:
+                del self.unsaved[tab.model]
+        assert (tab in self.workspace.tabs) == (tab.model in self.unsaved)
+
+    @precondition(lambda self: not self.typing)
+    @rule(answers=st.lists(st.sampled_from(["Recover the edits", "Discard them"]), min_size=1))
+    def run_the_cell_again(self, answers):
+        self.workspace.shut_down()
+        self.start_a_view()
+        offer_unsaved_work(self.workspace, self.workspace.places)
+        offered = len(self.unsaved)
+        for answer in itertools.islice(itertools.cycle(answers), offered):
+            before = {kept.model for kept in unsaved_work.kept_for([CELL])}
+            self.take_question().answers[answer]()
+            given_up = before - {kept.model for kept in unsaved_work.kept_for([CELL])}
+            assert len(given_up) == (answer == "Discard them")
+            for model in given_up:
+                del self.unsaved[model]
+
+    @invariant()
+    def files_hold_what_was_agreed(self):
+        assert {path: alpha_in(path) for path in self.folder.iterdir()} == self.on_disk
+
+    @invariant()
+    def every_unsaved_edit_is_in_a_tab(self):
+        shown = {tab.model: alpha_of(tab.model) for tab in self.workspace.tabs if tab.is_modified}
+        if self.typing:
+            shown[self.typing[0].model] = int(self.typing[1])
+        assert shown == self.unsaved
+
+    @invariant()
+    def nothing_else_was_asked_or_failed(self):
+        assert (self.asked, self.errors) == ([], [])
+
+
+def test_no_work_is_lost_in_any_order_of_use():
+    run_state_machine_as_test(seed(SEED)(Person), settings=settings(max_examples=40 * EFFORT, stateful_step_count=25))
+
+
+@pytest.mark.parametrize("agrees", [False, True])
+def test_saving_as_its_own_file_asks_if_another_program_changed_that(agrees):
+    person = Person()
+    person.type_a_number(enters=False)
+    person.write_from_outside(FIRST_FILE)
+    person.save_as(FIRST_FILE, with_suffix=True, agrees=agrees)
+    assert alpha_in(person.folder / FIRST_FILE) == (3 if agrees else 4)
+    person.teardown()
