@@ -258,7 +258,7 @@ def test_files_go_to_the_kernels_disk_and_to_the_browser(lab, widget, tmp_path):
     with lab.page.expect_file_chooser() as waiting:
         widget.button("Upload…").click()
     waiting.value.set_files(copy)
-    expect(widget.root.get_by_role("tab", name="Untitled")).to_have_attribute("aria-selected", "true")
+    expect(widget.root.get_by_role("tab", name="copy.onnx")).to_have_attribute("aria-selected", "true")
     assert lab.python("view.model is not model and view.model.to_bytes() == model.to_bytes()")
     widget.root.get_by_role("tab", name="model.onnx").click()
     lab.until("view.model is model")
