@@ -4,26 +4,11 @@ import numpy as np
 import pytest
 
 import onnxlens
-from support.node_cases import Case
+from support.node_cases import Case, errors, ones, stored
 from support.operator_laws import breaches
 from support.running import one_node, parse, run_node, session
 
 MICROSOFT = {"domain": "com.microsoft"}
-
-
-def ones(*shape):
-    return np.ones(shape, np.float32)
-
-
-def stored(op_type, inputs, opset=22, **options):
-    """A model of the node in which small inputs are constants, and its feeds."""
-    case = Case.of(*one_node(op_type, inputs, 1 if "domain" in options else opset, **options))
-    proto, feeds = case.model(case.small)
-    return onnxlens.load(proto), feeds
-
-
-def errors(model):
-    return [each.message for each in model.problems if each.severity == "error"]
 
 
 def test_simplify_writes_the_size_that_resize_gives():

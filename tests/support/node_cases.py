@@ -1,5 +1,6 @@
 """Single nodes with their inputs: onnx's conformance cases, and variations of any case."""
 
+import copy
 import functools
 import warnings
 from dataclasses import dataclass, replace
@@ -11,10 +12,13 @@ from onnx.backend.test.case.node import collect_testcases
 
 import onnxlens
 from onnxlens.core.graph.protos import lowest_ir_version
-from onnxlens.core.graph.types import type_to_proto
+from onnxlens.core.graph.types import ValueType, type_to_proto
 from onnxlens.core.operators import choices
 from onnxlens.core.operators.facts import value_fact
+from onnxlens.core.operators.schema import parameter_at
+from onnxlens.core.operators.usage import allowed_types
 from onnxlens.core.operators.values import type_of_value
+from support.running import one_node
 
 _LARGEST_CASE = 20_000  # elements
 _SCALES = (0.0, 1.0, -1.0, 0.7, 0.6, 1 / 3, 0.5, 1.5, 2.0, 2.3)
@@ -50,7 +54,11 @@ class Case:
     def small(self):
         """The positions of the inputs whose numbers the checker would read, were they constants."""
         arrays = ((k, x) for k, x in enumerate(self.inputs) if isinstance(x, np.ndarray))
-        return {k for k, x in arrays if value_fact(x).items is not None}
+        return {k for k, x in arrays if value_fact(x).items is not None and not self._takes_only_optionals(k)}
+
+    def _takes_only_optionals(self, position):
+        parameter = parameter_at(self.schema.inputs, position)
+        return parameter and {each.kind for each in allowed_types(self.schema, parameter.type)} == {"optional"}
 
     def model(self, stored=(), shape_of=lambda position, array: array.shape):
         """A model of the node, and its feeds. The inputs at the `stored` positions are initializers."""
@@ -67,6 +75,8 @@ class Case:
                 declared = type_of_value(value)
                 if isinstance(value, np.ndarray):
                     declared = replace(declared, shape=shape_of(position, value))
+                if self._takes_only_optionals(position):  # a run holds an optional as its bare element
+                    declared = ValueType("optional", inner=declared)
                 graph.input.append(helper.make_value_info(name, type_to_proto(declared)))
                 feeds[name] = value
         imports = [helper.make_opsetid(*entry) for entry in {"": 21, self.domain: self.opset}.items()]
@@ -85,6 +95,21 @@ class Case:
         )
         inputs = ", ".join(map(shown, self.inputs))
         return f"{self.op_type}-{self.opset} <{', '.join(attributes)}> ({inputs}) -> {len(self.outputs)}"
+
+
+def ones(*shape):
+    return np.ones(shape, np.float32)
+
+
+def stored(op_type, inputs, opset=22, **options):
+    """A model of the node in which small inputs are constants, and its feeds."""
+    case = Case.of(*one_node(op_type, inputs, 1 if "domain" in options else opset, **options))
+    proto, feeds = case.model(case.small)
+    return onnxlens.load(proto), feeds
+
+
+def errors(model):
+    return [each.message for each in model.problems if each.severity == "error"]
 
 
 def _decoded(value):
@@ -223,6 +248,17 @@ def _version(case, random):
 _VARIATIONS = (_one_size, _equal_sizes, _equal_sizes, _rank, _number, _number, _omission, _output_count, _version)
 
 
+def _without_declared_shapes(attribute):
+    """The checker trusts what a body declares where it can tell no more, and a variation would make that untrue."""
+    if not attribute.HasField("g"):
+        return attribute
+    attribute = copy.deepcopy(attribute)
+    for info in (*attribute.g.input, *attribute.g.output, *attribute.g.value_info):
+        if info.type.HasField("tensor_type"):
+            info.type.tensor_type.ClearField("shape")
+    return attribute
+
+
 def varied(case, random):
     """One to three changes of sizes, ranks, small inputs, attributes or the opset. The result may be invalid."""
     changes = pick(random, [1, 1, 2, 3])
@@ -235,4 +271,4 @@ def varied(case, random):
             case, changes = other, changes - 1
         if not changes:
             break
-    return case
+    return replace(case, attributes=tuple(map(_without_declared_shapes, case.attributes)))

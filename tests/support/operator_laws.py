@@ -24,9 +24,10 @@ from support.runtime_quirks import is_runtime_quirk
 
 # These refusals name what onnxlens or the machine lacks, and say nothing against the node.
 _NO_VERDICT = re.compile("no kernel for|supported|out of memory")
+# The checker knows what holds in every iteration of a body, and does not run them one by one.
+_LATER_ITERATION = re.compile("iteration [1-9]")
 
 _NOT_YET_HELD = {
-    *("arithmetic", "casting", "reshaping", "indexing", "creation", "reductions", "control"),
     # The rest.
     *("attention", "quantization", "strings", "classical", "training"),
 }
@@ -122,7 +123,10 @@ def _runs_on_other_data(model, feeds):
         texts = {name: np.full(x.shape, "1", object) for name, x in feeds.items() if getattr(x, "dtype", 0) == "O"}
         if not isinstance(_run(model, filled | texts), str):
             return True
-    return False
+    # No type tells the length of a sequence.
+    lengths = (0, 2000) if any(isinstance(x, list) for x in feeds.values()) else ()
+    resized = ({name: x[:1] * length if isinstance(x, list) else x for name, x in feeds.items()} for length in lengths)
+    return any(not isinstance(_run(model, each), str) for each in resized)
 
 
 def _differences(case, ours, theirs):
@@ -133,6 +137,21 @@ def _differences(case, ours, theirs):
             yield " ".join(str(error).split())[:300]
 
 
+def _forms_within_the_premises(case):
+    """How many forms count, where docs/problems.md says that inference assumes what is not so here. None for all."""
+    if case.op_type == "Concat":
+        axis = case.attribute("axis")
+        return 0 if len({tuple(np.delete(x.shape, axis)) for x in case.inputs}) > 1 else None
+    return 1 if case.op_type in ("Loop", "Scan") and _makes_no_iteration(case) else None
+
+
+def _makes_no_iteration(case):
+    if case.op_type == "Loop":
+        return any(x is not None and x.item() <= 0 for x in map(case.input, (0, 1)))
+    scanned = case.inputs[-case.attribute("num_scan_inputs")]
+    return 0 in (scanned.shape[:2] if case.opset < 9 else [scanned.shape[case.attribute("scan_input_axes", [0])[0]]])
+
+
 def breaches(case, random):
     """Each is a kind and a sentence. The kinds that begin with 'runtime' are where ONNX Runtime disagrees."""
     proto, feeds = case.model(case.small)
@@ -141,10 +160,11 @@ def breaches(case, random):
     theirs = isolated_runtime.run(proto, feeds)
     if not isinstance(ours, str):
         forms = [("as it is", model, {}), *_looser_forms(case, random)]
+        forms = forms[: _forms_within_the_premises(case)]
         for label, form, sizes in forms:
             yield from (("false error", f"{label}, it runs, but: {error}") for error in _errors(form)[:1])
             yield from (("wrong inference", f"{label}, {each}") for each in _contradictions(form, ours, sizes))
-    elif not errors and not _NO_VERDICT.search(ours) and not _runs_on_other_data(model, feeds):
+    elif not (errors or _NO_VERDICT.search(ours) or _LATER_ITERATION.search(ours) or _runs_on_other_data(model, feeds)):
         yield "missed error", f"it has no error, but: {ours}"
     if isinstance(theirs, str):
         return

@@ -10,6 +10,8 @@ from onnxlens.core.graph.elements import ELEMENTS, Array
 from onnxlens.core.operators.attributes import FIELDS
 from onnxlens.core.operators.kernel import Compute, KernelNode, builtin
 from onnxlens.core.operators.memory import WORTH_CHECKING, require_room
+from onnxlens.core.operators.usage import refuse_type, without_shape
+from onnxlens.core.operators.values import type_of_value
 
 FLOAT32 = np.dtype(np.float32)
 NARROW_FLOATS = frozenset(each.dtype for each in ELEMENTS.values() if "float" in each.name and each.bits < 32)
@@ -64,10 +66,10 @@ def scalar(array: Array, name: str) -> Any:
 
 
 def vector(array: Array, name: str) -> list[Any]:
-    """A small tensor of rank 1 as a list. Exporters also give a scalar."""
-    if array.ndim > 1:
+    """A small tensor of rank 1 as a list."""
+    if array.ndim != 1:
         raise ValueError(f"{name} must have rank 1")
-    values: list[Any] = array.tolist() if array.ndim else [array.item()]
+    values: list[Any] = array.tolist()
     return values
 
 
@@ -103,6 +105,21 @@ def require_broadcast_room(*arrays: Array) -> None:
         bound *= array.size
     if bound >= WORTH_CHECKING:
         require_room(np.broadcast(*arrays).shape, arrays[-1].itemsize)
+
+
+def output_dtype(node: KernelNode, name: str) -> np.dtype[Any] | None:
+    """The type that an attribute chooses for the output, if it is set or has a default."""
+    if node.attribute(name) is None:
+        return None
+    dtype: np.dtype[Any] = node.dtype(name)
+    require_output_type(node, dtype)
+    return dtype
+
+
+def require_output_type(node: KernelNode, dtype: np.dtype[Any]) -> None:
+    made = without_shape(type_of_value(np.empty(0, dtype)))
+    if node.schema and (refusal := refuse_type(node.schema, node.schema.outputs[0], made)):
+        raise ValueError(f"its output would be {made}, {refusal}")
 
 
 def with_attribute_inputs(node: KernelNode, until: int, compute: Compute, **attributes: Any) -> Compute:

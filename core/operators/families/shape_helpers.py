@@ -1,5 +1,6 @@
 """What the shape rules of several families share."""
 
+from onnxlens.core.graph import dims
 from onnxlens.core.graph.types import Shape
 from onnxlens.core.operators.node_view import ConflictError
 from onnxlens.core.operators.shape_context import ShapeContext
@@ -11,3 +12,13 @@ def spatial_shape(node: ShapeContext, rank: int | None = None) -> Shape:
     if len(shape) < 3:
         raise ConflictError(f"its input {node.label(0)} needs a batch axis, a channel axis and at least one more.")
     return shape
+
+
+def has_elements(shape: Shape) -> bool:
+    """Whether a tensor of this shape is known not to be empty."""
+    return all(dims.at_most(1, size) for size in shape)
+
+
+def expect_vectors(node: ShapeContext, *positions: int) -> None:
+    for position in filter(node.has, positions):
+        node.shape(position, rank=1)

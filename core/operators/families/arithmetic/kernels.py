@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 
 from onnxlens.core.graph.elements import Array
+from onnxlens.core.graph.types import static_sizes
 from onnxlens.core.operators.families.activations.functions import erf
+from onnxlens.core.operators.families.arithmetic.shapes import EARLY_BINARY, aligned
 from onnxlens.core.operators.families.kernel_helpers import (
     is_float,
     plain,
     require_broadcast_room,
-    require_rank,
     scalar,
     wide,
     widened,
 )
 from onnxlens.core.operators.kernel import Compute, KernelNode, builtin
-from onnxlens.core.operators.shape_context import axis_in
 
 _EXACT: dict[str, Compute] = {
     "Abs": np.abs,
@@ -57,15 +57,15 @@ for _name, _function in _ROUNDED.items():
     plain(_name, widened(_function))
 
 
-def _refuse_zero(divisor: Array) -> None:
-    if not divisor.all():
+def _refuse_zero(a: Array, divisor: Array) -> None:
+    if a.size and not divisor.all():
         raise ValueError("an integer is divided by zero")
 
 
 def _divide(a: Array, b: Array) -> Any:
     if a.dtype.kind not in "iu":
         return np.divide(a, b)
-    _refuse_zero(b)
+    _refuse_zero(a, b)
     return (a - np.fmod(a, b)) // b  # towards zero, as in C
 
 
@@ -112,21 +112,14 @@ def broadcasting(function: Compute) -> Compute:
     return compute
 
 
-@builtin(*_BINARY)
-def binary(node: KernelNode) -> Compute:
-    compute = broadcasting(_BINARY[node.op_type])
-    if node.opset >= 7:
-        return compute
-    broadcast, axis = node.flag("broadcast"), node.integer("axis", None)
+builtin(*_BINARY)(lambda node: broadcasting(_BINARY[node.op_type]))
 
-    def compute_aligned(a: Array, b: Array) -> Any:
-        if not broadcast and a.shape != b.shape:
-            raise ValueError("the shapes differ, and attribute 'broadcast' is not set")
-        if broadcast and axis is not None and b.size != 1:
-            b = b.reshape(b.shape + (1,) * (a.ndim - axis_in(axis, a.ndim) - b.ndim))
-        return compute(a, np.broadcast_to(b, a.shape))
 
-    return compute_aligned
+@builtin(EARLY_BINARY, until=6, checked=True)
+def early_binary(node: KernelNode) -> Compute:
+    function = _BINARY[node.op_type]
+    node.ignore("broadcast", "axis")
+    return lambda a, b: function(a, b.reshape(static_sizes(aligned(node, a.shape, b.shape))))
 
 
 @builtin("Mod")
@@ -135,7 +128,7 @@ def modulo(node: KernelNode) -> Compute:
 
     def compute(a: Array, b: Array) -> Any:
         if not is_float(a.dtype):
-            _refuse_zero(b)
+            _refuse_zero(a, b)
         return function(a, b)
 
     return broadcasting(widened(compute))
@@ -152,10 +145,14 @@ def _folding(function: Compute) -> Compute:
 
 
 _sum = _folding(np.add)
-plain("Max", _folding(np.maximum))
-plain("Min", _folding(np.minimum))
-plain("Sum", widened(_sum))
-plain("Mean", widened(lambda *terms: _sum(*terms) / len(terms)))
+_VARIADIC = {
+    "Max": _folding(np.maximum),
+    "Min": _folding(np.minimum),
+    "Sum": widened(_sum),
+    "Mean": widened(lambda *terms: _sum(*terms) / len(terms)),
+}
+builtin(*_VARIADIC, until=7, checked=True)(lambda node: _VARIADIC[node.op_type])
+builtin(*_VARIADIC, since=8)(lambda node: _VARIADIC[node.op_type])
 
 
 def _where(condition: Array, chosen: Array, other: Array) -> Array:
@@ -199,14 +196,7 @@ def scale(node: KernelNode) -> Compute:
     return widened(lambda x: x * factor)
 
 
-@builtin("ImageScaler", since=1, until=9)
+@builtin("ImageScaler", since=1, until=9, checked=True)
 def image_scaler(node: KernelNode) -> Compute:
     factor, bias = node.number("scale", 1.0), node.numbers("bias", None)
-
-    def compute(x: Array) -> Any:
-        require_rank(x, "the input", 4)
-        if bias and len(bias) != x.shape[1]:
-            raise ValueError(f"attribute 'bias' has {len(bias)} values for {x.shape[1]} channels")
-        return x * factor + np.array(bias or 0, x.dtype).reshape(-1, 1, 1)
-
-    return widened(compute)
+    return widened(lambda x: x * factor + np.array(bias or 0, x.dtype).reshape(-1, 1, 1))

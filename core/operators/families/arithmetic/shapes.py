@@ -10,10 +10,12 @@ from onnx import TensorProto
 
 from onnxlens.core.graph import dims
 from onnxlens.core.graph.elements import ELEMENTS
-from onnxlens.core.graph.types import Dim
+from onnxlens.core.graph.types import Dim, Shape
 from onnxlens.core.operators.facts import FLOATS, INTEGERS, Fact, Item, as_dim, tensor
+from onnxlens.core.operators.families.shape_helpers import has_elements
+from onnxlens.core.operators.node_view import ConflictError, NodeView
 from onnxlens.core.operators.record import MICROSOFT
-from onnxlens.core.operators.shape_context import ShapeContext, moved, same_shape, shape_rule
+from onnxlens.core.operators.shape_context import ShapeContext, axis_in, moved, same_shape, shape_rule
 
 _HOLD_SIZES = (TensorProto.INT32, TensorProto.INT64, TensorProto.FLOAT, TensorProto.DOUBLE)
 
@@ -104,10 +106,50 @@ def combined(name: str, element: int, a: Item, b: Item) -> Item:
 @shape_rule("Min Max Sum Mean", since=8)
 def elementwise(node: ShapeContext) -> Fact:
     name, element, shape = node.op_type, node.element(0), node.broadcast_inputs()
+    if name in ("Div", "Mod") and element in INTEGERS and 0 in (node.fact(1).items or ()) and has_elements(shape):
+        raise ConflictError(f"its input {node.role(1)} holds 0, and an integer cannot be divided by zero.")
     if name not in _ON_SIZES:
         return tensor(shape)
     combine = np.frompyfunc(lambda a, b: combined(name, element, a, b), 2, 1)
     return moved(node, shape, lambda *arrays: reduce(combine, arrays), len(node.inputs))
+
+
+EARLY_BINARY = "Add Sub Mul Div Pow And Or Xor Equal Less Greater"
+
+
+def aligned(node: NodeView, a: Shape, b: Shape) -> Shape:
+    """Before opset 7, the second input starts at an axis of the first. Gives its shape as NumPy would need it."""
+    axis = node.integer("axis", None)
+    if not node.flag("broadcast") or axis is None or dims.product(b) == 1:
+        return b
+    return b + (1,) * (len(a) - axis_in(axis, len(a)) - len(b))
+
+
+@shape_rule(EARLY_BINARY, until=6)
+def early_binary(node: ShapeContext) -> Fact:
+    a, b = node.shape(0), node.shape(1)
+    spreads, placed = node.flag("broadcast"), aligned(node, a, b)
+    pairs = zip(a[::-1], placed[::-1], strict=False)
+    clashes = [y for x, y in pairs if isinstance(x, int) and isinstance(y, int) and x != y]
+    if not spreads and (clashes or len(a) != len(b)):
+        raise ConflictError(f"{node.label(0)} and {node.label(1)} differ, and attribute 'broadcast' is not set.")
+    if len(placed) > len(a) or any(size != 1 for size in clashes):
+        raise ConflictError(f"its input {node.label(1)} cannot be broadcast to {node.label(0)}.")
+    return tensor(a)
+
+
+@shape_rule("Min Max Sum Mean", until=7)
+def of_one_shape(node: ShapeContext) -> Fact:
+    shape = node.shape(0)
+    for position in range(1, len(node.inputs)):
+        shape = node.expect(position, *shape)
+    return tensor(shape)
+
+
+@shape_rule("Clip", since=11)
+def clip(node: ShapeContext) -> Fact:
+    node.single(1), node.single(2)
+    return same_shape(node)
 
 
 @shape_rule("Where")
@@ -137,5 +179,13 @@ def unary(node: ShapeContext) -> Fact:
     return mapped(node, apply, node.element(0))
 
 
-shape_rule("Affine Scale ImageScaler")(same_shape)
+@shape_rule("ImageScaler")
+def image_scaler(node: ShapeContext) -> Fact:
+    shape, bias = node.shape(0, rank=4), node.numbers("bias", None)
+    if bias and isinstance(shape[1], int) and len(bias) != shape[1]:
+        raise node.refuse("bias", f"attribute 'bias' has {len(bias)} values for {shape[1]} channels.")
+    return tensor(shape)
+
+
+shape_rule("Affine Scale")(same_shape)
 shape_rule("BiasAdd", domain=MICROSOFT)(same_shape)

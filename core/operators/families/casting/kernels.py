@@ -6,7 +6,7 @@ import ml_dtypes
 import numpy as np
 
 from onnxlens.core.graph.elements import Array, find_element
-from onnxlens.core.operators.families.kernel_helpers import NARROW_FLOATS, is_float
+from onnxlens.core.operators.families.kernel_helpers import NARROW_FLOATS, is_float, require_output_type
 from onnxlens.core.operators.kernel import Compute, KernelNode, builtin
 from onnxlens.core.operators.memory import require_room
 
@@ -31,6 +31,8 @@ def cast(x: Array, dtype: np.dtype[Any], saturate: bool = True, round_mode: str 
         limit = float(ml_dtypes.finfo(dtype).max)
         x = np.clip(x, -limit, limit)
     elif x.dtype.kind == "f" and "int" in dtype.name and (dtype.itemsize < 4 or dtype == np.uint32):
+        if dtype.kind not in "iu":  # ONNX rounds to the types of 4 and 2 bits, and truncates to the others
+            x = np.rint(x)
         x = x.astype(np.int64)  # so that what is out of range wraps in the same way on every machine
     return x.astype(dtype)
 
@@ -76,6 +78,7 @@ def cast_to(node: KernelNode) -> Compute:
         dtype = element.dtype
     else:
         raise ValueError("attribute 'to' names no element type")
+    require_output_type(node, dtype)
     options = _options(node)
     return lambda x: cast(x, dtype, *options)
 
@@ -89,6 +92,7 @@ def cast_like(node: KernelNode) -> Compute:
 @builtin("BitCast")
 def bit_cast(node: KernelNode) -> Compute:
     dtype: np.dtype[Any] = node.dtype("to")
+    require_output_type(node, dtype)
 
     def compute(x: Array) -> Array:
         source, target = find_element(x.dtype), find_element(dtype)

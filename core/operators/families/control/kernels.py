@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from onnxlens.core.graph.elements import ELEMENTS, Array
-from onnxlens.core.graph.types import ValueType
-from onnxlens.core.operators.families.kernel_helpers import scalar, vector
+from onnxlens.core.graph.types import ValueType, static_sizes
+from onnxlens.core.operators.families.control.shapes import batched_sizes, carried_count, scan_order
+from onnxlens.core.operators.families.kernel_helpers import scalar
 from onnxlens.core.operators.kernel import Body, Call, Calls, Compute, KernelNode, builtin
 from onnxlens.core.operators.memory import WORTH_CHECKING, require_room
 from onnxlens.core.operators.shape_context import axis_in
@@ -17,9 +18,9 @@ from onnxlens.core.operators.values import Value, describe_value
 _ARRAY_OVERHEAD = 128  # bytes of an array's own object, which is most of a scalar
 
 
-def _require_outputs(body: Body, least: int) -> None:
-    if len(body.output_types) < least:
-        raise ValueError(f"its graph must give {least} outputs, and gives {len(body.output_types)}")
+def _require_outputs(body: Body, needed: int) -> None:
+    if len(body.output_types) != needed:
+        raise ValueError(f"its graph must give {needed} outputs, and gives {len(body.output_types)}")
 
 
 @builtin("If")
@@ -60,16 +61,16 @@ class _Scanned:
         ]
 
 
-def _no_iterations(declared: ValueType) -> Array:
-    shape = [size if isinstance(size, int) else 0 for size in declared.shape or ()]
+def _no_iterations(declared: ValueType, *leading: int) -> Array:
+    shape = [*leading, *(size if isinstance(size, int) else 0 for size in declared.shape or ())]
     return np.empty([0, *shape], ELEMENTS[declared.element].dtype if declared.element in ELEMENTS else np.float32)
 
 
 @builtin("Loop")
 def loop(node: KernelNode) -> Compute:
-    carried = max(0, len(node.inputs) - 2)
+    carried = carried_count(node)
     body = node.body("body", 2 + carried)
-    _require_outputs(body, 1 + max(carried, len(node.outputs)))
+    _require_outputs(body, 1 + len(node.outputs))
     index_shape = (1,) * len(body.input_types[0].shape or ())
     condition_shape = (1,) * len(body.input_types[1].shape or ())
 
@@ -98,29 +99,17 @@ def _scan(body: Body, state: Sequence[Value], rows: Sequence[Array], first_itera
     return list(state), scanned.stacked()
 
 
-def _one_for_each(node: KernelNode, name: str, length: int) -> list[int]:
-    values = node.integers(name, None) or [0] * length
-    if len(values) != length or ("directions" in name and not set(values) <= {0, 1}):
-        raise ValueError(f"attribute '{name}' is {values}, and must have {length} valid values")
-    return values
-
-
-def _scan_body(node: KernelNode, inputs: int) -> tuple[Body, int]:
+def _scan_body(node: KernelNode) -> tuple[Body, int]:
     """The body, and how many of its inputs are state."""
-    scanning: int = node.integer("num_scan_inputs", minimum=1)
-    if scanning > inputs:
-        raise ValueError(f"attribute 'num_scan_inputs' is {scanning}, and there are {inputs} inputs")
-    body = node.body("body", inputs)
-    _require_outputs(body, max(len(node.outputs), inputs - scanning))
-    return body, inputs - scanning
+    states, body = carried_count(node), node.body("body", len(node.inputs) - (node.opset < 9))
+    _require_outputs(body, len(node.outputs))
+    return body, states
 
 
 @builtin("Scan", since=9)
 def scan(node: KernelNode) -> Compute:
-    body, states = _scan_body(node, len(node.inputs))
-    inputs, outputs = len(node.inputs) - states, len(body.output_types) - states
-    reading = [_one_for_each(node, f"scan_input_{name}", inputs) for name in ("axes", "directions")]
-    writing = [_one_for_each(node, f"scan_output_{name}", outputs) for name in ("axes", "directions")]
+    body, states = _scan_body(node)
+    reading, writing = (scan_order(node, side) for side in ("input", "output"))
 
     def compute(*values: Array) -> Calls:
         rows = [
@@ -139,17 +128,20 @@ def scan(node: KernelNode) -> Compute:
 
 @builtin("Scan", until=8)
 def batched_scan(node: KernelNode) -> Compute:
-    body, states = _scan_body(node, len(node.inputs) - 1)
-    directions = _one_for_each(node, "directions", len(node.inputs) - 1 - states)
+    (body, states), (_, directions) = _scan_body(node), scan_order(node, "input")
 
     def compute(lengths: Array | None, *values: Array) -> Calls:
-        batch, longest = values[states].shape[:2]
+        batch, longest = static_sizes(batched_sizes([x.shape for x in values], states))
+        if lengths is not None and (lengths.shape != (batch,) or not all(0 <= n <= longest for n in lengths)):
+            raise ValueError(f"sequence_lens must hold {batch} lengths from 0 to {longest}")
         results = []
-        for item, length in enumerate([longest] * batch if lengths is None else vector(lengths, "sequence_lens")):
+        for item, length in enumerate([longest] * batch if lengths is None else lengths.tolist()):
             pairs = zip(values[states:], directions, strict=True)
             rows = [x[item, :length][:: -1 if backwards else 1] for x, backwards in pairs]
             state, stacked = yield from _scan(body, [x[item, ...] for x in values[:states]], rows, item * longest)
             results.append(state + [np.pad(y, [(0, longest - length)] + [(0, 0)] * (y.ndim - 1)) for y in stacked])
+        if not results:
+            return (*values[:states], *(_no_iterations(each, longest) for each in body.output_types[states:]))
         return tuple(np.stack(column) for column in zip(*results, strict=True))
 
     return compute

@@ -5,6 +5,7 @@ import numpy as np
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.operators.families.kernel_helpers import plain, scalar, vector
 from onnxlens.core.operators.families.reshaping.kernels import concatenate, split_by_sizes
+from onnxlens.core.operators.families.reshaping.shapes import require_partition
 from onnxlens.core.operators.kernel import Compute, KernelNode, builtin
 from onnxlens.core.operators.shape_context import axis_in
 from onnxlens.core.operators.values import Value
@@ -42,12 +43,19 @@ plain("SequenceErase", _erase)
 plain("SequenceInsert", _insert)
 plain("SequenceLength", lambda sequence: np.array(len(sequence), np.int64))
 plain("OptionalGetElement", _element)
-plain("OptionalHasElement", lambda optional=None: np.array(optional is not None))
+
+
+@builtin("OptionalHasElement")
+def has_element(node: KernelNode) -> Compute:
+    if node.opset < 18 and not node.has(0):
+        raise ValueError("its input is required before opset 18")
+    return lambda optional=None: np.array(optional is not None)
 
 
 @builtin("SequenceEmpty")
 def empty_sequence(node: KernelNode) -> Compute:
-    node.dtype("dtype", None)
+    if node.has("dtype"):
+        node.dtype("dtype")
     return lambda: []
 
 
@@ -72,7 +80,8 @@ def split_to_sequence(node: KernelNode) -> Compute:
         position = axis_in(axis, x.ndim)
         length = x.shape[position]
         if split is not None and split.ndim:
-            return split_by_sizes(x, position, vector(split, "split"))
+            require_partition(node, length, sizes := vector(split, "split"))
+            return split_by_sizes(x, position, sizes)
         size = 1 if split is None else split.item()
         if size < 1:
             raise ValueError(f"split is {size}, and must be positive")

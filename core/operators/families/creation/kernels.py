@@ -1,13 +1,23 @@
 """Tensors made from attributes and sizes: constants, ranges and random numbers."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from onnxlens.core.graph.elements import Array
+from onnxlens.core.graph.types import static_sizes
 from onnxlens.core.operators.families.activations.functions import softmax
-from onnxlens.core.operators.families.kernel_helpers import FLOAT32, require_rank, scalar, vector, wide
+from onnxlens.core.operators.families.creation.shapes import range_length, require_ratio
+from onnxlens.core.operators.families.kernel_helpers import (
+    FLOAT32,
+    is_float,
+    output_dtype,
+    require_output_type,
+    require_rank,
+    scalar,
+    vector,
+    wide,
+)
 from onnxlens.core.operators.kernel import Compute, KernelNode, builtin
 from onnxlens.core.operators.memory import require_room
 from onnxlens.core.operators.node_view import lazy_tensor
@@ -38,6 +48,7 @@ def constant(node: KernelNode) -> Compute:
 def constant_of_shape(node: KernelNode) -> Compute:
     value = node.tensor("value", np.zeros(1, np.float32))
     scalar(value, "attribute 'value'")
+    require_output_type(node, value.dtype)
     fill = value.reshape(())
 
     def compute(shape: Array) -> Array:
@@ -48,17 +59,17 @@ def constant_of_shape(node: KernelNode) -> Compute:
     return compute
 
 
-@builtin("Range")
+@builtin("Range", checked=True)
 def number_range(node: KernelNode) -> Compute:
     stash: np.dtype[Any] = node.dtype("stash_type", FLOAT32)
 
     def compute(start: Array, limit: Array, delta: Array) -> Any:
-        first, last, step = scalar(start, "start"), scalar(limit, "limit"), scalar(delta, "delta")
-        if step == 0 or not math.isfinite(last - first):
-            raise ValueError(f"there is no range from {first} to {last} in steps of {step}")
-        length = max(0, -((first - last) // step) if isinstance(step, int) else math.ceil((last - first) / step))
+        first, last, step = (wide(each).item() for each in (start, limit, delta))
+        (length,) = static_sizes([range_length(first, last, step)])
         require_room((length,), 8)
         working = start.dtype if wide(start) is start else stash
+        if is_float(start.dtype) and not is_float(working):
+            raise ValueError(f"attribute 'stash_type' is {stash.name}, and only floats are supported")
         return (np.arange(length).astype(working) * step + first).astype(start.dtype, copy=False)
 
     return compute
@@ -66,7 +77,7 @@ def number_range(node: KernelNode) -> Compute:
 
 @builtin("EyeLike")
 def eye_like(node: KernelNode) -> Compute:
-    dtype, diagonal = node.dtype("dtype", None), node.integer("k", 0)
+    dtype, diagonal = output_dtype(node, "dtype"), node.integer("k", 0)
 
     def compute(x: Array) -> Array:
         require_rank(x, "the input", 2)
@@ -77,7 +88,7 @@ def eye_like(node: KernelNode) -> Compute:
 
 @builtin("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
 def random_tensor(node: KernelNode) -> Compute:
-    seed, chosen, normal = node.number("seed", None), node.dtype("dtype", None), "Normal" in node.op_type
+    seed, chosen, normal = node.number("seed", None), output_dtype(node, "dtype"), "Normal" in node.op_type
     offset: float = node.number("mean" if normal else "low")
     spread: float = node.number("scale") if normal else node.number("high", 1.0) - offset
 
@@ -96,14 +107,14 @@ def random_tensor(node: KernelNode) -> Compute:
 
 @builtin("Bernoulli")
 def bernoulli(node: KernelNode) -> Compute:
-    seed, dtype = node.number("seed", None), node.dtype("dtype", None)
+    seed, dtype = node.number("seed", None), output_dtype(node, "dtype")
     return lambda x: (node.random(seed).random(x.shape) < wide(x)).astype(dtype or x.dtype)
 
 
 @builtin("Multinomial")
 def multinomial(node: KernelNode) -> Compute:
     seed, samples = node.number("seed", None), node.integer("sample_size", 1, minimum=1)
-    dtype: np.dtype[Any] = node.dtype("dtype")
+    dtype = output_dtype(node, "dtype")
 
     def compute(logits: Array) -> Array:
         require_rank(logits, "the input", 2)
@@ -115,16 +126,15 @@ def multinomial(node: KernelNode) -> Compute:
     return compute
 
 
-@builtin("Dropout")
+@builtin("Dropout", checked=True)
 def dropout(node: KernelNode) -> Compute:
     seed = node.integer("seed", None)
 
     def compute(x: Array, ratio: Array | None = None, training: Array | None = None) -> tuple[Array, Array | None]:
-        share = 0.5 if ratio is None else scalar(ratio, "ratio")
-        if training is None or not scalar(training, "training_mode") or share == 0:
+        share = 0.5 if ratio is None else float(ratio)
+        if training is None or not training or share == 0:
             return x, np.ones(x.shape, bool if node.opset >= 10 else x.dtype) if node.wants(1) else None
-        if not 0 < share < 1:
-            raise ValueError(f"ratio is {share}, and must be from 0 up to 1")
+        require_ratio(share)
         mask = node.random(seed).random(x.shape) >= share
         return (wide(x) * mask / (1 - share)).astype(x.dtype), mask.astype(bool if node.opset >= 10 else x.dtype)
 

@@ -6,7 +6,15 @@ from typing import Any
 import numpy as np
 
 from onnxlens.core.graph.elements import Array
-from onnxlens.core.operators.families.kernel_helpers import along, plain, scalar, vector, wide, with_attribute_inputs
+from onnxlens.core.operators.families.indexing.shapes import sliced_axes
+from onnxlens.core.operators.families.kernel_helpers import (
+    along,
+    from_the_front,
+    plain,
+    vector,
+    wide,
+    with_attribute_inputs,
+)
 from onnxlens.core.operators.kernel import Compute, KernelNode, builtin
 from onnxlens.core.operators.memory import require_room
 from onnxlens.core.operators.shape_context import axis_in
@@ -16,17 +24,17 @@ _REDUCTIONS = {"none": None, "add": np.add, "mul": np.multiply, "max": np.maximu
 
 def _slice(x: Array, starts: Array, ends: Array, axes: Array | None = None, steps: Array | None = None) -> Array:
     firsts, lasts = vector(starts, "starts"), vector(ends, "ends")
-    chosen = range(len(firsts)) if axes is None else vector(axes, "axes")
-    strides = [1] * len(firsts) if steps is None else vector(steps, "steps")
-    if not len(firsts) == len(lasts) == len(chosen) == len(strides):
-        raise ValueError("starts, ends, axes and steps differ in length")
-    whole = slice(None)
-    subscript = [whole] * x.ndim
+    chosen, strides = sliced_axes(
+        x.ndim,
+        firsts,
+        lasts,
+        None if axes is None else vector(axes, "axes"),
+        None if steps is None else vector(steps, "steps"),
+    )
+    subscript = [slice(None)] * x.ndim
     for first, last, axis, stride in zip(firsts, lasts, chosen, strides, strict=True):
-        if subscript[axis_in(axis, x.ndim)] is not whole:
-            raise ValueError(f"axes {chosen} name an axis twice")
-        if stride < 0 and first < -x.shape[axis]:
-            first = 0  # ONNX clamps this start to the first element, and Python to before it
+        if first < -x.shape[axis]:
+            first = 0  # going backwards, ONNX clamps this to the first element, and Python to before it
         subscript[axis] = slice(first, last, stride)
     return x[tuple(subscript)]
 
@@ -48,39 +56,33 @@ def gather(node: KernelNode) -> Compute:
             return x[(*along(axis % x.ndim, indices.item()), ...)]
         if indices.size > size > 0:
             require_room(indices.shape, x.nbytes // size)
-        return x.take(indices, axis)
+        return x.take(indices, axis) if x.size else x[along(axis % x.ndim, indices)]  # take would skip its checks
 
     return compute
 
 
-def _element_subscript(x: Array, indices: Array, axis: int) -> tuple[Array, ...]:
-    if indices.ndim != x.ndim:
-        raise ValueError("the data and the indices differ in rank")
+def _element_subscript(indices: Array, axis: int) -> tuple[Array, ...]:
     subscript: list[Array] = list(np.indices(indices.shape, sparse=True))
-    subscript[axis_in(axis, x.ndim)] = indices
+    subscript[axis] = indices
     return tuple(subscript)
 
 
-@builtin("GatherElements")
+@builtin("GatherElements", checked=True)
 def gather_elements(node: KernelNode) -> Compute:
     axis: int = node.integer("axis")
-    return lambda x, indices: x[_element_subscript(x, indices, axis)]
+    return lambda x, indices: x[_element_subscript(indices, axis)]
 
 
-def _coordinates(indices: Array, rank: int) -> tuple[Array, ...]:
-    if not indices.ndim or indices.shape[-1] > rank:
-        raise ValueError(f"the last axis of the indices must hold at most {rank} coordinates")
+def _coordinates(indices: Array) -> tuple[Array, ...]:
     return tuple(indices[..., position] for position in range(indices.shape[-1]))
 
 
-@builtin("GatherND")
+@builtin("GatherND", checked=True)
 def gather_nd(node: KernelNode) -> Compute:
     batch = node.integer("batch_dims", 0, minimum=0)
 
     def compute(x: Array, indices: Array) -> Any:
-        coordinates = _coordinates(indices, x.ndim - batch)
-        if batch >= indices.ndim or x.shape[:batch] != indices.shape[:batch]:
-            raise ValueError(f"the data and the indices differ in their {batch} batch axes")
+        coordinates = _coordinates(indices)
         require_room(indices.shape[:-1] + x.shape[batch + len(coordinates) :], x.itemsize)
         subscript: Any = (*np.indices(indices.shape[:-1], sparse=True)[:batch], *coordinates, ...)
         return x[subscript]
@@ -102,52 +104,36 @@ def _scattered(x: Array, subscript: tuple[Any, ...], updates: Array, reduction: 
     return result
 
 
-@builtin("Scatter", "ScatterElements")
+@builtin("Scatter", "ScatterElements", checked=True)
 def scatter_elements(node: KernelNode) -> Compute:
     axis: int = node.integer("axis")
     reduction = node.choice("reduction", _REDUCTIONS, "none")
-
-    def compute(x: Array, indices: Array, updates: Array) -> Array:
-        if indices.shape != updates.shape:
-            raise ValueError("the indices and the updates differ in shape")
-        return _scattered(x, _element_subscript(x, indices, axis), updates, reduction)
-
-    return compute
+    return lambda x, indices, updates: _scattered(x, _element_subscript(indices, axis), updates, reduction)
 
 
-@builtin("ScatterND")
+@builtin("ScatterND", checked=True)
 def scatter_nd(node: KernelNode) -> Compute:
     reduction = node.choice("reduction", _REDUCTIONS, "none")
-
-    def compute(x: Array, indices: Array, updates: Array) -> Array:
-        coordinates = _coordinates(indices, x.ndim)
-        if updates.shape != (expected := indices.shape[:-1] + x.shape[len(coordinates) :]):
-            raise ValueError(f"the updates must have the shape {list(expected)}")
-        return _scattered(x, (*coordinates, ...), updates, reduction)
-
-    return compute
+    return lambda x, indices, updates: _scattered(x, (*_coordinates(indices), ...), updates, reduction)
 
 
-@builtin("TensorScatter")
+@builtin("TensorScatter", checked=True)
 def tensor_scatter(node: KernelNode) -> Compute:
     axis: int = node.integer("axis")
     circular = node.choice("mode", ("linear", "circular")) == "circular"
 
     def compute(cache: Array, update: Array, starts: Array | None = None) -> Array:
-        position = axis_in(axis, cache.ndim)
-        if position == 0 or np.delete(cache.shape, position).tolist() != np.delete(update.shape, position).tolist():
-            raise ValueError("the cache and the update may differ only along the axis, which cannot be the first")
-        result = cache.copy()
-        offsets = [0] * len(cache) if starts is None else vector(starts, "write_indices")
+        position, result = axis % cache.ndim, cache.copy()
+        offsets = [0] * len(cache) if starts is None else starts.tolist()
         for row, new, start in zip(result, update, offsets, strict=True):
             places = start + np.arange(update.shape[position])
-            row[along(position - 1, places % cache.shape[position] if circular else places)] = new
+            row[along(position - 1, places % cache.shape[position] if circular else from_the_front(places))] = new
         return result
 
     return compute
 
 
-@builtin("Compress")
+@builtin("Compress", checked=True)
 def compress(node: KernelNode) -> Compute:
     axis = node.integer("axis", None)
     return lambda x, condition: np.compress(condition[: x.size if axis is None else x.shape[axis]], x, axis)
@@ -161,32 +147,30 @@ def _non_zero(x: Array) -> Array:
 plain("NonZero", _non_zero)
 
 
-@builtin("OneHot")
+@builtin("OneHot", checked=True)
 def one_hot(node: KernelNode) -> Compute:
     axis: int = node.integer("axis")
 
     def compute(indices: Array, depth: Array, values: Array) -> Any:
-        classes, position = int(scalar(depth, "depth")), axis_in(axis, indices.ndim + 1)
-        if classes < 1 or values.size != 2:
-            raise ValueError("depth must be positive, and values must hold an off and an on value")
+        classes = int(depth.item())
+        if classes < 1:  # the checker does not read a depth in half precision
+            raise ValueError(f"its depth is {classes}, and must be at least 1")
         require_room((indices.size, classes), values.itemsize + 1)
         whole = indices.astype(np.int64)
         hot = np.where(whole < 0, whole + classes, whole)[..., None] == np.arange(classes)
-        return np.moveaxis(np.where(hot, values.reshape(2, 1)[1], values.reshape(2, 1)[0]), -1, position)
+        return np.moveaxis(np.where(hot, values[1:], values[:1]), -1, axis)
 
     return compute
 
 
-@builtin("TopK")
+@builtin("TopK", checked=True)
 def top_k(node: KernelNode) -> Compute:
     axis: int = node.integer("axis")
     largest = node.flag("largest", True)
     node.flag("sorted", True)  # unsorted allows any order
 
     def compute(x: Array, k: Array) -> tuple[Array, Array]:
-        position, wanted = axis_in(axis, x.ndim), scalar(k, "k")
-        if not 0 <= wanted <= x.shape[position]:
-            raise ValueError(f"k is {wanted}, and the axis has {x.shape[position]} elements")
+        position, wanted = axis % x.ndim, k.item()
         if largest:  # sorted from the far end, so that the lower index wins a tie
             order = x.shape[position] - 1 - np.flip(np.flip(wide(x), position).argsort(position, "stable"), position)
         else:

@@ -65,8 +65,8 @@ def reduction(node: KernelNode) -> Compute:
     empty_means_none = node.flag("noop_with_empty_axes", False)
 
     def compute(x: Array, axes: Array | None = None) -> Array:
-        if axes is not None and axes.size:
-            chosen = tuple({axis_in(axis, x.ndim) for axis in vector(axes, "axes")})
+        if axes is not None and (given := vector(axes, "axes")):
+            chosen = tuple({axis_in(axis, x.ndim) for axis in given})
         else:
             chosen = () if empty_means_none else tuple(range(x.ndim))
         result = np.asarray(function(x, chosen), x.dtype)
@@ -75,14 +75,14 @@ def reduction(node: KernelNode) -> Compute:
     return with_attribute_inputs(node, 12 if node.op_type == "ReduceSum" else 17, widened(compute), axes=node.integers)
 
 
-@builtin("ArgMax", "ArgMin")
+@builtin("ArgMax", "ArgMin", checked=True)
 def position_of_extreme(node: KernelNode) -> Compute:
     find = np.argmax if node.op_type == "ArgMax" else np.argmin
     axis: int = node.integer("axis")
     keep, last = node.flag("keepdims"), node.flag("select_last_index", False)
 
     def compute(x: Array) -> Array:
-        position = axis_in(axis, x.ndim)
+        position = axis % x.ndim
         found = find(np.flip(wide(x), position) if last else wide(x), position, keepdims=keep)
         return np.asarray(x.shape[position] - 1 - found if last else found, np.int64)
 

@@ -8,9 +8,10 @@ from onnxlens.core.graph import dims
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.graph.types import Dim, Shape, shape_text
 from onnxlens.core.operators.facts import Fact, Item, tensor
-from onnxlens.core.operators.node_view import ConflictError, UndecidedError
+from onnxlens.core.operators.families.shape_helpers import expect_vectors, has_elements
+from onnxlens.core.operators.node_view import ConflictError, NodeView, UndecidedError
 from onnxlens.core.operators.record import MICROSOFT
-from onnxlens.core.operators.shape_context import ShapeContext, moved, same_shape, shape_rule
+from onnxlens.core.operators.shape_context import ShapeContext, axes_in, moved, same_shape, shape_rule
 from onnxlens.core.operators.usage import Objection
 
 
@@ -39,26 +40,27 @@ def size_of(node: ShapeContext) -> Fact:
 
 @shape_rule("Reshape")
 def reshape(node: ShapeContext) -> Fact:
-    if node.has(1):
-        node.shape(1, rank=1)
-    target, source = node.sizes(1, "shape"), node.known_shape(0)
+    expect_vectors(node, 1)
+    target, source, allow_zero = node.sizes(1, "shape"), node.known_shape(0), node.flag("allowzero", False)
     if target is None:
         raise UndecidedError
     if target.count(-1) > 1 or any(isinstance(size, int) and size < -1 for size in target):
         raise ConflictError(f"the target shape {shape_text(target)} may hold one -1, and no other negative size.")
     shape = list(target)
     for axis, size in enumerate(target):
-        if size == 0 and not node.attribute("allowzero"):
+        if size == 0 and not allow_zero:
             if source is not None and axis >= len(source):
                 raise ConflictError(
                     f"the 0 in {shape_text(target)} copies axis {axis}, which {shape_text(source)} does not have."
                 )
             shape[axis] = None if source is None else source[axis]
-    copied = {axis for axis, size in enumerate(target) if size == 0 and not node.attribute("allowzero")}
+    copied = {axis for axis, size in enumerate(target) if size == 0 and not allow_zero}
     have = None if source is None else dims.product(size for axis, size in enumerate(source) if axis not in copied)
     want = dims.product(size for axis, size in enumerate(shape) if size != -1 and axis not in copied)
     if -1 in target:
-        if isinstance(have, int) and isinstance(want, int) and (want == 0 or have % want):
+        if 0 in shape:
+            raise ConflictError(f"in the shape {shape_text(shape)}, the -1 could be any size, since another is 0.")
+        if isinstance(have, int) and isinstance(want, int) and have % want:
             raise ConflictError(
                 f"{shape_text(source or ())} cannot become {shape_text(target)}: {want} does not divide {have:,}."
             )
@@ -70,7 +72,7 @@ def reshape(node: ShapeContext) -> Fact:
     elif source is not None and have != want and all(shape[axis] != 0 for axis in copied):
         _compare_counts(node, source, shape, have, want)
     if not all(isinstance(size, int) for size in target):
-        uncertain = _uncertain_axes(source, tuple(target), bool(node.attribute("allowzero")))
+        uncertain = _uncertain_axes(source, tuple(target), allow_zero)
         shape = [None if axis in uncertain else size for axis, size in enumerate(shape)]
     return moved(node, shape, np.ravel)
 
@@ -122,18 +124,19 @@ def _compare_counts(node: ShapeContext, source: Shape, shape: list[Dim], have: D
         node.warnings.append(Objection("fixed-size", f"{counts}, which holds only for {condition}.", None, "warning"))
 
 
-@shape_rule("Flatten")
-def flatten(node: ShapeContext) -> Fact:
-    shape, axis = node.shape(0), node.attribute("axis")
-    if not -len(shape) <= axis <= len(shape):
-        raise node.refuse(
-            "axis", f"axis is {axis}, and must be from {-len(shape)} to {len(shape)} for {shape_text(shape)}."
-        )
-    return moved(node, [dims.product(shape[:axis]), dims.product(shape[axis:])], np.ravel)
+def flattened(node: NodeView, shape: Shape) -> list[Dim]:
+    axis, lowest = node.attribute("axis"), -len(shape) if node.version >= 11 else 0
+    if not lowest <= axis <= len(shape):
+        raise node.refuse("axis", f"axis is {axis}, and must be from {lowest} to {len(shape)} for {shape_text(shape)}.")
+    return [dims.product(shape[:axis]), dims.product(shape[axis:])]
+
+
+shape_rule("Flatten")(lambda node: moved(node, flattened(node, node.shape(0)), np.ravel))
 
 
 @shape_rule("Squeeze")
 def squeeze(node: ShapeContext) -> Fact:
+    expect_vectors(node, 1)
     shape, given = node.shape(0), node.known_integers(1, "axes")
     if given == []:
         node.depart("its axes are empty, for which ONNX Runtime drops every axis of size 1, and onnx infers none.")
@@ -152,6 +155,8 @@ def squeeze(node: ShapeContext) -> Fact:
 
 @shape_rule("Unsqueeze")
 def unsqueeze(node: ShapeContext) -> Fact:
+    if node.known_shape(1):  # exporters also give a scalar
+        expect_vectors(node, 1)
     shape, given = list(node.shape(0)), node.known_integers(1, "axes") or []
     axes = node.axes(given, len(shape) + len(given))
     if len(set(axes)) != len(axes):
@@ -174,6 +179,10 @@ def transpose(node: ShapeContext) -> Fact:
 
 @shape_rule("Expand")
 def expand(node: ShapeContext) -> Fact:
+    if node.known_shape(1) == ():
+        node.tolerate(1, 1)
+    else:
+        expect_vectors(node, 1)
     target = tuple(checked_sizes(node, 1))
     try:
         shape = node.broadcast(node.shape(0), target)
@@ -188,6 +197,7 @@ def _spread(array: Array, shape: Shape) -> Array:
 
 @shape_rule("Tile", since=6)
 def tile(node: ShapeContext) -> Fact:
+    expect_vectors(node, 1)
     repeats = checked_sizes(node, 1)
     shape = node.shape(0, rank=len(repeats))
     return moved(
@@ -211,22 +221,41 @@ def concat(node: ShapeContext, positions: Sequence[int] = ()) -> Fact:
     return tensor(result) if positions else moved(node, result, lambda *parts: np.concatenate(parts, axis), len(shapes))
 
 
+def part_sizes(node: NodeView, whole: Dim, given: Sequence[Dim] | None) -> Sequence[Dim]:
+    """Of the outputs of a Split of an axis of this size."""
+    parts, counted = len(node.outputs), node.integer("num_outputs", None)
+    if node.version >= 18 and (counted is None) == (given is None):
+        raise ConflictError("it needs either the input split or the attribute num_outputs, and not both.")
+    if counted is not None:
+        if counted != parts:
+            raise node.refuse("num_outputs", f"num_outputs is {counted}, but it has {parts}.")
+        each = dims.ceil_divide(whole, parts)
+        given = [*[each] * (parts - 1), dims.add(whole, each, 1 - parts)]
+    elif not given and node.version < 18:
+        if isinstance(whole, int) and whole % parts:
+            raise ConflictError(f"an axis of {whole} cannot be split into {parts} equal parts.")
+        return [dims.floor_divide(whole, parts)] * parts
+    if given is None or len(given) != parts:
+        raise node.refuse("split", f"split has {len(given or ())} sizes for {parts} outputs.")
+    require_partition(node, whole, given)
+    return given
+
+
+def require_partition(node: NodeView, whole: Dim, sizes: Sequence[Dim]) -> None:
+    if any(isinstance(size, int) and size < 0 for size in sizes):
+        raise node.refuse("split", f"its parts would have the sizes {shape_text(sizes)}, and none may be negative.")
+    if isinstance(whole, int) and isinstance(summed := dims.total(sizes), int) and summed != whole:
+        raise node.refuse("split", f"split {shape_text(sizes)} adds up to {summed}, but the axis has size {whole}.")
+
+
 @shape_rule("Split", since=2)
 def split(node: ShapeContext) -> list[Fact]:
-    shape, parts = node.shape(0), len(node.outputs)
+    expect_vectors(node, 1)
+    shape, given = node.shape(0), node.sizes(1, "split")
     axis = node.axis(len(shape))
-    whole, sizes = shape[axis], node.sizes(1, "split")
-    if not sizes:
-        if node.attribute("num_outputs", parts) != parts:
-            raise node.refuse("num_outputs", f"num_outputs is {node.attribute('num_outputs')}, but it has {parts}.")
-        if node.version < 18 and isinstance(whole, int) and whole % parts:
-            raise ConflictError(f"axis {axis} of {shape_text(shape)} cannot be split into {parts} equal parts.")
-        each = dims.ceil_divide(whole, parts) if node.version >= 18 else dims.floor_divide(whole, parts)
-        sizes = [each] * (parts - 1) + [dims.add(whole, each, 1 - parts) if node.version >= 18 else each]
-    elif len(sizes) != parts:
-        raise node.refuse("split", f"split {shape_text(sizes)} has {len(sizes)} sizes for {parts} outputs.")
-    elif isinstance(whole, int) and isinstance(summed := dims.total(sizes), int) and summed != whole:
-        raise node.refuse("split", f"split {shape_text(sizes)} adds up to {summed}, but axis {axis} has size {whole}.")
+    sizes = part_sizes(node, shape[axis], given)
+    if given == []:
+        node.depart("its split is empty, which ONNX Runtime takes for equal parts, and onnx refuses.")
     items: tuple[Item, ...] | None = node.fact(0).items if len(shape) == 1 else None
     results = []
     for size in sizes:
@@ -237,14 +266,54 @@ def split(node: ShapeContext) -> list[Fact]:
 
 @shape_rule("Pad", since=2)
 def pad(node: ShapeContext) -> Fact:
-    shape, pads = list(node.shape(0)), node.sizes(1, "pads") or []
-    given = node.known_integers(3)
-    axes = range(len(shape)) if given is None else node.axes(given, len(shape))
+    if len(rows := node.known_shape(1) or ()) == 2 and (rows[0] == 1 or not isinstance(rows[0], int)):
+        node.tolerate(1, 1)
+    else:
+        expect_vectors(node, 1)
+    expect_vectors(node, 3)
+    copies = node.string("mode") != "constant"
+    if not copies and has_elements(node.known_shape(2) or ()):  # exporters also give an empty tensor for none
+        node.single(2)
+    shape, pads, given = list(node.shape(0)), node.sizes(1, "pads") or [], node.known_integers(3)
+    axes = range(len(shape)) if given is None else axes_in(given, len(shape))
     if len(pads) != 2 * len(axes):
         raise node.refuse("pads", f"pads has {len(pads)} values, and needs {2 * len(axes)} for {shape_text(shape)}.")
     for axis, before, after in zip(axes, pads, pads[len(axes) :], strict=False):
+        kept = dims.total([shape[axis], dims.minimum(before, 0), dims.minimum(after, 0)])
+        if copies and isinstance(kept, int) and kept <= 0 and dims.at_most(1, dims.maximum(before, after)):
+            raise ConflictError(f"axis {axis} of {node.label(0)} keeps no elements to pad it with.")
         shape[axis] = dims.total([shape[axis], before, after])
     return tensor(shape)
+
+
+@shape_rule("CenterCropPad")
+def center_crop_pad(node: ShapeContext) -> Fact:
+    shape = list(node.shape(0))
+    axes = axes_in(node.attribute("axes", range(len(shape))), len(shape))
+    node.expect(1, len(axes))
+    for axis, size in zip(axes, checked_sizes(node, 1), strict=True):
+        shape[axis] = size
+    return tensor(shape)
+
+
+@shape_rule("ReverseSequence")
+def reverse_sequence(node: ShapeContext) -> Fact:
+    shape, batch = node.shape(0), node.choice("batch_axis", (0, 1))
+    time = node.choice("time_axis", (1 - batch,))
+    if len(shape) < 2:
+        raise ConflictError(f"its input {node.label(0)} needs a batch axis and a time axis.")
+    node.expect(1, shape[batch])
+    node.expect_within(1, 0, shape[time])
+    return tensor(shape)
+
+
+@shape_rule("Trilu")
+@shape_rule("Trilu", domain=MICROSOFT)
+def triangle(node: ShapeContext) -> Fact:
+    node.single(1)
+    if node.rank(0) < 2:
+        raise ConflictError(f"its input {node.label(0)} must have a rank of at least 2.")
+    return same_shape(node)
 
 
 @shape_rule("DepthToSpace SpaceToDepth")
@@ -262,12 +331,17 @@ def move_blocks(node: ShapeContext) -> Fact:
 
 @shape_rule("Crop")
 def crop(node: ShapeContext) -> Fact:
-    (batch, channels, height, width), border = node.shape(0, rank=4), node.attribute("border")
-    if not border:
-        raise UndecidedError
-    inner = [dims.subtract(height, border[1] + border[3]), dims.subtract(width, border[0] + border[2])]
-    return tensor([batch, channels, *(node.attribute("scale") or inner)])
+    batch, channels, *image = node.shape(0, rank=4)
+    border, given = node.integers("border", minimum=0), node.integers("scale", None, minimum=0)
+    if len(border) != 4 or (given and len(given) != 2):
+        raise ConflictError("attribute 'border' must have 4 values, and 'scale' 2.")
+    sizes: list[Dim] = []
+    for axis, (before, after) in enumerate([border[1::2], border[::2]]):
+        spare = dims.subtract(image[axis], before + (given[axis] if given else after))
+        if isinstance(spare, int) and spare < 0:
+            raise ConflictError(f"the crop is larger than its input {node.label(0)}.")
+        sizes.append(given[axis] if given else spare)
+    return tensor([batch, channels, *sizes])
 
 
 shape_rule("MemcpyFromHost MemcpyToHost")(same_shape)
-shape_rule("Trilu", domain=MICROSOFT)(same_shape)
