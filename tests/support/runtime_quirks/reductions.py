@@ -21,3 +21,10 @@ def empty_input(case):
     """It returns an empty input before it looks at the axis."""
     x, axis = case.inputs
     return not x.size and (axis.size != 1 or not -x.ndim <= axis.item() < x.ndim)
+
+
+@quirk(f"{REDUCTIONS} ReduceSum", "runtime runs it")
+def axes_of_a_scalar(case):
+    """A scalar has no axes. It reduces one without looking at those that are given."""
+    given = case.attribute("axes", ()) if case.input(1) is None else case.inputs[1].ravel()
+    return not case.inputs[0].ndim and len(given) > 0
