@@ -23,7 +23,7 @@ from onnxlens.core.graph.traversal import is_read
 from onnxlens.core.graph.types import type_from_proto
 from onnxlens.core.operators.schemas import schema_of
 from onnxlens.core.transform.draft import Draft
-from onnxlens.core.transform.floats.planning import TYPE_ATTRIBUTES, Place, Plan
+from onnxlens.core.transform.floats.planning import TYPE_ATTRIBUTES, Plan, ScopedName
 from onnxlens.core.transform.floats.tensors import Losses, retyped
 from onnxlens.core.transform.passes.bypassing import bypass
 from onnxlens.core.transform.report import some
@@ -66,7 +66,7 @@ class Casting:
             listed = some([f"{op_type} ({number:,})" for op_type, number in unable.most_common()], 8)
             draft.note(f"These cannot work in {element_name(self._target)}, and stay as they were: {listed}.")
 
-    def _is_idle(self, cast: GraphNode, types: dict[Place, int]) -> bool:
+    def _is_idle(self, cast: GraphNode, types: dict[ScopedName, int]) -> bool:
         home = cast.scope.home(cast.inputs[0]) or cast.scope
         return bool(types.get((home, cast.inputs[0]), -1) == self._draft.attribute(cast, "to"))
 
@@ -77,7 +77,7 @@ class Casting:
     def _convert_constants(self) -> None:
         """Those that all of their readers want in the new type, or that a graph is to give in it."""
         draft, plan = self._draft, self._plan
-        wanted: dict[Place, set[int]] = {}
+        wanted: dict[ScopedName, set[int]] = {}
         readings = [(node.scope, node.inputs, wants) for node, wants in plan.wants.items()]
         for scope, names, wants in [*readings, *((s, s.outputs.names, w) for s, w in plan.output_wants.items())]:
             for name, want in zip(names, wants, strict=True):
@@ -85,7 +85,7 @@ class Casting:
                     wanted.setdefault((home, name), set()).add(want)
         main = draft.index.main
         wanted |= {(main, name): {want} for name, want in zip(main.outputs, plan.output_wants[main], strict=True)}
-        chosen = [place for place, wants in wanted.items() if wants == {self._target} != {self._has.get(place)}]
+        chosen = [value for value, wants in wanted.items() if wants == {self._target} != {self._has.get(value)}]
         for done, (home, name) in enumerate(chosen):
             draft.progress.report(done, len(chosen))
             if tensor := self._dense(home, name):

@@ -23,7 +23,7 @@ from onnxlens.core.transform.report import TransformError
 
 FLOATS = frozenset([TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.BFLOAT16])
 TYPE_ATTRIBUTES = ("to", "dtype", "output_datatype")
-Place = tuple[Scope, str]
+ScopedName = tuple[Scope, str]  # a value: the scope that defines it, and its name there
 
 
 @dataclass
@@ -87,10 +87,10 @@ def accepts(schema: Schema, parameter: Parameter | None, element: int) -> bool:
 class Plan:
     def __init__(self, draft: Draft, target: int, choice: Choice, with_interface: bool) -> None:
         self._draft, self._target, self._choice = draft, target, choice
-        self._sizes: set[Place] = set()  # small tensors that follow from shapes
-        self._unscaled: set[Place] = set()
-        self.old: dict[Place, int] = {}  # the element types of the float tensors as they are
-        self.new: dict[Place, int] = {}  # of those whose node or graph will give another
+        self._sizes: set[ScopedName] = set()  # small tensors that follow from shapes
+        self._unscaled: set[ScopedName] = set()
+        self.old: dict[ScopedName, int] = {}  # the element types of the float tensors as they are
+        self.new: dict[ScopedName, int] = {}  # of those whose node or graph will give another
         self.wants: dict[GraphNode, list[int]] = {}  # for each input: 0 if it is no float, or if any will do
         self.output_wants: dict[Scope, list[int]] = {}
         self.converted: list[GraphNode] = []
