@@ -23,8 +23,9 @@ from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.inlining import inline_functions
 from onnxlens.core.transform.passes.context import PassContext, known_names, pass_context
 from onnxlens.core.transform.passes.folding import fold_constants, take_branches
-from onnxlens.core.transform.passes.fusions import TANH_GELU
-from onnxlens.core.transform.passes.layouts import PATTERNS
+from onnxlens.core.transform.passes.fusions import FUSIONS, TANH_GELU
+from onnxlens.core.transform.passes.layouts import LAYOUTS
+from onnxlens.core.transform.passes.matching import Patterns
 from onnxlens.core.transform.passes.noops import NOOPS
 from onnxlens.core.transform.passes.repeats import merge_common_nodes, merge_duplicate_constants
 from onnxlens.core.transform.proposal import Proposal, Recipe, Verify
@@ -48,7 +49,7 @@ _REPEATED: dict[str, Callable[[PassContext], None]] = {  # in the order in which
     "branches": take_branches,
     "constants": fold_constants,
     "noops": NOOPS.apply,
-    "patterns": PATTERNS.apply,
+    "patterns": Patterns(FUSIONS, LAYOUTS).apply,
     "tanh_gelu": TANH_GELU.apply,
     "duplicates": merge_duplicate_constants,
     "common": merge_common_nodes,

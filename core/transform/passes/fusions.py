@@ -9,7 +9,7 @@ from onnxlens.core.graph.constants import find_constant
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.transform.passes.matching import Const, Either, Match, Op, Part, Patterns, Rewrite
 
-PATTERNS = Patterns()
+FUSIONS = Patterns()
 TANH_GELU = Patterns()  # on request: runtimes round it differently, which a vocoder's phases amplify
 _FLOATS = (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.BFLOAT16)  # fused kernels sum doubles in float32
 
@@ -44,7 +44,7 @@ def _scaled_conv(match: Match, factor: Array | None, shift: Array) -> Rewrite | 
     return Rewrite(conv.op_type, [match["x"], *[weight] * (factor is None), *results], like=conv)
 
 
-@PATTERNS.add(
+@FUSIONS.add(
     "BatchNormalization fused into Conv",
     Op("BatchNormalization", _CONV, Const("scale"), Const("bias"), Const("mean"), Const("variance")),
 )
@@ -56,7 +56,7 @@ def conv_with_batch_norm(match: Match) -> Rewrite | None:
     return _scaled_conv(match, factor, bias - mean * factor)
 
 
-@PATTERNS.add("Add or Mul fused into Conv", Op("Add Mul", _CONV, Const("operand")))
+@FUSIONS.add("Add or Mul fused into Conv", Op("Add Mul", _CONV, Const("operand")))
 def conv_with_arithmetic(match: Match) -> Rewrite | None:
     rank, shape = len(match.shape("w") or ()), match.shape("operand") or ()
     if len(shape) > rank or any(size != 1 for axis, size in enumerate(shape, rank - len(shape)) if axis != 1):
@@ -65,7 +65,7 @@ def conv_with_arithmetic(match: Match) -> Rewrite | None:
     return _scaled_conv(match, *((None, operand) if match.root.op_type == "Add" else (operand, np.zeros(1))))
 
 
-@PATTERNS.add("Pad fused into Conv", Op("Conv", Op("Pad", "x", name="pad")))
+@FUSIONS.add("Pad fused into Conv", Op("Conv", Op("Pad", "x", name="pad")))
 def pad_with_conv(match: Match) -> Rewrite | None:
     pads, value = match.operand(1, "pads", of="pad"), match.operand(2, "value", of="pad")
     if not pads or value is None or any(value) or min(pads) < 0 or any(match.node("pad").inputs[3:]):
@@ -80,7 +80,7 @@ def pad_with_conv(match: Match) -> Rewrite | None:
     return Rewrite("Conv", [match["x"], *match.root.inputs[1:]], {"pads": total, "auto_pad": None}, match.root)
 
 
-@PATTERNS.add("MatMul and Add fused into Gemm", Op("Add", Op("MatMul", "a", "b", name="product"), "c"))
+@FUSIONS.add("MatMul and Add fused into Gemm", Op("Add", Op("MatMul", "a", "b", name="product"), "c"))
 def matmul_with_add(match: Match) -> Rewrite | None:
     a, b, c = (match.shape(key) for key in "abc")
     if a is None or b is None or c is None or (len(a), len(b)) != (2, 2) or len(c) > 2:
@@ -98,7 +98,7 @@ _DEVIATION = Op("Sqrt", Op("Add", Op("ReduceMean", _SQUARES, name="variance"), C
 _SCALED = Op("Mul", Op("Div", _CENTRED, _DEVIATION), Const("scale"))
 
 
-@PATTERNS.add("LayerNormalization fused", Op("Add", _SCALED, Const("bias")), _SCALED, since=17)
+@FUSIONS.add("LayerNormalization fused", Op("Add", _SCALED, Const("bias")), _SCALED, since=17)
 def layer_norm(match: Match) -> Rewrite | None:
     shape, axes = match.shape("x"), match.operand(1, "axes", of="mean")
     if not shape or not axes or axes != match.operand(1, "axes", of="variance") or match.element("x") not in _FLOATS:
@@ -133,7 +133,7 @@ _ERF = Op("Erf", Either(Op("Div", "x", math.sqrt(2)), Op("Mul", "x", math.sqrt(0
 _TANH = Op("Tanh", Op("Mul", Op("Add", "x", Op("Mul", _CUBE, 0.044715)), math.sqrt(2 / math.pi)))
 
 
-@PATTERNS.add("Gelu fused", *_gelus(_ERF), since=20)
+@FUSIONS.add("Gelu fused", *_gelus(_ERF), since=20)
 @TANH_GELU.add("Gelu fused", *_gelus(_TANH), since=20)
 def gelu(match: Match) -> Rewrite | None:
     attributes = {"approximate": "tanh"} if _TANH in match.nodes else {}

@@ -5,10 +5,9 @@ from onnx import TensorProto
 
 from onnxlens.core.graph.constants import find_constant
 from onnxlens.core.graph.types import Dim, Shape
-from onnxlens.core.transform.passes.fusions import PATTERNS
-from onnxlens.core.transform.passes.matching import Const, Match, Op, Rewrite
+from onnxlens.core.transform.passes.matching import Const, Match, Op, Patterns, Rewrite
 
-__all__ = ["PATTERNS"]  # complete once this module has run
+LAYOUTS = Patterns()
 
 T = TensorProto
 _WIDER: dict[int, tuple[int, ...]] = {  # the types that hold every value of a type
@@ -22,9 +21,7 @@ _WIDER: dict[int, tuple[int, ...]] = {  # the types that hold every value of a t
 }
 
 
-@PATTERNS.add(
-    "Consecutive Transposes merged", Op("Transpose", Op("Transpose", "x", name="first", shared=True)), since=1
-)
+@LAYOUTS.add("Consecutive Transposes merged", Op("Transpose", Op("Transpose", "x", name="first", shared=True)), since=1)
 def transposes(match: Match) -> Rewrite | str | None:
     first, second = match.attribute("perm", of="first"), match.attribute("perm")
     backwards = list(range(len(first or second or ())))[::-1]
@@ -35,7 +32,7 @@ def transposes(match: Match) -> Rewrite | str | None:
     return match["x"] if perm == sorted(perm) else Rewrite("Transpose", [match["x"]], {"perm": perm})
 
 
-@PATTERNS.add("Round trips of Cast removed", Op("Cast", Op("Cast", "x", name="first", shared=True)))
+@LAYOUTS.add("Round trips of Cast removed", Op("Cast", Op("Cast", "x", name="first", shared=True)))
 def casts(match: Match) -> str | None:
     source, between = match.element("x"), match.attribute("to", of="first")
     return match["x"] if match.attribute("to") == source and between in _WIDER.get(source, ()) else None
@@ -62,14 +59,14 @@ def _reshape(match: Match, target: list[int]) -> Rewrite:
 _RESHAPED = Op("Reshape Flatten Squeeze Unsqueeze", "x", shared=True)
 
 
-@PATTERNS.add("Consecutive Reshapes merged", Op("Reshape", _RESHAPED, Const("target")), since=5)
+@LAYOUTS.add("Consecutive Reshapes merged", Op("Reshape", _RESHAPED, Const("target")), since=5)
 def reshapes(match: Match) -> Rewrite | str | None:
     if match.array("target").all():
         return Rewrite("Reshape", [match["x"], match["target"]], like=match.root)
     return reshape_chain(match)
 
 
-@PATTERNS.add(
+@LAYOUTS.add(
     "Consecutive Reshapes merged",
     Op("Flatten Squeeze Unsqueeze", Op("Reshape Flatten Squeeze Unsqueeze", "x")),
     since=5,
@@ -80,7 +77,7 @@ def reshape_chain(match: Match) -> Rewrite | None:
     return None if target is None else _reshape(match, target)
 
 
-@PATTERNS.add("Reshape targets made constant", Op("Reshape", "x", "target"), since=5)
+@LAYOUTS.add("Reshape targets made constant", Op("Reshape", "x", "target"), since=5)
 def computed_target(match: Match) -> Rewrite | str | None:
     if find_constant(match.root.scope, match["target"]):
         return None

@@ -119,8 +119,11 @@ class Pattern:
 
 
 class Patterns:
-    def __init__(self) -> None:
+    def __init__(self, *parts: "Patterns") -> None:
+        """It begins with the patterns of these parts, which are tried in this order."""
         self._by_root: dict[str, list[Pattern]] = {}
+        for op_type, patterns in (each for part in parts for each in part._by_root.items()):
+            self._by_root.setdefault(op_type, []).extend(patterns)
 
     def add(self, title: str, *roots: Op, since: int = 7) -> Callable[[Rewriter], Rewriter]:
         """Register a rewrite, from this opset on. Before 7, arithmetic broadcast by other rules."""
