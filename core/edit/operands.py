@@ -88,11 +88,13 @@ def insert_before(editor: Editor, node: GraphNode, op_type: str, /, *inputs: str
     return insert_node(editor, scope, scope.position(node), proto).outputs[0]
 
 
-def insert_after(editor: Editor, node: GraphNode, op_type: str, /, *inputs: str, **attributes: Any) -> GraphNode:
-    """Within a transaction: put a node behind this one. It reads the first output, and takes over its name."""
-    scope, result = node.scope, node.outputs[0]
+def insert_after(
+    editor: Editor, node: GraphNode, op_type: str, /, *inputs: str, position: int = 0, **attributes: Any
+) -> GraphNode:
+    """Within a transaction: put a node behind this one. It reads the output at `position`, and takes over its name."""
+    scope, result = node.scope, node.outputs[position]
     between = editor.new_value_name(scope, f"{result}_before_{op_type}")
-    editor.apply(Splice(node, "output", 0, 1, [between]))
+    editor.apply(Splice(node, "output", position, position + 1, [between]))
     proto = make_node(editor, op_type, [between, *inputs], [result], **attributes)
     if node.name:
         proto.name = editor.new_node_name(f"{node.name}_{op_type}")

@@ -7,9 +7,16 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto
 
-from onnxlens.core.graph.elements import Array
+from onnxlens.core.graph.elements import ELEMENTS, Array
+from onnxlens.core.graph.types import ValueType
 from onnxlens.core.operators.node_view import GraphNodeView
 from onnxlens.core.operators.record import Part
+from onnxlens.core.operators.schema import Schema, parameter_at
+from onnxlens.core.operators.schemas import schemas
+from onnxlens.core.operators.usage import allowed_types
+
+# Types that hold every value of some smaller ones. Those that more runtimes have kernels for come first.
+_CARRIERS = (TensorProto.INT32, TensorProto.FLOAT, TensorProto.INT64, TensorProto.DOUBLE)
 
 
 class BlockedError(Exception):
@@ -18,6 +25,14 @@ class BlockedError(Exception):
 
 class OpsetRewriter(GraphNodeView, ABC):
     """`schema` is the version that the node comes from. New nodes are written for the side that it goes to."""
+
+    origin: Schema  # the version in which the conversion found the node, which may be several borders back
+    goal: int  # the opset on the side that it goes to
+
+    @property
+    def other(self) -> Schema | None:
+        """The operator's version on the side that it goes to."""
+        return schemas.find(self.op_type, self.node.domain, self.goal)
 
     def constant(self, position: int) -> Array | None:
         if self.element(position) == TensorProto.STRING:
@@ -52,6 +67,10 @@ class OpsetRewriter(GraphNodeView, ABC):
         """Make the node another operator."""
 
     @abstractmethod
+    def become(self, op_type: str, *inputs: str | Array, **attributes: Any) -> None:
+        """Make it another node, with the same first output. This border's further rules do not apply to that."""
+
+    @abstractmethod
     def feed(self, position: int, value: str | Array, role: str = "") -> None:
         """Connect an input. An array becomes a constant, named for the `role`."""
 
@@ -67,8 +86,8 @@ class OpsetRewriter(GraphNodeView, ABC):
         """Put a node in front of this one, and give the name of its output."""
 
     @abstractmethod
-    def after(self, op_type: str, *inputs: str | Array, **attributes: Any) -> None:
-        """Put a node behind this one. It reads the first output and `inputs`, and takes over that output's name."""
+    def after(self, op_type: str, *inputs: str | Array, position: int = 0, **attributes: Any) -> None:
+        """Put a node right behind this one. It reads one output and `inputs`, and takes over that output's name."""
 
     @abstractmethod
     def pass_on(self, name: str, position: int) -> bool:
@@ -90,7 +109,10 @@ OpsetRule = Callable[[OpsetRewriter], None]
 upgrade = Part[OpsetRule]("versions")
 downgrade = Part[OpsetRule]("versions")
 # Writes the node in simpler operators of its own opset, where ONNX's function for it will not do.
+# If it leaves the operator as it is, that function is used after all.
 expansion = Part[OpsetRule]("versions")
+# Whether a node uses something that came at this opset, so that below it the node has to be spelled out.
+expand_if = Part[Callable[[GraphNodeView], object]]("versions")
 
 
 def attributes_became_inputs(
@@ -139,3 +161,25 @@ def unrelated(node: OpsetRewriter) -> None:
 def drop_hints(node: OpsetRewriter) -> None:
     """Early opsets had these, which change no result."""
     node.drop("is_test", "broadcast", "output_sequence")
+
+
+def widen_types(node: OpsetRewriter) -> None:
+    """Where the other side lacks the data's type, the node works in one that holds all its values, between Casts."""
+    old, new, element = node.schema, node.other, node.element()
+    if not (old and new and new.inputs and element in ELEMENTS):
+        return
+    allowed, dtype = allowed_types(new, new.inputs[0].type), node.input_dtype()
+    if ValueType("tensor", element) in allowed or dtype.itemsize > (4 if dtype.kind in "iu" else 2):
+        return
+    if dtype.kind not in "biu" and dtype.itemsize < 2:  # a Cast back to 8 bits or fewer loses infinities
+        return
+    holding = (each for each in _CARRIERS if np.can_cast(dtype, ELEMENTS[each].dtype))
+    if not (wide := next((each for each in holding if ValueType("tensor", each) in allowed), 0)):
+        return
+    for k, name in enumerate(node.inputs):
+        if name and (each := parameter_at(old.inputs, k)) and each.type == old.inputs[0].type:
+            scalar = node.constant(k) if node.known_shape(k) == () else None  # it may have to become an attribute
+            node.feed(k, node.before("Cast", name, to=wide) if scalar is None else scalar.astype(ELEMENTS[wide].dtype))
+    for k, name in enumerate(node.outputs):
+        if name and (each := parameter_at(old.outputs, k)) and each.type == old.inputs[0].type:
+            node.after("Cast", position=k, to=element)

@@ -57,6 +57,8 @@ class Draft(Editor):
         self.changes: Counter[str] = Counter()
         self.notes: list[str] = []
         self.twins: dict[GraphNode, GraphNode] = {}  # for each node of the open model, its copy here
+        self.origins: dict[GraphNode, GraphNode] = {}  # for a new node, the older one that it does a part of
+        self.interim_facts: dict[tuple[Scope, str], Fact] = {}  # of new values, until the next `infer`
         self._unchecked = Change()
         self.rescan()
 
@@ -92,6 +94,10 @@ class Draft(Editor):
         if sentence and sentence not in self.notes:
             self.notes.append(sentence)
 
+    def origin_of(self, node: GraphNode) -> GraphNode:
+        """The node to name to the user, who has never seen those that a rewrite has added."""
+        return self.origins.get(node, node)
+
     def scopes(self) -> Iterator[Scope]:
         """Every graph and function body, outer ones first. Those that go meanwhile are left out."""
         return (scope for scope in all_scopes(self.index) if scope.alive)
@@ -103,6 +109,7 @@ class Draft(Editor):
         """Bring the facts up to date."""
         self.checker.invalidate(self._unchecked)
         self._unchecked = Change()
+        self.interim_facts.clear()
         while not self.checker.work(0.05):
             self.progress.check()
 

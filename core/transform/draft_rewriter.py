@@ -11,21 +11,54 @@ from onnxlens.core.edit.nodes import insert_node, make_node, set_node_inputs
 from onnxlens.core.edit.operands import insert_after, insert_before, set_input
 from onnxlens.core.edit.steps import RemoveNode, SetField, Splice
 from onnxlens.core.edit.weights import add_constant, put_constant
+from onnxlens.core.graph.constants import find_constant
 from onnxlens.core.graph.elements import Array
-from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.graph.index import GraphNode, Scope, by_order
 from onnxlens.core.graph.text import text
 from onnxlens.core.operators.attributes import make_attribute
-from onnxlens.core.operators.facts import Fact
+from onnxlens.core.operators.facts import Fact, constant_fact
+from onnxlens.core.operators.node_inference import Usage, evaluate
 from onnxlens.core.operators.opset_rewriter import OpsetRewriter
 from onnxlens.core.operators.schema import Schema
+from onnxlens.core.operators.schemas import schemas
 from onnxlens.core.transform.draft import Draft
 
 
 class DraftRewriter(OpsetRewriter):
-    def __init__(self, draft: Draft, node: GraphNode, schema: Schema) -> None:
-        super().__init__(node, lambda scope, name: Fact(draft.type_of(scope, name), draft.fact(scope, name).items))
-        self._draft, self.schema = draft, schema
+    def __init__(self, draft: Draft, node: GraphNode, origin: Schema, goal: int) -> None:
+        super().__init__(node, self._fact)
+        self._draft, self.origin, self.goal = draft, origin, goal
         self.added: list[GraphNode] = []
+
+    def _fact(self, scope: Scope, name: str) -> Fact:
+        draft = self._draft
+        if (scope, name) in draft.interim_facts:
+            return draft.interim_facts[scope, name]
+        if (known := draft.type_of(scope, name)).kind == "unknown" and (tensor := find_constant(scope, name)):
+            return constant_fact(tensor)
+        return Fact(known, draft.fact(scope, name).items)
+
+    def _infer(self, node: GraphNode) -> None:
+        """The checker cannot, while the graph's nodes are written for different opsets."""
+        draft, scope = self._draft, node.scope
+        schema = schemas.find(node.op_type, node.domain, self.goal)
+        if schema and not node.subgraphs:
+            attributes = tuple(each.SerializeToString() for each in node.proto.attribute)
+            facts = tuple(self._fact(scope, name) if name else None for name in node.inputs)
+            outcome = evaluate(Usage(schema, attributes, facts, tuple(map(bool, node.outputs))), self._store)
+            for name, fact in zip(node.outputs, outcome.outputs, strict=False):
+                if draft.type_of(scope, name).kind == "unknown":
+                    draft.interim_facts[scope, name] = fact
+
+    def finish(self) -> None:
+        """Once the node is written for the other side: infer the values between it and the nodes behind it."""
+        if self.added:
+            for node in sorted([self.node, *self.added], key=by_order):
+                self._infer(node)
+
+    def _adopt(self, node: GraphNode) -> None:
+        self.added.append(node)
+        self._draft.origins[node] = self._draft.origin_of(self.node)
 
     def set(self, name: str, value: Any, kind: int | None = None) -> None:
         self.drop(name)
@@ -42,6 +75,15 @@ class DraftRewriter(OpsetRewriter):
         self._draft.apply(SetField(self.node, "op_type", op_type))
         self.follow_node()
 
+    def become(self, op_type: str, *inputs: str | Array, **attributes: Any) -> None:
+        self.drop(*self._attributes)
+        self.keep_outputs(1)
+        self.rename(op_type)
+        self._connect(self._named(inputs, f"{self.outputs[0]}_in"))
+        for name, value in attributes.items():
+            self.set(name, value)
+        self.schema = self.other
+
     def feed(self, position: int, value: str | Array, role: str = "") -> None:
         set_input(self._draft, self.node, position, value, role)
         remove_unread_constants(self._draft, self.node.scope, [self.input(position)])
@@ -51,6 +93,9 @@ class DraftRewriter(OpsetRewriter):
         names = [self.input(position) for position in positions]
         while names and not names[-1]:
             names.pop()
+        self._connect(names)
+
+    def _connect(self, names: list[str]) -> None:
         set_node_inputs(self._draft, self.node, names)
         remove_unread_constants(self._draft, self.node.scope, self.inputs)
         self.follow_node()
@@ -67,12 +112,13 @@ class DraftRewriter(OpsetRewriter):
             insert_node(draft, scope, scope.position(self.node), proto)
         else:
             output = insert_before(draft, self.node, op_type, *inputs, **attributes)
-        self.added += scope.producers[output]
+        self._adopt(scope.producers[output][0])
+        self._infer(self.added[-1])
         return output
 
-    def after(self, op_type: str, *inputs: str | Array, **attributes: Any) -> None:
-        names = self._named(inputs, f"{self.outputs[0]}_bound")
-        self.added.append(insert_after(self._draft, self.node, op_type, *names, **attributes))
+    def after(self, op_type: str, *inputs: str | Array, position: int = 0, **attributes: Any) -> None:
+        names = self._named(inputs, f"{self.outputs[position]}_bound")
+        self._adopt(insert_after(self._draft, self.node, op_type, *names, position=position, **attributes))
         self.follow_node()
 
     def _named(self, inputs: Sequence[str | Array], stem: str) -> list[str]:

@@ -22,15 +22,16 @@ def expand(draft: Draft, node: GraphNode) -> bool:
     schema, opset = schema_of(node), node.scope.opset(node.domain) or 0
     if schema is None or schema.source != "onnx":
         return False
+    types = [draft.type_of(node.scope, name) for name in node.inputs]
     if rule := expansion.find(operator_of(node), opset):
         try:
-            rule(DraftRewriter(draft, node, schema))
+            rule(DraftRewriter(draft, node, schema, opset))
         except (BlockedError, UndecidedError):
             return False
-        return True
+        if node.op_type != schema.name:
+            return True
     definition: Any = defs.get_schema(node.op_type, opset, node.domain)
     defaults = [each.default_value for each in definition.attributes.values() if each.default_value.name]
-    types = [draft.type_of(node.scope, name) for name in node.inputs]
     if fixed := [each for each in definition.function_opset_versions if each <= opset]:
         encoded = definition.get_function_with_opset_version(max(fixed))
     elif varying := [each for each in definition.context_dependent_function_opset_versions if each <= opset]:

@@ -94,6 +94,8 @@ def _put_in_place(draft: Draft, node: GraphNode, graph: GraphProto) -> list[Grap
             protos.append(helper.make_node("Identity", [entry.name], [wanted]))
     draft.apply(RemoveNode(node))
     placed = [insert_node(draft, scope, position + offset, proto) for offset, proto in enumerate(protos)]
+    inner = (body for each in placed for body in each.subgraphs)
+    draft.origins |= dict.fromkeys([*placed, *nodes_within(*inner)], draft.origin_of(node))
     for tensor in graph.initializer:
         put_constant(draft, scope, text(tensor.name), tensor)
     for entry in graph.value_info:

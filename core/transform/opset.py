@@ -9,6 +9,7 @@ from onnxlens.core.edit.declarations import drop_entries
 from onnxlens.core.edit.guards import require_integer, require_text
 from onnxlens.core.edit.header import set_opset
 from onnxlens.core.edit.setting import set_field
+from onnxlens.core.errors import EditError
 from onnxlens.core.graph.elements import element_name
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.protos import FIRST_IR_OF_ELEMENT, lowest_ir_version
@@ -17,9 +18,16 @@ from onnxlens.core.graph.text import canonical_domain, text
 from onnxlens.core.graph.traversal import nodes_within
 from onnxlens.core.graph.types import ValueType
 from onnxlens.core.operators import choices
-from onnxlens.core.operators.node_view import ConflictError, UndecidedError
-from onnxlens.core.operators.opset_rewriter import BlockedError, OpsetRewriter, downgrade, upgrade
-from onnxlens.core.operators.record import operator_of
+from onnxlens.core.operators.node_view import ConflictError, GraphNodeView, UndecidedError
+from onnxlens.core.operators.opset_rewriter import (
+    BlockedError,
+    OpsetRewriter,
+    downgrade,
+    expand_if,
+    upgrade,
+    widen_types,
+)
+from onnxlens.core.operators.record import Trait, has_trait, operator_of
 from onnxlens.core.operators.schema import Schema, parameter_at, parameter_label
 from onnxlens.core.operators.schemas import newest_opset, schemas
 from onnxlens.core.progress import Progress
@@ -85,17 +93,20 @@ def move_to_opset(draft: Draft, target: int, domain: str = "") -> None:
     if errors := [each for each in draft.errors() if _is_in_the_way(each, domain, target)]:
         heading = f"Opset {target} needs these errors fixed first:"
         raise TransformError(listing(heading, [each.message for each in errors]), [each.node for each in errors])
-    while expanded := [node for node in _nodes(starts, domain) if _is_lacking(node, target) and expand(draft, node)]:
+    while expanded := [n for n in _nodes(starts, domain) if _is_too_new(draft, n, target) and expand(draft, n)]:
         draft.changes["Newer operators spelled out"] += len(expanded)
         draft.infer()
-    nodes, blocked = _nodes(starts, domain), {}
+    nodes, blocked = _nodes(starts, domain), dict[GraphNode, str]()
     for done, node in enumerate(nodes):
         draft.progress.report(done, len(nodes))
-        revision = draft.index.revision
+        revision, origin = draft.index.revision, draft.origin_of(node)
+        subject = origin.describe() + f" needs {node.op_type}" * (origin is not node)  # before a rule renames it
         try:
             _carry(draft, node, starts[node.scope.root] or target, target)
         except (BlockedError, UndecidedError, ConflictError) as reason:
-            blocked[node] = sentence(f"{node.describe()}: {str(reason).rstrip('.')}.")
+            blocked.setdefault(origin, sentence(f"{subject}: {str(reason).rstrip('.')}."))
+        except (ValueError, IndexError, EditError):  # rules count on a node that can run
+            blocked.setdefault(origin, sentence(f"{subject}: its inputs and attributes do not fit each other."))
         draft.changes["Nodes rewritten"] += draft.index.revision != revision
     if blocked:
         heading = f"{count(len(blocked), 'node')} cannot be converted to opset {target}, so nothing was changed:"
@@ -182,6 +193,16 @@ def _is_lacking(node: GraphNode, target: int) -> bool:
     return not any(each and each.source == "onnx" and not each.deprecated for each in versions)
 
 
+def _is_too_new(draft: Draft, node: GraphNode, target: int) -> bool:
+    """Whether the target lacks the operator, or a feature of it that only spelling it out can give."""
+    borders = range(target + 1, (node.scope.opset(node.domain) or 0) + 1) if newest_opset(node.domain) else ()
+    tests = (test for border in borders for test in expand_if.all(operator_of(node), border))
+    try:
+        return _is_lacking(node, target) or any(test(GraphNodeView(node, draft.fact)) for test in tests)
+    except (UndecidedError, ConflictError):
+        return False
+
+
 def _stages(node: GraphNode, start: int, target: int) -> list[int]:
     """The opsets that a node leaves on its way, lowest first. Outside ONNX's own domains a version may be any size."""
     low, high = sorted((start, target))
@@ -193,24 +214,32 @@ def _stages(node: GraphNode, start: int, target: int) -> list[int]:
 
 def _carry(draft: Draft, node: GraphNode, start: int, target: int) -> None:
     step = 1 if target > start else -1
+    origin = schemas.find(node.op_type, node.domain, start)
     for opset in _stages(node, start, target)[::step]:
         old, new = (schemas.find(node.op_type, node.domain, each) for each in (opset, opset + step))
         if old is new or not node.alive or (old is None and node.domain):
             continue
         if old is None:
             raise BlockedError(f"it is not an operator of opset {opset}")
-        rewriter, border = DraftRewriter(draft, node, old), max(opset, opset + step)
+        rewriter, border = DraftRewriter(draft, node, origin or old, opset + step), max(opset, opset + step)
+        rewriter.schema = old
+        if has_trait(node, Trait.MOVES, Trait.JOINS, Trait.SELECTS):
+            widen_types(rewriter)
         for rule in (upgrade if step > 0 else downgrade).all(operator_of(node), border):
-            rule(rewriter)
-        new = schemas.find(node.op_type, node.domain, opset + step)
-        if new is None or (new.source != "onnx" and old.source == "onnx"):
+            if rewriter.schema is old:
+                rule(rewriter)
+        if (new := rewriter.other) is None or (new.source != "onnx" and old.source == "onnx"):
             raise BlockedError(f"it exists only from opset {old.since_version} on")
         if new.deprecated and step > 0:
             raise BlockedError(f"it was withdrawn at opset {new.since_version}")
         if node.alive:
-            _fit(rewriter, old, new)
+            _fit(rewriter, rewriter.schema, new)
+            rewriter.finish()
         for added in rewriter.added:
-            _carry(draft, added, opset + step, target)
+            try:
+                _carry(draft, added, opset + step, target)
+            except BlockedError as reason:
+                raise BlockedError(f"it needs {added.op_type} there, and {reason}") from None
 
 
 def _fit(rewriter: OpsetRewriter, old: Schema, new: Schema) -> None:
@@ -236,3 +265,5 @@ def _fit(rewriter: OpsetRewriter, old: Schema, new: Schema) -> None:
         if given := [k for k in extra if node.inputs[k]]:
             raise BlockedError(f"it has no input {parameter_label(old.inputs, given[0])} there")
         rewriter.keep_inputs(*range(extra[0]))
+    if not parameter_at(new.outputs, len(node.outputs) - 1) and not rewriter.is_read(len(new.outputs)):
+        rewriter.keep_outputs(len(new.outputs))

@@ -82,7 +82,7 @@ class Proposal:
                 self._verify(model_from(unchanged, index.store, self._document.file.data_folder), verify)
         except TransformError as error:
             originals = {twin: node for node, twin in draft.twins.items()}
-            nodes = (originals[node] for node in dict.fromkeys(error.nodes) if node in originals)
+            nodes = (originals[node] for node in dict.fromkeys(map(draft.origin_of, error.nodes)) if node in originals)
             error.nodes = [Node(self._document, node) for node in nodes]
             raise
         except LookupError:

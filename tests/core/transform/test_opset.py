@@ -3,8 +3,17 @@ import pytest
 from onnx import helper, numpy_helper
 
 import onnxlens
-from support import editing, running
-from support.transforming import assert_same_outputs, full_check, model, on_runtime, operators, refused, transformed
+from support import editing, isolated_runtime, running
+from support.transforming import (
+    assert_same_outputs,
+    full_check,
+    model,
+    on_runtime,
+    operators,
+    passes_full_check,
+    refused,
+    transformed,
+)
 
 RANDOM = np.random.default_rng(0)
 X, IMAGE = (RANDOM.standard_normal(shape).astype(np.float32) for shape in ((2, 3, 4), (1, 2, 6, 6)))
@@ -78,6 +87,74 @@ NODES = [
     ("GreaterOrEqual", [X, np.float32(0)], 16, {}, 11),
 ]
 
+WHOLE = (X * 5).astype(np.int64)
+ODD = floats(np.nan, np.inf, -np.inf, -2.5, -0.5, 0.49999997, 0.5, 1.5, 2.5, 3e38)
+STATS = [np.abs(X[0]) + k for k in range(4)]
+BYTES = WHOLE.astype(np.int8)
+PER_CHANNEL = [floats(0.1, 0.02, 0.3), np.int8([-3, 0, 5])]
+GATES = [RANDOM.standard_normal((1, 8, n)).astype(np.float32) for n in (4, 2)]
+HEADS = X.reshape(1, 2, 3, 4)
+
+# A node, and the opsets at which it takes other nodes to say the same. Each is tried with fixed and with open sizes.
+REWRITES = [
+    ("Affine", [X], 7, {"alpha": 2.0, "beta": 0.5}, [9, 13]),
+    ("Scale", [X], 7, {"scale": 2.0}, [10]),
+    ("ImageScaler", [IMAGE], 7, {"scale": 0.5, "bias": [1.0, 2.0]}, [13]),
+    ("Crop", [IMAGE], 7, {"border": [1, 2, 0, 1]}, [13]),
+    ("Crop", [IMAGE], 7, {"border": [1, 2, 0, 0], "scale": [2, 3]}, [13]),
+    ("ScaledTanh", [X], 7, {"alpha": 2.0, "beta": 0.5}, [13]),
+    ("ParametricSoftplus", [X], 7, {"alpha": 2.0, "beta": 0.5}, [13]),
+    ("ThresholdedRelu", [X], 7, {"alpha": 0.5}, [13]),
+    ("ThresholdedRelu", [X], 10, {"alpha": 0.5}, [9]),
+    ("MeanVarianceNormalization", [IMAGE], 7, {"across_channels": 1}, [9, 18]),
+    ("MeanVarianceNormalization", [IMAGE], 7, {"normalize_variance": 0}, [13]),
+    ("MeanVarianceNormalization", [IMAGE], 13, {"axes": [2, 3]}, [8]),
+    ("BatchNormalization", [X, *STATS], 7, {"spatial": 0}, [9]),
+    ("RMSNormalization", [X, X[0]], 23, {"axis": 1}, [11, 17]),
+    ("Relu", [WHOLE.astype(np.int32)], 14, {}, [9, 13]),
+    ("Clip", [WHOLE + 2**60, np.int64(2**60 - 1), np.int64(2**60 + 1)], 13, {}, [9]),
+    ("Clip", [X, np.float32(1), np.float32(0)], 13, {}, [10]),
+    ("Max", [WHOLE, WHOLE[0], WHOLE[1]], 13, {}, [11]),
+    ("Mean", [X, X[0], X[1, 0]], 13, {}, [7]),
+    ("Mul", [BYTES, np.int8(100)], 14, {}, [13]),
+    ("Mod", [WHOLE, [3, -3, 2, -2]], 13, {}, [9]),
+    ("Mod", [X, floats(0.3, -0.3, 2, -2)], 28, {}, [13]),
+    ("Pow", [X, np.int64(3)], 15, {}, [11]),
+    ("Equal", [ODD, ODD[:, None]], 13, {}, [9]),
+    ("IsInf", [ODD], 10, {"detect_positive": 0}, [9]),
+    ("Round", [ODD[:-1]], 11, {}, [7]),
+    ("BitwiseNot", [WHOLE], 18, {}, [13]),
+    ("Dropout", [X], 13, {"outputs": 2}, [9, 11]),
+    ("ArgMax", [np.sign(X)], 13, {"axis": -1, "select_last_index": 1}, [10]),
+    ("TopK", [X, [2]], 11, {"largest": 0, "outputs": 2}, [7]),
+    ("Gather", [X, [-1, 1]], 13, {"axis": 1}, [9]),
+    ("GatherND", [X, np.abs(WHOLE[..., :1]) % 4], 13, {"batch_dims": 2}, [11]),
+    ("ReduceSumSquare", [X], 18, {"noop_with_empty_axes": 1}, [11, 17]),
+    ("ReduceMax", [X[:, :0] > 0, [1]], 20, {}, [18]),
+    ("Pad", [X, [7, 2], None, [-1]], 19, {"mode": "wrap"}, [11, 18]),
+    ("Pad", [BYTES, [0, 1, 0, 0, 0, 2], np.int8(3)], 13, {}, [9]),
+    ("Trilu", [X, np.int64(-1)], 14, {"upper": 0}, [11, 13]),
+    ("Gemm", [X, X[0], X[0, 0]], 29, {"transA": 1, "alpha": 2.0, "beta": 0.5}, [13]),
+    ("LSTM", [X, *GATES], 14, {"layout": 1, "hidden_size": 2, "outputs": 3}, [7]),
+    ("QuantizeLinear", [X, *PER_CHANNEL], 13, {}, [10]),
+    ("DequantizeLinear", [BYTES, *PER_CHANNEL], 13, {}, [7, 12]),
+    ("DequantizeLinear", [BYTES, X[..., :2]], 21, {"axis": 2, "block_size": 2}, [13]),
+    ("Attention", [HEADS, HEADS, HEADS, X[0, :, :1]], 23, {}, [24]),
+    ("Resize", [IMAGE, floats(1, 1, 0.6, 1.7)], 10, {}, [13]),
+    ("Resize", [IMAGE, None, floats(1, 1, 2, 3)], 13, {}, [7, 10]),
+    ("Resize", [IMAGE, None, floats(2, 0.7)], 18, {"axes": [3, 2], "mode": "linear"}, [11, 17]),
+    ("Resize", [IMAGE, None, None, [4, 9]], 19, {"axes": [2, 3], "mode": "cubic"}, [13]),
+]
+# These need the size of an axis.
+FIXED_REWRITES = [
+    ("Slice", [X, [-9, 3], [-99, 0], [1, 2], [-1, -2]], 13, {}, [9]),
+    ("MaxPool", [IMAGE], 12, {"kernel_shape": [3, 3], "strides": [2, 2], "ceil_mode": 1}, [7]),
+    ("AveragePool", [IMAGE], 11, {"kernel_shape": [3, 3], "strides": [2, 2], "ceil_mode": 1}, [7]),
+    ("DepthToSpace", [IMAGE.reshape(1, 8, 3, 3)], 13, {"blocksize": 2, "mode": "CRD"}, [7]),
+    ("SpaceToDepth", [IMAGE], 28, {"blocksize": 2, "mode": "CRD"}, [13]),
+    ("Resize", [IMAGE, None, None, [3, 9]], 18, {"axes": [2, 3], "keep_aspect_ratio_policy": "not_larger"}, [13]),
+]
+
 
 IDS = [f"{each[0]}-{each[2]}" for each in NODES]
 
@@ -95,10 +172,51 @@ def test_an_operator_means_the_same_at_every_opset(op_type, inputs, opset, optio
         assert_same_outputs(on_runtime(converted, fed), expected, 1e-4)
 
 
+@pytest.mark.parametrize(
+    ("op_type", "inputs", "opset", "options", "targets", "is_open"),
+    [(*each, True) for each in REWRITES] + [(*each, False) for each in REWRITES + FIXED_REWRITES],
+    ids=lambda value: str(value) if isinstance(value, str | int) else "",
+)
+def test_an_exact_rewrite_is_done(op_type, inputs, opset, options, targets, is_open):
+    original, fed = single(op_type, inputs, opset, **options)
+    if is_open:
+        original.set_type("x0", shape=[f"n{axis}" for axis in range(fed["x0"].ndim)])
+    proto = original.to_proto()
+    # ONNX Runtime lacks the newest opsets and some forms, such as a recurrent layer with the batch first.
+    expected = isolated_runtime.run(proto, fed)
+    expected = list(onnxlens.run(original, fed).values()) if isinstance(expected, str) else expected
+    for target in targets:
+        converted = onnxlens.load(proto)
+        onnxlens.convert_opset(converted, target)
+        assert target < 10 or passes_full_check(converted)
+        running.assert_close(list(on_runtime(converted, fed).values()), expected, 1e-5)
+
+
+@pytest.mark.parametrize("scales", [(0.6, 1), (1.7, 0.4), (2, 3)])
+def test_a_resize_with_fed_scales_rounds_as_it_did(scales):
+    fed = model("(float[1,2,6,6] x, float[4] s) => (float[a,b,c,d] y) { y = Resize(x, s) }", opset=10)
+    transformed(fed, lambda each: onnxlens.convert_opset(each, 13), {"x": IMAGE, "s": floats(1, 1, *scales)})
+
+
+def test_an_upsample_with_fed_scales_stays_one_node():
+    fed = model("(float[1,2,6,6] x, float[4] s) => (float[a,b,c,d] y) { y = Upsample(x, s) }", opset=9)
+    transformed(fed, lambda each: onnxlens.convert_opset(each, 13), {"x": IMAGE, "s": floats(1, 1, 1.7, 2)})
+    assert operators(fed) == ["Resize"]
+
+
+def test_a_dynamic_slice_becomes_a_slice():
+    old = model("(float[2,3,4] x, int64[1] s, int64[1] e) => (float[a,b,c] y) { y = DynamicSlice(x, s, e) }", opset=9)
+    onnxlens.convert_opset(old, 13)
+    np.testing.assert_array_equal(on_runtime(old, {"x": X, "s": np.int64([1]), "e": np.int64([9])})["y"], X[1:])
+
+
 def test_a_window_keeps_its_coefficients_where_the_default_changed():
     graph = "(int64 n) => (float[k] y) { y = HammingWindow(n) }"
     transformed(model(graph), lambda each: onnxlens.convert_opset(each, 29), {"n": np.array(9)}, engine=onnxlens.run)
-    assert "25/46" in str(refused(model(graph, opset=29), lambda each: onnxlens.convert_opset(each, 21)))
+    newer = model(graph, opset=29)
+    transformed(newer, lambda each: onnxlens.convert_opset(each, 21), {"n": np.array(9)}, engine=onnxlens.run)
+    whole = model("(int64 n) => (int32[k] y) { y = HammingWindow<output_datatype=6>(n) }", opset=29)
+    assert "25/46" in str(refused(whole, lambda each: onnxlens.convert_opset(each, 21)))
 
 
 def test_the_oldest_broadcasting_is_spelled_out():
@@ -141,18 +259,24 @@ def test_an_attribute_that_a_caller_gives_is_a_reason_to_refuse():
 
 def test_a_refusal_lists_every_node_in_the_way():
     stuck = model(
-        """(float[4,4] x, int64[1] axes) => (float[a,b] y) <int64[4] pads = {1, 1, 1, 1}> {
-        [wrap] p = Pad<mode="wrap">(x, pads) [fine] r = Relu(p) [lower] t = Trilu(r) [sum] y = ReduceSum(t, axes) }""",
-        opset=19,
+        """(float[4,4] x, int64[1] axes) => (float[a,b] y) <int64[4] pads = {1, 1, -1, 1}> {
+        [wrap] p = Pad<mode="wrap">(x, pads) [fine] r = Relu(p) [lower] t = Log1p(r) [sum] y = ReduceSum(t, axes) }""",
+        opset=29,
     )
     error = refused(stuck, lambda each: onnxlens.convert_opset(each, 12))
     assert [node.name for node in error.nodes] == ["wrap", "lower", "sum"]
-    assert all(words in str(error) for words in ("mode 'wrap'", "only from opset 14", "axes is computed"))
+    assert all(words in str(error) for words in ("crops and wraps", "only from opset 29", "axes is computed"))
 
 
 def test_a_type_that_the_older_operator_lacks_is_refused():
-    integers = model("(int32[2] x) => (int32[2] y) { y = Relu(x) }")
-    assert refused(integers, lambda each: onnxlens.convert_opset(each, 13)).nodes == [integers.nodes[0]]
+    integers = model("(int32[2] x) => (int32[2] y) { y = Pow(x, x) }")
+    assert refused(integers, lambda each: onnxlens.convert_opset(each, 11)).nodes == [integers.nodes[0]]
+
+
+def test_a_refusal_names_the_users_node_for_one_that_it_was_spelled_out_in():
+    gelu = model("(float[2] x) => (float[2] y) { [act] y = Gelu(x) }", opset=20)
+    error = refused(gelu, lambda each: onnxlens.convert_opset(each, 8))
+    assert error.nodes == [gelu.node("act")] and "Gelu 'act' needs Erf" in str(error)
 
 
 def test_going_down_keeps_the_rest_of_the_file():
@@ -193,10 +317,15 @@ def damaged(proto):
             yield each
 
 
-@pytest.mark.parametrize(("op_type", "inputs", "opset", "options", "oldest"), NODES, ids=IDS)
-def test_a_damaged_node_is_converted_or_named(op_type, inputs, opset, options, oldest):
+@pytest.mark.parametrize(
+    ("op_type", "inputs", "opset", "options", "targets"),
+    [(*each[:-1], [each[-1], 21]) for each in NODES]
+    + [(*each[:-1], each[-1][:1]) for each in REWRITES + FIXED_REWRITES],
+    ids=lambda value: str(value) if isinstance(value, str | int) else "",
+)
+def test_a_damaged_node_is_converted_or_named(op_type, inputs, opset, options, targets):
     for proto in damaged(single(op_type, inputs, opset, **options)[0].to_proto()):
-        for target in (oldest, 21):
+        for target in targets:
             broken = onnxlens.load(proto)
             try:
                 onnxlens.convert_opset(broken, target)

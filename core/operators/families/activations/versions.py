@@ -1,7 +1,16 @@
 """How these operators move between opsets."""
 
-from onnxlens.core.operators.families.version_helpers import pad_axes_after
-from onnxlens.core.operators.opset_rewriter import OpsetRewriter, count_axes_from_front, downgrade, upgrade
+from onnx import TensorProto
+
+from onnxlens.core.operators.facts import INTEGERS
+from onnxlens.core.operators.families.version_helpers import like, pad_axes_after
+from onnxlens.core.operators.opset_rewriter import (
+    OpsetRewriter,
+    count_axes_from_front,
+    downgrade,
+    expand_if,
+    upgrade,
+)
 
 _SOFTMAXES = "Softmax LogSoftmax Hardmax"
 
@@ -10,7 +19,8 @@ _SOFTMAXES = "Softmax LogSoftmax Hardmax"
 def softmax_up(node: OpsetRewriter) -> None:
     """Before opset 13 it works on all axes from `axis` on, as one."""
     axis, shape, x = node.attribute("axis"), node.known_shape(), node.input(0)
-    if axis == -1 or (shape and all(size == 1 for size in shape[axis % len(shape) + 1 :])):
+    # An empty input has nothing to work on, and the Reshape would misread its 0.
+    if axis == -1 or (shape and (0 in shape or all(size == 1 for size in shape[axis % len(shape) + 1 :]))):
         node.set("axis", axis)
         return
     node.feed(0, node.before("Flatten", x, axis=axis))
@@ -36,4 +46,24 @@ def align_slope(node: OpsetRewriter) -> None:
         pad_axes_after(node, 1)
 
 
+@upgrade("ScaledTanh ParametricSoftplus", at=10)
+def scale_on_both_sides(node: OpsetRewriter) -> None:
+    inner = node.before("Mul", node.input(0), like(node, node.number("beta")))
+    curve = node.before("Tanh" if node.op_type == "ScaledTanh" else "Softplus", inner)
+    node.become("Mul", curve, like(node, node.number("alpha")))
+
+
+@downgrade("ThresholdedRelu", at=10)
+def choose_by_threshold(node: OpsetRewriter) -> None:
+    x = node.input(0)
+    node.become("Where", node.before("Greater", x, like(node, node.attribute("alpha"))), x, like(node, 0))
+
+
+@downgrade("Relu", at=14)
+def integer_relu(node: OpsetRewriter) -> None:
+    if node.element() in INTEGERS:
+        node.become("Max", node.input(0), like(node, 0))
+
+
+expand_if("Celu", at=28)(lambda node: node.element() not in (0, TensorProto.FLOAT))
 downgrade(_SOFTMAXES, at=11)(count_axes_from_front)

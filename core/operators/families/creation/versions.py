@@ -5,12 +5,17 @@ from onnx import TensorProto
 
 from onnxlens.core.graph.constants import constant_tensor
 from onnxlens.core.graph.text import text
+from onnxlens.core.operators.families.version_helpers import (
+    int64s,
+)
 from onnxlens.core.operators.opset_rewriter import (
     BlockedError,
     OpsetRewriter,
     attributes_became_inputs,
     downgrade,
     drop_hints,
+    expand_if,
+    expansion,
     first_output_only,
     upgrade,
 )
@@ -37,10 +42,34 @@ def constant_as_initializer(node: OpsetRewriter) -> None:
 def drop_training(node: OpsetRewriter) -> None:
     if node.input(2) and node.fixed(2).any():
         raise BlockedError("it is in training mode")
+    if node.is_read(1):  # older runtimes fill the mask with anything
+        mask, shape = node.outputs[1], node.before("Shape", node.input(0))
+        node.keep_outputs(1)
+        node.before("ConstantOfShape", shape, output=mask, value=np.ones(1, bool))
     node.drop("seed")
     node.keep_inputs(0, *[1] * (node.constant(1) is not None))
 
 
+@downgrade("ConstantOfShape", at=9)
+def expand_the_value(node: OpsetRewriter) -> None:
+    node.become("Expand", node.attribute("value", np.zeros(1, np.float32)).reshape(()), node.input(0))
+
+
+@expansion("Range")
+def scalar_bounds(node: OpsetRewriter) -> None:
+    """Runtimes take a list of one number for a scalar, but not in the Loop that ONNX defines it by."""
+    for position in range(3):
+        if node.known_shape(position):
+            node.feed(position, node.before("Reshape", node.input(position), int64s()))
+
+
+@downgrade("Range", at=27)
+def drop_stash_type(node: OpsetRewriter) -> None:
+    """It concerns only half precision, which is spelled out."""
+    node.drop("stash_type")
+
+
+expand_if("Range", at=27)(lambda node: node.element() in (TensorProto.FLOAT16, TensorProto.BFLOAT16))
 upgrade("Dropout", at=7)(drop_hints)
 upgrade("Dropout", at=10)(first_output_only)
 downgrade("Dropout", at=10)(first_output_only)

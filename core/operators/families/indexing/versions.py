@@ -2,13 +2,19 @@
 
 import numpy as np
 
+from onnxlens.core.operators.families.version_helpers import (
+    count_up,
+    fixed_size,
+    int64s,
+    size_along,
+)
 from onnxlens.core.operators.opset_rewriter import (
-    BlockedError,
     OpsetRewriter,
     attributes_became_inputs,
     count_axes_from_front,
     downgrade,
     upgrade,
+    widen_types,
 )
 
 downgrade("Compress Gather ScatterElements TopK", at=11)(count_axes_from_front)
@@ -23,9 +29,12 @@ def count_slice_axes_from_front(node: OpsetRewriter) -> None:
 @downgrade("Gather", at=11)
 def count_indices_from_front(node: OpsetRewriter) -> None:
     if (indices := node.constant(1)) is not None and (indices < 0).any():
-        if not isinstance(size := (node.known_shape() or [None] * node.rank())[node.attribute("axis")], int):
-            raise BlockedError("it counts from the end of an axis whose size is open")
-        node.feed(1, np.asarray(indices % size), "indices")
+        size = size_along(node, node.attribute("axis"))
+        if isinstance(size, str):
+            shifts = node.before("Mul", size, np.asarray(indices < 0, np.int64))
+            node.feed(1, node.before("Add", shifts, indices.astype(np.int64)))
+        else:
+            node.feed(1, np.asarray(indices % int(size)), "indices")
 
 
 @upgrade("Scatter", at=11)
@@ -34,11 +43,51 @@ def scatter(node: OpsetRewriter) -> None:
     node.rename("Scatter" if node.op_type == "ScatterElements" else "ScatterElements")
 
 
+@downgrade("GatherND", at=12)
+def index_the_batch(node: OpsetRewriter) -> None:
+    """Each index begins with its own place in the batch."""
+    if batch_dims := node.pop("batch_dims"):
+        indices, rank = node.input(1), node.rank(1)
+        leading = node.before("Slice", node.before("Shape", indices), int64s(0), int64s(-1))
+        shape = node.before("Concat", leading, int64s(1), axis=0)
+        places = []
+        for axis in range(batch_dims):
+            counted = node.before("Unsqueeze", count_up(node, size_along(node, axis)), axes=[*range(1, rank - axis)])
+            places.append(node.before("Expand", counted, shape))
+        node.feed(1, node.before("Concat", *places, indices, axis=-1))
+
+
+@upgrade("DynamicSlice", at=10)
+def dynamic_slice(node: OpsetRewriter) -> None:
+    node.rename("Slice")
+
+
 @downgrade("Slice", at=10)
-def drop_steps(node: OpsetRewriter) -> None:
+def gather_steps(node: OpsetRewriter) -> None:
+    """An axis with another step than 1 is gathered first, and then sliced whole."""
     if node.input(4) and (node.fixed(4) != 1).any():
-        raise BlockedError("it has steps other than 1")
+        starts, ends, steps = (node.fixed(k).reshape(-1).tolist() for k in (1, 2, 4))
+        for k, axis in enumerate(node.fixed(3).reshape(-1).tolist() if node.has(3) else range(len(steps))):
+            if steps[k] != 1:
+                size = fixed_size(node, axis)
+                # Going backwards, ONNX clamps the start to the first element, where Python would take none.
+                places = np.arange(size, dtype=np.int64)[max(starts[k], -size) : ends[k] : steps[k]]
+                node.feed(0, node.before("Gather", node.input(0), places, axis=axis))
+                starts[k], ends[k] = 0, len(places)
+        node.feed(1, int64s(*starts), "starts")
+        node.feed(2, int64s(*ends), "ends")
     node.keep_inputs(0, 1, 2, 3)
+
+
+@downgrade("TopK", at=11)
+def largest_only(node: OpsetRewriter) -> None:
+    """Unsorted results may come in any order, so sorted ones will do."""
+    node.drop("sorted")
+    widen_types(node)
+    if not node.attribute("largest") and node.input_dtype().kind == "f":
+        node.drop("largest")
+        node.feed(0, node.before("Neg", node.input(0)))
+        node.after("Neg")
 
 
 attributes_became_inputs(10, "Slice", "starts", "ends", "axes")

@@ -15,8 +15,15 @@ def state_coefficients(node: OpsetRewriter) -> None:
 
 @downgrade("HammingWindow", at=29)
 def drop_coefficients(node: OpsetRewriter) -> None:
-    if any(abs(node.pop(name) - value) > 1e-6 for name, value in _HAMMING.items()):
+    """A window with others is Hann's, scaled and shifted."""
+    given = {name: node.pop(name) for name in _HAMMING}
+    if all(abs(given[name] - value) <= 1e-6 for name, value in _HAMMING.items()):
+        return
+    if (dtype := node.dtype("output_datatype")).kind in "iu":
         raise BlockedError("its alpha and beta must be 25/46 and 21/46 there")
+    node.rename("HannWindow")
+    node.after("Add", np.array(given["alpha"] - given["beta"], dtype))
+    node.after("Mul", np.array(2 * given["beta"], dtype))
 
 
 @upgrade("DFT", at=20)
