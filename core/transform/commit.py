@@ -1,6 +1,6 @@
 """Turns the difference between a draft and its model into steps. A node that the draft kept stays the same node."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from google.protobuf.message import Message
@@ -16,12 +16,13 @@ _FUNCTION_LISTS = ("input", "output", "value_info", "opset_import")
 
 
 class Pairing:
-    """Which node and scope of a draft stands for which of the model. Made while the two are still equal."""
+    """Which node and scope of a draft stands for which of the model. Made before the draft is edited."""
 
-    def __init__(self, model: ModelIndex, draft: ModelIndex) -> None:
+    def __init__(self, outline: Mapping[Scope, Sequence[GraphNode]], draft: ModelIndex) -> None:
+        """`outline` has all scopes of the model with their nodes, as they were when the draft was copied."""
         self._draft = draft
-        self.scopes = dict(zip(all_scopes(model), all_scopes(draft), strict=True))
-        self.nodes = {a: b for x, y in self.scopes.items() for a, b in zip(x.nodes, y.nodes, strict=True)}
+        self.scopes = dict(zip(outline, all_scopes(draft), strict=True))
+        self.nodes = {a: b for x, y in self.scopes.items() for a, b in zip(outline[x], y.nodes, strict=True)}
 
     def commit(self, history: History) -> None:
         """Within a transaction: make the model equal to the draft."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from onnx import GraphProto, ModelProto, ValueInfoProto
 
+from onnxlens.core.check.checker import Checker
 from onnxlens.core.document.document import Document
 from onnxlens.core.document.handles import Node, Value
 from onnxlens.core.document.model import Model, document_of
@@ -48,7 +49,9 @@ def extract(
     document = document_of(model)
     with document.index.lock:
         selection = None if nodes is None else selected(model, nodes)
-        part = _Part(document, _names(inputs), _names(outputs), selection, examples or {})
+        starts, ends = _names(inputs), _names(outputs)
+        scope = _common_scope(document, selection or (), [*starts, *ends])
+        part = _Part(document.checker, scope, starts, ends, selection, examples or {})
         if any(each.ref_attr_name for node in nodes_in(each.proto for each in part.nodes) for each in node.attribute):
             raise TransformError("These nodes take attributes from their function's caller. Inline the function first.")
         return model_from(part.model(), document.index.store, document.file.data_folder)
@@ -65,11 +68,11 @@ def cutting(model: Model, inputs: list[str], outputs: list[str]) -> Recipe:
     def work(draft: Draft) -> None:
         main = draft.index.main
         with document.index.lock:
-            part = _Part(document, inputs, outputs, None, {})
-            if part.scope is not document.index.main:
+            if _common_scope(document, (), [*inputs, *outputs]) is not document.index.main:
                 raise TransformError("Only the main graph can be cut. Extract a part of a subgraph instead.")
-            graph = part.model().graph
-        kept = {draft.twins[node]: proto for node, proto in zip(part.nodes, graph.node, strict=True)}
+        part = _Part(draft.checker, main, inputs, outputs, None, {})
+        graph = part.model().graph
+        kept = dict(zip(part.nodes, graph.node, strict=True))
         for node in reversed(list(main.nodes)):
             if node not in kept:
                 draft.apply(RemoveNode(node))
@@ -91,24 +94,28 @@ def _names(given: Values) -> list[str]:
     return list(dict.fromkeys(value_names(() if given is None else given)))
 
 
+def _common_scope(document: Document, nodes: Sequence[GraphNode], values: list[str]) -> Scope:
+    if not (nodes or values):
+        raise TransformError("Nothing is chosen: give inputs, outputs or nodes.")
+    try:
+        return scope_of(document, nodes, values)
+    except RunError as error:
+        raise TransformError(str(error)) from None
+
+
 class _Part:
     """What lies between some inputs and some outputs. Needs the index's lock."""
 
     def __init__(
         self,
-        document: Document,
+        checker: Checker,
+        scope: Scope,
         inputs: list[str],
         outputs: list[str],
         selection: Sequence[GraphNode] | None,
         examples: Mapping[str, Any],
     ) -> None:
-        if not (inputs or outputs or selection):
-            raise TransformError("Nothing is chosen: give inputs, outputs or nodes.")
-        self._document, self._examples = document, examples
-        try:
-            self.scope = scope_of(document, selection or (), [*inputs, *outputs])
-        except RunError as error:
-            raise TransformError(str(error)) from None
+        self._checker, self.scope, self._examples = checker, scope, examples
         if selection and len({node.scope for node in selection}) > 1:
             raise TransformError("The nodes are in different graphs. Choose them from one.")
         self.outputs = outputs or (leaving_values(selection) if selection else list(self.scope.outputs))
@@ -136,7 +143,7 @@ class _Part:
                 self._weights.add(name)
             else:
                 further.append(name)
-        places = {name: position for position, name in enumerate(self._document.index.main.inputs)}
+        places = {name: position for position, name in enumerate(self.scope.index.main.inputs)}
         self.inputs |= dict.fromkeys(sorted(further, key=lambda name: places.get(name, len(places))))
         return found
 
@@ -148,7 +155,7 @@ class _Part:
         return [node for order, tangled in orders for node in (*order, *sorted(tangled, key=by_order)) if node in nodes]
 
     def model(self) -> ModelProto:
-        index = self._document.index
+        index = self.scope.index
         weights = [
             name
             for scope in self._around()
@@ -167,11 +174,11 @@ class _Part:
 
     def _declare(self, graph: GraphProto) -> None:
         """Give the graph its name, inputs, outputs, value_info and annotations."""
-        main = self._document.index.main
+        main = self.scope.index.main
         graph.name = text(self.scope.proto.name) or "part"
         graph.input.extend(self._declaration(name, is_input=True) for name in self.inputs)
         graph.input.extend(each for each in main.proto.input if text(each.name) in self._weights)  # type: ignore[union-attr,misc]
-        if self._document.index.proto.ir_version < 4:
+        if self.scope.index.proto.ir_version < 4:
             unlisted = (text(each.name) for each in graph.initializer if text(each.name) not in main.inputs)
             graph.input.extend(self._declaration(name, is_input=True) for name in unlisted)
         graph.output.extend(self._declaration(name, is_input=False) for name in self.outputs)
@@ -196,11 +203,11 @@ class _Part:
                     proto.output[position] = Names(defined_in(graph)).fresh(f"{name}_unused")
 
     def _declaration(self, name: str, is_input: bool) -> ValueInfoProto:
-        home, main = self.scope.home(name) or self.scope, self._document.index.main
+        home, main = self.scope.home(name) or self.scope, self.scope.index.main
         entry = home.inputs.get(name) or home.outputs.get(name)
         if home is main and isinstance(entry, ValueInfoProto) and without_shape(type_from_proto(entry.type)) != UNKNOWN:
             return copy_of(entry)
-        known = self._document.checker.type_of(self.scope, name)
+        known = self._checker.type_of(self.scope, name)
         if name in self._examples:
             known = completed(known, _open_type(self._examples[name]))
         if is_input and without_shape(known) is UNKNOWN:

@@ -8,7 +8,9 @@ from onnx import TensorProto
 from onnxlens.core.document.handles import Node
 from onnxlens.core.document.model import Model, document_of, graph_node
 from onnxlens.core.graph.constants import defaulted_inputs
+from onnxlens.core.graph.elements import element_name
 from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.operators.record import Trait, has_trait
 from onnxlens.core.operators.schemas import newest_opset, schema_of, schemas
 from onnxlens.core.progress import Progress
 from onnxlens.core.transform.draft import Draft
@@ -134,6 +136,17 @@ def _convert_floats(draft: Draft, element: int, choice: Choice, with_interface: 
         draft.infer()
         plan = Plan(draft, element, choice, with_interface)
     Casting(draft, plan, element).run()
+    if not draft.index.revision:
+        _note_idle(draft, [node for node in plan.wants if node in (choice.only or ())], plan, element)
+
+
+def _note_idle(draft: Draft, chosen: list[GraphNode], plan: Plan, element: int) -> None:
+    """Why converting these nodes changed nothing."""
+    if already := [node for node in chosen if set(plan.wants[node]) - {0} == {element}]:
+        draft.note(f"These work in {element_name(element)} already: {some([node.describe() for node in already])}.")
+    sources = (node.scope.producer(name) for node in already for name in node.inputs)
+    if any(each and has_trait(each, Trait.QUANTISER) for each in sources):
+        draft.note("The quantisers around them stay, so the values that they read are still rounded.")
 
 
 def _opset_for(nodes: list[GraphNode], element: int, least: int) -> int:

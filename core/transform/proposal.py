@@ -16,6 +16,7 @@ from onnxlens.core.errors import RunError
 from onnxlens.core.graph.constants import constant_tensor
 from onnxlens.core.graph.index import GraphNode, ModelIndex
 from onnxlens.core.graph.protos import copy_of
+from onnxlens.core.graph.traversal import all_scopes
 from onnxlens.core.inputs.request import given_values
 from onnxlens.core.inputs.samples import complete_inputs
 from onnxlens.core.operators.values import Value
@@ -30,6 +31,7 @@ from onnxlens.core.transform.verifying import (
     deviations,
     first_at_fault,
     is_telling,
+    narrow_outputs,
     outputs_of,
 )
 from onnxlens.core.wording import quoted
@@ -67,10 +69,11 @@ class Proposal:
         index = self._document.index
         with index.lock:
             self._revision, snapshot = index.revision, self._document.file.snapshot()
-            original = snapshot.SerializeToString()
-            unchanged = None if verify is False else copy_of(snapshot)
-            self._draft = draft = Draft(snapshot, index.store, progress or Progress())
-            self._pairing = Pairing(index, draft.index)
+            outline = {scope: list(scope.nodes) for scope in all_scopes(index)}
+        original = snapshot.SerializeToString()
+        unchanged = None if verify is False else copy_of(snapshot)
+        self._draft = draft = Draft(snapshot, index.store, progress or Progress())
+        self._pairing = Pairing(outline, draft.index)
         draft.twins = self._pairing.nodes
         self.report = report = Report(", then ".join([recipes[0].label, *(each.label.lower() for each in recipes[1:])]))
         report.nodes_before, report.bytes_before = len(draft.index.nodes), _size(draft.index)
@@ -141,10 +144,8 @@ class Proposal:
                 expected.append(outputs_of(document.index, other, draft.progress))
                 trials.append(other)
         try:
-            found = [
-                deviations(before, outputs_of(draft.index, inputs, draft.progress))
-                for inputs, before in zip(trials, expected, strict=True)
-            ]
+            results = [outputs_of(draft.index, inputs, draft.progress) for inputs in trials]
+            found = list(map(deviations, expected, results))
             self.report.deviations = [
                 max(each, key=lambda one: one.relative_error) for each in zip(*found, strict=True)
             ]
@@ -159,12 +160,22 @@ class Proposal:
             return
         if exact and (moved := beyond_rounding(self.report.deviations, draft.index)):
             raise TransformError(f"The result is not the same, so nothing was changed. {quoted(moved.name)} {moved}.")
-        if any(each.relative_error >= recipe.ruinous for each in self.report.deviations for recipe in self._recipes):
+        if not exact:
             with suppress(RunError):
-                draft.note(first_at_fault(original, self.as_model(), trials[0], draft.progress))
+                self._explain_ruin(original, trials[0], results[0])
         if mute := [quoted(name) for name in expected[0] if not any(is_telling(each[name]) for each in expected)]:
-            draft.note(f"These outputs were empty or all NaN, and so could show no change: {some(mute)}.")
+            draft.note(f"These outputs were empty or nowhere finite, and so could show no change: {some(mute)}.")
         draft.note(describe_trials(document.index.main, trials, given))
+
+    def _explain_ruin(self, original: Model, inputs: Mapping[str, Value], results: Mapping[str, Value]) -> None:
+        draft, ruinous = self._draft, min(recipe.ruinous for recipe in self._recipes)
+        too_narrow = narrow_outputs(draft.index, inputs, results, draft.progress)
+        for sentence in too_narrow.values():
+            draft.note(sentence)
+        # An output that has fewer NaNs and infinities than before was mended, not ruined.
+        harmed = (each for each in self.report.deviations if each.name not in too_narrow and each._nonfinite >= 0)
+        if any(each.relative_error >= ruinous for each in harmed):
+            draft.note(first_at_fault(original, self.as_model(), inputs, draft.progress))
 
     @property
     def is_current(self) -> bool:

@@ -41,6 +41,8 @@ class Deviation:
     def __str__(self) -> str:
         if self._nonfinite > 0:
             return f"has {count(self._nonfinite, 'element that is', 'elements that are')} newly NaN or infinite"
+        if self._nonfinite < 0:
+            return f"has {count(-self._nonfinite, 'element that is', 'elements that are')} no longer NaN or infinite"
         if self.max_abs_error == float("inf"):
             return "differs in its shape, or in where it is NaN or infinite"
         if not self.max_abs_error:

@@ -10,10 +10,12 @@ from onnxlens.core.analysis.numerics.compare import compare
 from onnxlens.core.document.model import Model
 from onnxlens.core.graph.elements import ELEMENTS
 from onnxlens.core.graph.index import ModelIndex, Scope
+from onnxlens.core.operators.record import Trait, has_trait
 from onnxlens.core.operators.values import Value
 from onnxlens.core.progress import Progress
 from onnxlens.core.run.interpreter import Interpreter
 from onnxlens.core.transform.report import Deviation, some
+from onnxlens.core.wording import quoted
 
 HALVES = (TensorProto.FLOAT16, TensorProto.BFLOAT16)
 _TOLERANCE, _HALF_TOLERANCE = 1e-3, 3e-2  # of an output's peak: what another order of the same arithmetic may cost
@@ -21,14 +23,16 @@ _RUINED = 0.1  # an error of this share of a value is no rounding in any precisi
 _NOISE = 1e-6  # an output that is all rounding error has no peak to speak of
 
 
-def outputs_of(index: ModelIndex, inputs: Mapping[str, Value], progress: Progress, seed: int = 0) -> dict[str, Value]:
+def outputs_of(
+    index: ModelIndex, inputs: Mapping[str, Value], progress: Progress, seed: int = 0, names: Sequence[str] = ()
+) -> dict[str, Value]:
     """Floats are given in the precision that this model takes. Raises RunError."""
     main, given = index.main, dict(inputs)
     for name, value in inputs.items():
         element = main.declared_type(name).element
         if isinstance(value, np.ndarray) and element in (TensorProto.FLOAT, TensorProto.DOUBLE, *HALVES):
             given[name] = value.astype(ELEMENTS[element].dtype, copy=False)
-    return Interpreter(index).run(main, given, main.outputs.names, seed=seed, progress=progress)
+    return Interpreter(index).run(main, given, names or main.outputs.names, seed=seed, progress=progress)
 
 
 def deviations(before: Mapping[str, Value], after: Mapping[str, Value]) -> list[Deviation]:
@@ -65,8 +69,30 @@ def describe_trials(main: Scope, trials: Sequence[Mapping[str, Value]], given: C
 
 
 def is_telling(value: Value) -> bool:
-    """Whether a change in how it is computed could show: a tensor that is empty or all NaN hides any."""
-    return not isinstance(value, np.ndarray) or bool((value == value).any())
+    """Whether a change in how it is computed could show: a tensor that is empty or nowhere finite hides any."""
+    return not isinstance(value, np.ndarray) or bool(
+        (value == value if value.dtype == object else np.isfinite(value)).any()
+    )
+
+
+def narrow_outputs(
+    index: ModelIndex, inputs: Mapping[str, Value], results: Mapping[str, Value], progress: Progress
+) -> dict[str, str]:
+    """A sentence on each output that is computed well, and overflows only as it is cast to its declared type."""
+    casts = {
+        name: node.inputs[0]
+        for name, value in results.items()
+        if (node := index.main.producer(name)) and has_trait(node, Trait.CASTS)
+        if index.main.declared_type(name).element in HALVES and np.isinf(value).any()
+    }
+    sources = outputs_of(index, inputs, progress, names=list(casts.values())) if casts else {}
+    return {
+        name: f"The output {quoted(name)} overflows because its own type is {results[name].dtype}: it is computed as "
+        f"{sources[source].dtype}, and reaches {np.abs(sources[source]).max():.3g}. Converting to fp32 with "
+        "`keep_interface=False` widens the outputs too."
+        for name, source in casts.items()
+        if np.isfinite(sources[source]).all()
+    }
 
 
 def first_at_fault(before: Model, after: Model, inputs: Mapping[str, Value], progress: Progress) -> str:

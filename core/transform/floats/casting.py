@@ -57,7 +57,8 @@ class Casting:
             elif not (self._is_idle(node, self._has) and bypass(draft, node, node.inputs)):
                 continue
             draft.changes["Casts removed"] += 1
-        drop_stale_entries(draft)
+        if draft.index.revision:  # tidying alone is no conversion
+            drop_stale_entries(draft)
         for root in draft.index.roots if draft.changes["Casts added"] else ():
             import_domain(draft, root, "")  # classical models may have had no use for it
         draft.changes["Nodes converted"] += len(plan.converted)

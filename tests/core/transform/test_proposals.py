@@ -6,6 +6,8 @@ import pytest
 import onnxlens
 from onnxlens.core.document.model import document_of
 from onnxlens.core.edit.steps import SetField
+from onnxlens.core.transform.draft import Draft
+from onnxlens.core.transform.extract import cutting
 from onnxlens.core.transform.proposal import Proposal, Recipe
 from onnxlens.core.transform.simplify import simplifying
 from support import editing, running
@@ -55,6 +57,25 @@ def test_an_edit_made_meanwhile_is_not_overwritten():
     with pytest.raises(onnxlens.TransformError, match="was edited"):
         proposal.commit()
     assert len(original.nodes) == 4 and len(proposal.as_model().nodes) == 3
+
+
+@pytest.mark.parametrize("cuts", [False, True])
+def test_the_model_can_be_edited_all_the_while_and_the_result_is_verified_against_a_snapshot(cuts, monkeypatch):
+    original, seen = model(GRAPH, WEIGHTS), []
+    lock = document_of(original).index.lock
+
+    def edit(*_):
+        seen.append(lock._is_owned())
+        original.initializers["v"] = np.full((64, 64), len(seen), np.float32)
+
+    rescan = Draft.rescan  # which is part of making the draft
+    monkeypatch.setattr(Draft, "rescan", lambda draft: edit() or rescan(draft))
+    monkeypatch.setattr("onnxlens.core.transform.extract._rename_clashes", edit)
+    recipe = cutting(original, [], ["b", "y"]) if cuts else simplifying()
+    proposal = Proposal(original, [recipe], verify=True, progress=onnxlens.Progress(edit))
+    assert len(seen) > 2 and not any(seen) and proposal.report.max_abs_error < 1e-2
+    with pytest.raises(onnxlens.TransformError, match="was edited"):
+        proposal.commit()
 
 
 def test_transforms_join_an_edit_and_its_script():

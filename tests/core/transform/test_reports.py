@@ -127,3 +127,34 @@ def test_the_ir_version_is_lowered_on_request_as_far_as_the_model_allows(graph, 
     report = editing.check_edit(m, lambda each: onnxlens.convert_opset(each, opset, lower_ir=True))
     assert m.ir_version == lowest
     assert f"the lowest that has {cause}" in notes(report)
+
+
+def test_converting_a_quantised_layer_to_fp32_says_that_nothing_changed_and_why():
+    m = model(
+        """(float[1,1,4,4] x) => (float[1,1,4,4] y) <float s = {0.1}, int8[1,1,1,1] w = {3}, float[1] gone> {
+        a = QuantizeLinear(x, s) b = DequantizeLinear(a, s) v = DequantizeLinear(w, s) [conv] y = Conv(b, v) }"""
+    )
+    report = onnxlens.convert_precision(m, "fp32", nodes=["conv"])
+    assert not report.changed and not m.undo()
+    assert "work in float32 already: Conv 'conv'. The quantisers around them stay" in notes(report)
+
+
+SQUARE = "(float[1,8] x) => (float[1,8] y) <float k = {900}> { a = Mul(x, k) [square] y = Mul(a, a) }"
+
+
+def test_an_output_that_is_too_narrow_is_named_as_the_cause():
+    m = model(SQUARE)
+    report = onnxlens.convert_precision(m, "fp16", keep=["square"], keep_interface=False)
+    assert "'y' overflows because its own type is float16" in notes(report) and "at fault" not in notes(report)
+    m.undo()
+    assert "at fault is Mul 'square'" in notes(onnxlens.convert_precision(m, "fp16", keep_interface=False))
+    assert "'y' overflows because its own type" in notes(onnxlens.convert_precision(m, "fp32", nodes=["square"]))
+    onnxlens.convert_precision(m, "fp32", nodes=["square"], keep_interface=False)
+    assert np.isfinite(on_runtime(m, {"x": noise(1, 8)})["y"]).all()
+
+
+def test_a_conversion_that_mends_an_output_blames_no_node():
+    m = model(SQUARE)
+    onnxlens.convert_precision(m, "fp16")
+    report = onnxlens.convert_precision(m, "fp32", nodes=["square"])
+    assert "no longer NaN or infinite" in str(report) and "at fault" not in notes(report)
