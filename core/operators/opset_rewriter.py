@@ -166,10 +166,11 @@ def drop_hints(node: OpsetRewriter) -> None:
 def widen_types(node: OpsetRewriter) -> None:
     """Where the other side lacks the data's type, the node works in one that holds all its values, between Casts."""
     old, new, element = node.schema, node.other, node.element()
-    if not (old and new and new.inputs and element in ELEMENTS):
+    if not (old and old.inputs and new and new.inputs and element in ELEMENTS):
         return
     allowed, dtype = allowed_types(new, new.inputs[0].type), node.input_dtype()
-    if ValueType("tensor", element) in allowed or dtype.itemsize > (4 if dtype.kind in "iu" else 2):
+    is_lost = ValueType("tensor", element) in set(allowed_types(old, old.inputs[0].type)).difference(allowed)
+    if not is_lost or dtype.itemsize > (4 if dtype.kind in "iu" else 2):
         return
     if dtype.kind not in "biu" and dtype.itemsize < 2:  # a Cast back to 8 bits or fewer loses infinities
         return
