@@ -85,7 +85,12 @@ def test_a_chain_of_exact_transforms_keeps_a_program():
 def test_a_freed_batch_keeps_the_old_one_and_what_the_report_says_of_others_is_so():
     claims = 0
     for random, proto, shown, runs in programs(1, 30):
-        fixed, (sizes, inputs, expected) = onnxlens.load(proto), pick(random, runs)
+        if random.random() < 0.5:  # few programs mix their items on their own
+            last = proto.graph.output[0]
+            proto.graph.node.append(onnx.helper.make_node("Softmax", [last.name], ["mixed"], axis=pick(random, (0, 1))))
+            last.name, shown = "mixed", f"{shown}\n{proto.graph.node[-1]}"
+        fixed, (sizes, inputs, _) = onnxlens.load(proto), pick(random, runs)
+        expected = isolated_runtime.run(proto, inputs)
         onnxlens.set_dims(fixed, sizes)
         onnxlens.simplify(fixed)  # which hard-codes the batch, as an exporter does
         freed = onnxlens.load(fixed.to_proto())
