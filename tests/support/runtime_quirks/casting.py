@@ -3,6 +3,7 @@
 import ml_dtypes
 from onnx import TensorProto
 
+from onnxlens.core.operators.usage import allowed_types
 from support.runtime_quirks import quirk
 
 
@@ -18,3 +19,10 @@ def float8_as_bytes(case):
 def saturate_that_is_no_flag(case):
     """It must be 0 or 1. With any other number, the output is memory that was never written."""
     return case.attribute("saturate", 1) not in (0, 1)
+
+
+@quirk("Cast", "runtime runs it")
+def type_of_a_later_opset(case):
+    """It does not hold the output to the types of the node's own opset."""
+    allowed = {each.element for each in allowed_types(case.schema, case.schema.outputs[0].type)}
+    return case.attribute("to") in set(TensorProto.DataType.values()) - allowed

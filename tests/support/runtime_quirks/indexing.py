@@ -25,3 +25,16 @@ def mean_before_its_opset(case):
 def negative_batch_dims(case):
     """It is a number of axes. It is not tested for being negative."""
     return case.attribute("batch_dims", 0) < 0
+
+
+@quirk("GatherND", "runtime runs it")
+def no_coordinates(case):
+    """The last size of the indices must be at least 1. It lets 0 pass."""
+    return case.inputs[1].shape[-1:] == (0,)
+
+
+@quirk("GatherND", "runtime runs it")
+def batches_that_differ(case):
+    """The batch axes of the data and of the indices must be equal. It does not compare them."""
+    batch = case.attribute("batch_dims", 0)
+    return case.inputs[0].shape[:batch] != case.inputs[1].shape[:batch]

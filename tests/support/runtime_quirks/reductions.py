@@ -23,8 +23,8 @@ def empty_input(case):
     return not x.size and (axis.size != 1 or not -x.ndim <= axis.item() < x.ndim)
 
 
-@quirk(f"{REDUCTIONS} ReduceSum", "runtime runs it")
+@quirk(f"{REDUCTIONS} ReduceSum ArgMax ArgMin", "runtime runs it")
 def axes_of_a_scalar(case):
     """A scalar has no axes. It reduces one without looking at those that are given."""
     given = case.attribute("axes", ()) if case.input(1) is None else case.inputs[1].ravel()
-    return not case.inputs[0].ndim and len(given) > 0
+    return not case.inputs[0].ndim and (len(given) > 0 or case.op_type.startswith("Arg"))

@@ -19,3 +19,12 @@ def negative_size(case):
 def negative_axis(case):
     """Each axis must be 0 or 1. It tests only that they are below 2 and differ."""
     return min(case.attribute("batch_axis", 1), case.attribute("time_axis", 0)) < 0
+
+
+@quirk("Concat", "runtime runs it")
+def empty_part_that_does_not_fit(case):
+    """The other sizes must be equal. Its kernel does not look at those of an empty part."""
+    axis, rank = case.attribute("axis"), case.inputs[0].ndim
+    if not -rank <= axis < rank or all(x.size for x in case.inputs):
+        return False
+    return len({x.shape[: axis % rank] + x.shape[axis % rank + 1 :] for x in case.inputs}) > 1

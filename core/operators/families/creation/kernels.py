@@ -59,12 +59,14 @@ def constant_of_shape(node: KernelNode) -> Compute:
     return compute
 
 
-@builtin("Range", checked=True)
+@builtin("Range")
 def number_range(node: KernelNode) -> Compute:
     stash: np.dtype[Any] = node.dtype("stash_type", FLOAT32)
 
     def compute(start: Array, limit: Array, delta: Array) -> Any:
-        first, last, step = (wide(each).item() for each in (start, limit, delta))
+        if max(start.ndim, limit.ndim, delta.ndim) > 1:
+            raise ValueError("start, limit and delta must be scalars")
+        first, last, step = scalar(wide(start), "start"), scalar(wide(limit), "limit"), scalar(wide(delta), "delta")
         (length,) = static_sizes([range_length(first, last, step)])
         require_room((length,), 8)
         working = start.dtype if wide(start) is start else stash

@@ -15,7 +15,7 @@ from onnxlens.core.operators.families.kernel_helpers import (
     wide,
     with_attribute_inputs,
 )
-from onnxlens.core.operators.kernel import Compute, KernelNode, builtin
+from onnxlens.core.operators.kernel import Binder, Compute, KernelNode, builtin
 from onnxlens.core.operators.memory import require_room
 from onnxlens.core.operators.shape_context import axis_in
 
@@ -61,13 +61,32 @@ def gather(node: KernelNode) -> Compute:
     return compute
 
 
+def _with_checked_shapes(bind: Binder) -> Binder:
+    """Asks the checker only when the shapes are new. Indices change in every step of a loop, and NumPy checks them."""
+
+    def bind_checked(node: KernelNode) -> Compute:
+        compute, accepted = bind(node), None
+
+        def compute_checked(*inputs: Array | None) -> Any:
+            nonlocal accepted
+            if (shapes := [None if x is None else x.shape for x in inputs]) != accepted:
+                node.guard.output_shapes(*inputs)
+                accepted = shapes
+            return compute(*inputs)
+
+        return compute_checked
+
+    return bind_checked
+
+
 def _element_subscript(indices: Array, axis: int) -> tuple[Array, ...]:
     subscript: list[Array] = list(np.indices(indices.shape, sparse=True))
     subscript[axis] = indices
     return tuple(subscript)
 
 
-@builtin("GatherElements", checked=True)
+@builtin("GatherElements")
+@_with_checked_shapes
 def gather_elements(node: KernelNode) -> Compute:
     axis: int = node.integer("axis")
     return lambda x, indices: x[_element_subscript(indices, axis)]
@@ -77,7 +96,8 @@ def _coordinates(indices: Array) -> tuple[Array, ...]:
     return tuple(indices[..., position] for position in range(indices.shape[-1]))
 
 
-@builtin("GatherND", checked=True)
+@builtin("GatherND")
+@_with_checked_shapes
 def gather_nd(node: KernelNode) -> Compute:
     batch = node.integer("batch_dims", 0, minimum=0)
 
@@ -104,20 +124,23 @@ def _scattered(x: Array, subscript: tuple[Any, ...], updates: Array, reduction: 
     return result
 
 
-@builtin("Scatter", "ScatterElements", checked=True)
+@builtin("Scatter", "ScatterElements")
+@_with_checked_shapes
 def scatter_elements(node: KernelNode) -> Compute:
     axis: int = node.integer("axis")
     reduction = node.choice("reduction", _REDUCTIONS, "none")
     return lambda x, indices, updates: _scattered(x, _element_subscript(indices, axis), updates, reduction)
 
 
-@builtin("ScatterND", checked=True)
+@builtin("ScatterND")
+@_with_checked_shapes
 def scatter_nd(node: KernelNode) -> Compute:
     reduction = node.choice("reduction", _REDUCTIONS, "none")
     return lambda x, indices, updates: _scattered(x, (*_coordinates(indices), ...), updates, reduction)
 
 
-@builtin("TensorScatter", checked=True)
+@builtin("TensorScatter")
+@_with_checked_shapes
 def tensor_scatter(node: KernelNode) -> Compute:
     axis: int = node.integer("axis")
     circular = node.choice("mode", ("linear", "circular")) == "circular"

@@ -82,6 +82,8 @@ def position_of_extreme(node: KernelNode) -> Compute:
     keep, last = node.flag("keepdims"), node.flag("select_last_index", False)
 
     def compute(x: Array) -> Array:
+        if not x.size:
+            return np.empty(node.guard.output_shapes(x)[0], np.int64)
         position = axis % x.ndim
         found = find(np.flip(wide(x), position) if last else wide(x), position, keepdims=keep)
         return np.asarray(x.shape[position] - 1 - found if last else found, np.int64)

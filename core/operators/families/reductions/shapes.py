@@ -6,7 +6,7 @@ from onnxlens.core.graph import dims
 from onnxlens.core.operators.facts import Fact, as_dim, tensor
 from onnxlens.core.operators.families.arithmetic.shapes import combined
 from onnxlens.core.operators.families.reductions import REDUCTIONS
-from onnxlens.core.operators.families.shape_helpers import expect_vectors
+from onnxlens.core.operators.families.shape_helpers import expect_vectors, has_elements
 from onnxlens.core.operators.node_view import ConflictError, UndecidedError
 from onnxlens.core.operators.shape_context import ShapeContext, axis_in, same_shape, shape_rule
 
@@ -40,7 +40,7 @@ def reduction(node: ShapeContext) -> Fact:
 def position_of_extreme(node: ShapeContext) -> Fact:
     shape = node.shape(0)
     axis = node.axis(len(shape))
-    if shape[axis] == 0:
+    if shape[axis] == 0 and has_elements(shape[:axis] + shape[axis + 1 :]):
         raise ConflictError(f"axis {axis} of its input {node.label(0)} is empty, so it has no position to give.")
     return tensor(shape[:axis] + (1,) * node.flag("keepdims") + shape[axis + 1 :])
 
