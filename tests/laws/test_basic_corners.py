@@ -60,6 +60,8 @@ def test_what_can_never_run_is_an_error(op_type, inputs, options, message):
         ("Unsqueeze", [X, 0], {}, (1, 2, 3)),
         ("Expand", [ones(1), 3], {}, (3,)),
         ("Pad", [X, [[0, 0, 1, 1]]], {}, (3, 4)),
+        ("Pad", [ones(0), [1, -1]], {"mode": "edge"}, (0,)),
+        ("ArgMax", [ones(0, 0)], {}, (1, 0)),
         ("OneHot", [[-1], f32(2.5), f32([0, 1])], {"opset": 9}, (1, 2)),
         ("Add", [X, ones(2)], {"opset": 6, "broadcast": 1, "axis": 0}, (2, 3)),
     ],
@@ -119,3 +121,10 @@ def test_a_scan_of_opset_8_has_a_batch_axis(batch):
     model = parse(graph, 8)
     assert model.value("all").shape == ("N", 3, 2)
     assert onnxlens.run(model, {"s": ones(batch, 2), "x": ones(batch, 3, 2)}, ["all"])["all"].shape == (batch, 3, 2)
+
+
+def test_indices_are_checked_in_every_run():
+    model = parse("(float[2] x, int64[1,1] i, float[1] u) => (float[2] y) { y = ScatterND(x, i, u) }")
+    assert onnxlens.run(model, {"x": [0, 0], "i": [[-1]], "u": [5]})["y"].tolist() == [0, 5]
+    with pytest.raises(onnxlens.RunError, match="index 2 is out of"):
+        onnxlens.run(model, {"x": [0, 0], "i": [[2]], "u": [5]})

@@ -156,6 +156,8 @@ def _pad(x: Array, widths: list[tuple[int, int]], mode: str, fill: Array | None)
     """Negative widths crop."""
     shape = [size + before + after for size, (before, after) in zip(x.shape, widths, strict=True)]
     require_room(shape, x.itemsize)
+    if 0 in shape:
+        return np.empty(shape, x.dtype)
     kept = [slice(max(-b, 0), max(size + min(a, 0), 0)) for size, (b, a) in zip(x.shape, widths, strict=True)]
     x = x[tuple(kept)] if kept else x
     if mode != "constant":

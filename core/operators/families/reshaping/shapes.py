@@ -280,9 +280,9 @@ def pad(node: ShapeContext) -> Fact:
         raise node.refuse("pads", f"pads has {len(pads)} values, and needs {2 * len(axes)} for {shape_text(shape)}.")
     for axis, before, after in zip(axes, pads, pads[len(axes) :], strict=False):
         kept = dims.total([shape[axis], dims.minimum(before, 0), dims.minimum(after, 0)])
-        if copies and isinstance(kept, int) and kept <= 0 and dims.at_most(1, dims.maximum(before, after)):
-            raise ConflictError(f"axis {axis} of {node.label(0)} keeps no elements to pad it with.")
         shape[axis] = dims.total([shape[axis], before, after])
+        if copies and isinstance(kept, int) and kept <= 0 and dims.at_most(1, shape[axis]):
+            raise ConflictError(f"axis {axis} of {node.label(0)} keeps no elements to pad it with.")
     return tensor(shape)
 
 
