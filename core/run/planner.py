@@ -145,6 +145,8 @@ class Planner:
             raise RunError("its kernel must return a function of the inputs")
         if kernel.built_in:
             operation.schema = schema
+            if schema and any(each.option == "single" for each in schema.outputs[len(node.outputs) :]):
+                raise RunError(f"it has {count(len(node.outputs), 'output')}, and the operator requires more")
         else:
             operation.compute = partial(_call_user_kernel, operation.compute)
         unread = unread_attributes(view)
