@@ -91,6 +91,12 @@ class ShapeContext(NodeView):
         if low > high and exempt is None and isinstance(size, int) and size:
             raise ConflictError(f"its input {self.label(position)} points into an axis that is empty.")
 
+    def expect_together(self, *firsts: int) -> None:
+        """Each of these optional inputs needs the one after it, and the other way round."""
+        for first in firsts:
+            if self.has(first) != self.has(first + 1):
+                raise ConflictError(f"its inputs {self.role(first)} and {self.role(first + 1)} must be given together.")
+
     def single(self, position: int) -> Item:
         """The one element of an input of any rank. None if it is not known, or if the input is omitted."""
         if any(isinstance(size, int) and size != 1 for size in self.known_shape(position) or ()):
@@ -106,15 +112,21 @@ class ShapeContext(NodeView):
             result.append(dims.broadcast(x, y))
         return tuple(result)
 
-    def broadcast_inputs(self) -> Shape:
+    def broadcast_inputs(self, positions: Sequence[int] = ()) -> Shape:
         shape: Shape = ()
-        given = [position for position, name in enumerate(self.inputs) if name]
+        given = positions or [position for position, name in enumerate(self.inputs) if name]
         for position in given:
             shape = self.broadcast(shape, self.shape(position), *given[:8])
         return shape
 
     def _labels(self, positions: Sequence[int]) -> str:
         return " and ".join(map(self.label, positions))
+
+
+def require_rank_in(shape: Shape, *ranks: int) -> Shape:
+    if len(shape) not in ranks:
+        raise ConflictError(f"its input {shape_text(shape)} must have rank {' or '.join(map(str, ranks))}.")
+    return shape
 
 
 def axis_in(axis: int, rank: int) -> int:

@@ -53,6 +53,7 @@ def test_a_resized_open_size_is_an_expression_only_where_that_is_exact(scale, si
 
 
 IMAGE, TABLE, IDS = ones(1, 2, 4, 4), ones(3, 4), np.int32([[0, 1]])
+BYTES = TABLE.astype(np.uint8)
 LSTM = [ones(2, 1, 3), ones(1, 4, 3), ones(1, 4, 1)]
 
 
@@ -84,6 +85,16 @@ LSTM = [ones(2, 1, 3), ones(1, 4, 3), ones(1, 4, 1)]
         ("NonMaxSuppression", [ones(1, 3, 4), ones(1, 1, 2)], {}, "shape [1, 2, 4]"),
         ("DFT", [ones(1, 4, 3)], {}, "must end in an axis of 1"),
         ("STFT", [ones(1, 4, 1), 1, ones(5)], {}, "no frames of 5"),
+        ("QuantizeLinear", [ones(1, 4, 8, 8), ones(3)], {}, "shape [4]. That is one value for each index of axis 1"),
+        ("QuantizeLinear", [TABLE, ones(4), np.uint8(0)], {}, "differ in size"),
+        ("QuantizeLinear", [TABLE, ones(4)], {"axis": 2}, "out of range for rank 2"),
+        ("QuantizeLinear", [TABLE, ones()], {"output_dtype": 1}, "unsupported type"),
+        ("QuantizeLinear", [TABLE, ones(), np.uint8(0)], {"output_dtype": 3}, "does not match"),
+        ("DequantizeLinear", [BYTES, ones(3, 1)], {"block_size": 2}, "shape [3, 2]"),
+        ("DequantizeLinear", [BYTES, ones(4)], {"axis": 0, **MICROSOFT}, "shape [3]"),
+        ("MatMulInteger", [BYTES, BYTES.T, None, BYTES[0]], {}, "shape [3]"),
+        ("QLinearSigmoid", [BYTES, ones(4), None, ones()], MICROSOFT, "must be a single value"),
+        ("MatMulNBits", [ones(1, 16), BYTES, ones(3)], {"K": 16, "N": 3, "block_size": 16, **MICROSOFT}, "[3, 1, 8]"),
     ],
 )
 def test_what_can_never_run_is_an_error_in_the_words_of_the_run(op_type, inputs, options, message):

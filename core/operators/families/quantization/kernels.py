@@ -10,7 +10,6 @@ from onnxlens.core.operators.families.casting.kernels import cast
 from onnxlens.core.operators.families.kernel_helpers import FLOAT32, along, borrowed, is_float, plain, wide
 from onnxlens.core.operators.kernel import Compute, KernelNode, builtin
 from onnxlens.core.operators.record import MICROSOFT
-from onnxlens.core.operators.shape_context import axis_in
 
 _UINT8 = np.dtype(np.uint8)
 
@@ -50,38 +49,36 @@ def _spread(parameter: Array | None, shape: tuple[int, ...], axis: int, block: i
     """A scale or zero point for the whole tensor, for an axis or for blocks, made to broadcast against `shape`."""
     if parameter is None or parameter.size == 1:
         return parameter if parameter is None else parameter.reshape(())
-    position = axis_in(axis, len(shape))
-    expected = [*shape[:position], -(-shape[position] // block), *shape[position + 1 :]] if block else [shape[position]]
-    if list(parameter.shape) != expected:
-        raise ValueError(f"the scale and zero point must be single values or have the shape {expected}")
+    position = axis % len(shape)
     if block:
         return parameter.repeat(min(block, shape[position]), position)[along(position, slice(shape[position]))]
     return parameter.reshape(-1, *[1] * (len(shape) - 1 - position))
 
 
-def _require_pairs(scale: Array, zero: Array | None) -> None:
-    if zero is not None and zero.size != scale.size:
-        raise ValueError("the scale and the zero point differ in size")
+def _spreading(node: KernelNode) -> Compute:
+    """Gives the scale and the zero point. Single ones fit any input, and models have too many to check each."""
+    axis, block = node.integer("axis", 1), node.integer("block_size", 0, minimum=0)
+    has_type = node.has("output_dtype")
+
+    def spread(x: Array, scale: Array, zero: Array | None) -> tuple[Array, Array | None]:
+        if has_type or scale.size != 1 or (zero is not None and zero.size != 1):
+            node.guard.output_shapes(x, scale, zero)
+        return _spread(scale, x.shape, axis, block), _spread(zero, x.shape, axis, block)
+
+    return spread
 
 
 @builtin("QuantizeLinear", domain=MICROSOFT)
 @builtin("QuantizeLinear")
 def quantize_linear(node: KernelNode) -> Compute:
-    axis, block = node.integer("axis", 1), node.integer("block_size", 0, minimum=0)
-    chosen, precision, saturate = (
-        node.dtype("output_dtype", None),
-        node.dtype("precision", None),
-        node.flag("saturate", True),
-    )
+    spread, saturate = _spreading(node), node.flag("saturate", True)
+    chosen, precision = node.dtype("output_dtype", None), node.dtype("precision", None)
 
     def compute(x: Array, scale: Array, zero: Array | None = None) -> Array:
-        _require_pairs(scale, zero)
+        scale, zero = spread(x, scale, zero)
         dtype = chosen or (_UINT8 if zero is None else zero.dtype)
-        if zero is not None and zero.dtype != dtype:
-            raise ValueError("attribute 'output_dtype' differs from the type of the zero point")
         working = precision or (scale.dtype if scale.itemsize > 1 and is_float(scale.dtype) else FLOAT32)
-        scale, zero = (_spread(each, x.shape, axis, block) for each in (cast(scale, working), zero))
-        return quantize(cast(x, working), scale, zero, dtype, saturate)
+        return quantize(cast(x, working), cast(scale, working), zero, dtype, saturate)
 
     return compute
 
@@ -89,15 +86,8 @@ def quantize_linear(node: KernelNode) -> Compute:
 @builtin("DequantizeLinear", domain=MICROSOFT)
 @builtin("DequantizeLinear")
 def dequantize_linear(node: KernelNode) -> Compute:
-    axis, block = node.integer("axis", 1), node.integer("block_size", 0, minimum=0)
-    chosen = node.dtype("output_dtype", None)
-
-    def compute(x: Array, scale: Array, zero: Array | None = None) -> Array:
-        _require_pairs(scale, zero)
-        result = dequantize(x, _spread(scale, x.shape, axis, block), _spread(zero, x.shape, axis, block))
-        return result.astype(chosen or scale.dtype, copy=False)
-
-    return compute
+    spread, chosen = _spreading(node), node.dtype("output_dtype", None)
+    return lambda x, scale, zero=None: dequantize(x, *spread(x, scale, zero)).astype(chosen or scale.dtype, copy=False)
 
 
 def dynamic_quantize(x: Array) -> tuple[Array, Array, Array]:
@@ -122,25 +112,32 @@ def unpack_bits(packed: Array, bits: int) -> Array:
     return fields.reshape(*packed.shape[:-1], packed.shape[-1] * (8 // bits))
 
 
-@builtin("GatherBlockQuantized", domain=MICROSOFT)
+@builtin("GatherBlockQuantized", domain=MICROSOFT, checked=True)
 def gather_block_quantized(node: KernelNode) -> Compute:
-    bits, block = node.choice("bits", (2, 4, 8), 4), node.integer("block_size", 128, minimum=1)
-    gather_axis, quantize_axis = node.integer("gather_axis", 0), node.integer("quantize_axis", 1)
+    bits, block = node.integer("bits"), node.integer("block_size", minimum=0)
+    gather_axis, quantize_axis = node.integer("gather_axis"), node.integer("quantize_axis")
 
     def compute(data: Array, indices: Array, scales: Array, zeros: Array | None = None) -> Array:
-        gathered, blocked = axis_in(gather_axis, data.ndim), axis_in(quantize_axis, data.ndim)
-        packed, rows = data.dtype == _UINT8, indices.ravel()
-        if gathered == blocked:
-            raise ValueError("gathering along the quantised axis is not supported")
-        data, scales = data.take(rows, gathered), scales.take(rows, gathered)
+        gathered, blocked = gather_axis % data.ndim, quantize_axis % data.ndim
+        packed, rows, size = data.dtype == _UINT8, indices.ravel(), data.shape[gathered]
+        if gathered == blocked or (packed and gathered):
+            raise ValueError("gathering along the quantised axis, or a later axis of uint8 data, is not supported")
+        is_inside = (-size <= rows) & (rows < size)
+        if not size:
+            return np.zeros(node.guard.output_shapes(data, indices, scales, zeros)[0], scales.dtype)
+        rows = rows * is_inside
+        scales = np.broadcast_to(scales, (*scales.shape[:gathered], size, *scales.shape[gathered + 1 :]))
+        data, scales = data.take(rows, gathered), scales[along(gathered, rows)]
         if zeros is not None:
             zeros = zeros.take(rows, gathered)
             zeros = unpack_bits(zeros, bits)[..., : scales.shape[-1]] if packed else zeros
         elif packed:
             zeros = np.array(2 ** (bits - 1))
         data = unpack_bits(data, bits) if packed else data
-        result = dequantize(data, *(_spread(each, data.shape, blocked, block) for each in (scales, zeros)))
-        return result.astype(scales.dtype).reshape(data.shape[:gathered] + indices.shape + data.shape[gathered + 1 :])
+        spread = (_spread(each, data.shape, blocked, block or data.shape[blocked] or 1) for each in (scales, zeros))
+        result = dequantize(data, *spread).astype(scales.dtype)
+        result[along(gathered, ~is_inside)] = 0  # unlike Gather, as its schema says
+        return result.reshape(data.shape[:gathered] + indices.shape + data.shape[gathered + 1 :])
 
     return compute
 

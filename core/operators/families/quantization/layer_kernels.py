@@ -17,9 +17,7 @@ from onnxlens.core.operators.families.kernel_helpers import (
     FLOAT32,
     is_float,
     optional,
-    plain,
     require_broadcast_room,
-    require_rank,
     wide,
 )
 from onnxlens.core.operators.families.matrices.kernels import matmul
@@ -33,10 +31,28 @@ from onnxlens.core.operators.families.quantization.kernels import (
 )
 from onnxlens.core.operators.families.reductions.kernels import mean
 from onnxlens.core.operators.families.reshaping.kernels import concatenate
-from onnxlens.core.operators.kernel import Compute, KernelNode, builtin, prepared
+from onnxlens.core.operators.kernel import Binder, Compute, KernelNode, builtin, prepared
 from onnxlens.core.operators.record import MICROSOFT
 
 _EXACT_IN_FLOAT32 = 2**24
+
+
+def _checked_by_shape(bind: Binder) -> Binder:
+    """As `checked`, which would check again whenever a scale that is computed in the run has another value."""
+
+    def bind_checked(node: KernelNode) -> Compute:
+        compute, latest = bind(node), None
+
+        def compute_checked(*inputs: Array | None) -> Any:
+            nonlocal latest
+            if (shapes := [None if each is None else each.shape for each in inputs]) != latest:
+                node.guard.output_shapes(*inputs)
+                latest = shapes
+            return compute(*inputs)
+
+        return compute_checked
+
+    return bind_checked
 
 
 def _per_row(parameter: Array | None) -> Any:
@@ -78,10 +94,13 @@ def _requantize(sums: Array, scale: Array, y_scale: Array, y_zero: Array) -> Arr
 def _linear_matmul(
     a: Array, a_scale: Array, a_zero: Array, b: Array, b_scale: Array, b_zero: Array, y_scale: Array, y_zero: Array
 ) -> Array:
+    a_scale, b_scale = _per_row(wide(a_scale)), _single(wide(b_scale))
     if is_float(a.dtype) or is_float(b.dtype) or is_float(y_zero.dtype):
-        product = matmul(dequantize(a, _per_row(a_scale), _per_row(a_zero)), dequantize(b, b_scale, b_zero))
-        return quantize(product, wide(y_scale), y_zero, y_zero.dtype)
-    scale = _per_row(wide(a_scale)) * _single(wide(b_scale))
+        product = matmul(dequantize(a, a_scale, _per_row(a_zero)), dequantize(b, b_scale, _single(b_zero)))
+        return quantize(product, _single(wide(y_scale)), _single(y_zero), y_zero.dtype)
+    scale = a_scale * b_scale
+    if scale.ndim > 1 and 1 in (a.ndim, b.ndim):  # the product lacks the axis of length 1
+        scale = scale.squeeze(-1 if b.ndim == 1 else -2)
     return _requantize(integer_matmul(a, b, a_zero, b_zero), scale, y_scale, y_zero)
 
 
@@ -97,7 +116,7 @@ def matmul_to_float(
     result = integer_matmul(a, b, a_zero, b_zero).astype(FLOAT32)
     result *= _single(wide(a_scale)) * _single(wide(b_scale))
     if bias is not None:
-        result += wide(bias)
+        result += _single(wide(bias))
     return result.astype(a_scale.dtype, copy=False)
 
 
@@ -108,27 +127,26 @@ def _dynamic_matmul(
     return matmul_to_float(quantized, b, scale, b_scale, zero, b_zero, bias)
 
 
-plain("MatMulInteger", integer_matmul)
-plain("QLinearMatMul", _linear_matmul)
-plain("MatMulIntegerToFloat", matmul_to_float, MICROSOFT)
-plain("DynamicQuantizeMatMul", _dynamic_matmul, MICROSOFT)
+builtin("MatMulInteger")(_checked_by_shape(lambda node: integer_matmul))
+builtin("QLinearMatMul", checked=True)(lambda node: _linear_matmul)
+builtin("MatMulIntegerToFloat", domain=MICROSOFT)(_checked_by_shape(lambda node: matmul_to_float))
+builtin("DynamicQuantizeMatMul", domain=MICROSOFT, checked=True)(lambda node: _dynamic_matmul)
 
 
-@builtin("QGemm", domain=MICROSOFT)
+@builtin("QGemm", domain=MICROSOFT, checked=True)
 def quantized_gemm(node: KernelNode) -> Compute:
     alpha, transpose_a, transpose_b = node.number("alpha", 1.0), node.integer("transA", 0), node.integer("transB", 0)
 
     def compute(a: Array, a_scale: Array, a_zero: Array, b: Array, b_scale: Array, b_zero: Array, *others: Any) -> Any:
         bias, y_scale, y_zero = optional(others, 3)
-        require_rank(a, "A", 2)
         sums = integer_matmul(a.T if transpose_a else a, b.T if transpose_b else b, a_zero, b_zero)
-        sums, scale = sums if bias is None else sums + bias, alpha * a_scale * b_scale
+        sums, scale = sums if bias is None else sums + bias, alpha * _single(a_scale) * _single(b_scale)
         return sums.astype(FLOAT32) * scale if y_scale is None else _requantize(sums, scale, y_scale, y_zero)
 
     return compute
 
 
-@builtin("MatMulNBits", domain=MICROSOFT)
+@builtin("MatMulNBits", domain=MICROSOFT, checked=True)
 def matmul_n_bits(node: KernelNode) -> Compute:
     depth: int = node.integer("K", minimum=1)
     width: int = node.integer("N", minimum=1)
@@ -181,7 +199,7 @@ def _integer_convolution(node: KernelNode) -> Compute:
     return compute
 
 
-builtin("ConvInteger")(_integer_convolution)
+builtin("ConvInteger")(_checked_by_shape(_integer_convolution))
 
 
 def _in_layout(node: KernelNode, compute: Compute) -> Compute:
@@ -191,8 +209,8 @@ def _in_layout(node: KernelNode, compute: Compute) -> Compute:
     return lambda x, *others: np.moveaxis(compute(np.moveaxis(x, -1, 1), *others), 1, -1)
 
 
-@builtin("QLinearConv", domain=MICROSOFT)
-@builtin("QLinearConv")
+@builtin("QLinearConv", domain=MICROSOFT, checked=True)
+@builtin("QLinearConv", checked=True)
 def linear_convolution(node: KernelNode) -> Compute:
     convolve = _integer_convolution(node)
 
@@ -226,7 +244,7 @@ def _through_floats(function: Compute) -> Compute:
     return compute
 
 
-@builtin("QLinearAdd", "QLinearMul", domain=MICROSOFT)
+@builtin("QLinearAdd", "QLinearMul", domain=MICROSOFT, checked=True)
 def linear_arithmetic(node: KernelNode) -> Compute:
     combine = np.add if node.op_type == "QLinearAdd" else np.multiply
 
@@ -237,17 +255,21 @@ def linear_arithmetic(node: KernelNode) -> Compute:
     return _through_floats(function)
 
 
-plain("QLinearSigmoid", _through_floats(sigmoid), MICROSOFT)
-plain("QLinearWhere", lambda mask, *others: _through_floats(partial(np.where, mask))(*others), MICROSOFT)
+builtin("QLinearSigmoid", domain=MICROSOFT, checked=True)(lambda node: _through_floats(sigmoid))
 
 
-@builtin("QLinearLeakyRelu", domain=MICROSOFT)
+@builtin("QLinearWhere", domain=MICROSOFT, checked=True)
+def linear_where(node: KernelNode) -> Compute:
+    return lambda mask, *others: _through_floats(partial(np.where, mask))(*others)
+
+
+@builtin("QLinearLeakyRelu", domain=MICROSOFT, checked=True)
 def linear_leaky_relu(node: KernelNode) -> Compute:
     alpha = node.number("alpha", 0.01)
     return _through_floats(lambda x: leaky_relu(x, alpha))
 
 
-@builtin("QLinearSoftmax", domain=MICROSOFT)
+@builtin("QLinearSoftmax", domain=MICROSOFT, checked=True)
 def linear_softmax(node: KernelNode) -> Compute:
     return _through_floats(over_axis(softmax, node.integer("axis", -1), node.integer("opset")))
 
@@ -262,7 +284,7 @@ def linear_global_average_pool(node: KernelNode) -> Compute:
     return _in_layout(node, _through_floats(lambda x: mean(x, spatial_axes(x))))
 
 
-@builtin("QLinearConcat", domain=MICROSOFT)
+@builtin("QLinearConcat", domain=MICROSOFT, checked=True)
 def linear_concat(node: KernelNode) -> Compute:
     axis: int = node.integer("axis")
     compute = _through_floats(lambda *parts: concatenate(parts, axis))
