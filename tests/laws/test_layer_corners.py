@@ -95,6 +95,9 @@ LSTM = [ones(2, 1, 3), ones(1, 4, 3), ones(1, 4, 1)]
         ("MatMulInteger", [BYTES, BYTES.T, None, BYTES[0]], {}, "shape [3]"),
         ("QLinearSigmoid", [BYTES, ones(4), None, ones()], MICROSOFT, "must be a single value"),
         ("MatMulNBits", [ones(1, 16), BYTES, ones(3)], {"K": 16, "N": 3, "block_size": 16, **MICROSOFT}, "[3, 1, 8]"),
+        ("Attention", [ones(1, 3, 2, 4), IMAGE, IMAGE], {"opset": 23}, "3 query heads cannot be shared out among 2"),
+        ("MultiHeadAttention", [ones(1, 2, 5)] * 3, {"num_heads": 2, **MICROSOFT}, "cannot be split into 2 heads"),
+        ("RotaryEmbedding", [IMAGE, [1], ones(4, 2), ones(4, 2)], MICROSOFT, "at most 0"),
     ],
 )
 def test_what_can_never_run_is_an_error_in_the_words_of_the_run(op_type, inputs, options, message):

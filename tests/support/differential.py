@@ -5,7 +5,7 @@ import zlib
 
 import numpy as np
 import pytest
-from onnx import defs
+from onnx import TensorProto, defs
 
 import onnxlens
 from support.node_cases import Case
@@ -82,8 +82,8 @@ class Draw:
 def node(*inputs, **options):
     """What a generator returns.
 
-    `options` are attributes, `outputs`, `steps` by which an integer may differ, and `equivalent`: other inputs with
-    the same result, for ONNX Runtime to run instead.
+    `options` are attributes, `outputs`, `steps` by which an integer may differ, a `tolerance` for floats, and
+    `equivalent`: other inputs with the same result, for ONNX Runtime to run instead.
     """
     inputs = list(inputs)
     while inputs and inputs[-1] is None:
@@ -117,14 +117,17 @@ def differential(operators, domain="", since=0, opsets=None):
     return decorate
 
 
-def compare(generate, op_type, domain, opset):
-    """Gives the nodes that were compared."""
+def compare(generate, op_type, domain, opset, times=1):
+    """Gives the nodes that were compared: so many times the usual number."""
     compared, refusal = [], None
-    for seed in range(10 * ROUNDS):
+    for seed in range(10 * ROUNDS * times):
         inputs, options = generate(Draw(op_type, opset, seed))
         steps, equivalent = options.pop("steps", 0), options.pop("equivalent", inputs)
+        tolerance = options.pop("tolerance", 1e-4)
         proto, feeds = one_node(op_type, inputs, opset, domain=domain, **options)
         their_proto, their_feeds = one_node(op_type, equivalent, opset, domain=domain, **options)
+        if op_type == "MultiHeadAttention":  # ONNX Runtime cannot infer the type of its scores
+            their_proto.graph.output[-1].type.tensor_type.elem_type = TensorProto.FLOAT
         try:
             expected = session(their_proto).run(None, their_feeds)
         except Exception as error:  # it lacks many types and modes
@@ -138,8 +141,8 @@ def compare(generate, op_type, domain, opset):
             actual = onnxlens.run(onnxlens.load(proto), feeds)
         except onnxlens.RunError as error:
             pytest.fail(f"{error} {label}")
-        assert_close(list(actual.values()), expected, 1e-4, label, steps)
+        assert_close(list(actual.values()), expected, tolerance, label, steps)
         compared.append(Case.of(proto, feeds))
-        if len(compared) == ROUNDS:
+        if len(compared) == ROUNDS * times:
             return compared
     pytest.fail(f"ONNX Runtime ran only {len(compared)} of the nodes: {refusal}")

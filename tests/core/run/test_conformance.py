@@ -19,7 +19,6 @@ MISSES = {
         for axis in (0, 1, -1)
         for version in ("", "_ver18")
     },
-    "test_attention_4d_causal_fp16": _HALF,
     "test_attention_4d_causal_fp16_expanded": _HALF,
     "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
         "It counts as padding what ceil_mode reaches beyond the pads. We do not, nor does ONNX Runtime."

@@ -62,7 +62,7 @@ def test_a_negative_position_is_not_wrapped_where_onnx_runtime_refuses_it():
             1,
             domain="com.microsoft",
         )
-    with pytest.raises(onnxlens.RunError, match="-1 is negative"):
+    with pytest.raises(onnxlens.RunError, match="position_ids holds -1"):
         run_node("RotaryEmbedding", [np.ones((1, 1, 1, 4), np.float32), table, table, [[-1]]], 23)
 
 

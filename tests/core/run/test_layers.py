@@ -306,21 +306,3 @@ def test_losses(d):
     options = {"reduction": d.pick(None, "none", "sum"), "ignore_index": d.maybe(shape[1] * d.int(0, 1))}
     labels.flat[:2] = 1, options["ignore_index"] or 0
     return node(d.floats(*shape), labels, d.maybe(d.positive(shape[1])), **options)
-
-
-@differential("Attention")
-def test_attention(d):
-    length, past, causal = d.int(1, 4), d.int(0, 3), d.flag()
-    query, key, value = d.floats(2, 4, length, 8), d.floats(2, 2, length, 8), d.floats(2, 2, length, 6)
-    caches = [d.floats(2, 2, past, 8), d.floats(2, 2, past, 6)] if past else []
-    mask = d.maybe(d.floats(length, past + length))
-    return node(query, key, value, mask, *caches, outputs=1 + len(caches), is_causal=causal, scale=d.maybe(0.3))
-
-
-@differential("RotaryEmbedding")
-def test_rotary_embedding(d):
-    width = d.maybe(4)
-    tables = [d.floats(9, (width or 8) // 2) for _ in "ab"]
-    x, heads = d.pick((d.floats(2, 3, 5, 8), None), (d.floats(2, 5, 24), 3))
-    positions = d.random.integers(0, 9, (2, 5))
-    return node(x, *tables, positions, num_heads=heads, rotary_embedding_dim=width, interleaved=d.flag())
