@@ -54,6 +54,8 @@ def test_a_resized_open_size_is_an_expression_only_where_that_is_exact(scale, si
 
 IMAGE, TABLE, IDS = ones(1, 2, 4, 4), ones(3, 4), np.int32([[0, 1]])
 BYTES = TABLE.astype(np.uint8)
+WORDS = np.array(["ab cd", "e"], object)
+TOKENS = {"mark": 0, "mincharnum": 1, "pad_value": "#", "tokenexp": "[a-z]+", **MICROSOFT}
 LSTM = [ones(2, 1, 3), ones(1, 4, 3), ones(1, 4, 1)]
 
 
@@ -98,6 +100,9 @@ LSTM = [ones(2, 1, 3), ones(1, 4, 3), ones(1, 4, 1)]
         ("Attention", [ones(1, 3, 2, 4), IMAGE, IMAGE], {"opset": 23}, "3 query heads cannot be shared out among 2"),
         ("MultiHeadAttention", [ones(1, 2, 5)] * 3, {"num_heads": 2, **MICROSOFT}, "cannot be split into 2 heads"),
         ("RotaryEmbedding", [IMAGE, [1], ones(4, 2), ones(4, 2)], MICROSOFT, "at most 0"),
+        ("RegexFullMatch", [WORDS], {"pattern": "(?=a)"}, "no pattern of RE2"),
+        ("Tokenizer", [WORDS], {**TOKENS, "tokenexp": ".", "mincharnum": 2}, "each token is one character"),
+        ("StringNormalizer", [np.stack([WORDS, WORDS])], {}, "shape [1, ?]"),
     ],
 )
 def test_what_can_never_run_is_an_error_in_the_words_of_the_run(op_type, inputs, options, message):
@@ -121,6 +126,7 @@ def test_what_can_never_run_is_an_error_in_the_words_of_the_run(op_type, inputs,
         ("Einsum", [ones(2, 1), ones(3, 4)], {"equation": "ij,jk"}, (2, 4)),
         ("HannWindow", [[4]], {}, (4,)),
         ("DFT", [ones(2, 4, 1), [6], 1], {"onesided": 1}, (2, 4, 2)),
+        ("Tokenizer", [WORDS[:0]], TOKENS, (0,)),
     ],
 )
 def test_an_odd_node_runs_to_the_inferred_shape(op_type, inputs, options, shape):

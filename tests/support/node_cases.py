@@ -151,7 +151,7 @@ def pick(random, options):
 
 
 def _resized(array, shape):
-    return np.resize(array if array.size else np.ones(1, array.dtype), shape)
+    return np.resize(array if array.size else np.full(1, "a" if array.dtype == object else 1, array.dtype), shape)
 
 
 def _near(random, number):

@@ -1,4 +1,4 @@
-"""ai.onnx.ml and text operators, against ONNX Runtime."""
+"""The operators of ai.onnx.ml, against ONNX Runtime."""
 
 import numpy as np
 
@@ -54,7 +54,7 @@ def test_feature_vectorizer(d):
 
 @differential("OneHotEncoder", ML)
 def test_one_hot_encoder(d):
-    dtype, categories = d.pick(("i8", {"cats_int64s": [3, -1, 5]}), (object, {"cats_strings": ["b", "çé"]}))
+    dtype, categories = d.pick(("i8", {"cats_int64s": [3, -1, 5, 0, 1]}), (object, {"cats_strings": ["b", "çé", "1"]}))
     return node(d.array(d.shape(1, 2), dtype), **categories)
 
 
@@ -152,28 +152,3 @@ def test_tree_classifier(d):
     options = {"post_transform": "LOGISTIC" if classes == 2 else transform(d)} if boosted else {}
     base = d.maybe(numbers(d, scored)) if boosted else None
     return node(x, outputs=2, base_values=base, **labels(d, classes, "classlabels_int64s"), **options, **attributes)
-
-
-@differential("TfIdfVectorizer")
-def test_ngrams(d):
-    lengths = d.pick((1, 1), (1, 2), (2, 2))
-    options = {"min_gram_length": lengths[0], "max_gram_length": lengths[1], "max_skip_count": d.int(0, 2)}
-    options |= {"pool_int64s": [0, 1, 2, 0, 1, 2, 2], "ngram_counts": [0, 3], "weights": d.maybe(numbers(d, 5))}
-    x = d.random.integers(0, 4, d.pick([12], [2, 9]))
-    return node(x, mode=d.pick("TF", "IDF", "TFIDF"), ngram_indexes=d.random.permutation(5).tolist(), **options)
-
-
-test_string_concat = differential("StringConcat")(lambda d: node(d.array([2, 3], object), d.array([3], object)))
-
-
-@differential("StringSplit")
-def test_string_split(d):
-    """Each text ends in a letter. On empty text and trailing spaces we follow onnx's reference, which differs."""
-    x = np.array(["".join(d.pick("a", "b", " ", ",") for _ in range(d.int(0, 7))) + "a" for _ in range(4)], object)
-    return node(x, delimiter=d.pick(None, ",", " "), maxsplit=d.maybe(d.int(1, 2)), outputs=2)
-
-
-@differential("RegexFullMatch")
-def test_regex(d):
-    x = np.array(["a", "A1", "çé", "a\n", "", "ab c"], object)
-    return node(x, pattern=d.pick(r"\w+", r".*", r"(?i)a\d", r"[^b]+", r"a$\s", r"(?i)ÇÉ", r"^a|\S+ c$", r"[\W$]+"))
