@@ -8,7 +8,7 @@ from support.node_cases import Case, errors, ones, stored
 from support.operator_laws import breaches
 from support.running import one_node, parse, run_node, session
 
-MICROSOFT = {"domain": "com.microsoft"}
+MICROSOFT, ML = {"domain": "com.microsoft"}, {"domain": "ai.onnx.ml"}
 
 
 def test_simplify_writes_the_size_that_resize_gives():
@@ -103,6 +103,9 @@ LSTM = [ones(2, 1, 3), ones(1, 4, 3), ones(1, 4, 1)]
         ("RegexFullMatch", [WORDS], {"pattern": "(?=a)"}, "no pattern of RE2"),
         ("Tokenizer", [WORDS], {**TOKENS, "tokenexp": ".", "mincharnum": 2}, "each token is one character"),
         ("StringNormalizer", [np.stack([WORDS, WORDS])], {}, "shape [1, ?]"),
+        ("Scaler", [TABLE], {"scale": [1.0] * 3, "offset": [0.0], **ML}, "has 3 values, and must have 1 or 4"),
+        ("LinearRegressor", [TABLE], {"coefficients": [1.0] * 5, **ML}, "must have 5 features"),
+        ("ArrayFeatureExtractor", [TABLE, [4]], ML, "at most 3"),
     ],
 )
 def test_what_can_never_run_is_an_error_in_the_words_of_the_run(op_type, inputs, options, message):
@@ -127,6 +130,7 @@ def test_what_can_never_run_is_an_error_in_the_words_of_the_run(op_type, inputs,
         ("HannWindow", [[4]], {}, (4,)),
         ("DFT", [ones(2, 4, 1), [6], 1], {"onesided": 1}, (2, 4, 2)),
         ("Tokenizer", [WORDS[:0]], TOKENS, (0,)),
+        ("LinearRegressor", [ones(4)], {"coefficients": [1.0] * 8, "targets": 2, **ML}, (1, 2)),
     ],
 )
 def test_an_odd_node_runs_to_the_inferred_shape(op_type, inputs, options, shape):

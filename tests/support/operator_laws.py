@@ -29,7 +29,7 @@ _LATER_ITERATION = re.compile("iteration [1-9]")
 
 _NOT_YET_HELD = {
     # The rest.
-    *("classical", "training"),
+    *("training",),
 }
 
 

@@ -7,36 +7,15 @@ import numpy as np
 
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.operators.families.casting.kernels import cast
-from onnxlens.core.operators.families.kernel_helpers import FLOAT32, plain, require_rank
+from onnxlens.core.operators.families.classical.models import labels_of, listed, mappings, only_listed
+from onnxlens.core.operators.families.classical.shapes import require_labelled
+from onnxlens.core.operators.families.kernel_helpers import FLOAT32, from_the_front
 from onnxlens.core.operators.kernel import Compute, KernelNode, builtin
 from onnxlens.core.operators.memory import require_room
 from onnxlens.core.operators.record import ML
 
 
-def listed(node: KernelNode, *names: str) -> Array:
-    """The one of these attributes that the node fills, as an array. A name's last word tells its type."""
-    found = []
-    for name in names:
-        values: Any
-        if name.endswith("tensor"):
-            values = node.tensor(name, ())
-        elif "string" in name:
-            values = np.array(node.strings(name, ()), object)
-        elif "int" in name:
-            values = np.array(node.integers(name, ()), np.int64)
-        else:
-            values = np.array(node.numbers(name, ()), FLOAT32)
-        if np.size(values):
-            found.append(values.ravel())
-    if len(found) != 1:
-        raise ValueError(f"exactly one of the attributes {', '.join(map(repr, names))} must have values")
-    only: Array = found[0]
-    return only
-
-
 def _mapping(keys: Array, values: Array, default: Any) -> Compute:
-    if len(keys) != len(values):
-        raise ValueError(f"it has {len(keys)} keys and {len(values)} values")
     places = {key if key == key else None: place for place, key in enumerate(keys.tolist())}  # NaN is a key too
     choices = np.append(values, np.array([default], values.dtype))
 
@@ -48,38 +27,20 @@ def _mapping(keys: Array, values: Array, default: Any) -> Compute:
     return compute
 
 
-def _two_way(node: KernelNode, words: Array, numbers: Array) -> Compute:
-    encode, decode = (
-        _mapping(words, numbers, node.integer("default_int64")),
-        _mapping(numbers, words, node.string("default_string")),
-    )
-    return lambda x: encode(x) if x.dtype.kind == "O" else decode(x)
-
-
-@builtin("CategoryMapper", domain=ML)
-def category_mapper(node: KernelNode) -> Compute:
-    return _two_way(node, listed(node, "cats_strings"), listed(node, "cats_int64s"))
-
-
-@builtin("LabelEncoder", domain=ML)
+@builtin("LabelEncoder CategoryMapper", domain=ML)
 def label_encoder(node: KernelNode) -> Compute:
-    if node.opset < 2:
-        classes = listed(node, "classes_strings")
-        return _two_way(node, classes, np.arange(len(classes), dtype=np.int64))
-    kinds = ("strings", "int64s", "floats", "tensor")
-    keys, values = (listed(node, *(f"{side}_{kind}" for kind in kinds)) for side in ("keys", "values"))
-    defaults: dict[str, Any] = {
-        "O": node.string("default_string"),
-        "i": node.integer("default_int64"),
-        "f": node.number("default_float"),
-    }
-    default = node.tensor("default_tensor", None)
-    return _mapping(keys, values, defaults[values.dtype.kind] if default is None else default.item())
+    defaults: dict[str, Any] = {"O": node.string("default_string"), "i": node.integer("default_int64")}
+    defaults["f"], given = node.number("default_float", 0.0), node.tensor("default_tensor", None)
+    ways = [
+        _mapping(keys, values, defaults[values.dtype.kind] if given is None else given.item())
+        for keys, values in mappings(node)
+    ]
+    return lambda x: ways[0 if x.dtype.kind == "O" else -1](x)
 
 
 @builtin("OneHotEncoder", domain=ML)
 def one_hot_encoder(node: KernelNode) -> Compute:
-    categories, lenient = listed(node, "cats_strings", "cats_int64s"), node.flag("zeros")
+    categories, lenient = only_listed(node, "cats_strings", "cats_int64s"), node.flag("zeros")
     place_of = _mapping(categories, np.arange(len(categories)), -1)
 
     def compute(x: Array) -> Any:
@@ -92,7 +53,9 @@ def one_hot_encoder(node: KernelNode) -> Compute:
     return compute
 
 
-plain("ArrayFeatureExtractor", lambda x, indices: np.atleast_2d(x).take(indices.ravel(), -1), ML)
+@builtin("ArrayFeatureExtractor", domain=ML, checked=True)
+def feature_extractor(node: KernelNode) -> Compute:
+    return lambda x, indices: np.atleast_2d(x).take(from_the_front(indices.ravel()), -1)
 
 
 @builtin("Binarizer", domain=ML)
@@ -101,34 +64,34 @@ def binarizer(node: KernelNode) -> Compute:
     return lambda x: (x > threshold).astype(x.dtype)
 
 
-@builtin("Imputer", domain=ML)
+@builtin("Imputer", domain=ML, checked=True)
 def imputer(node: KernelNode) -> Compute:
     values = listed(node, "imputed_value_floats", "imputed_value_int64s")
     marks = (node.number("replaced_value_float", 0.0), node.integer("replaced_value_int64", 0))
     mark = marks[values.dtype.kind == "i"]
-    return lambda x: np.where(np.isnan(x) if math.isnan(mark) else x == mark, values.astype(x.dtype), x)
+    is_missing: Compute = np.isnan if math.isnan(mark) else lambda x: x == mark
+    return lambda x: np.where(is_missing(x), values.astype(x.dtype), x).reshape(x.shape)
 
 
-@builtin("Scaler", domain=ML)
+@builtin("Scaler", domain=ML, checked=True)
 def scaler(node: KernelNode) -> Compute:
     offset, scale = np.array(node.numbers("offset", [0.0]), FLOAT32), np.array(node.numbers("scale", [1.0]), FLOAT32)
-    return lambda x: ((x - offset) * scale).astype(FLOAT32)
+    return lambda x: ((x - offset) * scale).astype(FLOAT32).reshape(x.shape)
 
 
-@builtin("Normalizer", domain=ML)
+@builtin("Normalizer", domain=ML, checked=True)
 def normalizer(node: KernelNode) -> Compute:
     norm = node.choice("norm", ("MAX", "L1", "L2"))
 
     def compute(x: Array) -> Array:
-        require_rank(x, "the input", 1, 2)
         x = x.astype(FLOAT32)
-        size = x.max(-1, keepdims=True) if norm == "MAX" else np.linalg.norm(x, int(norm[1]), -1, keepdims=True)
-        return np.where(size == 0, x, x / size)
+        size = x.max(-1, initial=-np.inf) if norm == "MAX" else np.linalg.norm(x, int(norm[1]), -1)
+        return np.where(size[..., None] == 0, x, x / size[..., None])
 
     return compute
 
 
-@builtin("FeatureVectorizer", domain=ML)
+@builtin("FeatureVectorizer", domain=ML, checked=True)
 def feature_vectorizer(node: KernelNode) -> Compute:
     widths: list[int] = node.integers("inputdimensions", minimum=0)
 
@@ -174,11 +137,10 @@ def cast_map(node: KernelNode) -> Compute:
 
 @builtin("ZipMap", domain=ML)
 def zip_map(node: KernelNode) -> Compute:
-    labels = listed(node, "classlabels_strings", "classlabels_int64s").tolist()
+    labels = labels_of(node).tolist()
 
     def compute(x: Array) -> list[dict[Any, float]]:
-        if x.ndim not in (1, 2) or x.shape[-1] != len(labels):
-            raise ValueError(f"each row must have a value for each of the {len(labels)} labels")
+        require_labelled(x.shape, len(labels))
         return [dict(zip(labels, row, strict=True)) for row in np.atleast_2d(x).tolist()]
 
     return compute

@@ -9,8 +9,8 @@ import numpy as np
 
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.operators.families.activations.functions import sigmoid, softmax
-from onnxlens.core.operators.families.classical.feature_kernels import listed
-from onnxlens.core.operators.families.kernel_helpers import FLOAT32, require_rank
+from onnxlens.core.operators.families.classical.models import Linear, Model, SupportVectors
+from onnxlens.core.operators.families.kernel_helpers import FLOAT32
 from onnxlens.core.operators.families.matrices.kernels import matmul
 from onnxlens.core.operators.kernel import Compute, KernelNode, builtin
 from onnxlens.core.operators.record import ML
@@ -33,53 +33,36 @@ TRANSFORMS: dict[str, Callable[[Array], Array]] = {  # in the order of TreeEnsem
 }
 
 
-def rows_of(x: Array) -> Array:
-    require_rank(x, "the input", 1, 2)
+def rows_of(model: Model, x: Array) -> Array:
+    model.rows_in(x.shape)
     return np.atleast_2d(x if x.dtype == np.float64 else x.astype(FLOAT32, copy=False))
 
 
-def _floats(node: KernelNode, name: str) -> Array:
-    return np.array(node.numbers(name, ()), FLOAT32)
-
-
-def _linear(node: KernelNode, targets: int) -> Compute:
-    weights, intercepts = listed(node, "coefficients"), _floats(node, "intercepts")
-    return lambda x: (
-        matmul(rows_of(x), weights.reshape(targets, -1).T) + (intercepts if intercepts.size else 0)
-    ).astype(FLOAT32)
-
-
-@builtin("LinearRegressor", domain=ML)
-def linear_regressor(node: KernelNode) -> Compute:
-    score, transform = _linear(node, node.integer("targets", 1, minimum=1)), node.choice("post_transform", TRANSFORMS)
-    return lambda x: TRANSFORMS[transform](score(x))
-
-
-@builtin("LinearClassifier", domain=ML)
-def linear_classifier(node: KernelNode) -> Compute:
-    labels, transform = (
-        listed(node, "classlabels_strings", "classlabels_ints"),
-        node.choice("post_transform", TRANSFORMS),
-    )
-    score = _linear(node, len(_floats(node, "intercepts")) or len(labels))
+@builtin("LinearRegressor LinearClassifier", domain=ML)
+def linear_model(node: KernelNode) -> Compute:
+    model, name = Linear(node), node.choice("post_transform", TRANSFORMS)
+    labels, transform = model.labels, TRANSFORMS[name]
     node.ignore("multi_class")  # how it was trained
 
-    def compute(x: Array) -> tuple[Array, Array]:
-        scores = score(x)
-        if scores.shape[1] == 1 and len(labels) == 2:
-            other = 1 - scores if transform == "NONE" else -scores
-            return labels[(scores[:, 0] > 0).astype(np.intp)], TRANSFORMS[transform](np.hstack([other, scores]))
-        return labels[scores.argmax(1)], TRANSFORMS[transform](scores)
+    def compute(x: Array) -> Any:
+        scores = matmul(rows_of(model, x), model.weights.T)
+        scores = (scores + model.intercepts if model.intercepts.size else scores).astype(FLOAT32)
+        if model.is_binary:
+            other = 1 - scores if name == "NONE" else -scores
+            return labels[(scores[:, 0] > 0).astype(np.intp)], transform(np.hstack([other, scores]))
+        return (labels[scores.argmax(1)], transform(scores)) if labels.size else transform(scores)
 
     return compute
 
 
-def _similarity(node: KernelNode) -> Callable[[Array, Array], Any]:
-    kind = node.choice("kernel_type", ("LINEAR", "POLY", "RBF", "SIGMOID"))
-    gamma, offset, degree = node.numbers("kernel_params", None) or (0.0, 0.0, 0.0)
+def _similarity(node: KernelNode, model: SupportVectors) -> Compute:
+    """Of each row to each support vector, or else the rows themselves."""
+    kind, (gamma, offset, degree) = node.choice("kernel_type", ("LINEAR", "POLY", "RBF", "SIGMOID")), model.parameters
 
-    def compute(x: Array, vectors: Array) -> Any:
-        x, vectors = x.astype(np.float64), vectors.astype(np.float64)
+    def compute(x: Array) -> Any:
+        if model.vectors is None:
+            return rows_of(model, x)
+        x, vectors = rows_of(model, x).astype(np.float64), model.vectors.astype(np.float64)
         products = matmul(x, vectors.T)
         if kind == "RBF":
             return np.exp(-gamma * (np.vecdot(x, x)[:, None] - 2 * products + np.vecdot(vectors, vectors)))
@@ -92,14 +75,12 @@ def _similarity(node: KernelNode) -> Callable[[Array, Array], Any]:
 
 @builtin("SVMRegressor", domain=ML)
 def support_vector_regressor(node: KernelNode) -> Compute:
-    similarity, supports = _similarity(node), node.integer("n_supports", 0, minimum=0)
-    weights, vectors, rho = listed(node, "coefficients"), _floats(node, "support_vectors"), listed(node, "rho")
-    one_class, transform = node.flag("one_class"), node.choice("post_transform", TRANSFORMS)
+    model, transform = SupportVectors(node), TRANSFORMS[node.choice("post_transform", TRANSFORMS)]
+    similarity = _similarity(node, model)
 
     def compute(x: Array) -> Array:
-        rows = similarity(rows_of(x), vectors.reshape(supports, -1)) if supports else rows_of(x)
-        scores = matmul(rows, weights[:, None]) + rho[0]
-        return (np.where(scores > 0, 1, -1) if one_class else TRANSFORMS[transform](scores)).astype(FLOAT32)
+        scores = matmul(similarity(x), model.weights.T) + model.rho[0]
+        return (np.where(scores > 0, 1, -1) if model.one_class else transform(scores)).astype(FLOAT32)
 
     return compute
 
@@ -121,30 +102,25 @@ def _coupled(pairwise: Array) -> Array:
 
 @builtin("SVMClassifier", domain=ML)
 def support_vector_classifier(node: KernelNode) -> Compute:
-    labels, transform = (
-        listed(node, "classlabels_strings", "classlabels_ints"),
-        node.choice("post_transform", TRANSFORMS),
-    )
-    similarity, sizes = _similarity(node), node.integers("vectors_per_class", None, minimum=0) or []
-    weights, vectors, rho = listed(node, "coefficients"), _floats(node, "support_vectors"), listed(node, "rho")
-    slopes, offsets, classes = _floats(node, "prob_a"), _floats(node, "prob_b"), len(labels)
-    members = [slice(*bounds) for bounds in itertools.pairwise(itertools.accumulate(sizes, initial=0))]
+    model, transform = SupportVectors(node), node.choice("post_transform", TRANSFORMS)
+    similarity, labels, dual, classes = _similarity(node, model), model.labels, model.weights, len(model.labels)
+    members = [slice(*bounds) for bounds in itertools.pairwise(itertools.accumulate(model.sizes, initial=0))]
     first, second = np.triu_indices(classes, 1)
 
     def compute(x: Array) -> tuple[Array, Array]:
-        if not sum(sizes):
-            scores = matmul(rows_of(x), weights.reshape(classes, -1).T) + rho[0]
+        near = similarity(x)
+        if model.vectors is None:
+            scores = matmul(near, model.weights.T) + model.rho[0]
             return labels[scores.argmax(1)], TRANSFORMS[transform](scores).astype(FLOAT32)
-        near, dual = similarity(rows_of(x), vectors.reshape(sum(sizes), -1)), weights.reshape(classes - 1, -1)
         duels = [
             near[:, members[i]] @ dual[j - 1, members[i]] + near[:, members[j]] @ dual[i, members[j]]
             for i, j in zip(first, second, strict=True)
         ]
-        scores = np.stack(duels, 1) + rho
+        scores = np.stack(duels, 1) + model.rho
         votes = (np.where(scores > 0, first, second)[..., None] == np.arange(classes)).sum(1)
-        if slopes.size:
+        if model.slopes.size:
             pairwise = np.zeros((len(scores), classes, classes))
-            pairwise[:, first, second] = np.clip(sigmoid(-(scores * slopes + offsets)), 1e-7, 1 - 1e-7)
+            pairwise[:, first, second] = np.clip(sigmoid(-(scores * model.slopes + model.offsets)), 1e-7, 1 - 1e-7)
             pairwise[:, second, first] = 1 - pairwise[:, first, second]
             scores = _coupled(pairwise)
         elif classes == 2:
