@@ -6,6 +6,7 @@ from pathlib import Path
 from onnx import defs
 
 from onnxlens.core.operators.families.kernel_helpers import borrowed
+from onnxlens.core.operators.families.training import TRAINING
 from onnxlens.core.operators.record import records
 from onnxlens.core.run.planner import has_function
 from onnxlens.core.run.registry import KernelRegistry, find_kernel
@@ -29,7 +30,8 @@ def source(domain: str, op_type: str, opset: int) -> str | None:
     kernel = find_kernel(KernelRegistry(), domain, op_type, opset)
     if kernel is None:
         return "its ONNX function" if has_function(domain, op_type, opset) else None
-    return "onnx's reference code" if kernel.bind is borrowed else "our kernel"
+    is_borrowed = kernel.bind is borrowed or domain == TRAINING  # the optimisers wrap it
+    return "onnx's reference code" if is_borrowed else "our kernel"
 
 
 def page() -> str:

@@ -27,11 +27,6 @@ _NO_VERDICT = re.compile("no kernel for|supported|out of memory")
 # The checker knows what holds in every iteration of a body, and does not run them one by one.
 _LATER_ITERATION = re.compile("iteration [1-9]")
 
-_NOT_YET_HELD = {
-    # The rest.
-    *("training",),
-}
-
 
 class _Bounded(onnxlens.Progress):
     """Gives up on a loop that does not end."""
@@ -180,8 +175,6 @@ def breaches(case, random):
 
 def assert_lawful(cases, rounds):
     """Of so many variations of these cases of one operator, times the effort."""
-    if operator_named(cases[0].domain, cases[0].op_type).family in _NOT_YET_HELD:
-        return
     random = np.random.default_rng([SEED, zlib.crc32(cases[0].op_type.encode()), cases[0].opset])
     found = {}
     for _ in range(rounds * EFFORT):
