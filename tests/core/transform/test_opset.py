@@ -210,6 +210,18 @@ def test_a_dynamic_slice_becomes_a_slice():
     np.testing.assert_array_equal(on_runtime(old, {"x": X, "s": np.int64([1]), "e": np.int64([9])})["y"], X[1:])
 
 
+def test_a_cast_that_treats_infinities_otherwise_is_mentioned():
+    cast = model("(float[2] x) => (float8e4m3fnuz[2] y) { y = Cast<to=18>(x) }", opset=21, ir=10)
+    assert "infinity into NaN" in str(onnxlens.convert_opset(cast, 24))
+
+
+def test_the_callers_of_a_function_may_choose_a_casts_options():
+    text = """(float[2] x) => (float[2] y) { y = local.To<to=1, s=1>(x) }
+    <domain: "local", opset_import: ["": 24]> To <to, s> (p) => (r) {
+        r = Cast<to: int = @to, saturate: int = @s>(p) }"""
+    transformed(model(text, opset=24, imports=', "local": 1', ir=11), lambda each: onnxlens.convert_opset(each, 21))
+
+
 def test_a_window_keeps_its_coefficients_where_the_default_changed():
     graph = "(int64 n) => (float[k] y) { y = HammingWindow(n) }"
     transformed(model(graph), lambda each: onnxlens.convert_opset(each, 29), {"n": np.array(9)}, engine=onnxlens.run)
