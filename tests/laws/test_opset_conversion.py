@@ -38,11 +38,17 @@ def comparable(values):
     return [[np.array(x.dtype.name), x.astype(np.float16)] if k else x for x, k in zip(values, is_foreign, strict=True)]
 
 
+def is_noise(value):
+    """A result that is all rounding error, such as the ends of a window, has no peak to measure against."""
+    return isinstance(value, np.ndarray) and value.dtype == np.float32 and (np.abs(value) < 1e-7).all()
+
+
 def difference(actual, expected):
     if isinstance(actual, str):
         return actual
     try:
-        assert_close(comparable(actual), comparable(expected), 1e-3)
+        if not all(map(is_noise, (*actual, *expected))) or list(map(np.shape, actual)) != list(map(np.shape, expected)):
+            assert_close(comparable(actual), comparable(expected), 1e-3)
     except AssertionError as error:
         return " ".join(str(error).split()) or "The structure differs."
     return ""

@@ -111,6 +111,8 @@ REWRITES = [
     ("MeanVarianceNormalization", [IMAGE], 13, {"axes": [2, 3]}, [8]),
     ("BatchNormalization", [X, *STATS], 7, {"spatial": 0}, [9]),
     ("RMSNormalization", [X, X[0]], 23, {"axis": 1}, [11, 17]),
+    ("Celu", [X], 12, {"alpha": -1.0}, [7]),
+    ("Dropout", [X], 11, {"ratio": 1.0}, [13]),
     ("Relu", [WHOLE.astype(np.int32)], 14, {}, [9, 13]),
     ("Clip", [WHOLE + 2**60, np.int64(2**60 - 1), np.int64(2**60 + 1)], 13, {}, [9]),
     ("Clip", [X, np.float32(1), np.float32(0)], 13, {}, [10]),

@@ -5,10 +5,12 @@ from onnx import TensorProto
 from onnxlens.core.operators.facts import INTEGERS
 from onnxlens.core.operators.families.version_helpers import like, pad_axes_after
 from onnxlens.core.operators.opset_rewriter import (
+    BlockedError,
     OpsetRewriter,
     count_axes_from_front,
     downgrade,
     expand_if,
+    expansion,
     upgrade,
 )
 
@@ -63,6 +65,20 @@ def choose_by_threshold(node: OpsetRewriter) -> None:
 def integer_relu(node: OpsetRewriter) -> None:
     if node.element() in INTEGERS:
         node.become("Max", node.input(0), like(node, 0))
+
+
+@expansion("Celu")
+def celu_by_its_formula(node: OpsetRewriter) -> None:
+    """ONNX's function for it holds only for a positive alpha."""
+    given = node.node.attribute("alpha")
+    if given is None or given.ref_attr_name or given.f > 0:
+        return
+    if not given.f:
+        raise BlockedError("its alpha is 0")
+    x, alpha = node.input(0), like(node, given.f)
+    curve = node.before("Sub", node.before("Exp", node.before("Div", x, alpha)), like(node, 1))
+    below = node.before("Neg", node.before("Relu", node.before("Mul", curve, like(node, -given.f))))
+    node.become("Add", node.before("Relu", x), below)
 
 
 expand_if("Celu", at=28)(lambda node: node.element() not in (0, TensorProto.FLOAT))

@@ -55,6 +55,13 @@ def expand_the_value(node: OpsetRewriter) -> None:
     node.become("Expand", node.attribute("value", np.zeros(1, np.float32)).reshape(()), node.input(0))
 
 
+@upgrade("Dropout", at=12)
+def drop_impossible_ratio(node: OpsetRewriter) -> None:
+    """It has no effect outside training, but is checked from here on."""
+    if not 0 <= node.attribute("ratio") < 1:
+        node.drop("ratio")
+
+
 @expansion("Range")
 def scalar_bounds(node: OpsetRewriter) -> None:
     """Runtimes take a list of one number for a scalar, but not in the Loop that ONNX defines it by."""

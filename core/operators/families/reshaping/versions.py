@@ -133,6 +133,13 @@ def repeat_each_axis(node: OpsetRewriter) -> None:
     node.become("Tile", node.input(0), repeats)
 
 
+@downgrade("Expand", at=13)
+def shape_as_list(node: OpsetRewriter) -> None:
+    """Runtimes take a scalar for it only from here on."""
+    if node.known_shape(1) == ():
+        node.feed(1, node.before("Reshape", node.input(1), int64s(1)))
+
+
 @downgrade("Unsqueeze", at=13)
 def no_new_axes(node: OpsetRewriter) -> None:
     if node.known_shape(1) == (0,):
