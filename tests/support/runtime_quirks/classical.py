@@ -117,3 +117,21 @@ def two_lists_of_labels(case):
 def base_value_of_a_class_without_votes(case):
     """Each base value is added to the score of its class. Of two classes, it drops that of one that no leaf names."""
     return _count(case, "base_values") == 2 and len(set(case.attribute("class_ids"))) == 1
+
+
+@quirk("LabelEncoder", "runtime values")
+def plain_default_for_a_tensor_of_values(case):
+    """For values in a tensor of narrow integers, it reads only default_tensor."""
+    return case.attribute("values_tensor") is not None and case.attribute("default_int64") is not None
+
+
+@quirk("OneHotEncoder", "runtime runs it")
+def categories_of_another_type(case):
+    """Text needs cats_strings, and numbers need cats_int64s. With the other list it finds no category."""
+    return (case.inputs[0].dtype == object) != bool(case.attribute("cats_strings"))
+
+
+@quirk("TreeEnsembleClassifier", "runtime values")
+def only_class(case):
+    """Where there is one class, it still chooses between 0 and 1, whatever the label is."""
+    return len(_labels(case)) == 1

@@ -75,3 +75,11 @@ def scale_that_does_not_divide_1(case):
 def several_scales(case):
     """Each scale and zero point must be a single value. It reads the first."""
     return any(each is not None and each.size != 1 for each in case.inputs[1:])
+
+
+@quirk("QLinearConv ConvInteger", "runtime values")
+def automatic_padding_below_zero(case):
+    """Where the strides leave part of the input over, it crops the start, though no padding can be negative."""
+    kernel = case.inputs[_PRODUCTS[case.op_type]].shape[2:]
+    skips = any(stride > size + 1 for stride, size in zip(case.attribute("strides", []), kernel, strict=False))
+    return skips and case.attribute("auto_pad", b"").startswith(b"SAME")
