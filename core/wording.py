@@ -1,6 +1,7 @@
 """Numbers and names as they appear in messages and labels."""
 
 import re
+from collections.abc import Sequence
 
 # Control characters, line separators, surrogates, and the marks that reorder the text around them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -10,6 +11,13 @@ FORMULA = re.compile(r"'*[=+\-@\t\r]")  # what a spreadsheet would run, and what
 def count(number: int, noun: str, plural: str = "") -> str:
     """'1 node', '7,347 nodes'."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listing(items: Sequence[str], most: int | None = None) -> str:
+    """'a', 'a and b', 'a, b and 3 more'."""
+    if most is not None and len(items) > most:
+        items = [*items[:most], f"{len(items) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def byte_size(size: int) -> str:

@@ -165,7 +165,7 @@ class Debugger(Displayed):
 
     def clear_override(self, name: str) -> None:
         """Let the value be computed again."""
-        self._stepper.clear_override(self._home(name), name)
+        self._stepper.put_override(self._home(name), name, None)
 
     def _home(self, name: str) -> Scope:
         with self._stepper.reading() as cursor:

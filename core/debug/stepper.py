@@ -49,7 +49,7 @@ class Stepper:
         outputs: Sequence[str] | None = None,
     ) -> None:
         """Without a selection, the steps are those that `outputs` need, or else the graph's own."""
-        self._outputs = outputs
+        self._outputs, self.seed, self.kernels = outputs, seed, kernels
         self.selection, self.store = selection, Store(budget)
         weakref.finalize(self, self.store.clear).atexit = False  # it and its traces would wait for the cycle collector
         self.breakpoints = Breakpoints()
@@ -270,19 +270,42 @@ class Stepper:
                 self.failure = error
                 raise
 
-    def override(self, scope: Scope, name: str, value: Value) -> None:
+    def return_to(self, frames: Sequence[Frame], progress: Progress) -> None:
+        """Go to where another run of the same nodes stood, in the same iterations as far as they still happen."""
+        with self.reading(progress) as cursor:
+            position = cursor.frames[0].steps.same_place(frames[0].steps, frames[0].position)
+        self.seek(position, progress)
+        with self._moving(), self.reading(progress) as cursor:
+            cursor.retrace(frames[1:], self.context(progress))
+            cursor.catch_up(self.context(progress))
+
+    def given(self) -> dict[tuple[Scope, str], Value]:
+        """What the run was started with, under today's names."""
         with self._document.index.lock:
-            chosen = Override(frozen(detached(conform(name, value, expected_type(self._document, scope, name)))))
             self._follow_renames()
+            return {(self._around[0].home(name) or self._around[0], name): each for name, each in self._given.items()}
+
+    def current_overrides(self) -> Overrides:
+        """Under today's names."""
+        with self._document.index.lock:
+            self._follow_renames()
+            return self.overrides
+
+    def override(self, scope: Scope, name: str, value: Value) -> None:
+        self.put_override(scope, name, override_of(self._document, scope, name, value))
+
+    def put_override(self, scope: Scope, name: str, override: Override | None) -> None:
+        """With None, the value is computed again."""
+        with self._document.index.lock:
+            others = {key: each for key, each in self.current_overrides().items() if key != (scope, name)}
             self._definitions.setdefault(scope, Definitions(scope))
-            self.overrides = {**self.overrides, (scope, name): chosen}
+            self.overrides = others | ({(scope, name): override} if override else {})
         self.changed.emit()
 
-    def clear_override(self, scope: Scope, name: str) -> None:
-        with self._document.index.lock:
-            self._follow_renames()
-            self.overrides = {key: each for key, each in self.overrides.items() if key != (scope, name)}
-        self.changed.emit()
+
+def override_of(document: Document, scope: Scope, name: str, value: Value) -> Override:
+    with document.index.lock:
+        return Override(frozen(detached(conform(name, value, expected_type(document, scope, name)))))
 
 
 class _Locked:

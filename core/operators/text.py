@@ -10,6 +10,7 @@ from onnx import AttributeProto, GraphProto, SparseTensorProto, TypeProto
 
 from onnxlens.core.errors import EditError
 from onnxlens.core.graph.elements import ELEMENTS, element_name, element_named, find_element
+from onnxlens.core.graph.numerals import with_decimal_point
 from onnxlens.core.graph.text import text as decoded
 from onnxlens.core.graph.types import Dim, Shape, ValueType, dim_text, type_from_proto, type_to_proto
 from onnxlens.core.operators import choices
@@ -64,7 +65,7 @@ def parse_attribute(text: str, kind: int) -> Any:
         return AttributeReference(text.strip()[1:])
     if kind == A.STRINGS:
         return _parse_words(_unwrap(text))
-    words = re.findall(r"[^\s,;]+", _unwrap(text))
+    words = re.findall(r"[^\s,;]+", _unwrap(with_decimal_point(text) if kind == A.FLOAT else text))
     if kind in ITEM_KINDS:
         return [_parse_number(word, ITEM_KINDS[kind]) for word in words]
     if len(words) != 1:

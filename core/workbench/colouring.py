@@ -30,6 +30,7 @@ class Colouring:
     title: str
     choose: Callable[[Groups], tuple[Sequence[Tint | None], Legend]]  # a box without a tint is greyed
     lasting: bool = False  # otherwise an edit makes it out of date, and it goes
+    is_current: Callable[[], bool] = lambda: True  # it also goes once the run that it shows is out of date
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,9 @@ def by_numbers(
     logarithmic: bool = False,
     lasting: bool = False,
     not_a_number: str = "nonfinite",
+    least_top: float = -math.inf,
 ) -> Colouring:
-    """A folded block gets its nodes' numbers combined, and the scale spans what is drawn."""
+    """A folded block gets its nodes' numbers combined. The scale spans what is drawn, and reaches `least_top`."""
 
     def total(nodes: Sequence[GraphNode]) -> float | None:
         known = [numbers[node] for node in nodes if node in numbers]
@@ -59,7 +61,7 @@ def by_numbers(
     def choose(groups: Groups) -> tuple[list[Tint | None], Legend]:
         totals = [total(nodes) for nodes in groups]
         finite = [each for each in totals if each is not None and math.isfinite(each)]
-        low, high = min(finite, default=0), max(finite, default=0)
+        low, high = min(finite, default=0), max(max(finite, default=0), least_top)
         low = min(low, 0) if combine is sum or low == high else low
         floor = max(min((each for each in finite if each > 0), default=1), high / 10**_DECADES)
 

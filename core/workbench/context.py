@@ -26,6 +26,8 @@ from onnxlens.core.workbench.read_only import ReadOnlyModel
 from onnxlens.core.workbench.requests import CommitTyping, Focus, Request, Show, notice_of
 from onnxlens.core.workbench.selection import Selection
 from onnxlens.core.workbench.settings import Settings
+from onnxlens.core.workbench.sheets import Sheet, Sheets
+from onnxlens.core.workbench.undoing import Undoing
 from onnxlens.core.workbench.validation import Validation
 
 Topic = Literal[
@@ -67,6 +69,7 @@ class Workbench:
         self.validation.current = self.is_read_only  # there is nothing to check
         self.panels: dict[str, FormSlot] = {}
         self.dialog, self.sheet = self.add_panel("dialog"), self.add_panel("sheet")
+        self.sheets, self.undoing = Sheets(self.sheet), Undoing(self.document.history)
         self.colouring: Colouring | None = None
         self.tints: Tints | None = None
         self.list_limits: dict[str, int] = {}  # rows shown of each long list in a form
@@ -245,11 +248,10 @@ class Workbench:
         if self.dialog.make is make:
             self.open_dialog(None)
 
-    def open_sheet(self, make: Callable[[], Form] | None) -> None:
-        """Show a report under the canvas. It is made again after each edit."""
-        self.sheet.show(make)
-        if make:
-            self.request(Show("sheet"))
+    def open_sheet(self, title: str, make: Callable[[], Form], shown: Callable[[], object] = tuple) -> None:
+        """Show a report under the canvas, in the tab with this title. It is made again after each edit."""
+        self.sheets.put(title, Sheet(make, shown))
+        self.request(Show("sheet"))
 
     def _committed(self, change: Change) -> None:
         """A script may edit on any thread, and faster than a face can follow, so its edits are merged."""

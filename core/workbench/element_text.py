@@ -9,6 +9,7 @@ from onnxlens.core.analysis.elements import Data
 from onnxlens.core.analysis.statistics import measure
 from onnxlens.core.errors import EditError
 from onnxlens.core.graph.elements import ELEMENTS, Array, element_name, find_element
+from onnxlens.core.graph.numerals import with_decimal_point
 from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.scene.notation import short_number
 from onnxlens.core.wording import count, one_line, quoted
@@ -57,7 +58,7 @@ def parse_elements(texts: list[str], code: int) -> Array:
         return np.array(texts, object)
     values = []
     for typed in texts:
-        word = typed.strip().lower().replace("−", "-")
+        word = with_decimal_point(typed).strip().lower().replace("−", "-")
         try:
             if name == "bool":
                 number: complex = {"true": 1, "1": 1, "false": 0, "0": 0}[word]

@@ -32,5 +32,5 @@ def hover_text(bench: Workbench, target: Box | Net) -> str:
 
 def _about(bench: Workbench, value: ValueRef) -> list[str]:
     if computed := Runner.of(bench).value(value.name, value.scope):
-        return [computed.type, computed.summary]
+        return [computed.type, computed.summary, Runner.of(bench).origin_of(value)]
     return [str(bench.label_type(*value)), *["Select it to see its range"] * Runner.of(bench).has(value)]

@@ -10,6 +10,7 @@ from onnxlens.core.edit.declarations import require_element
 from onnxlens.core.edit.weights import blank
 from onnxlens.core.errors import EditError
 from onnxlens.core.graph.elements import ELEMENTS, Array
+from onnxlens.core.graph.numerals import with_decimal_point
 from onnxlens.core.operators.text import format_shape, parse_shape
 from onnxlens.core.wording import count
 from onnxlens.core.workbench.element_text import element_text, exact_text, parse_elements
@@ -24,10 +25,33 @@ def values_text(array: Array) -> str:
     return ", ".join(map(exact_text, array.reshape(-1)))
 
 
-def parse_values(text: str, element: int) -> Array:
+def parse_values(text: str, element: int, is_scalar: bool = False) -> Array:
+    """As one row. A comma parts the values, but in a scalar float it is a decimal comma."""
     if ELEMENTS[element].name == "string":
         return parse_elements([each.strip() for each in text.split(",")], element)
+    text = with_decimal_point(text) if is_scalar and "float" in ELEMENTS[element].name else text
     return parse_elements([each for each in re.split(r"[\s,;\[\]()]+", text) if each], element)
+
+
+def nested_shape(text: str) -> tuple[int, ...] | None:
+    """The shape that brackets within brackets spell, or None for a plain list."""
+    if not re.match(r"\s*[\[(]\s*[\[(]", text):
+        return None
+    lists: list[list[tuple[int, ...]]] = [[]]  # the shapes of the items of each open list
+    for word in re.findall(r"[\[\]()]|[^\s,;\[\]()]+", text):
+        if word in "[(":
+            lists.append([])
+        elif word not in "])":
+            lists[-1].append(())
+        elif len(lists) == 1:
+            raise EditError("A bracket is closed that was not opened.")
+        elif len(set(items := lists.pop())) > 1:
+            raise EditError("The rows differ in length.")
+        else:
+            lists[-1].append((len(items), *(items[0] if items else ())))
+    if len(lists) > 1 or len(lists[0]) > 1:
+        raise EditError("A bracket is left open." if len(lists) > 1 else "There is more after the last bracket.")
+    return lists[0][0]
 
 
 def tensor_fields(start: Array) -> list[Field]:
@@ -43,7 +67,11 @@ def tensor_fields(start: Array) -> list[Field]:
 def typed_tensor(typed: Mapping[str, str]) -> Array:
     """From the answers to `tensor_fields`."""
     element, shape = require_element(typed["type"]).code, parse_shape(typed["shape"])
-    values = parse_values(typed["values"], element)
+    values = parse_values(typed["values"], element, is_scalar=shape == ())
+    if nested := None if ELEMENTS[element].name == "string" else nested_shape(typed["values"]):
+        if shape not in (None, nested):
+            raise EditError(f"The brackets spell the shape {list(nested)}, and not {list(shape or ())}.")
+        return values.reshape(nested)
     if shape is None:
         if not values.size and "[" not in typed["values"]:
             raise EditError("Type a value, or [] for an empty list.")

@@ -158,7 +158,7 @@ def test_each_source_of_an_input_is_remembered(chain, tmp_path):
     chain.keys("Shift+F5", "F5")
     chain.shot("sources")
     assert (numbers(chain, "c"), chain.row("source:0").field.value) == ([4], "from b.npy")
-    assert Runner.of(chain.bench).inputs_source()()["x"].shape == (3,)
+    assert Runner.of(chain.bench).inputs.for_model(chain.model)["x"].shape == (3,)
 
     (tmp_path / "bad.npy").write_text("words")
     chain.enter("source:0", "from a file or an image…")

@@ -114,18 +114,26 @@ def _paths(items: list[Item], prefix: str) -> Iterator[tuple[str, Block]]:
             yield from _paths(item.children, f"{prefix}{item.title}/")
 
 
-def _open_dims(proto: ModelProto) -> Iterator[tuple[str, TensorShapeProto.Dimension]]:
-    """One without a name goes by its input and axis, as in 'image[0]'."""
+def _open_dims(proto: ModelProto) -> Iterator[tuple[str, TensorShapeProto.Dimension, str, int]]:
+    """Each with its input and its axis. One without a name goes by those, as in 'image[0]'."""
     stored = {tensor.name for tensor in proto.graph.initializer}
     for info in proto.graph.input:
         for axis, dim in enumerate(() if info.name in stored else info.type.tensor_type.shape.dim):
             if not dim.HasField("dim_value") or dim.dim_value < 0:
-                yield (name if (name := text(dim.dim_param)) not in ("", "?") else f"{text(info.name)}[{axis}]"), dim
+                name = text(dim.dim_param)
+                yield (name if name not in ("", "?") else f"{text(info.name)}[{axis}]"), dim, text(info.name), axis
 
 
 def open_dimensions(model: Model) -> list[str]:
     """The names that `dims` may give."""
-    return list(dict.fromkeys(name for name, _ in _open_dims(document_of(model).index.proto)))
+    return list(dict.fromkeys(name for name, *_ in _open_dims(document_of(model).index.proto)))
+
+
+def sizes_in(model: Model, inputs: Mapping[str, Any]) -> dict[str, int]:
+    """The sizes that these inputs give to the open dimensions."""
+    shapes = {name: getattr(value, "shape", ()) for name, value in inputs.items()}
+    found = _open_dims(document_of(model).index.proto)
+    return {name: shapes[holder][axis] for name, _, holder, axis in found if axis < len(shapes.get(holder, ()))}
 
 
 def cost(
@@ -148,7 +156,7 @@ def cost(
             raise NotFoundError(f"The model's inputs have no dimension {quoted(str(name))}. {listing}")
         if not hasattr(size, "__index__") or not 0 <= size < 2**63:
             raise RunError(f"The size of {quoted(name)} must be a whole number from 0 up, not {size!r}.")
-    for name, dim in _open_dims(proto):
+    for name, dim, *_ in _open_dims(proto):
         if name in dims:
             dim.dim_value = operator.index(dims[name])
     copy = ModelIndex(proto, document.index.store)

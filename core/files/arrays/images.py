@@ -3,13 +3,12 @@
 import contextlib
 import math
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
 from onnxlens.core.files.arrays.fitting import convert_exactly
-from onnxlens.core.files.arrays.image_decoding import Picture, decode_picture, rounded_to
+from onnxlens.core.files.arrays.image_decoding import Picture, rounded_to
 from onnxlens.core.graph.elements import ELEMENTS, Array, Element
 from onnxlens.core.graph.types import ValueType
 
@@ -33,8 +32,8 @@ class ImageOptions:
     bgr: bool = False
 
 
-def read_image(path: Path, expected: ValueType, options: ImageOptions) -> Array:
-    """The image at the declared height and width. Where one of them is open, it keeps its proportions."""
+def fit_picture(picture: Picture, expected: ValueType, options: ImageOptions) -> Array:
+    """The picture at the declared height and width. Where one of them is open, it keeps its proportions."""
     shape = (None,) * 4 if expected.shape is None else expected.shape
     if len(shape) < 2:
         raise ValueError(f"an image cannot fill {expected}")
@@ -45,7 +44,6 @@ def read_image(path: Path, expected: ValueType, options: ImageOptions) -> Array:
     channels, height, width = (1, *dims[-2:]) if flat else (dims[2], *dims[:2]) if last else dims
     if (channels or 3) not in _CHANNELS:
         raise ValueError(f"an image has 1, 3 or 4 channels, and {expected} has {channels} in this layout")
-    picture = decode_picture(path)
     rows, columns = picture.colour.shape[:2]
     scale = height / rows if height else width / columns if width else 1
     pixels = _with_channels(picture, channels or 3)

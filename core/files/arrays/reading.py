@@ -5,7 +5,7 @@ import json
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,12 +16,13 @@ from onnx import MapProto, OptionalProto, SequenceProto, TensorProto, numpy_help
 
 from onnxlens.core.errors import LoadError
 from onnxlens.core.files.arrays.fitting import convert_exactly, fitting_shape
-from onnxlens.core.files.arrays.images import ImageOptions, read_image
-from onnxlens.core.files.arrays.numerals import is_number, parse_numbers, parse_plain
+from onnxlens.core.files.arrays.image_decoding import decode_picture
+from onnxlens.core.files.arrays.images import ImageOptions, fit_picture
 from onnxlens.core.files.arrays.tables import read_table
 from onnxlens.core.files.decoding import decode
 from onnxlens.core.files.model_file import StrPath
 from onnxlens.core.graph.elements import ELEMENTS, Array, Element, find_element
+from onnxlens.core.graph.numerals import is_number, parse_numbers, parse_plain
 from onnxlens.core.graph.tensors import TensorStore
 from onnxlens.core.graph.text import text
 from onnxlens.core.graph.types import UNKNOWN, ValueType
@@ -66,11 +67,11 @@ def read_value(
     """A file's value as `expected`. Of a file with several, `name` chooses one. Raises LoadError."""
     path = Path(path)
     suffix = path.suffix.lower()
+    if suffix in IMAGE_SUFFIXES:
+        return read_picture(path, expected, image or ImageOptions())(expected)
     with _reading(path, expected):
-        if suffix in IMAGE_SUFFIXES:
-            found: Any = read_image(path, expected, image or ImageOptions())
-        elif suffix in _TABLES:
-            found = read_table(decode(path.read_bytes()), expected, "\t" if suffix == ".tsv" else ",")
+        if suffix in _TABLES:
+            found: Any = read_table(decode(path.read_bytes()), expected, "\t" if suffix == ".tsv" else ",")
         elif suffix == ".pb":
             found = _read_proto(path, expected)[1]
         elif suffix in (".npy", ".npz", ".json"):
@@ -82,6 +83,29 @@ def read_value(
         else:
             raise ValueError("its name must end in .npy, .npz, .pb, .json, .csv, or that of an image format")
         return _fitted(found, expected)
+
+
+def read_picture(path: Path, expected: ValueType, options: ImageOptions) -> Callable[[ValueType], Any]:
+    """A function that fits the picture to a type. It no longer needs the file. Both raise LoadError."""
+    with _reading(path, expected):
+        picture = decode_picture(path)
+
+    def fit(kind: ValueType) -> Any:
+        with _reading(path, kind):
+            return _fitted(fit_picture(picture, kind, options), kind)
+
+    return fit
+
+
+def read_matching(path: Path, expected: Mapping[str, ValueType], name: str) -> dict[str, Any]:
+    """Every expected value that a file holds by name. A file that names none of them is read as the value `name`."""
+    if path.suffix.lower() in (".npz", ".json"):
+        with _reading(path):
+            found = _read_json(path) if path.suffix.lower() == ".json" else _read_numpy(path)
+        is_one_map = expected[name].kind == "map" and isinstance(found, dict) and name not in found
+        if isinstance(found, dict) and not is_one_map and expected.keys() & found.keys():
+            return _fitted_by_name(path, {key: value for key, value in found.items() if key in expected}, expected)
+    return {name: read_value(path, expected[name], name=name)}
 
 
 def read_named(path: StrPath, expected: Mapping[str, ValueType]) -> dict[str, Any]:
@@ -96,6 +120,10 @@ def read_named(path: StrPath, expected: Mapping[str, ValueType]) -> dict[str, An
             found = None
         if not isinstance(found, dict):
             raise ValueError("it does not name its values, so give it as NAME=FILE")
+    return _fitted_by_name(path, found, expected)
+
+
+def _fitted_by_name(path: Path, found: Mapping[str, Any], expected: Mapping[str, ValueType]) -> dict[str, Any]:
     values = {}
     for name, value in found.items():
         with _reading(path / name, expected.get(name, UNKNOWN)):

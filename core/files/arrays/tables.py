@@ -8,8 +8,8 @@ import re
 import numpy as np
 
 from onnxlens.core.files.arrays.fitting import fitting_shape
-from onnxlens.core.files.arrays.numerals import holds_whole_numbers, is_number, parse_numbers
 from onnxlens.core.graph.elements import ELEMENTS, Array
+from onnxlens.core.graph.numerals import holds_whole_numbers, is_number, parse_numbers
 from onnxlens.core.graph.types import Shape, ValueType
 from onnxlens.core.wording import FORMULA, count, quoted
 

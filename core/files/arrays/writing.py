@@ -31,10 +31,11 @@ def write_array(path: StrPath, array: Array) -> None:
     write_atomically(path, data)
 
 
-def write_named(path: StrPath, values: Mapping[str, Any]) -> None:
+def write_named(path: StrPath, values: Mapping[str, Any], comment: str = "") -> None:
     """Write an .npz. A sequence's items are 'name.0' and so on, and a map is 'name.keys' and 'name.values'."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
+        archive.comment = comment.encode()
         pending, written = list(values.items()), set()
         for name, value in pending:
             if isinstance(value, list):

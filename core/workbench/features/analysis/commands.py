@@ -55,7 +55,7 @@ def _values(bench: Workbench, other: Model, title: str, on_runtime: bool = False
 def _cost(bench: Workbench) -> None:
     from onnxlens.core.workbench.features.analysis.costs import CostSheet
 
-    bench.open_sheet(CostSheet(bench).form)
+    CostSheet(bench).show()
 
 
 def _is_edited(bench: Workbench) -> bool:

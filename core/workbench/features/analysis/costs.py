@@ -1,24 +1,27 @@
 """What the model costs: a sortable table, and colours on the picture. It follows edits."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
-from onnxlens.core.analysis.cost.cost import COLUMNS, Cost, Grouping, cost, open_dimensions
+from onnxlens.core.analysis.cost.cost import COLUMNS, Cost, Grouping, cost, open_dimensions, sizes_in
 from onnxlens.core.analysis.cost.tally import Amount, Tally
 from onnxlens.core.errors import EditError
 from onnxlens.core.graph.index import GraphNode
-from onnxlens.core.inputs.samples import sample_inputs
 from onnxlens.core.progress import Progress
-from onnxlens.core.wording import count, one_line
+from onnxlens.core.wording import count, listing, one_line
 from onnxlens.core.workbench.colouring import by_numbers
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.dialogs import ask, whole_number
 from onnxlens.core.workbench.exporting import export_text
+from onnxlens.core.workbench.features.running.description import RunDescription
+from onnxlens.core.workbench.features.running.inputs import Inputs
 from onnxlens.core.workbench.features.running.runner import Runner
 from onnxlens.core.workbench.forms import Action, Field, Form, Section
 from onnxlens.core.workbench.sorted_table import Column, SortedTable
 
 Group = tuple[str, list[GraphNode], Tally]
+_SHEET = "Cost"
 _GROUPINGS: tuple[Grouping, ...] = ("block", "operator", "node")
 _MEASURES: list[Callable[[Tally], Amount]] = [
     lambda each: Amount(each.parameters),
@@ -43,40 +46,49 @@ _COLUMNS = [
 class CostSheet:
     def __init__(self, bench: Workbench) -> None:
         self._bench, self._by = bench, _GROUPINGS[1]
-        self._dims, self._by_running = dict(Runner.of(bench).dims), False
-        self._table = SortedTable(_COLUMNS, by=_FIRST_MEASURE + 2, height=7)
+        self._typed_sizes: dict[str, int] | None = None  # in place of the run's
+        self._sizes: dict[str, int] = {}  # that were counted for
+        self._by_running = False
+        self._table = SortedTable(_COLUMNS, by=_FIRST_MEASURE + 2)
         self._cost: Cost | None = None
         self._groups: list[Group] = []
         self._current: Group | None = None
-        self._counted_at: int | None = None  # the revision
+        self._counted_for: RunDescription | None = None
 
-    def _sizes(self) -> dict[str, int]:
-        return {name: self._dims.get(name, 1) for name in open_dimensions(self._bench.model)}
+    def show(self) -> None:
+        self._bench.open_sheet(_SHEET, self.form, self._colour)
+
+    def _is_outdated(self) -> bool:
+        return not self._counted_for or bool(self._counted_for.outdated_by(Runner.of(self._bench).of_whole_model()))
 
     def _count(self) -> None:
-        bench, sizes, by_running = self._bench, self._sizes(), self._by_running
-        self._cost, self._counted_at = None, bench.document.index.revision
+        bench, typed, by_running = self._bench, self._typed_sizes, self._by_running
+        run, has_run = Runner.of(bench).of_whole_model(), Runner.of(bench).state is not None
+        self._cost, self._counted_for = None, run
 
-        def work(progress: Progress) -> Cost:
-            named = {dim for value in bench.model.inputs for dim in value.shape or ()}
-            inputs = sample_inputs(bench.model, {k: v for k, v in sizes.items() if k in named}) if by_running else None
-            return cost(bench.model, sizes, inputs=inputs, progress=progress)
+        def work(progress: Progress) -> tuple[Cost, dict[str, int]]:
+            inputs = run.inputs if typed is None else Inputs(typed)
+            is_chosen = typed is None and (inputs != Inputs() or has_run)
+            feeds = inputs.for_model(bench.model) if by_running or is_chosen else {}
+            sizes = dict.fromkeys(open_dimensions(bench.model), 1) | sizes_in(bench.model, feeds)
+            sizes |= {name: size for name, size in (typed or {}).items() if name in sizes and not by_running}
+            return cost(bench.model, sizes, inputs=feeds if by_running else None, progress=progress), sizes
 
-        def done(counted: Cost) -> None:
-            if self._counted_at != bench.document.index.revision:
+        def done(counted: tuple[Cost, dict[str, int]]) -> None:
+            if self._is_outdated():
                 return
-            self._cost = counted
+            self._cost, self._sizes = counted
             self._group(self._by)
             self._colour()
 
         def failed(error: Exception) -> None:
             bench.report(error)
-            self._recount(by_running=False) if by_running else bench.open_sheet(None)
+            self._recount(by_running=False) if by_running else bench.sheets.close(_SHEET)
 
         bench.jobs.start("cost", "Counting", work, done, failed)
 
     def _recount(self, by_running: bool) -> None:
-        self._by_running, self._counted_at = by_running, None
+        self._by_running, self._counted_for = by_running, None
         self._bench.sheet.refresh()
 
     def _group(self, by: Grouping) -> None:
@@ -86,7 +98,7 @@ class CostSheet:
     def _colour(self) -> None:
         """Unknown amounts take the colour of what is not a number."""
         position = max(0, self._table.by - _FIRST_MEASURE) if self._table.by >= _FIRST_MEASURE else 2
-        if self._cost is None:
+        if self._cost is None or self._is_outdated() or self._bench.sheets.current != _SHEET:
             return
         amounts = {node: _MEASURES[position](each) for node, each in self._cost._tallies.items()}
         numbers = {
@@ -99,7 +111,8 @@ class CostSheet:
             return "unknown" if number != number else Amount(int(number)).text(in_bytes=position % 2 == 1)
 
         combine = max if position == 3 else sum
-        self._bench.colour_by(by_numbers(COLUMNS[position], numbers, spell, combine, not_a_number="dimmed"))
+        colouring = by_numbers(COLUMNS[position], numbers, spell, combine, not_a_number="dimmed")
+        self._bench.colour_by(replace(colouring, is_current=lambda: not self._is_outdated()))
 
     def _choose(self, group: Group) -> None:
         bench, self._current, nodes = self._bench, group, [node for node in group[1] if node.alive]
@@ -111,28 +124,29 @@ class CostSheet:
             bench.go_to(nodes[0]) if len(nodes) == 1 else bench.selection.set(nodes)
 
     def _ask_for_sizes(self) -> None:
-        sizes = self._sizes()
+        sizes = self._sizes
 
         def take(typed: dict[str, str]) -> None:
             chosen = {name: whole_number(typed[str(k)], one_line(name, 80)) for k, name in enumerate(sizes)}
             if not all(0 <= size < 2**31 for size in chosen.values()):
                 raise EditError("A size is a whole number from 0 to 2,147,483,647.")
-            self._dims = chosen
+            self._typed_sizes = chosen
             self._recount(self._by_running)
 
         fields = [Field(str(k), one_line(name, 80), str(size), "edit") for k, (name, size) in enumerate(sizes.items())]
         ask(self._bench, "Sizes to count for", fields, "Count", lambda typed: take(dict(typed)))
 
     def form(self) -> Form:
-        if self._counted_at != self._bench.document.index.revision:
+        if self._is_outdated():
             self._count()
-        counted, sizes = self._cost, self._sizes()
+        counted, sizes = self._cost, self._sizes
         if counted is None:
             return Form("cost:counting", "Cost", [], "counting…")
         parameters, size, macs, memory = counted._total._cells()
-        spelled = ", ".join(f"{one_line(name, 24)} {size:,}" for name, size in list(sizes.items())[:4]) + ", …" * (
-            len(sizes) > 4
-        )
+        spelled = listing([f"{one_line(name, 24)} {size:,}" for name, size in sizes.items()], 4)
+        if self._counted_for and self._by_running:
+            sources = self._counted_for.sources if self._typed_sizes is None else "sampled inputs"
+            spelled = ", ".join(filter(None, [spelled, f"inner sizes from a run on {sources}"]))
         top = Field("totals", "", f"{parameters} parameters ({size})  ·  {macs} MACs  ·  {memory} peak memory")
         if counted.unknown:
             top.detail = f"{count(len(counted.unknown), 'node')} not counted, such as {_example(counted)}."

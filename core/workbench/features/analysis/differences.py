@@ -140,7 +140,7 @@ class DiffBrowser(FeatureState):
             self.bench.panels["inspector"].refresh()
 
         self.bench.jobs.start("cost", "Counting", count, counted)
-        self.bench.open_sheet(self._sheet)
+        self.bench.open_sheet("Differences", self._sheet)
         if len(self._picture.diff.differences) <= _OPENED_FOR and any(self._picture.places):
             self.go_to(next(k for k, place in enumerate(self._picture.places) if place))
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -18,12 +19,14 @@ from onnxlens.core.wording import count, one_line
 from onnxlens.core.workbench.colouring import by_numbers
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.dialogs import ask
+from onnxlens.core.workbench.features.running.description import RunDescription
 from onnxlens.core.workbench.features.running.runner import Runner
 from onnxlens.core.workbench.features.tensors.open_tensor import OpenTensor
 from onnxlens.core.workbench.forms import Action, Field, Form, Section
 from onnxlens.core.workbench.sorted_table import Column, SortedTable
 
 _SAMPLED = "a sample of its own"
+_SHEET = "Errors"
 _MOST_BARS = 600
 _DECADES = 6
 
@@ -44,6 +47,8 @@ _COLUMNS = [
     _numeric("Its own", lambda row: row.own_error),
     Column[ComparedValue]("Cosine", lambda row: f"{row.cosine:.6f}", lambda row: 1 - row.cosine),
 ]
+# The scale goes at least up to these, so that errors of rounding stay cool when they are the only ones.
+_ALARMING = {2: 1e-2, 3: 1e-2, 4: 1e-2, 5: 1e-4}
 _COLOURED_BY = {2: "Largest error", 3: "Relative error", 4: "Own error", 5: "1 − cosine"}
 
 
@@ -51,10 +56,10 @@ def compare_values(
     bench: Workbench, other: Model, title: str, engine: EngineName = "numpy", names: Mapping[str, str] | None = None
 ) -> None:
     """`names` says which of our inputs feeds each of the other's. An empty one has it sampled."""
-    revision, chosen_inputs = bench.document.index.revision, Runner.of(bench).inputs_source()
+    run = Runner.of(bench).of_whole_model()
 
     def work(progress: Progress) -> Comparison:
-        inputs, sources = dict(chosen_inputs()), {k: v for k, v in (names or {}).items() if v}
+        inputs, sources = run.inputs.for_model(bench.model), {k: v for k, v in (names or {}).items() if v}
         if sampled := [name for name, source in (names or {}).items() if not source]:
             samples = complete_inputs(other, {name: inputs[source] for name, source in sources.items()}, {})
             sources |= {name: f"{name} (sampled)" for name in sampled}
@@ -74,7 +79,7 @@ def compare_values(
 
     def done(comparison: Comparison) -> None:
         again = partial(compare_values, bench, other, title, engine, names)
-        _Errors(bench, comparison, title, revision, again).show()
+        _Errors(bench, comparison, title, run, again).show()
 
     bench.jobs.start("analysis", "Comparing values", work, done, failed)
 
@@ -98,18 +103,18 @@ def _ask_for_inputs(bench: Workbench, other: Model, reason: str, then: Callable[
 
 class _Errors:
     def __init__(
-        self, bench: Workbench, rows: Comparison, title: str, revision: int, again: Callable[[], None]
+        self, bench: Workbench, rows: Comparison, title: str, run: RunDescription, again: Callable[[], None]
     ) -> None:
-        self._bench, self._rows, self._title, self._revision, self._again = bench, rows, title, revision, again
-        self._table = SortedTable(_COLUMNS, by=4, height=5)
+        self._bench, self._rows, self._title, self._run, self._again = bench, rows, title, run, again
+        self._table = SortedTable(_COLUMNS, by=4)
         self._current: ComparedValue | None = None
 
     def show(self) -> None:
         self._colour()
-        self._bench.open_sheet(self._form)
+        self._bench.open_sheet(_SHEET, self._form, self._colour)
 
-    def _is_stale(self) -> bool:
-        return self._revision != self._bench.document.index.revision
+    def _outdated(self) -> str:
+        return self._run.outdated_by(Runner.of(self._bench).of_whole_model())
 
     def _colour(self) -> None:
         column = self._table.by if self._table.by in _COLOURED_BY else 3
@@ -117,8 +122,10 @@ class _Errors:
         assert number is not None
         for row in self._rows:
             worst[row.node._node] = max(number(row), worst.get(row.node._node, 0))
-        if not self._is_stale():
-            self._bench.colour_by(by_numbers(_COLOURED_BY[column], worst, _short, logarithmic=True))
+        if not self._outdated():
+            title = _COLOURED_BY[column]
+            colouring = by_numbers(title, worst, _short, logarithmic=True, least_top=_ALARMING[column])
+            self._bench.colour_by(replace(colouring, is_current=lambda: not self._outdated()))
 
     def _choose(self, row: ComparedValue) -> None:
         self._current = row
@@ -141,7 +148,8 @@ class _Errors:
         field = Field("plot", "", marked, "bars", series=[height(row.relative_error) for row in worst])
         field.choices = [f"{one_line(row.name, 80)}: {_short(row.relative_error)}" for row in worst]
         scale = f"The bars are relative error along the run, from {_short(low)} to {_short(high)}." if errors else ""
-        field.detail = f"{self._outcome()} {scale}".strip()
+        unused = "Overrides are left out." * bool(Runner.of(self._bench).overrides)
+        field.detail = " ".join(filter(None, [self._run.sentence, unused, self._outcome(), scale]))
         field.submit = lambda text: self._choose(worst[int(text)])
         return field
 
@@ -179,13 +187,16 @@ class _Errors:
             "Difference": f"other − this: {row.name}",
         }
         self._bench.jobs.start(
-            "analysis", "Computing it again", work, partial(OpenTensor.of(self._bench).show_array, label[which])
+            "analysis",
+            "Computing it again",
+            work,
+            partial(OpenTensor.of(self._bench).show_array, label[which], basis=self._run.basis),
         )
 
     def _form(self) -> Form:
         title, rows = "Errors", self._rows
-        if self._is_stale():
-            note = Field("stale", "", "The model was edited after this comparison.", "note")
+        if reason := self._outdated():
+            note = Field("stale", "", f"{reason} after this comparison, which was {self._run.basis}.", "note")
             return Form(
                 "errors:stale", title, [Section("", [note])], "", "", [Action("again", "Compare again", self._again)]
             )

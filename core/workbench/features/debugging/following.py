@@ -25,9 +25,8 @@ class RunFollower(FeatureState):
             self._aimed_at = self._selected_at
 
     def _follow(self) -> None:
-        state = Runner.of(self.bench).state
-        self._move(state)
-        self._drop_old_colours(state)
+        self._move(Runner.of(self.bench).state)
+        self._drop_old_colours()
 
     def _move(self, state: RunState | None) -> None:
         bench = self.bench
@@ -44,9 +43,6 @@ class RunFollower(FeatureState):
                 bench.reveal(here, centre=False)
         self._shown, self._blamed, self._revision = here, blamed, revision
 
-    def _drop_old_colours(self, state: RunState | None) -> None:
-        bench = self.bench
-        colouring, trace = Runner.of(bench).coloured
-        if colouring and not (state and state.places and state.places[0].frame.trace is trace):
-            Runner.of(bench).coloured = (None, None)
-            bench.colour_by(None if bench.colouring is colouring else bench.colouring)
+    def _drop_old_colours(self) -> None:
+        if self.bench.colouring and not self.bench.colouring.is_current():
+            self.bench.colour_by(None)

@@ -51,9 +51,9 @@ def _is_too_large(node: GraphNode, name: str, values: Mapping[str, Any]) -> bool
 
 def keep_overflow_in_fp32(bench: Workbench) -> None:
     """The selection, and what follows it for as long as the values are too large for fp16."""
-    nodes, inputs = bench.selection.nodes, Runner.of(bench).inputs_source()
+    nodes, inputs = bench.selection.nodes, Runner.of(bench).inputs
 
     def work(progress: Progress) -> Recipe:
-        return _widening(bench.model, nodes, inputs(), progress)
+        return _widening(bench.model, nodes, inputs.for_model(bench.model), progress)
 
     bench.jobs.start(LANE, "Following the overflow", work, lambda recipe: launch(bench, [recipe]))

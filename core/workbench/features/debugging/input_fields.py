@@ -4,56 +4,72 @@ from collections.abc import Sequence
 from functools import partial
 
 from onnxlens.core.errors import EditError
+from onnxlens.core.operators.values import Value
 from onnxlens.core.scene.scene import ValueRef
-from onnxlens.core.wording import one_line, quoted
+from onnxlens.core.wording import count, listing, one_line, quoted
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.features.debugging.value_dialogs import ask_for_file, ask_for_numbers
+from onnxlens.core.workbench.features.debugging.value_groups import grouped_rows
 from onnxlens.core.workbench.features.debugging.values import describe
 from onnxlens.core.workbench.features.running.inputs import Choice
 from onnxlens.core.workbench.features.running.runner import Runner
 from onnxlens.core.workbench.features.tensors.open_tensor import OpenTensor
 from onnxlens.core.workbench.forms import Action, Field, Section
+from onnxlens.core.workbench.requests import Notice
 from onnxlens.core.workbench.truncation import listed
 
 _UPSTREAM, _SAMPLE, _FILE, _TYPED = "computed upstream", "sampled", "from a file or an image…", "typed…"
-_FIRST_ROWS = 8
+_SHOWN = {"sample": _SAMPLE, "typed": "as typed", "given": "as given in Python"}
 
 
 def input_sections(bench: Workbench) -> list[Section]:
     runner = Runner.of(bench)
-    sections = [Section("Inputs", _rows(bench, "source", runner.entering))]
+    sections = [Section("Inputs", _rows(bench, "source", runner.entering)), Section("Sizes", _dimensions(bench))]
     if runner.nodes is not None:
         others = [value for value in runner.model_inputs if value not in runner.entering]
         sections.append(Section("The model's inputs, for what is computed upstream", _rows(bench, "fed", others), True))
-    return [Section("Sizes of the samples", _dimensions(bench)), *sections]
+    return sections
 
 
 def _rows(bench: Workbench, key: str, values: Sequence[ValueRef]) -> list[Field]:
-    return listed(bench, key, values, lambda position, value: _row(bench, f"{key}:{position}", value), _FIRST_ROWS)
+    def sources(members: list[ValueRef]) -> str:
+        return listing(list(dict.fromkeys(_source(bench, each) for each in members)), 3)
+
+    return grouped_rows(bench, key, values, partial(_row, bench), sources)
+
+
+def _usual(bench: Workbench, value: ValueRef) -> str:
+    return _SAMPLE if value in Runner.of(bench).model_inputs else _UPSTREAM
+
+
+def _source(bench: Workbench, value: ValueRef) -> str:
+    runner = Runner.of(bench)
+    if value in runner.overrides:
+        return "overridden"
+    choice = runner.inputs.choices.get(value)
+    return _usual(bench, value) if choice is None else _SHOWN.get(choice.kind, f"from {one_line(choice.file, 60)}")
 
 
 def _row(bench: Workbench, field_id: str, value: ValueRef) -> Field:
-    runner, choice = Runner.of(bench), Runner.of(bench).inputs.choices.get(value)
-    is_fed = value.scope is bench.document.index.main and value.name in value.scope.inputs
-    usual = _SAMPLE if is_fed else _UPSTREAM
-    shown = (
-        usual
-        if choice is None
-        else {"sample": _SAMPLE, "typed": "as typed"}.get(choice.kind, f"from {one_line(choice.file, 60)}")
-    )
+    runner, usual, shown = Runner.of(bench), _usual(bench, value), _source(bench, value)
 
-    def choose(chosen: Choice | None) -> None:
-        runner.set_inputs(runner.inputs.choosing(value, chosen))
+    def from_file(found: dict[ValueRef, Choice]) -> None:
+        runner.choose(found)
+        if list(found) != [value]:
+            fed = count(len(found), "input") if value in found else listing([quoted(each.name) for each in found], 3)
+            lacking = "" if value in found else f" It has no {quoted(value.name)}."
+            bench.request(Notice(f"{one_line(next(iter(found.values())).file, 60)} feeds {fed}.{lacking}"))
+
+    def typed(found: Value) -> None:
+        runner.choose({value: Choice("typed", found)})
 
     def submit(text: str) -> None:
         if text == _FILE:
-            ask_for_file(bench, value, lambda found, name: choose(Choice("file", found, name)))
+            ask_for_file(bench, value, [*runner.model_inputs, *runner.entering], from_file)
         elif text == _TYPED:
-            ask_for_numbers(
-                bench, value, f"Type {quoted(value.name)}", "Use", lambda found: choose(Choice("typed", found))
-            )
+            ask_for_numbers(bench, value, f"Type {quoted(value.name)}", "Use", typed)
         elif text != shown and text in (_UPSTREAM, _SAMPLE):
-            choose(None if text == usual else Choice("sample"))
+            runner.choose({value: None if text == usual else Choice("sample")})
 
     choices = list(dict.fromkeys([usual, _SAMPLE, _FILE, _TYPED]))
     kind = "  ·  ".join(filter(None, describe(bench, value)))
@@ -71,7 +87,7 @@ def _dimensions(bench: Workbench) -> list[Field]:
     def set_size(name: str, text: str) -> None:
         if text.strip() and not (text.strip().isdecimal() and len(text) < 12):
             raise EditError(f"{quoted(text)} is not a size: type a whole number, or nothing to have one chosen.")
-        runner.set_inputs(runner.inputs.sizing(name, int(text) if text.strip() else None))
+        runner.set_size(name, int(text) if text.strip() else None)
 
     def row(_: int, name: str) -> Field:
         value, axis = runner.dimensions[name]

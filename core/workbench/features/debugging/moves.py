@@ -16,6 +16,13 @@ def run(bench: Workbench) -> None:
     bench.request(Show("run"))
 
 
+def choose_inputs(bench: Workbench) -> None:
+    """Open the panel before the first step, so that nothing runs on samples."""
+    if Runner.of(bench).state is None:
+        Runner.of(bench).start(bench.selection.nodes or None, lambda *_: None)
+    bench.request(Show("run"))
+
+
 def make(bench: Workbench, move: Move, unfolding: bool = True, whole: bool = False) -> None:
     """The first move starts a run: of the whole model, unless several nodes are selected."""
     runner, nodes = Runner.of(bench), bench.selection.nodes
@@ -59,9 +66,10 @@ def find_nonfinite(bench: Workbench) -> None:
     def search(stepper: Stepper, progress: Progress) -> None:
         stepper.resume(progress)
         if stepper.stop is None:
-            bench.jobs.call_soon(
-                lambda: bench.request(Notice("No node makes or passes on NaN or inf with these inputs."))
-            )
+            bench.jobs.call_soon(tell)
+
+    def tell() -> None:
+        bench.request(Notice(f"No node makes or passes on NaN or inf {Runner.of(bench).description.basis}."))
 
     set_nonfinite(bench, True)
     Runner.of(bench).start(None, search)

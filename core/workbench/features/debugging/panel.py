@@ -1,16 +1,19 @@
 """The run panel."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 from onnx import TensorProto
 
 from onnxlens.core.debug.store import VALUES_BUDGET
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.scene.scene import ValueRef
-from onnxlens.core.wording import byte_size, count, one_line
+from onnxlens.core.wording import byte_size, one_line
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.features.debugging.breakpoints import breakpoint_section
 from onnxlens.core.workbench.features.debugging.input_fields import input_sections
+from onnxlens.core.workbench.features.debugging.value_groups import grouped_rows
 from onnxlens.core.workbench.features.debugging.values import value_field
 from onnxlens.core.workbench.features.running.runner import Runner
 from onnxlens.core.workbench.features.running.state import RunState, values_of
@@ -25,12 +28,13 @@ def run_form(bench: Workbench) -> Form | None:
     runner, state = Runner.of(bench), Runner.of(bench).state
     if state is None:
         return None
-    title = "Whole model" if runner.nodes is None else f"Selection of {count(len(runner.nodes), 'node')}"
+    run = runner.description
+    title = f"{run.subject} {replace(run, iterations=()).basis}"  # the status has the iterations
     sections = [
         Section("", _timeline(bench, state)),
         *([] if runner.stale else _moment(bench, state)),
         Section("Watched", _values(bench, "pinned", runner.pinned)),
-        Section("Overridden", _values(bench, "overridden", [ValueRef(*key) for key in runner.overrides])),
+        Section("Overridden", _values(bench, "overridden", [ValueRef(*key) for key in run.overrides])),
         *input_sections(bench),
         breakpoint_section(bench),
     ]
@@ -75,7 +79,7 @@ def _moment(bench: Workbench, state: RunState) -> list[Section]:
         )
         outputs = _values(bench, "output", values_of(here, here.outputs), "→ ") if has_run else []
         sections.append(Section("", _values(bench, "input", values_of(here, here.reads)) + outputs))
-    return [*sections, Section("Results", _values(bench, "result", state.results))]
+    return [*sections, Section("Results", grouped_rows(bench, "result", state.results, partial(value_field, bench)))]
 
 
 def _remedies(bench: Workbench, node: GraphNode | None) -> list[Action]:

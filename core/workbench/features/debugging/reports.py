@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -13,11 +14,13 @@ from onnxlens.core.progress import Progress
 from onnxlens.core.scene.notation import short_number
 from onnxlens.core.wording import byte_size, count
 from onnxlens.core.workbench.colouring import Colouring, by_numbers
-from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.context import FeatureState, Workbench
 from onnxlens.core.workbench.features.running.runner import LANE, Runner
 from onnxlens.core.workbench.features.running.state import RunState
-from onnxlens.core.workbench.forms import Action, Form, Section
+from onnxlens.core.workbench.forms import Action, Field, Form, Section
 from onnxlens.core.workbench.sorted_table import Column, SortedTable
+
+_SHEET = "Profile"
 
 
 class Timing(NamedTuple):
@@ -51,14 +54,18 @@ def _rows(state: RunState | None) -> list[Timing]:
 
 def _colour(bench: Workbench, colouring: Colouring) -> None:
     """It goes when the run's values change."""
-    if (state := Runner.of(bench).current) and state.places:
-        Runner.of(bench).coloured = (colouring, state.places[0].frame.trace)
-        bench.colour_by(colouring)
+
+    def trace() -> object:
+        state = Runner.of(bench).state
+        return state.places[0].frame.trace if state and state.places else None
+
+    if Runner.of(bench).current and (shown := trace()):
+        bench.colour_by(replace(colouring, is_current=lambda: trace() is shown))
 
 
 def colour_by_time(bench: Workbench) -> None:
     numbers = {row.nodes[0]: row.seconds for row in _rows(Runner.of(bench).current)}
-    _colour(bench, by_numbers("Time", numbers, _duration, sum))
+    _colour(bench, by_numbers("Time in NumPy", numbers, _duration, sum))
 
 
 def colour_by_size(bench: Workbench) -> None:
@@ -99,9 +106,10 @@ def _ranges(stepper: Stepper, state: RunState, progress: Progress) -> Colouring:
     return by_numbers("Largest magnitude", numbers, spell, max, logarithmic=True)
 
 
-class ProfileSheet:
+class ProfileSheet(FeatureState):
     def __init__(self, bench: Workbench) -> None:
-        self._bench, self._by_operator, self._total = bench, False, 0.0
+        super().__init__(bench)
+        self._by_operator, self._total = False, 0.0
         self._current: Timing | None = None
         self._table = SortedTable[Timing](
             [
@@ -116,19 +124,21 @@ class ProfileSheet:
         Runner.of(bench).changed.connect(self._follow_run)
 
     def _follow_run(self) -> None:
-        if self._bench.sheet.make == self.form:
-            self._bench.sheet.refresh() if Runner.of(self._bench).state else self._bench.open_sheet(None)
+        if Runner.of(self.bench).state is None:
+            self.bench.sheets.close(_SHEET)
+        elif self.bench.sheets.current == _SHEET:
+            self.bench.sheet.refresh()
 
     def _choose(self, row: Timing) -> None:
         self._current, nodes = row, [node for node in row.nodes if node.alive]
-        self._bench.go_to(nodes[0]) if len(nodes) == 1 else self._bench.selection.set(nodes)
+        self.bench.go_to(nodes[0]) if len(nodes) == 1 else self.bench.selection.set(nodes)
 
     def _group(self, by_operator: bool) -> None:
         self._by_operator = by_operator
-        self._bench.sheet.refresh()
+        self.bench.sheet.refresh()
 
     def form(self) -> Form:
-        bench, rows = self._bench, _rows(Runner.of(self._bench).current)
+        bench, rows = self.bench, _rows(Runner.of(self.bench).current)
         self._total, nodes = sum(row.seconds for row in rows), len(rows)
         if self._by_operator:
             groups: dict[str, list[Timing]] = {}
@@ -146,6 +156,8 @@ class ProfileSheet:
             ]
         table = self._table.field(rows, self._choose, self._current)
         table.placeholder = "Nothing has run"
+        run = Runner.of(bench).description
+        about = f"Times of {run.engine_title} {run.basis}. Other runtimes spend their time differently."
         colourings: dict[str, Callable[[Workbench], None]] = {
             "time": colour_by_time,
             "size": colour_by_size,
@@ -159,7 +171,7 @@ class ProfileSheet:
         return Form(
             "profile",
             "Profile",
-            [Section("", [table])],
+            [Section("", [Field("basis", "", about), table])],
             f"{_duration(self._total)}, {count(nodes, 'node')}",
             "",
             actions,
@@ -167,5 +179,5 @@ class ProfileSheet:
 
 
 def open_profile(bench: Workbench) -> None:
-    bench.open_sheet(ProfileSheet(bench).form)
+    bench.open_sheet(_SHEET, ProfileSheet.of(bench).form, partial(colour_by_time, bench))
     colour_by_time(bench)

@@ -1,6 +1,7 @@
 """Asking a person for a value: typed, or from a file or an image."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from onnxlens.core.scene.scene import ValueRef
 from onnxlens.core.wording import one_line, quoted
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.dialogs import ask
+from onnxlens.core.workbench.features.running.inputs import Choice, sized
 from onnxlens.core.workbench.features.running.runner import Runner
 from onnxlens.core.workbench.forms import Action, Field
 from onnxlens.core.workbench.requests import ChoosePath
@@ -66,8 +68,10 @@ def ask_for_numbers(
     ]
 
     def take(typed: Mapping[str, str]) -> None:
-        listed = typed_tensor({**typed, "shape": ""})
-        if sizes and typed["shape"] == shape and listed.size not in (1, np.prod(sizes)) and np.prod(sizes[:-1]) == 1:
+        listed = typed_tensor({**typed, "shape": ""}) if sizes else np.empty(0)
+        if listed.ndim > 1 and typed["shape"] == shape:
+            array = listed
+        elif sizes and typed["shape"] == shape and listed.size not in (1, np.prod(sizes)) and np.prod(sizes[:-1]) == 1:
             array = listed.reshape(*sizes[:-1], -1)
         else:
             array = typed_tensor(typed)
@@ -76,23 +80,29 @@ def ask_for_numbers(
     ask(bench, title, fields, verb, take, subtitle=f"It is {one_line(str(kind), 200)} now", actions=actions)
 
 
-def ask_for_file(bench: Workbench, value: ValueRef, use: Callable[[Value, str], None]) -> None:
-    """`use` gets the value and the file's name."""
-    from onnxlens.core.files.arrays import ImageOptions, read_value
-    from onnxlens.core.files.arrays.reading import IMAGE_SUFFIXES
+def ask_for_file(
+    bench: Workbench, value: ValueRef, wanted: Sequence[ValueRef], use: Callable[[dict[ValueRef, Choice]], None]
+) -> None:
+    """A file for `value`. One that names its values gives all the `wanted` ones that it has."""
+    from onnxlens.core.files.arrays import ImageOptions
+    from onnxlens.core.files.arrays.reading import IMAGE_SUFFIXES, read_matching, read_picture
 
-    def read(path: Path, expected: ValueType, image: ImageOptions | None = None) -> None:
-        bench.jobs.start(
-            "input",
-            f"Reading {one_line(path.name, 60)}",
-            lambda _: read_value(path, expected, name=value.name, image=image),
-            lambda found: bench.attempt(lambda: use(found, path.name)),
-            queue=True,
-        )
+    def read(path: Path, work: Callable[[], dict[ValueRef, Choice]]) -> None:
+        title = f"Reading {one_line(path.name, 60)}"
+        bench.jobs.start("input", title, lambda _: work(), lambda found: bench.attempt(partial(use, found)), queue=True)
+
+    def arrays(path: Path) -> dict[ValueRef, Choice]:
+        named = {each.name: each for each in [*wanted, value]}
+        found = read_matching(path, {name: _expected(bench, each) for name, each in named.items()}, value.name)
+        return {named[name]: Choice("file", each, path.name) for name, each in found.items()}
+
+    def picture(path: Path, kind: ValueType, options: ImageOptions) -> dict[ValueRef, Choice]:
+        fit = read_picture(path, kind, options)
+        return {value: Choice("file", fit(kind), path.name, fit)}
 
     def chosen(path: Path) -> None:
         if path.suffix.lower() not in IMAGE_SUFFIXES:
-            read(path, _expected(bench, value))
+            read(path, partial(arrays, path))
             return
         fields = [
             Field("layout", "layout", next(iter(_LAYOUTS)), "choice", choices=[*_LAYOUTS]),
@@ -100,11 +110,14 @@ def ask_for_file(bench: Workbench, value: ValueRef, use: Callable[[Value, str], 
             Field("bgr", "blue first", "", "check"),
         ]
         kind = bench.type_of(*value)
+        at_size = sized(kind, Runner.of(bench).inputs.dims)
 
         def take(typed: Mapping[str, str]) -> None:
-            read(path, kind, ImageOptions(_LAYOUTS[typed["layout"]], _RANGES[typed["range"]], bool(typed["bgr"])))
+            options = ImageOptions(_LAYOUTS[typed["layout"]], _RANGES[typed["range"]], bool(typed["bgr"]))
+            read(path, partial(picture, path, kind, options))
 
-        ask(bench, f"Read {one_line(path.name, 60)}", fields, "Read", take, subtitle=f"as {one_line(str(kind), 200)}")
+        subtitle = f"as {one_line(str(at_size), 200)}"
+        ask(bench, f"Read {one_line(path.name, 60)}", fields, "Read", take, subtitle=subtitle)
 
     folder = own.parent if (own := bench.document.file.path) else Path()
     bench.request(

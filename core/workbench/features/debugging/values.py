@@ -12,6 +12,7 @@ from onnxlens.core.wording import one_line, quoted
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.element_text import element_text
 from onnxlens.core.workbench.features.debugging.value_dialogs import ask_for_file, ask_for_numbers
+from onnxlens.core.workbench.features.running.inputs import Choice
 from onnxlens.core.workbench.features.running.runner import Runner
 from onnxlens.core.workbench.features.tensors.open_tensor import OpenTensor
 from onnxlens.core.workbench.forms import Action, Field
@@ -49,7 +50,7 @@ def value_field(bench: Workbench, field_id: str, value: ValueRef, lead: str = ""
         field.help, field.submit = "Show its elements", lambda _: OpenTensor.of(bench).show(value)
     watch, change = (
         partial(toggle_pin, bench, value),
-        partial(clear_override if overridden else open_override, bench, value),
+        partial(runner.clear_override, value) if overridden else partial(open_override, bench, value),
     )
     field.actions = [
         Action(f"{field_id}:pin", "Stop watching it" if pinned else "Watch it", watch, "eye" if pinned else "pin"),
@@ -71,16 +72,13 @@ def toggle_pin(bench: Workbench, value: ValueRef) -> None:
 
 
 def open_override(bench: Workbench, value: ValueRef) -> None:
-    def use(found: Value, _: str = "") -> None:
-        if debugger := Runner.of(bench).debugger:
-            debugger._stepper.override(*value, found)
-            Runner.of(bench).changed.emit()
-
-    from_file = Action("file", "From a file…", partial(ask_for_file, bench, value, use))
-    ask_for_numbers(bench, value, f"Override {quoted(value.name)}", "Override", use, [from_file])
+    use = partial(Runner.of(bench).override, value)
+    read = partial(ask_for_file, bench, value, [value], lambda found: use(_at_run_size(bench, value, found[value])))
+    ask_for_numbers(
+        bench, value, f"Override {quoted(value.name)}", "Override", use, [Action("file", "From a file…", read)]
+    )
 
 
-def clear_override(bench: Workbench, value: ValueRef) -> None:
-    if debugger := Runner.of(bench).debugger:
-        debugger._stepper.clear_override(*value)
-        Runner.of(bench).changed.emit()
+def _at_run_size(bench: Workbench, value: ValueRef, choice: Choice) -> Value:
+    """A picture is resized to what it replaces."""
+    return choice.fit(bench.label_type(*value)) if choice.fit else choice.value

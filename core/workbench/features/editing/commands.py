@@ -3,22 +3,17 @@
 from functools import partial
 
 from onnxlens.core.edit import dead_code, declarations, weights
-from onnxlens.core.edit.history import Transaction
 from onnxlens.core.edit.nodes import remove_nodes
 from onnxlens.core.edit.weights import takes_initializers
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.scene.scene import Family, ValueRef
-from onnxlens.core.wording import one_line
 from onnxlens.core.workbench.commands import Command, Group
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.features.editing import clipboard, constants, values
 from onnxlens.core.workbench.features.editing.history_form import export_edits, history_form
 from onnxlens.core.workbench.features.editing.operators import open_change, open_palette
+from onnxlens.core.workbench.features.editing.undo import label_of, redo, undo
 from onnxlens.core.workbench.requests import Notice
-
-
-def _label(transactions: list[Transaction]) -> str:
-    return one_line(transactions[-1].label, 50) if transactions else ""
 
 
 def _nodes(bench: Workbench) -> bool:
@@ -108,21 +103,25 @@ COMMANDS = [
                 "Undo",
                 ("Ctrl+Z",),
                 "undo-2",
-                lambda bench: bench.document.history.undo(),
-                lambda bench: bench.document.history.done,
-                detail=lambda bench: _label(bench.document.history.done),
+                undo,
+                lambda bench: bench.undoing.to_undo,
+                detail=lambda bench: label_of(bench.undoing.to_undo),
             ),
             Command(
                 "redo",
                 "Redo",
                 ("Ctrl+Shift+Z", "Ctrl+Y"),
                 "redo-2",
-                lambda bench: bench.document.history.redo(),
-                lambda bench: bench.document.history.undone,
-                detail=lambda bench: _label(bench.document.history.undone),
+                redo,
+                lambda bench: bench.undoing.to_redo,
+                detail=lambda bench: label_of(bench.undoing.to_redo),
             ),
             Command(
-                "history", "History", ("Ctrl+Shift+H",), "history", lambda b: b.open_sheet(partial(history_form, b))
+                "history",
+                "History",
+                ("Ctrl+Shift+H",),
+                "history",
+                lambda b: b.open_sheet("History", partial(history_form, b)),
             ),
         ],
     ),

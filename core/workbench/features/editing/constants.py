@@ -96,7 +96,7 @@ def write_elements(bench: Workbench, value: ValueRef, positions: Array, values: 
 def set_from_line(bench: Workbench, value: ValueRef, text: str) -> None:
     """For a scalar or a short list, which may change its length."""
     tensor = weights.require_constant(*value)[1]
-    values = parse_values(text, tensor.element)
+    values = parse_values(text, tensor.element, is_scalar=not tensor.shape)
     if not values.size and "[" not in text:
         raise EditError("Type a value, or [] for an empty list.")
     array = values.reshape(()) if not tensor.shape and values.size == 1 and "[" not in text else values

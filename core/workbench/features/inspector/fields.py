@@ -9,7 +9,7 @@ from onnxlens.core.check.findings import Finding
 from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.text import text
-from onnxlens.core.scene.families import family_stems
+from onnxlens.core.scene.families import grouped_by_family
 from onnxlens.core.scene.notation import tensor_text
 from onnxlens.core.scene.scene import Family, Subject, value_ref
 from onnxlens.core.wording import one_line
@@ -62,12 +62,6 @@ def value_link(bench: Workbench, field_id: str, label: str, scope: Scope, name: 
 
 
 def value_list(bench: Workbench, title: str, values: Sequence[tuple[Scope, str]]) -> Section:
-    """In a long list, each family is one row."""
-    stems = family_stems(name for _, name in values) if len(values) > 8 else {}
-    rows: dict[tuple[Scope, str], list[str]] = {}
-    for scope, name in values:
-        rows.setdefault((scope, f"{stems[name]}*" if name in stems else name), []).append(name)
-
     def row(position: int, entry: tuple[tuple[Scope, str], list[str]]) -> Field:
         (scope, shown), names = entry
         if len(set(names)) == 1:
@@ -76,7 +70,7 @@ def value_list(bench: Workbench, title: str, values: Sequence[tuple[Scope, str]]
         detail = f"{len(names):,} × {one_line(str(types.pop()), 300)}" if len(types) == 1 else f"{len(names):,} values"
         return link(bench, f"{title}:{position}", "", shown, Family(scope, shown, tuple(names)), detail)
 
-    return Section(title, listed(bench, title, list(rows.items()), row))
+    return Section(title, listed(bench, title, list(grouped_by_family(values).items()), row))
 
 
 def problems(bench: Workbench, findings: Sequence[Finding]) -> Section:

@@ -47,7 +47,7 @@ def value_form(bench: Workbench, value: ValueRef) -> Form:
     if constant is not None:
         contents = [_constant_field(bench, value, constant), *_storage(constant)]
     elif computed := Runner.of(bench).value(name, scope):
-        contents = [_elements(bench, value, computed.type, computed.summary)]
+        contents = [_elements(bench, value, computed.type, f"{computed.summary}\n{Runner.of(bench).origin_of(value)}")]
     readers = scope.readers(name)
     sections = [
         fields.problems(bench, bench.validation.of(value)),

@@ -11,3 +11,4 @@ COMMANDS: list[Group] = []
 
 def attach(bench: Workbench) -> None:
     bench.computed_type = Runner.of(bench).type_of
+    Runner.of(bench).inputs_changed.connect(lambda: bench.sheet.refresh())  # a report may be out of date now

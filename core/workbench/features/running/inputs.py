@@ -1,6 +1,6 @@
 """What a person has chosen for the inputs of runs. It lasts for as long as the model is open."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -10,6 +10,7 @@ from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.graph.types import Dim, ValueType
 from onnxlens.core.inputs.request import scope_of
 from onnxlens.core.inputs.samples import complete_inputs, sample_value
 from onnxlens.core.operators.values import Value, type_of_value
@@ -20,9 +21,20 @@ from onnxlens.core.wording import quoted
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Choice:
-    kind: Literal["sample", "file", "typed"]
+    kind: Literal["sample", "file", "typed", "given"]  # 'given': by the script that made a Debugger
     value: Value = None
     file: str = ""
+    fit: Callable[[ValueType], Value] | None = None  # of a picture, which is resized to the sizes that are set
+
+    def value_for(self, kind: ValueType, dims: Mapping[str, int]) -> Value:
+        if self.fit is None or not dims.keys() & set(kind.shape or ()):
+            return self.value
+        return self.fit(sized(kind, dims))
+
+
+def sized(kind: ValueType, dims: Mapping[str, int]) -> ValueType:
+    """With numbers for the named dimensions that have been set."""
+    return replace(kind, shape=kind.shape and tuple(dims.get(d, d) if isinstance(d, str) else d for d in kind.shape))
 
 
 def model_inputs(main: Scope) -> list[ValueRef]:
@@ -44,12 +56,17 @@ class Inputs:
     choices: Mapping[ValueRef, Choice] = field(default_factory=dict)
 
     def choosing(self, value: ValueRef, choice: Choice | None) -> "Inputs":
-        """Given numbers bring their own sizes."""
-        choices = {key: each for key, each in self.choices.items() if key != value} | (
-            {value: choice} if choice else {}
-        )
-        settled = value.scope.declared_type(value.name).shape or () if choice and choice.kind != "sample" else ()
-        return Inputs({name: size for name, size in self.dims.items() if name not in settled}, choices)
+        """Given numbers bring their own sizes. A picture takes those that are set."""
+        others = {key: each for key, each in self.choices.items() if key != value}
+        has_sizes = choice is not None and choice.kind != "sample" and choice.fit is None
+        settled = value.scope.declared_type(value.name).shape or () if has_sizes else ()
+        dims = {name: size for name, size in self.dims.items() if name not in settled}
+        return Inputs(dims, others | ({value: choice} if choice else {}))
+
+    def following(self, renamed: Mapping[ValueRef, ValueRef], dimensions: Collection[Dim]) -> "Inputs":
+        """After an edit. A size goes with its dimension. A choice stays, since an undo may bring its value back."""
+        choices = {renamed.get(value, value): each for value, each in self.choices.items()}
+        return Inputs({name: size for name, size in self.dims.items() if name in dimensions}, choices)
 
     def sizing(self, name: str, size: int | None) -> "Inputs":
         dims = {key: each for key, each in self.dims.items() if key != name}
@@ -58,10 +75,12 @@ class Inputs:
     def for_model(self, model: Model) -> dict[str, Value]:
         index = document_of(model).index
         with index.lock:
-            inputs = model_inputs(index.main)
-            named = {dim for value in inputs for dim in index.main.declared_type(value.name).shape or ()}
-        given = {v.name: each.value for v in inputs if (each := self.choices.get(v)) and each.kind != "sample"}
-        return complete_inputs(model, given, {name: size for name, size in self.dims.items() if name in named})
+            types = {name: index.main.declared_type(name) for name in index.main.inputs}
+        named = {dim for kind in types.values() for dim in kind.shape or ()}
+        dims = {name: size for name, size in self.dims.items() if name in named}
+        choices = {name: self.choices.get(ValueRef(index.main, name)) for name in types}
+        given = {n: each.value_for(types[n], dims) for n, each in choices.items() if each and each.kind != "sample"}
+        return complete_inputs(model, given, dims)
 
     def for_nodes(self, model: Model, nodes: list[GraphNode] | None, progress: Progress) -> dict[str, Value]:
         whole, document = self.for_model(model), document_of(model)
@@ -73,7 +92,7 @@ class Inputs:
         given = dict(whole) if scope.root is document.index.main else {}
         for value, kind in types.items():
             if (choice := self.choices[value]).kind != "sample":
-                given[value.name] = choice.value
+                given[value.name] = choice.value_for(kind, self.dims)
             elif value.scope is not document.index.main or value.name not in whole:
                 sample = sample_value(model, *value, kind, whole)
                 if sample is None:  # only a run can tell its shape

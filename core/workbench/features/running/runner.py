@@ -1,7 +1,7 @@
 """Running and stepping from a face. The debugger only moves in the background; the face reads snapshots."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -11,17 +11,20 @@ from psygnal import Signal
 
 from onnxlens.core.debug.breakpoints import Breakpoints
 from onnxlens.core.debug.debugger import Debugger
-from onnxlens.core.debug.stepper import Stepper
+from onnxlens.core.debug.stepper import Stepper, override_of
 from onnxlens.core.document.handles import Node
 from onnxlens.core.errors import CancelledError, Error
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.types import ValueType
-from onnxlens.core.operators.values import size_of
+from onnxlens.core.operators.values import Value, size_of
 from onnxlens.core.progress import Progress
-from onnxlens.core.run.overrides import Overrides
+from onnxlens.core.run.overrides import Override, Overrides
 from onnxlens.core.scene.scene import ValueRef, value_ref
+from onnxlens.core.wording import one_line
 from onnxlens.core.workbench.context import FeatureState, Workbench
-from onnxlens.core.workbench.features.running.inputs import Inputs, boundary, model_inputs
+from onnxlens.core.workbench.features.running.description import RunDescription
+from onnxlens.core.workbench.features.running.inputs import Choice, Inputs, boundary, model_inputs
+from onnxlens.core.workbench.features.running.renaming import RenameWatch
 from onnxlens.core.workbench.features.running.state import Computed, RunState, blame, computed, take_state, values_of
 
 Move = Callable[[Stepper, Progress], object]
@@ -35,6 +38,7 @@ class _Run:
 
     debugger: Debugger | None = None
     interface: object = None  # what its inputs were made for; None if they are someone else's
+    first_move: Move = Stepper.resume
     caught_up: object = None  # the plan for which all steps so far are known to succeed
     overrides: Overrides = field(default_factory=dict)  # for a debugger that is still to be made
     mover: int | None = None  # the thread of the job that is moving it
@@ -42,6 +46,7 @@ class _Run:
 
 class Runner(FeatureState):
     changed = Signal()
+    inputs_changed = Signal()  # a source or a size, with or without a run
 
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench)
@@ -55,14 +60,16 @@ class Runner(FeatureState):
         self.dimensions: dict[str, tuple[ValueRef, int]] = {}  # an input and an axis that has each
         self.breakpoints = Breakpoints()
         self.pinned: list[ValueRef] = []
-        self.coloured: tuple[object, object] = (None, None)  # the latest colouring of a run, and its trace
         self.unfolding = True  # whether the picture should open blocks to follow the latest move
         self._run = _Run()
+        self._renames = RenameWatch()
+        self._options: dict[str, Any] = {}  # of an adopted debugger, for the runs that take its place
         self._wanted: list[ValueRef] = []
         self._sought = 0
         bench.edited.connect(self._follow_edit)
         bench.selection.changed.connect(self.refresh)
         bench.closing.connect(self.stop)
+        self.changed.connect(self._watch_names)
         self.changed.connect(partial(bench.tell, "marks", "commands"))
 
     def _selected_values(self) -> list[ValueRef]:
@@ -74,10 +81,6 @@ class Runner(FeatureState):
     @property
     def debugger(self) -> Debugger | None:
         return self._run.debugger
-
-    @property
-    def dims(self) -> dict[str, int]:
-        return dict(self.inputs.dims)
 
     @property
     def overrides(self) -> Overrides:
@@ -105,26 +108,61 @@ class Runner(FeatureState):
     def is_moving(self) -> bool:
         return any(job.lane == LANE and job.title and not job.progress.cancelled for job in self._jobs.active)
 
-    def inputs_source(self) -> Callable[[], dict[str, Any]]:
-        """A function for any thread: the whole model's inputs as they are chosen now, with samples for the rest."""
-        return partial(self.inputs.for_model, self._model)
+    @property
+    def description(self) -> RunDescription:
+        """Of the run on show."""
+        places = self.state.places if self.state else ()
+        iterations = tuple(place.iteration for place in places if place.iteration is not None)
+        return replace(self._described(self.nodes, self.entering, self.model_inputs), iterations=iterations)
+
+    def of_selection(self, nodes: list[GraphNode]) -> RunDescription:
+        """Of a fresh run of these nodes, with the chosen inputs and the overrides."""
+        return self._described(nodes, boundary(nodes), self._model_inputs())
+
+    def _described(
+        self, nodes: list[GraphNode] | None, entering: list[ValueRef], whole: list[ValueRef]
+    ) -> RunDescription:
+        overrides = {key: each for key, each in self.overrides.items() if key[0].alive and key[0].defines(key[1])}
+        not_computed = {*self.inputs.choices, *whole, *overrides}
+        fed = [value for value in entering if value in not_computed]
+        fed = [value for value in (fed if len(fed) == len(entering) else [*fed, *whole]) if value not in overrides]
+        alive = None if nodes is None else tuple(node for node in nodes if node.alive)
+        return RunDescription(self._document.index.revision, self.inputs, tuple(fed), alive, overrides)
+
+    def of_whole_model(self) -> RunDescription:
+        """Of a fresh run on the chosen inputs, without overrides, as reports make one."""
+        return RunDescription(self._document.index.revision, self.inputs, tuple(self._model_inputs()))
 
     def adopt(self, debugger: Debugger) -> None:
-        """Show a debugger that someone else made."""
-        self._begin(_Run(debugger), debugger._stepper.selection)
-        self.breakpoints = debugger._stepper.breakpoints
-        debugger._stepper.changed.connect(self._changed_by_another)
+        """Show a debugger that someone else made. Its inputs become the chosen ones."""
+        stepper = debugger._stepper
+        self.inputs = Inputs({}, {ValueRef(*key): Choice("given", each) for key, each in stepper.given().items()})
+        self._options = {"seed": stepper.seed, "kernels": stepper.kernels, "budget": stepper.store.budget}
+        self._begin(_Run(debugger), stepper.selection)
+        self.breakpoints = stepper.breakpoints
+        stepper.changed.connect(self._changed_by_another)
+        self._watch_names()
+        self.inputs_changed.emit()
         self.refresh()
 
-    def start(self, nodes: list[GraphNode] | None, move: Move = Stepper.resume, unfolding: bool = True) -> None:
+    def start(
+        self,
+        nodes: list[GraphNode] | None,
+        move: Move = Stepper.resume,
+        unfolding: bool = True,
+        overrides: Overrides | None = None,
+    ) -> None:
         """Overrides last until `stop`."""
-        inputs, run = self.inputs, _Run(interface=self._interface(), overrides=self.overrides)
+        inputs, run = self.inputs, _Run(first_move=move, overrides=self.overrides if overrides is None else overrides)
         self._begin(run, nodes)
+        run.interface = self._interface()
 
         def prepare(progress: Progress) -> None:
             alive = None if nodes is None else [node for node in nodes if node.alive]
             handles = None if alive is None else [Node(self._document, node) for node in alive]
-            debugger = Debugger(self._model, inputs.for_nodes(self._model, alive, progress), nodes=handles)
+            debugger = Debugger(
+                self._model, inputs.for_nodes(self._model, alive, progress), nodes=handles, **self._options
+            )
             debugger._stepper.breakpoints = self.breakpoints
             if run.overrides:
                 debugger._stepper.overrides = run.overrides
@@ -147,10 +185,17 @@ class Runner(FeatureState):
     def stop(self) -> None:
         self._let_go()
         self._run, self.state = _Run(), None
+        self.bench.undoing.forget()
         self.changed.emit()
 
+    def _model_inputs(self) -> list[ValueRef]:
+        """Those without a default, and those whose default something takes the place of."""
+        main = self._document.index.main
+        chosen = [value for value in self.inputs.choices if value.scope is main and value.name in main.inputs]
+        return list(dict.fromkeys([*model_inputs(main), *chosen]))
+
     def _list_inputs(self) -> None:
-        self.model_inputs, self.dimensions = model_inputs(self._document.index.main), {}
+        self.model_inputs, self.dimensions = self._model_inputs(), {}
         self.entering = self.model_inputs if self.nodes is None else boundary(self.nodes)
         for value in self.model_inputs:
             for axis, dim in enumerate(value.scope.declared_type(value.name).shape or ()):
@@ -158,34 +203,84 @@ class Runner(FeatureState):
                     self.dimensions.setdefault(dim, (value, axis))
 
     def _interface(self) -> object:
-        main = self._document.index.main
-        return [(name, main.declared_type(name)) for _, name in model_inputs(main)]
+        chosen = [(value, self.inputs.choices[value]) for value in self.entering if value in self.inputs.choices]
+        return [(value, value.scope.declared_type(value.name)) for value in self.model_inputs], chosen
 
-    def set_inputs(self, inputs: Inputs) -> None:
-        self.inputs = inputs
+    def choose(self, choices: Mapping[ValueRef, Choice | None]) -> None:
+        """Say where values come from. That ends their overrides, which would be used instead."""
+        for value, choice in choices.items():
+            self.inputs = self.inputs.choosing(value, choice)
+            if value in self.overrides:
+                self._note_override(value, None)
+        self._follow_inputs({key: each for key, each in self.overrides.items() if key not in choices})
+
+    def set_size(self, name: str, size: int | None) -> None:
+        self.inputs = self.inputs.sizing(name, size)
+        self._follow_inputs(self.overrides)
+
+    def _follow_inputs(self, overrides: Overrides) -> None:
+        self._start_again(overrides) if self.state else self.changed.emit()
+        self.inputs_changed.emit()
+
+    def override(self, value: ValueRef, data: Value) -> None:
+        self._change_override(value, override_of(self._document, *value, data))
+
+    def clear_override(self, value: ValueRef) -> None:
+        self._change_override(value, None)
+
+    def _change_override(self, value: ValueRef, override: Override | None) -> None:
         if self.state is not None:
-            self._start_again(self.state)
+            self._note_override(value, override)
+            self._put_override(value, override)
 
-    def _start_again(self, state: RunState) -> None:
+    def _note_override(self, value: ValueRef, override: Override | None) -> None:
+        label = f"{'Override' if override else 'Remove the override of'} {one_line(value.name, 80)}"
+        before = self.overrides.get(value)
+        self.bench.undoing.record(label, *(partial(self._put_override, value, each) for each in (before, override)))
+
+    def _put_override(self, value: ValueRef, override: Override | None) -> None:
+        if self.debugger:
+            self.debugger._stepper.put_override(*value, override)
+            self.changed.emit()
+        else:
+            others = {key: each for key, each in self.overrides.items() if key != value}
+            self._start_again(others | ({value: override} if override else {}))
+
+    def _start_again(self, overrides: Overrides) -> None:
         """With new inputs, as far as the run had come."""
+        state, move = self.state, self._run.first_move  # a run that has not begun is still on its way there
+        if state and state.places:
+            frames = [replace(place.frame, position=place.position) for place in state.places]
+            has_stopped = state.next and not state.error
+            move = (lambda stepper, progress: stepper.return_to(frames, progress)) if has_stopped else Stepper.resume
+        self.start(self.nodes, move, overrides=overrides)
 
-        def return_there(stepper: Stepper, progress: Progress) -> None:
-            with stepper.reading(progress) as cursor:
-                position = cursor.top.steps.same_place(state.places[0].frame.steps, state.position)
-            stepper.seek(position, progress)
-
-        self.start(self.nodes, return_there if state.next and not state.error else Stepper.resume)
+    def _watch_names(self) -> None:
+        self._renames.watch([*self.inputs.choices, *self.pinned, *self.overrides])
 
     def _follow_edit(self) -> None:
+        renamed = self._renames.catch_up()
+        self.pinned = [renamed.get(value, value) for value in self.pinned]
         self.pinned = [value for value in self.pinned if value.scope.alive and value.scope.defines(value.name)]
-        if self.state is None:
+        if self.state is None and self.inputs == Inputs():
             return
-        if self._run.interface is not None and (self._run.interface != self._interface() or not self.debugger):
-            self._start_again(self.state)
+        main = self._document.index.main
+        self.inputs = self.inputs.following(
+            renamed, {d for n in main.inputs for d in main.declared_type(n).shape or ()}
+        )
+        self._list_inputs()
+        if self.state is None:
+            self.changed.emit()
+        elif self._run.interface is not None and (self._run.interface != self._interface() or not self.debugger):
+            self._start_again(self._renamed_overrides(renamed))
         else:
-            self._list_inputs()
             self.refresh()
             self.changed.emit()
+
+    def _renamed_overrides(self, renamed: Mapping[ValueRef, ValueRef]) -> Overrides:
+        if self.debugger:
+            return self.debugger._stepper.current_overrides()
+        return {renamed.get(ValueRef(*key), key): each for key, each in self.overrides.items()}
 
     def _changed_by_another(self) -> None:
         if self._run.mover != threading.get_ident():
@@ -258,6 +353,10 @@ class Runner(FeatureState):
     def has(self, value: ValueRef) -> bool:
         """Whether the run has computed it. It may have to do so again before it can be shown."""
         return (state := self.current) is not None and state.holder(value) is not None
+
+    def origin_of(self, value: ValueRef) -> str:
+        """Where a value of the run comes from, in a few words."""
+        return "overridden" if value in self.overrides else self.description.basis
 
     def type_of(self, scope: Scope, name: str) -> ValueType | None:
         return state.type_of(value_ref(scope, name)) if (state := self.current) else None

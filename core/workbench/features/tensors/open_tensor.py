@@ -25,6 +25,7 @@ class OpenTensor(FeatureState):
         super().__init__(bench)
         self.view: TensorView | None = None
         self.place: TensorPlace | None = None
+        self._array_basis = ""
         bench.edited.connect(self.refresh)
         Runner.of(bench).changed.connect(self.refresh)
         Runner.of(bench).watchers.append(lambda: [self.place] if isinstance(self.place, ValueRef) else [])
@@ -33,6 +34,14 @@ class OpenTensor(FeatureState):
     @property
     def readable(self) -> TensorView | None:
         return self.view if self.view and not self.view.fault else None
+
+    @property
+    def basis(self) -> str:
+        """What the tensor on show was computed from, or '' for a stored one."""
+        place, runner = self.place, Runner.of(self.bench)
+        if not isinstance(place, ValueRef) or self._is_stored(place):
+            return self._array_basis if place is None else ""
+        return runner.origin_of(place)
 
     def _changed(self) -> None:
         self.bench.tell("tensor", "commands")
@@ -61,8 +70,9 @@ class OpenTensor(FeatureState):
         else:
             self._open(None, None)
 
-    def show_array(self, name: str, array: Array) -> None:
+    def show_array(self, name: str, array: Array, basis: str = "") -> None:
         """One that is no part of the model, and that no edit changes."""
+        self._array_basis = basis
         self._open(None, TensorView(one_line(name, 200), array, self.bench.jobs))
 
     def _open(self, place: TensorPlace | None, view: TensorView | None) -> None:
@@ -79,10 +89,10 @@ class OpenTensor(FeatureState):
         """A weight is edited, and a computed value overridden."""
         if self._is_stored(value):
             write_elements(self.bench, value, positions, elements)
-        elif isinstance(data := self._data(value), np.ndarray) and (debugger := Runner.of(self.bench).debugger):
+        elif isinstance(data := self._data(value), np.ndarray):
             changed = np.array(data, order="C")
             changed.reshape(-1)[positions] = elements
-            debugger._stepper.override(*value, changed)
+            Runner.of(self.bench).override(value, changed)
 
     def _data(self, place: TensorPlace) -> Data | None:
         if isinstance(place, ValueRef):

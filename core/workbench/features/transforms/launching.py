@@ -16,23 +16,28 @@ from onnxlens.core.workbench.features.transforms.sheets import preview_form, ref
 from onnxlens.core.workbench.forms import Field, Section
 from onnxlens.core.workbench.requests import OpenModel
 
+_SHEET = "Transform"
 Use = Callable[[Workbench, Proposal], None]
 
 
 def apply_here(bench: Workbench, proposal: Proposal) -> None:
     report = proposal.commit()
-    bench.open_sheet(partial(report_form, bench, report, bench.document.history.latest if report.changed else None))
+    bench.open_sheet(
+        _SHEET, partial(report_form, bench, report, bench.document.history.latest if report.changed else None)
+    )
 
 
 def open_copy(bench: Workbench, proposal: Proposal) -> None:
-    bench.open_sheet(partial(report_form, bench, replace(proposal.report, title=f"{proposal.report.title} (a copy)")))
+    bench.open_sheet(
+        _SHEET, partial(report_form, bench, replace(proposal.report, title=f"{proposal.report.title} (a copy)"))
+    )
     bench.request(OpenModel(proposal.as_model(), f"{bench.document.title} (copy)"))
 
 
 def preview(bench: Workbench, proposal: Proposal) -> None:
     """Show the differences beside the model, and a report from which the transform can still be applied."""
     apply = partial(apply_here, bench, proposal)
-    bench.open_sheet(lambda: preview_form(proposal.report, apply if proposal.is_current else None))
+    bench.open_sheet(_SHEET, lambda: preview_form(proposal.report, apply if proposal.is_current else None))
     if proposal.report.changed:
         show_differences(bench, bench.model, proposal.as_model(), (bench.document.title, proposal.report.title))
 
@@ -61,7 +66,7 @@ def launch_new(bench: Workbench, title: str, make: Callable[[Progress], Model]) 
 
 def _failed(bench: Workbench, title: str, error: Exception) -> None:
     if isinstance(error, TransformError) and (error.nodes or "\n" in str(error)):
-        bench.open_sheet(partial(refusal_form, bench, title, error))
+        bench.open_sheet(_SHEET, partial(refusal_form, bench, title, error))
     else:
         bench.report(error)
 

@@ -95,3 +95,10 @@ def _integers(numbers: list[int]) -> Array:
         if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max:
             return np.array(numbers, dtype)
     raise ValueError(f"it holds numbers from {low} to {high}, which no integer type can")
+
+
+def with_decimal_point(typed: str) -> str:
+    """One typed number with a point for its decimal comma. Other text, and an ambiguous 1,000, stay as they are."""
+    word = typed.strip()
+    is_decimal = re.fullmatch(r"[+\-−]?\d*,\d+([eE][+-]?\d+)?", word) and not _THOUSANDS.fullmatch(_tidy(word))
+    return word.replace(",", ".") if is_decimal else typed

@@ -1,0 +1,61 @@
+"""What a run is of. The panel shows this, and every value, report and export that comes from a run carries it."""
+
+from dataclasses import dataclass, field
+
+from onnxlens.core.engines.running import EngineName
+from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.run.overrides import Overrides
+from onnxlens.core.scene.scene import ValueRef
+from onnxlens.core.wording import count, listing, one_line
+from onnxlens.core.workbench.features.running.inputs import Choice, Inputs
+
+_ENGINES = {"numpy": "onnxlens's NumPy interpreter", "onnxruntime": "ONNX Runtime"}
+_SOURCES = {"typed": "typed", "given": "given", "sample": "sampled"}
+_MOST_NAMED = 3  # files, or sizes
+
+
+@dataclass(frozen=True)
+class RunDescription:
+    revision: int
+    inputs: Inputs
+    fed: tuple[ValueRef, ...]  # the values that are given or sampled, and not computed
+    nodes: tuple[GraphNode, ...] | None = None  # None for the whole model
+    overrides: Overrides = field(default_factory=dict)
+    iterations: tuple[int, ...] = ()  # of the loops that the run stands in, the outermost first
+    engine: EngineName = "numpy"
+
+    @property
+    def subject(self) -> str:
+        return "Whole model" if self.nodes is None else f"Selection of {count(len(self.nodes), 'node')}"
+
+    @property
+    def engine_title(self) -> str:
+        return _ENGINES[self.engine]
+
+    @property
+    def sources(self) -> str:
+        """Such as 'cat.png and sampled inputs'."""
+        choices = [self.inputs.choices.get(value, Choice("sample")) for value in self.fed]
+        files = list(dict.fromkeys(one_line(each.file, 40) for each in choices if each.kind == "file"))
+        kinds = [word for kind, word in _SOURCES.items() if any(each.kind == kind for each in choices)]
+        named = files if len(files) <= _MOST_NAMED else [count(len(files), "file")]
+        return listing([*named, *(f"{word} inputs" for word in kinds)]) or "no chosen inputs"
+
+    @property
+    def basis(self) -> str:
+        """The end of a sentence, such as 'on sampled inputs at batch 2, in iteration 3, with 1 override'."""
+        sizes = [f"{one_line(name, 24)} {size:,}" for name, size in self.inputs.dims.items()]
+        parts = [f"on {self.sources}" + (f" at {listing(sizes, _MOST_NAMED)}" if sizes else "")]
+        parts += [f"in iteration {' › '.join(f'{each:,}' for each in self.iterations)}"] * bool(self.iterations)
+        parts += [f"with {count(len(self.overrides), 'override')}"] * bool(self.overrides)
+        return ", ".join(parts)
+
+    @property
+    def sentence(self) -> str:
+        return f"Computed by {self.engine_title} {self.basis}."
+
+    def outdated_by(self, now: "RunDescription") -> str:
+        """The start of a sentence on why a result of this run no longer holds, or ''."""
+        if self.revision != now.revision:
+            return "The model was edited"
+        return "The inputs were changed" if self.inputs != now.inputs else ""

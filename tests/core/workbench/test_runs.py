@@ -1,0 +1,381 @@
+"""Runs with no face: whatever a person does, the values equal a fresh run of what the panel says."""
+
+import itertools
+import shutil
+import tempfile
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from hypothesis import seed, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
+from PIL import Image
+
+import onnxlens
+from onnxlens.core.workbench.features.debugging.values import open_override
+from onnxlens.core.workbench.features.running.runner import Runner
+from onnxlens.core.workbench.hover import hover_text
+from support.effort import EFFORT, SEED
+from support.faceless import Faceless
+from support.running import parse
+
+SUM = """(float[N] x, float[N] z) => (float[N] y) {
+    [leak] a = LeakyRelu <alpha = 2.0> (x) [add] b = Add(a, z) [neg] y = Neg(b)
+}"""
+LOOP = """(float[2] x) => (float[2] y) <int64 n = {4}, float one = {1}> {
+    [loop] y = Loop(n, "", x) <body = body (int64 i, bool go, float[2] a) => (bool on, float[2] c) {
+        [keep] on = Identity(go) [more] b = Add(a, one) [twice] c = Add(b, b)
+    }>
+}"""
+FILE, TYPED = "from a file or an image…", "typed…"
+roles = st.sampled_from("xzab")
+
+
+def source_row(person, name):
+    return next(each for each in person.form("run").fields() if each.id.startswith("source:") and each.label == name)
+
+
+def type_in(person, name, text):
+    person.submit("run", source_row(person, name).id, TYPED)
+    person.answer("Use", values=text)
+
+
+def read_file(person, name, path):
+    person.submit("run", source_row(person, name).id, FILE)
+    person.choose_path(path)
+
+
+def override(person, name, text):
+    open_override(person.bench, person.value(name))
+    person.answer("Override", values=text)
+
+
+def shown(person, name):
+    return Runner.of(person.bench).value(name).value
+
+
+class Person(RuleBasedStateMachine):
+    """Every number that is typed, written or overridden is a new one, so a wrong source cannot pass for the right."""
+
+    def __init__(self):
+        super().__init__()
+        self.folder, self.numbers = Path(tempfile.mkdtemp()), itertools.count(3)
+        self.person = Faceless(parse(SUM))
+        self.nodes = [self.person.model.node(name) for name in ("leak", "add")]
+        self.said = {}  # for each value, the source that its row should name and the number that this gives
+        self.overridden = {}
+        self.done, self.undone = [], []  # for each step that can be undone, the override that it replaced, or None
+        self.person.run("run")
+
+    def teardown(self):
+        self.person.close()
+        shutil.rmtree(self.folder)
+
+    def name(self, role):
+        leak, add = self.nodes
+        return {"x": leak.inputs[0], "z": add.inputs[1], "a": leak.outputs[0], "b": add.outputs[0]}[role]
+
+    def rows(self):
+        return {each.label: each.value for each in self.person.form("run").fields() if each.id.startswith("source:")}
+
+    def filling(self, number):
+        return np.full(1, number, np.float32)
+
+    def note(self, step):
+        self.done.append(step)
+        self.undone.clear()
+
+    def chosen(self, role, source, number):
+        self.said[role] = source, number
+        if role in self.overridden:
+            self.note((role, self.overridden.pop(role)))
+
+    @rule(role=roles)
+    def type_a_value(self, role):
+        if self.name(role) in self.rows():
+            type_in(self.person, self.name(role), str(number := next(self.numbers)))
+            self.chosen(role, "as typed", number)
+
+    @rule(role=roles, both=st.booleans())
+    def choose_a_file(self, role, both):
+        if self.name(role) in self.rows():
+            numbers = {each: next(self.numbers) for each in dict.fromkeys(role + "z" * both)}
+            path = self.folder / f"{numbers[role]}.npz"
+            np.savez(path, **{self.name(each): self.filling(number) for each, number in numbers.items()})
+            read_file(self.person, self.name(role), path)
+            for each, number in numbers.items():
+                self.chosen(each, f"from {path.name}", number)
+
+    @rule(role=roles)
+    def choose_a_bad_file(self, role):
+        if self.name(role) in self.rows():
+            (path := self.folder / "bad.npy").write_text("words")
+            read_file(self.person, self.name(role), path)
+            assert "bad.npy" in self.person.errors.pop()
+
+    @rule(role=st.sampled_from("xz"))
+    def go_back_to_a_sample(self, role):
+        if self.rows().get(self.name(role), "sampled") != "sampled":
+            self.person.submit("run", source_row(self.person, self.name(role)).id, "sampled")
+            self.chosen(role, "sampled", None)
+
+    @rule(role=roles)
+    def override_a_value(self, role):
+        override(self.person, self.name(role), str(number := next(self.numbers)))
+        self.note((role, self.overridden.get(role)))
+        self.overridden[role] = number
+
+    @rule(role=roles)
+    def rename(self, role):
+        self.person.model.rename(self.name(role), f"v{next(self.numbers)}")
+        self.note(None)
+
+    @rule()
+    def edit(self):
+        self.nodes[0].attributes["alpha"] = float(next(self.numbers))
+        self.note(None)
+
+    def travel(self, command, source, destination):
+        self.person.run(command)
+        if step := source.pop():
+            role, number = step
+            step = role, self.overridden.pop(role, None)
+            self.overridden |= {} if number is None else {role: number}
+        destination.append(step)
+
+    @precondition(lambda self: self.done)
+    @rule()
+    def undo(self):
+        self.travel("undo", self.done, self.undone)
+
+    @precondition(lambda self: self.undone)
+    @rule()
+    def redo(self):
+        self.travel("redo", self.undone, self.done)
+
+    @rule(selection=st.sampled_from([(), ("add", "neg"), ("neg",)]), stops=st.booleans())
+    def run_again(self, selection, stops):
+        if stops:
+            self.person.run("stop")
+            self.overridden = {}
+            self.done, self.undone = ([None] * steps.count(None) for steps in (self.done, self.undone))
+        self.person.select(*selection)
+        self.person.run("run")
+        self.person.select()
+
+    @invariant()
+    def the_values_are_those_of_what_the_panel_says(self):
+        rows, title, is_sampled = self.rows(), self.person.form("run").title, False
+        samples = onnxlens.sample_inputs(self.person.model)
+
+        def value(role):
+            nonlocal is_sampled
+            name, is_input = self.name(role), role in "xz"
+            source, number = self.said.get(role, (None, None)) if is_input or name in rows else (None, None)
+            if role in self.overridden:
+                source, number = "overridden", self.overridden[role]
+            if name in rows:
+                assert rows[name] == (source or ("sampled" if is_input else "computed upstream"))
+            if number is not None:
+                return self.filling(number)
+            is_sampled |= is_input
+            if is_input:
+                return samples[name]
+            if role == "b":
+                return value("a") + value("z")
+            return np.where((x := value("x")) < 0, x * self.nodes[0].attributes["alpha"], x)
+
+        np.testing.assert_array_equal(shown(self.person, "y"), -value("b"))
+        assert "sampled" in title or not is_sampled
+        assert ("override" in title) == bool(self.overridden)
+        assert not self.person.errors
+
+
+def test_in_any_order_the_values_are_those_of_what_the_panel_says():
+    run_state_machine_as_test(seed(SEED)(Person), settings=settings(max_examples=30 * EFFORT, stateful_step_count=25))
+
+
+@pytest.fixture
+def running():
+    people = []
+
+    def start(text, *commands):
+        people.append(person := Faceless(parse(text)))
+        for name in commands or ["run"]:
+            person.run(name)
+        return person
+
+    yield start
+    for person in people:
+        person.close()
+
+
+def test_a_picture_takes_the_sizes_that_are_set_before_or_after(running, tmp_path):
+    person = running("(float[1, 3, H, W] x) => (float[1, 3, H, W] y) { y = Neg(x) }")
+    Image.new("RGB", (400, 100), "red").save(path := tmp_path / "photo.png")
+    person.submit("run", "dim:H", "48")
+    person.submit("run", "dim:W", "160")
+    read_file(person, "x", path)
+    person.answer("Read")
+    assert shown(person, "y").shape == (1, 3, 48, 160)
+    path.unlink()  # as an upload is
+    person.submit("run", "dim:W", "")
+    assert shown(person, "y").shape == (1, 3, 48, 192)
+    assert person.form("run").title == "Whole model on photo.png at H 48"
+    person.run("cost")
+    assert person.form("sheet").subtitle == "H 48 and W 192"
+    person.submit("run", "dim:H", "")
+    assert person.form("sheet").subtitle == "H 100 and W 400"
+
+
+@pytest.mark.parametrize(
+    ("text", "shape"),
+    [("[[1,2,3],[4,5,6]]", (2, 3)), ("((1), (2))", (2, 1)), ("1, 2, 3", (1, 3)), ("[[], []]", (2, 0))],
+)
+def test_brackets_give_a_typed_input_its_shape(running, text, shape):
+    person = running("(float[N, M] x) => (float[N, M] y) { y = Neg(x) }")
+    type_in(person, "x", text)
+    assert shown(person, "y").shape == shape
+
+
+@pytest.mark.parametrize(("text", "why"), [("[[1,2],[3]]", "differ"), ("[[1],[2]", "open"), ("[[1]]]", "not opened")])
+def test_brackets_that_spell_no_shape_are_refused(running, text, why):
+    person = running("(float[N, M] x) => (float[N, M] y) { y = Neg(x) }")
+    type_in(person, "x", text)
+    assert why in person.form("dialog").find("refusal").value
+
+
+def test_one_file_feeds_a_whole_cache_whose_rows_stay_together(named_model, tmp_path):
+    person = Faceless(onnxlens.load(named_model("decoder-32")))
+    person.run("choose_inputs")
+    assert person.form("run").subtitle.startswith("step 0 of")
+    np.savez(tmp_path / "all.npz", junk=np.zeros(1), **(feeds := onnxlens.sample_inputs(person.model, seed=5)))
+    read_file(person, "input_ids", tmp_path / "all.npz")
+    assert person.notices[-1] == f"all.npz feeds {len(feeds)} inputs."
+    person.run("resume")
+    np.testing.assert_array_equal(shown(person, "logits"), onnxlens.run(person.model, feeds)["logits"])
+    form = person.form("run")
+    assert form.title == "Whole model on all.npz"
+    assert [each.label for each in form.fields() if each.id.startswith("result:")] == ["logits", "present.*"]
+    family = next(each for each in form.fields() if each.id.startswith("source:family"))
+    assert family.value.startswith("64 values, from all.npz")
+    person.submit("run", family.id)
+    assert source_row(person, "past_key_values.0.key").value == "from all.npz"
+    person.close()
+
+
+def in_the_third_iteration(running):
+    person = running(LOOP, "step_into", *["step"] * 10)
+    type_in(person, "x", "0")
+    assert (person.form("run").subtitle, shown(person, "a").tolist()) == ("step 0 of 1 › Loop iteration 2", [6, 6])
+    return person
+
+
+def test_a_changed_input_leaves_the_run_in_its_iteration(running):
+    person = in_the_third_iteration(running)
+    type_in(person, "x", "1")
+    assert (person.form("run").subtitle, shown(person, "b").tolist()) == ("step 0 of 1 › Loop iteration 2", [11, 11])
+    assert "on typed inputs, in iteration 2" in hover_text(person.bench, person.box("more"))
+
+
+def exported(person, folder):
+    """The dialog's title, and the reproducer's inputs and outputs, which ONNX Runtime agrees with."""
+    person.run("reproducer")
+    title = person.choose_path(folder / "case.zip").title
+    zipfile.ZipFile(folder / "case.zip").extractall(folder)
+    sides = [
+        {(each := onnx.load_tensor(path)).name: onnx.numpy_helper.to_array(each) for path in sorted(folder.rglob(name))}
+        for name in ("input_*.pb", "output_*.pb")
+    ]
+    outputs = onnxruntime.InferenceSession(folder / "case" / "model.onnx").run(list(sides[1]), sides[0])
+    np.testing.assert_array_equal(outputs, list(sides[1].values()))
+    return title, *({name: value.tolist() for name, value in side.items()} for side in sides)
+
+
+def test_a_reproducer_is_of_the_iteration_on_show(running, tmp_path):
+    person = in_the_third_iteration(running)
+    person.select("more", "twice")
+    title = "Export a reproducer of 2 nodes on typed inputs, in iteration 2"
+    assert exported(person, tmp_path) == (title, {"a": [6, 6]}, {"c": [14, 14]})
+
+
+def test_a_reproducer_is_of_what_is_selected_now(running, tmp_path):
+    person = running(SUM, "choose_inputs")
+    person.select("leak", "add")
+    person.run("run")
+    person.select("neg")
+    assert exported(person, tmp_path) == ("Export a reproducer of Neg 'neg' on sampled inputs", {"b": [2]}, {"y": [-2]})
+
+
+def test_a_reproducer_takes_overrides_inside_it_as_inputs(running, tmp_path):
+    person = in_the_third_iteration(running)
+    override(person, "one", "10")
+    override(person, "b", "50")
+    person.select("more", "twice")
+    _, inputs, outputs = exported(person, tmp_path)
+    assert (inputs["b"], outputs) == ([50, 50], {"c": [100, 100]})
+    person.select("loop")
+    person.run("reproducer")
+    assert "'b' is overridden inside Loop 'loop'" in person.errors.pop()
+
+
+def test_a_comparison_names_its_inputs_and_is_marked_once_they_change(running):
+    person = running(SUM)
+    person.run("profile")
+    assert "NumPy interpreter on sampled inputs" in person.form("sheet").as_text()
+    person.run("compare_runtime")
+    assert "NumPy interpreter on sampled inputs" in person.form("sheet").as_text()
+    assert person.bench.sheets.titles == ["Profile", "Errors"]
+    person.submit("run", "dim:N", "3")
+    assert "The inputs were changed after this comparison" in person.form("sheet").as_text()
+    assert person.bench.colouring is None
+    person.bench.press(person.bench.sheet, "again")
+    assert "on sampled inputs at N 3" in person.form("sheet").as_text()
+    person.bench.sheets.turn_to("Profile")
+    assert (person.form("sheet").title, person.bench.colouring.title) == ("Profile", "Time in NumPy")
+
+
+def test_errors_of_rounding_are_not_coloured_as_alarms(named_model):
+    person = Faceless(onnxlens.load(named_model("decoder-2")))
+    person.run("compare_runtime")
+    cards = {card.tint for card in person.bench.tints.cards.values()}
+    assert "heat0" in cards and not cards & {"heat5", "heat6"}
+    person.close()
+
+
+def test_saved_values_say_what_they_were_computed_from(running, tmp_path):
+    person = running(SUM)
+    override(person, "a", "4")
+    person.run("save_values")
+    person.choose_path(tmp_path / "all.npz")
+    assert zipfile.ZipFile(tmp_path / "all.npz").comment.endswith(b"on sampled inputs, with 1 override.")
+
+
+def test_a_script_s_debugger_keeps_its_other_inputs_when_one_is_changed():
+    person = Faceless(model := parse(SUM))
+    debugger = onnxlens.Debugger(model, {"x": [5.0], "z": [7.0]})
+    debugger.resume()
+    Runner.of(person.bench).adopt(debugger)
+    assert (source_row(person, "z").value, person.form("run").title) == (
+        "as given in Python",
+        "Whole model on given inputs",
+    )
+    type_in(person, "x", "1")
+    assert shown(person, "y").tolist() == [-8]
+    person.close()
+
+
+def test_undo_takes_back_an_override_before_an_earlier_edit_and_shows_the_edit(running):
+    person = running(SUM)
+    person.model.node("leak").attributes["alpha"] = 3.0
+    override(person, "b", "9")
+    person.select("neg")
+    person.run("undo")
+    assert (person.notices[-1], shown(person, "y").tolist()) == ("Undone: Override b", [-2])
+    assert person.model.node("leak").attributes["alpha"] == 3
+    person.run("undo")
+    assert (person.notices[-1], person.bench.selection.only.name) == ("Undone: Set alpha of LeakyRelu", "leak")
