@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from typing import Literal
 
 from PySide6.QtCore import QSize
 from PySide6.QtGui import QAction
@@ -12,13 +13,14 @@ from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.features.running.runner import Runner
 from onnxlens.core.workbench.features.tensors.open_tensor import OpenTensor
 from onnxlens.core.workbench.forms import Action
+from onnxlens.core.workbench.requests import Show
 from onnxlens.viewer import style
 from onnxlens.viewer.form_view import FormView
-from onnxlens.viewer.parts import Label, boxed, empty, icon_button, panel, text_button
+from onnxlens.viewer.parts import Label, action_button, boxed, empty, icon_button, panel
 from onnxlens.viewer.run_panel import RunPanel
 from onnxlens.viewer.tensor_panel import TensorPanel
 
-_TITLES = {"problems": "Problems", "run": "Run", "tensor": "Tensor", "sheet": ""}
+_TITLES: dict[Literal["problems", "run", "tensor"], str] = {"problems": "Problems", "run": "Run", "tensor": "Tensor"}
 
 
 class BottomPanel(QWidget):
@@ -37,20 +39,20 @@ class BottomPanel(QWidget):
             "tensor": self.tensor,
             "sheet": self.sheet,
         }
-        self._tabs = {part: QToolButton() for part in _TITLES}
+        self._tabs = {part: _tab(title, partial(bench.request, Show(part))) for part, title in _TITLES.items()}
+        self._sheet_tabs = boxed(QHBoxLayout(), spacing=4)
+        self._sheets_shown: object = None
         self._pages, self._run_tools, self._status = QStackedWidget(), QToolBar(), Label(role="muted", wraps=False)
         self._filled: list[str] = []
         self._run_tools.setIconSize(QSize(15, 15))
         self._run_tools.addActions([actions[name] for name in RUN_TOOLBAR])
         header = panel(name="header")
         row = boxed(QHBoxLayout(header), (6, 0, 8, 1), 4)
-        for part, tab in self._tabs.items():
-            tab.setText(_TITLES[part])
-            tab.setCheckable(True)
-            tab.setObjectName("tab")
-            tab.clicked.connect(partial(lambda part, *_: self.bring_up(part), part))
+        for tab in self._tabs.values():
             row.addWidget(tab)
-            self._pages.addWidget(self._run_page if part == "run" else self._views[part])
+        row.addLayout(self._sheet_tabs)
+        for part, view in self._views.items():
+            self._pages.addWidget(self._run_page if part == "run" else view)
         row.addSpacing(10)
         row.addWidget(self._run_tools)
         row.addWidget(self._status)
@@ -70,7 +72,7 @@ class BottomPanel(QWidget):
             return
         self.part = part
         self.show()
-        self._pages.setCurrentIndex(list(_TITLES).index(part))
+        self._pages.setCurrentIndex(list(self._views).index(part))
         self.refresh({part})
 
     def refresh(self, topics: set[str]) -> None:
@@ -94,23 +96,57 @@ class BottomPanel(QWidget):
             tab.setVisible(part in self._filled or part == self.part)
             tab.setChecked(part == self.part)
         form = view.form if isinstance(view, FormView) else None
-        told = () if form is None else (form.subtitle,) if view is self.sheet else (form.title, form.subtitle)
+        told = (
+            ()
+            if form is None
+            else (form.subtitle,)
+            if form.title == bench.sheets.current
+            else (form.title, form.subtitle)
+        )
         self._status.set_text("  ·  ".join(filter(None, told)))
-        self._tabs["sheet"].setText(style.caption(bench.sheet.form.title) if bench.sheet.form else "")
+        self._status.setToolTip(style.tooltip(self._status.text()))
+        self._show_sheet_tabs()
         self._offer(list(form.actions) if form and view is self.sheet else [])
         self._run_tools.setVisible(self.part in ("run", "tensor") and Runner.of(bench).state is not None)
+
+    def _show_sheet_tabs(self) -> None:
+        sheets = self._bench.sheets
+        current = sheets.current if self.part == "sheet" else ""
+        if (sheets.titles, current) == self._sheets_shown:
+            return
+        self._sheets_shown = sheets.titles, current
+        empty(self._sheet_tabs)
+        for title in sheets.titles:
+            self._sheet_tabs.addWidget(tab := _tab(title, partial(self._turn_to, title)))
+            tab.setChecked(title == current)
+            if title == current:
+                self._sheet_tabs.addWidget(icon_button("x", f"Close {title}", partial(sheets.close, title), once=True))
+
+    def _turn_to(self, title: str) -> None:
+        self._sheets_shown = None
+        self._bench.sheets.turn_to(title)
+        self._bench.request(Show("sheet"))
 
     def _offer(self, actions: list[Action]) -> None:
         if actions != self._offered:
             self._offered = actions
             empty(self._sheet_buttons)
             for action in actions:
-                press = partial(self._bench.press, self._bench.sheet, action.id)
-                self._sheet_buttons.addWidget(
-                    icon_button(action.icon, action.title, press)
-                    if action.icon
-                    else text_button(action.title, press, action.primary, small=True)
-                )
+                self._sheet_buttons.addWidget(action_button(action, partial(self._bench.press, self._bench.sheet)))
 
     def wanted_height(self) -> int:
-        return min(260, 90 + 48 * len(self.problems.rows)) if self.part == "problems" else 290
+        if self.part == "problems":
+            return min(260, 90 + 48 * len(self.problems.rows))
+        tables = (
+            [row.field.table for row in self.sheet.rows.values() if row.field.table] if self.part == "sheet" else []
+        )
+        return 340 if self.part == "tensor" else 420 if any(table.height > 8 for table in tables) else 290
+
+
+def _tab(title: str, pressed: Callable[[], object]) -> QToolButton:
+    tab = QToolButton()
+    tab.setText(style.caption(title))
+    tab.setCheckable(True)
+    tab.setObjectName("tab")
+    tab.clicked.connect(lambda: pressed())
+    return tab

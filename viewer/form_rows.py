@@ -12,7 +12,7 @@ from onnxlens.core.workbench.forms import Field
 from onnxlens.viewer import style
 from onnxlens.viewer.editors import Check, Choice, LineEdit, LinesEdit, SearchLine, Slider
 from onnxlens.viewer.form_table import Bars, FormTable
-from onnxlens.viewer.parts import Label, Prose, boxed, empty, flag, icon_button, text_button
+from onnxlens.viewer.parts import Label, Prose, action_button, boxed, empty, flag
 
 _MESSAGES = {"error": ("circle-alert", "error"), "warning": ("triangle-alert", "warning"), "note": ("info", "muted")}
 _BOXED = ("edit", "lines", "choice")
@@ -92,7 +92,8 @@ class FieldRow(QWidget):
 
     def show_field(self, field: Field) -> None:
         before, self.field, self._shown = self._shown, field, field
-        if field == before and not isinstance(self.editor, LineEdit | LinesEdit):
+        has_strayed = isinstance(self.editor, Choice) and self.editor.currentText() != field.value
+        if field == before and not has_strayed and not isinstance(self.editor, LineEdit | LinesEdit):
             return
         self._label.set_text(field.label)
         self._label.setToolTip(style.tooltip(field.help))
@@ -141,12 +142,12 @@ class FieldRow(QWidget):
         empty(self._icons)
         empty(self._buttons)
         for action in [action for action in field.actions if action.icon]:
-            self._icons.addWidget(icon_button(action.icon, action.title, partial(self._press, action.id)), 0, _TOP)
+            self._icons.addWidget(action_button(action, self._press), 0, _TOP)
         worded = [action for action in field.actions if not action.icon]
         for start in range(0, len(worded), _BUTTONS_IN_A_ROW):
             self._buttons.addLayout(row := boxed(QHBoxLayout(), spacing=4))
             for action in worded[start : start + _BUTTONS_IN_A_ROW]:
-                row.addWidget(text_button(action.title, partial(self._press, action.id), small=True))
+                row.addWidget(action_button(action, self._press))
             row.addStretch()
         if not self._icons.count() and field.kind in _BOXED:
             self._icons.addSpacing(23)  # keeps the boxes of a section one width

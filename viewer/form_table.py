@@ -109,6 +109,8 @@ class FormTable(QTableView):
         if 0 <= table.current < len(table.rows):
             self.selectRow(table.current)
             self.scrollTo(self.currentIndex())
+        if before.rows and (before.sorted_by, before.descending) != (table.sorted_by, table.descending):
+            self.scrollToTop()  # a person sorts to see the first rows
 
     def sizeHint(self) -> QSize:
         return QSize(300, self.maximumHeight())

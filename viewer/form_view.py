@@ -1,5 +1,6 @@
 """Renders any form of the workbench."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 
@@ -13,7 +14,7 @@ from onnxlens.viewer import style
 from onnxlens.viewer.editors import SearchLine
 from onnxlens.viewer.form_rows import FieldRow
 from onnxlens.viewer.form_table import FormTable
-from onnxlens.viewer.parts import Label, boxed, icon_button, panel, text_button
+from onnxlens.viewer.parts import Label, action_button, boxed, panel
 
 
 class _Swatch(QWidget):
@@ -78,7 +79,9 @@ class FormView(QScrollArea):
                 2 * self._label_width,
                 max(self._label_width, 4 + max(map(self.fontMetrics().horizontalAdvance, labels))),
             )
-        return self._label_width if labels else 0
+        words = (word for label in labels for word in re.split(r"(?<=[_/.\s])", label[:200]))
+        longest = 2 + max(map(self.fontMetrics().horizontalAdvance, words), default=0)
+        return min(max(self._label_width, longest), self._label_width * 3 // 2) if labels else 0
 
     def _is_folded(self, section: Section) -> bool:
         return bool(section.title) and self._folded.get(section.title, section.folded)
@@ -158,12 +161,7 @@ class FormView(QScrollArea):
     def _with_actions(self, row: QHBoxLayout, actions: Sequence[Action]) -> QHBoxLayout:
         row.addStretch()
         for action in actions:
-            press = partial(self._press, action.id)
-            row.addWidget(
-                icon_button(action.icon, action.title, press)
-                if action.icon
-                else text_button(action.title, press, small=True)
-            )
+            row.addWidget(action_button(action, self._press))
         return row
 
     def _scroll_to(self, row: FieldRow) -> None:

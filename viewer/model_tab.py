@@ -48,6 +48,7 @@ class ModelTab(QWidget):
         self._zoom_buttons = ZoomButtons(self.canvas, run_command)
         self._topics: set[str] = {"outline", "inspector", "commands"}
         self._errors: int | None = None
+        self._room_made = 0
         self._flush_timer = QTimer(self, singleShot=True, interval=0)
         self.inspector.setMinimumWidth(250)
         self._middle = middle = _splitter(Qt.Orientation.Vertical, [self.canvas, self.bottom], [400, 270], 0)
@@ -80,7 +81,10 @@ class ModelTab(QWidget):
         if "tints" in topics:
             self.legend.follow()
         if self.bench.drawing.is_regrouping:
-            self._topics |= topics & {"outline"}
+            self._topics |= topics & {"outline", "folded"}
+        elif "folded" in topics:
+            self.sidebar.outline.collapseAll()
+            self.sidebar.outline.rebuild()
         elif topics & {"outline", "selection"}:
             if "outline" in topics:
                 self.sidebar.outline.rebuild()
@@ -97,6 +101,8 @@ class ModelTab(QWidget):
             self._show_new_errors()
         if topics & {"problems", "run", "tensor", "sheet"}:
             self.bottom.refresh(topics)
+            if "sheet" in topics and self.bottom.isVisible() and self.bottom.part == "sheet":
+                self._fit_to_sheet()
         if "dialog" in topics:
             self._show_dialog()
         if "commands" in topics:
@@ -122,10 +128,19 @@ class ModelTab(QWidget):
         height = 0 if self.bottom.isHidden() else self.bottom.height()
         self.bottom.bring_up(part)
         if turned:
-            height = max(height, min(self.bottom.wanted_height(), self._middle.height() // 2))
-            self._middle.setSizes([self._middle.height() - height, height])
+            self._make_room(height)
         if cursor and was_seen:
             QTimer.singleShot(0, self, lambda: self.canvas.focus_on(cursor, centre=False))
+
+    def _make_room(self, least: int) -> None:
+        self._room_made = self.bottom.wanted_height()
+        height = max(least, min(self._room_made, self._middle.height() * 11 // 20))
+        self._middle.setSizes([self._middle.height() - height, height])
+
+    def _fit_to_sheet(self) -> None:
+        """A report's table may come after its tab. The panel grows for it once, so a dragged size stays."""
+        if self.bottom.wanted_height() > self._room_made:
+            self._make_room(self.bottom.height())
 
     def _show_dialog(self) -> None:
         form = self.bench.dialog.form

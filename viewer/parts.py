@@ -1,6 +1,8 @@
 """Small widgets that the panels are made of. None of them takes a model's text for markup."""
 
+import re
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 from PySide6.QtCore import QRectF, QSize, Qt, Signal
@@ -25,9 +27,11 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from onnxlens.core.workbench.forms import Action
 from onnxlens.viewer import style
 
 Layout = TypeVar("Layout", bound=QBoxLayout)
+_JOINT = re.compile(r"(?<=[_/.])(?=[A-Za-z])")  # where a name may break, so that it need not in a word
 
 
 def boxed(layout: Layout, margins: tuple[int, int, int, int] = (0, 0, 0, 0), spacing: int = 0) -> Layout:
@@ -54,8 +58,13 @@ def panel(parent: QWidget | None = None, name: str = "panel") -> QWidget:
     return widget
 
 
-def icon_button(icon: str, title: str, pressed: Callable[[], object]) -> QToolButton:
-    button = QToolButton()
+class _OnceButton(QToolButton):
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        """Qt would take the second half of a double click for another press."""
+
+
+def icon_button(icon: str, title: str, pressed: Callable[[], object], once: bool = False) -> QToolButton:
+    button = _OnceButton() if once else QToolButton()
     button.setObjectName("small")
     button.setIcon(style.icon(icon))
     button.setIconSize(QSize(14, 14))
@@ -72,6 +81,13 @@ def text_button(title: str, pressed: Callable[[], object], primary: bool = False
     button.setAutoDefault(False)
     button.clicked.connect(lambda: pressed())
     return button
+
+
+def action_button(action: Action, press: Callable[[str], object]) -> QWidget:
+    pressed = partial(press, action.id)
+    if action.icon:
+        return icon_button(action.icon, action.title, pressed, action.once)
+    return text_button(action.title, pressed, action.primary, small=True)
 
 
 def flag(widget: QWidget, name: str, value: bool) -> None:
@@ -120,7 +136,7 @@ class Label(QWidget):
             QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere if self._wraps else QTextOption.WrapMode.NoWrap
         )
         shown = (
-            self._text
+            _JOINT.sub("\u200b", self._text)
             if self._wraps
             else self.fontMetrics().elidedText(self._text, Qt.TextElideMode.ElideMiddle, width)
         )

@@ -28,13 +28,18 @@ class TabBar(QTabBar):
     def minimumSizeHint(self) -> QSize:
         return QSize(120, super().minimumSizeHint().height())
 
+    def minimumTabSizeHint(self, index: int) -> QSize:
+        """Many tabs scroll, and do not shrink until their names cannot be read."""
+        wanted = self.tabSizeHint(index)
+        return QSize(min(140, wanted.width()), wanted.height())
+
     def follow(self) -> None:
         tabs, current = self._workspace.tabs, self._workspace.current
         with QSignalBlocker(self):
             while self.count() > len(tabs):
                 self.removeTab(self.count() - 1)
             while self.count() < len(tabs):
-                close = icon_button("x", "Close", tuple)
+                close = icon_button("x", "Close", tuple, once=True)
                 close.clicked.connect(partial(self._close, close))
                 close.setFocusPolicy(Qt.FocusPolicy.NoFocus)
                 self.setTabButton(self.addTab(""), QTabBar.ButtonPosition.RightSide, close)

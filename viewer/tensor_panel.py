@@ -4,12 +4,13 @@ from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QRectF, Qt, Signal
-from PySide6.QtGui import QImage, QMouseEvent, QPainter, QPaintEvent
+from PySide6.QtGui import QImage, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import (
     QAbstractSpinBox,
     QGridLayout,
     QHBoxLayout,
     QLayout,
+    QLineEdit,
     QScrollArea,
     QSpinBox,
     QVBoxLayout,
@@ -22,11 +23,12 @@ from onnxlens.core.workbench.features.tensors.pictures import MOST_TILES
 from onnxlens.core.workbench.features.tensors.view import TensorView
 from onnxlens.viewer import style
 from onnxlens.viewer.editors import Choice
-from onnxlens.viewer.parts import Label, boxed, empty, icon_button, panel, text_button
+from onnxlens.viewer.parts import Label, boxed, empty, flag, icon_button, panel, text_button
 from onnxlens.viewer.tensor_pictures import TensorPicture, image_of
-from onnxlens.viewer.tensor_table import PAGE, TensorTable
+from onnxlens.viewer.tensor_table import TensorTable
 
 _SUMMARY_ROWS = 8
+_ROOMY = 940  # pixels from which the statistics stand beside a table unasked
 
 
 class _Histogram(QWidget):
@@ -91,16 +93,25 @@ class TensorPanel(QWidget):
         self.picture, self._ways, self._offered = TensorPicture(), boxed(QHBoxLayout(), spacing=4), tuple[object, ...]()
         self.picture.picked.connect(self._pick_in_picture)
         self._exports = [
-            text_button(f"Export .{suffix}", partial(run_command, f"export_{suffix}"), small=True)
-            for suffix in ("npy", "csv")
+            text_button(f".{suffix}", partial(run_command, f"export_{suffix}"), small=True) for suffix in ("npy", "csv")
         ]
+        for button in self._exports:
+            button.setAccessibleName(f"Export {button.text()}")
+            button.setToolTip(button.accessibleName())
         self._nonfinite = text_button("First NaN or inf", self._go_to_nonfinite, small=True)
         self._axes, self._indices = boxed(QHBoxLayout(), spacing=4), dict[int, QSpinBox]()
         top = boxed(QHBoxLayout(), (12, 6, 8, 6), 8)
         for widget in (self._title, self._type):
             top.addWidget(widget)
         top.addStretch()
-        for button in (self._nonfinite, *self._exports):
+        self._wants_statistics: bool | None = None  # None: as the width allows
+        self._statistics = text_button("Statistics", self._switch_statistics, small=True)
+        self.go_to = QLineEdit()
+        self.go_to.setPlaceholderText("Go to row, column")
+        self.go_to.setAccessibleName("Go to")
+        self.go_to.setFixedWidth(124)
+        self.go_to.returnPressed.connect(lambda: bench.attempt(self._go_to_typed))
+        for button in (self._nonfinite, self._statistics, *self._exports):
             top.addWidget(button)
         numbers = QGridLayout()
         numbers.setHorizontalSpacing(8)
@@ -112,7 +123,7 @@ class TensorPanel(QWidget):
         for position, pair in enumerate(self.summary):
             for offset, label in enumerate(pair):
                 numbers.addWidget(label, position % 4, position // 4 * 2 + offset)
-        side = QWidget()
+        self._side = side = QWidget()
         side.setFixedWidth(270)
         beside = boxed(QVBoxLayout(side), (0, 0, 0, 8), 6)
         beside.addLayout(numbers)
@@ -123,6 +134,7 @@ class TensorPanel(QWidget):
         row = boxed(QHBoxLayout(controls), (12, 0, 8, 4), 12)
         row.setSizeConstraint(QLayout.SizeConstraint.SetMinimumSize)
         row.addLayout(self._ways)
+        row.addWidget(self.go_to)
         row.addLayout(self._axes, 1)
         strip = QScrollArea()  # a tensor may have more axes than there is room for
         strip.setWidget(controls)
@@ -147,7 +159,7 @@ class TensorPanel(QWidget):
             self._controls_for = None
             return
         self._title.set_text(view.name)
-        self._type.set_text(view.description)
+        self._show_statistics()
         self._fault.set_text(view.fault)
         self._fault.setVisible(bool(view.fault))
         rows = view.summary()
@@ -165,9 +177,38 @@ class TensorPanel(QWidget):
         self._show_axes(view)
         self.update()
 
+    def _show_statistics(self) -> None:
+        """They give way to the table. Its heading then has their gist."""
+        if (view := OpenTensor.of(self._bench).view) is None:
+            return
+        fits = self.width() >= _ROOMY or view.picture != "table" or view.columns * 100 < self.width() - 340
+        shown = fits if self._wants_statistics is None else self._wants_statistics
+        self._side.setVisible(shown)
+        flag(self._statistics, "primary", shown)
+        about = [view.description, "" if shown else view.brief, OpenTensor.of(self._bench).basis]
+        self._type.set_text("  ·  ".join(filter(None, about)))
+
+    def _switch_statistics(self) -> None:
+        self._wants_statistics = self._side.isHidden()
+        self._show_statistics()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._show_statistics()
+
+    def _go_to_typed(self) -> None:
+        if cell := OpenTensor.of(self._bench).go_to_typed(self.go_to.text()):
+            self.table.go_to(*cell)
+            self.go_to.clear()
+            self.table.setFocus()
+
     def _show_picture(self, view: TensorView) -> None:
         self.picture.show_view(view)
+        if view.picture == "table" and self.table.isHidden():
+            self.table.show()
+            self.table.go_to(*view.cursor)
         self.table.setVisible(view.picture == "table")
+        self.go_to.setVisible(view.picture == "table" and view.data.size > 1)
         self.picture.setVisible(view.picture != "table")
         if (offered := (view, view.pictures, view.picture)) != self._offered:
             self._offered = offered
@@ -203,10 +244,6 @@ class TensorPanel(QWidget):
         for axis, size in enumerate(shape if len(shape) > 2 else ()):
             if size > 1 or axis in (view.row_axis, view.column_axis):
                 self._add_axis(view, axis)
-        for side, (noun, size) in enumerate((("row", view.rows), ("column", view.columns))):
-            if size > PAGE:
-                self._axes.addWidget(_caption(f"go to {noun}"))
-                self._axes.addWidget(_spin_box(0, size - 1, partial(self._go_along, side), PAGE))
         self._axes.addStretch()
 
     def _add_axis(self, view: TensorView, axis: int) -> None:
@@ -239,9 +276,6 @@ class TensorPanel(QWidget):
         self._axes.addWidget(icon_button("chevron-left", "Previous", box.stepDown))
         self._axes.addWidget(box)
         self._axes.addWidget(icon_button("chevron-right", "Next", box.stepUp))
-
-    def _go_along(self, side: int, position: int) -> None:
-        self.table.go_to(*((position, 0) if side == 0 else (0, position)))
 
     def _pick(self, down: float, across: float) -> None:
         if (view := OpenTensor.of(self._bench).view) and view.rows:

@@ -2,7 +2,15 @@
 
 from typing import Any
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, QPersistentModelIndex, Qt
+from PySide6.QtCore import (
+    QAbstractTableModel,
+    QItemSelectionRange,
+    QModelIndex,
+    QObject,
+    QPersistentModelIndex,
+    Qt,
+    Signal,
+)
 from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QAbstractItemDelegate, QAbstractItemView, QApplication, QHeaderView, QTableView, QWidget
 
@@ -20,6 +28,8 @@ _ROOT = QModelIndex()
 
 
 class _Cells(QAbstractTableModel):
+    entered = Signal(str, bool)  # text, and whether its cell held another
+
     def __init__(self, bench: Workbench, parent: QObject) -> None:
         super().__init__(parent)
         self._bench = bench
@@ -69,7 +79,10 @@ class _Cells(QAbstractTableModel):
         if role in (_Role.DisplayRole, _Role.EditRole):
             return self._text(index)
         if role == _Role.TextAlignmentRole:
-            return Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+            is_text = (view := OpenTensor.of(self._bench).view) and view.holds_text
+            return (
+                Qt.AlignmentFlag.AlignLeft if is_text else Qt.AlignmentFlag.AlignRight
+            ) | Qt.AlignmentFlag.AlignVCenter
         if role == _Role.ForegroundRole and self._text(index) in ("nan", "inf", "-inf"):
             return style.colour("nonfinite")
         return None
@@ -79,9 +92,7 @@ class _Cells(QAbstractTableModel):
         return super().flags(index) | (Qt.ItemFlag.ItemIsEditable if view and view.write else Qt.ItemFlag.NoItemFlags)
 
     def setData(self, index: _Index, value: Any, role: int = _Role.EditRole) -> bool:
-        if (view := OpenTensor.of(self._bench).view) and value != self._text(index):
-            row, column = index.row() + self.first[0], index.column() + self.first[1]
-            self._bench.take_typed(lambda: view.fill(range(row, row + 1), range(column, column + 1), value))
+        self.entered.emit(value, value != self._text(index))
         return True
 
 
@@ -89,7 +100,10 @@ class TensorTable(QTableView):
     def __init__(self, bench: Workbench) -> None:
         super().__init__()
         self._bench, self.cells = bench, _Cells(bench, self)
+        self._refused: str | None = None
+        self._edited = (range(0), range(0))
         self.setModel(self.cells)
+        self.cells.entered.connect(self._enter)
         self.setSelectionMode(QAbstractItemView.SelectionMode.ContiguousSelection)
         self.setFont(style.font(11))
         self.setWordWrap(False)
@@ -108,28 +122,48 @@ class TensorTable(QTableView):
         self.setCurrentIndex(self.cells.index(row % PAGE, column % PAGE))
         self.scrollTo(self.currentIndex(), QAbstractItemView.ScrollHint.PositionAtCenter)
 
+    def currentChanged(self, current: _Index, previous: _Index) -> None:
+        super().currentChanged(current, previous)
+        if (view := OpenTensor.of(self._bench).view) and current.isValid():
+            view.move_cursor(current.row() + self.cells.first[0], current.column() + self.cells.first[1])
+
+    def _chosen(self) -> tuple[range, range]:
+        """The selected rows and columns of the tensor."""
+        selection, here, (top, left) = self.selectionModel().selection(), self.currentIndex(), self.cells.first
+        block = selection.first() if selection.contains(here) else QItemSelectionRange(here)
+        return range(top + block.top(), top + block.bottom() + 1), range(left + block.left(), left + block.right() + 1)
+
+    def edit(self, index: _Index, *how: Any) -> Any:
+        """A click elsewhere changes the selection before it ends the entry, so the cells are noted here."""
+        was_editing, chosen = self.state() == QAbstractItemView.State.EditingState, self._chosen()
+        started = super().edit(index, *how)
+        if not was_editing:
+            self._edited = chosen
+        return started
+
+    def _enter(self, text: str, differs: bool) -> None:
+        """Into every selected cell."""
+        (rows, columns), view = self._edited, OpenTensor.of(self._bench).view
+        if view and (differs or len(rows) * len(columns) > 1):
+            self._refused = None if self._bench.take_typed(lambda: view.fill(rows, columns, text)) else text
+
     def closeEditor(self, editor: QWidget, hint: QAbstractItemDelegate.EndEditHint) -> None:
         """As in a spreadsheet, Enter goes on to the cell below. Qt tells Enter from the other ways out by this hint."""
+        refused, self._refused = self._refused, None
+        by_enter = hint == QAbstractItemDelegate.EndEditHint.SubmitModelCache
+        if by_enter and refused is not None:  # it stays, to be corrected
+            return
         super().closeEditor(editor, hint)
-        below = self.currentIndex().siblingAtRow(self.currentIndex().row() + 1)
-        if hint == QAbstractItemDelegate.EndEditHint.SubmitModelCache and below.isValid():
+        if by_enter and (below := self.currentIndex().siblingAtRow(self.currentIndex().row() + 1)).isValid():
             self.setCurrentIndex(below)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        view, selection, (top, left) = (
-            OpenTensor.of(self._bench).view,
-            self.selectionModel().selection(),
-            self.cells.first,
-        )
+        view, clipboard = OpenTensor.of(self._bench).view, QApplication.clipboard()
         copies, pastes = event.matches(QKeySequence.StandardKey.Copy), event.matches(QKeySequence.StandardKey.Paste)
-        if view is None or selection.isEmpty() or not (copies or pastes):
+        if view is None or not self.currentIndex().isValid() or not (copies or pastes):
             super().keyPressEvent(event)
             return
-        block, clipboard = selection.first(), QApplication.clipboard()
-        rows, columns = (
-            range(top + block.top(), top + block.bottom() + 1),
-            range(left + block.left(), left + block.right() + 1),
-        )
+        rows, columns = self._chosen()
         if pastes:
             self._bench.attempt(lambda: view.paste(rows, columns, clipboard.text()))
         elif len(rows) * len(columns) > _MOST_COPIED:

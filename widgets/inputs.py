@@ -94,6 +94,9 @@ class Inputs:
         if place.form is not None and place.form.id == form:
             self._bench.press(place, action)
 
+    def sheet(self, title: str, close: bool = False) -> None:
+        (self._bench.sheets.close if close else self._bench.sheets.turn_to)(title)
+
     def dismiss(self) -> None:
         self._session.dismiss_dialog()
 
@@ -113,10 +116,15 @@ class Inputs:
             return None
         return view.cells(rows, columns) if view and rows and columns else None
 
-    def write_cells(self, name: str, block: Block, text: str, paste: bool = False) -> None:
+    def write_cells(self, name: str, block: Block, text: str, paste: bool = False) -> bool:
+        """False if the text was refused."""
         view, (rows, columns) = OpenTensor.of(self._bench).view, self._block(block)
         if view and view.name == name and rows and columns:
-            self._bench.take_typed(partial(view.paste if paste else view.fill, rows, columns, text))
+            return self._bench.take_typed(partial(view.paste if paste else view.fill, rows, columns, text))
+        return True
+
+    def go_to_cell(self, text: str) -> tuple[int, int] | None:
+        return OpenTensor.of(self._bench).go_to_typed(text)
 
     def axis(self, axis: int, role: str) -> None:
         if (view := OpenTensor.of(self._bench).view) and axis < len(view.index):
@@ -129,8 +137,9 @@ class Inputs:
             return (heatmap_data if kind == "heatmap" else tiles_data)(view, dark)
         return (line_data if kind == "line" else ranking_data)(view)
 
-    def set_picture(self, name: str) -> None:
+    def set_picture(self, name: str, cursor: list[int] | None = None) -> None:
         if view := OpenTensor.of(self._bench).view:
+            view.move_cursor(*cursor or view.cursor)
             view.set_picture(name)
 
     def open_tile(self, index: int) -> None:

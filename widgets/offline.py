@@ -10,7 +10,7 @@ from typing import Any
 
 from onnxlens.core.document.model import Model
 from onnxlens.core.graph.index import GraphNode, Scope
-from onnxlens.core.graph.traversal import all_scopes
+from onnxlens.core.graph.traversal import all_scopes, enclosing
 from onnxlens.core.scene.blocks import Block
 from onnxlens.core.scene.hits import net_subject
 from onnxlens.core.scene.options import Arrangement
@@ -56,6 +56,7 @@ def to_html(model: Model, expand: bool = False) -> str:
     script = bundle.script("offline")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     policy = f"default-src 'none'; script-src 'sha256-{digest}'; style-src 'unsafe-inline'; img-src data: blob:"
+    policy += "; worker-src blob:"  # for a search that must be stopped
     return (
         '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n'
@@ -155,17 +156,23 @@ class _Export:
         """It is stored as a patch on `base`."""
         bench, number = self._bench, len(self._scenes)
         scene = bench.drawing.scene = self._builder.build(scope, arrangement)
-        parts = {
+        parts: Json = {
             "scene": self._encoder.encode(scene),
             "labels": labels_data(scene, bench.type_of),
             "marks": {key: list(names) for key, names in collect_marks([partial(problem_marks, bench)]).items()},
             "graph": self._number(scope),
             "boxes": {key: self._number(box.subject) for key, box in scene.boxes.items()},
             "twins": {key: box.twin.key for key, box in scene.boxes.items() if box.twin},
+            "outer": {
+                key: self._number(value.scope.producer(value.name) or value)
+                for key, box in scene.boxes.items()
+                if isinstance(value := box.subject, ValueRef) and scope.parent and not _is_within(value.scope, scope)
+            },
             "nets": [self._number(net_subject(net)) for net in self._encoder.nets],
         }
         for box in scene.boxes.values():
-            if not isinstance(box.subject, GraphNode) or box.subject.scope.root is scope.root:
+            is_away = isinstance(box.subject, GraphNode) and box.subject.scope.root is not scope.root
+            if not is_away and box.key not in parts["outer"]:
                 self._homes.setdefault(box.subject, number)
         patch = difference(base[1] if base else None, parts)
         self._scenes.append({"base": base[0] if base else None, "patch": packed_text(patch)})
@@ -200,7 +207,7 @@ class _Export:
         sections = [
             {"title": section.title, "folded": section.folded, "fields": fields}
             for section in form.sections
-            if (fields := [self._field(each) for each in section.fields if each.value])
+            if (fields := [self._field(each) for each in section.fields if _says_something(each)])
         ]
         return {"id": form.id, "title": form.title, "subtitle": form.subtitle, "tint": form.tint, "sections": sections}
 
@@ -218,3 +225,12 @@ class _Export:
 
 def _body(subject: Subject) -> Scope | None:
     return subject.function or next(iter(subject.subgraphs), None) if isinstance(subject, GraphNode) else None
+
+
+def _is_within(scope: Scope, graph: Scope) -> bool:
+    return graph in enclosing(scope)
+
+
+def _says_something(field: Field) -> bool:
+    """A link that leads to nothing on the page only offers an edit, as 'connect…' does."""
+    return bool(field.value) and not (field.kind == "link" and field.target is None and field.value.endswith("…"))

@@ -135,12 +135,14 @@ class Session:
         self.was_checked |= bench.validation.current
         if topics - {"jobs"}:
             parts |= {"commands": panel_data.commands_data(bench), "status": panel_data.status_data(bench)}
+        if "sheet" in topics:
+            parts["sheets"] = {"titles": bench.sheets.titles, "current": bench.sheets.current}
         if "search" in topics:
             parts["search"] = panel_data.search_data(bench)
         if "tensor" in topics:
             self._tensor_version += 1
             view = OpenTensor.of(bench).view
-            parts["tensor"] = tensor_data(view, self._tensor_version) if view else None
+            parts["tensor"] = tensor_data(view, OpenTensor.of(bench).basis, self._tensor_version) if view else None
         if scene is None:
             self._topics |= topics & {"outline"}  # it would only wait for the blocks that the layout is making
             return parts | {"scene": None, "outline": None}
@@ -155,12 +157,14 @@ class Session:
         if topics & {"scene", "selection"}:
             parts["selection"] = panel_data.selection_data(bench, self.encoder)
         if bench.drawing.is_regrouping:
-            self._topics |= topics & {"outline", "selection", "tree"}
+            self._topics |= topics & {"outline", "folded", "selection", "tree"}
             return parts
         if "outline" in topics:
             self.tree.forget()
         if topics & {"outline", "selection"}:
             self.tree.follow_selection()
+        if "folded" in topics:
+            self.tree.fold_all()
         if topics & {"outline", "selection", "tree"}:
             parts["outline"] = self.tree.data()
         return parts

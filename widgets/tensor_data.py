@@ -10,12 +10,16 @@ from onnxlens.core.workbench.features.tensors.view import TensorView
 from onnxlens.widgets.channel import Json
 
 
-def tensor_data(view: TensorView, version: int) -> Json:
+def tensor_data(view: TensorView, basis: str, version: int) -> Json:
     found = view.statistics
     return {
         "version": version,
         "name": view.name,
         "description": view.description,
+        "basis": basis,
+        "brief": view.brief,
+        "cursor": list(view.cursor),
+        "text": view.holds_text,
         "fault": view.fault,
         "axes": _axes(view),
         "rows": view.rows,

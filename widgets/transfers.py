@@ -115,9 +115,10 @@ class Transfers:
 
     def expect(self, request: ChoosePath) -> None:
         self._wanted = request, self._new_folder()
-        self._tell("upload", personal=True, suffixes=list(request.suffixes))
+        self._tell("upload", personal=True, suffixes=list(request.suffixes), several=bool(request.uploaded))
 
     def receive(self, name: str, start: int, piece: bytes, last: bool) -> None:
+        """The file that was asked for comes last, after any that go with it."""
         if self._wanted is None:
             raise Error("No file was asked for.")
         request, folder = self._wanted

@@ -25,6 +25,9 @@ class Tree:
         self._opened.update(path[:-1])
         self._current = path[-1] if path else ""
 
+    def fold_all(self) -> None:
+        self._opened.clear()
+
     def switch(self, key: str) -> None:
         self._opened ^= {key}
 

@@ -12,6 +12,7 @@ from typing import Any
 import anywidget
 import numpy as np
 import traitlets
+from IPython.display import publish_display_data
 
 from onnxlens.core.debug.debugger import Debugger
 from onnxlens.core.document.handles import Node, Value
@@ -32,7 +33,7 @@ from onnxlens.widgets import bundle
 from onnxlens.widgets.cell_views import note_closed, note_made, note_shown, running_cell
 from onnxlens.widgets.channel import Channel, Json, packed_text
 from onnxlens.widgets.inputs import Inputs
-from onnxlens.widgets.picture import picture_of
+from onnxlens.widgets.picture import picture_of, stand_in_html
 from onnxlens.widgets.session import Session
 from onnxlens.widgets.sessions import Sessions
 from onnxlens.widgets.subjects import Item, find_block, handles_of, subject_of
@@ -297,6 +298,8 @@ class View(anywidget.AnyWidget):
         found = super()._repr_mimebundle_(**kwargs)
         if found and (picture := picture_of(self._session)):
             found[0]["image/svg+xml"] = picture
+            if running_cell()[0]:  # only a notebook keeps outputs
+                publish_display_data({"text/html": stand_in_html(picture), "text/plain": ""})  # type: ignore[no-untyped-call]
         with self._turn():
             self._snapshot_of = None  # so that the first thing painted is current
         return found

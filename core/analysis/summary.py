@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from onnxlens.core.graph.constants import find_weight, is_constant
 from onnxlens.core.graph.index import ModelIndex
+from onnxlens.core.operators.record import weight_size
 
 
 @dataclass(frozen=True)
@@ -11,7 +12,7 @@ class Summary:
     nodes: int  # in all graphs and function bodies
     constants: int  # of those
     tensors: int  # that hold weights
-    weights: int  # their elements
+    weights: int  # their elements, or those that packed ones stand for
     weight_bytes: int
 
 
@@ -19,6 +20,6 @@ def summarise(index: ModelIndex) -> Summary:
     scopes = index.scopes.values()
     stored = [(scope, name) for scope in scopes for name in (*scope.initializers, *scope.sparse_initializers)]
     constants = [(node.scope, name) for node in index.nodes.values() if is_constant(node) for name in node.outputs]
-    tensors = [tensor for place in (*stored, *constants) if (tensor := find_weight(*place))]
-    sizes = sum(each.size for each in tensors), sum(each.byte_size for each in tensors)
-    return Summary(len(index.nodes), len(constants), len(tensors), *sizes)
+    found = [(place, tensor) for place in (*stored, *constants) if (tensor := find_weight(*place))]
+    sizes = sum(weight_size(*place, each) for place, each in found), sum(each.byte_size for _, each in found)
+    return Summary(len(index.nodes), len(constants), len(found), *sizes)

@@ -8,7 +8,9 @@ from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
-from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.graph.tensors import Tensor
+from onnxlens.core.graph.traversal import scopes_reading
 from onnxlens.core.operators import families
 
 Rule = TypeVar("Rule")
@@ -65,6 +67,7 @@ class Operator:
     choices: Mapping[str, str] = field(default_factory=dict)  # the words that string attributes take: see choices.py
     former_name: str = ""  # in older opsets
     output_scale: int | None = None  # of a quantised output: the input with its scale, followed by its zero point
+    unpacked_size: Callable[[GraphNode, int, Tensor], int] | None = None  # the weights that an input stands for
     rules: dict[tuple["Part[Any]", bool], list[_Entry]] = field(default_factory=dict)  # True marks a user's
 
 
@@ -156,3 +159,12 @@ def operator_of(node: GraphNode) -> Operator:
 def has_trait(node: GraphNode, *traits: Trait) -> bool:
     """Whether its operator has any of these."""
     return not operator_of(node).traits.isdisjoint(traits)
+
+
+def weight_size(scope: Scope, name: str, tensor: Tensor) -> int:
+    """How many weights a constant stands for: its elements, unless its first reader unpacks it."""
+    readers = (node for each in scopes_reading(scope, name) for node in each.consumers.get(name, ()))
+    reader = next((node for node in readers if name in node.inputs), None)
+    if reader is None or (unpacked_size := operator_of(reader).unpacked_size) is None:
+        return tensor.size
+    return unpacked_size(reader, reader.inputs.index(name), tensor)

@@ -201,13 +201,23 @@ class _Builder:
             else:
                 names = dict.fromkeys(part.kind[1:] for part in units[0] if part.kind.startswith("/"))
                 title = " + ".join(names) if 0 < len(names) <= 2 else "block"
-                stack = [self._gather(self._arrange(unit), f"{title} {k}", "unit") for k, unit in enumerate(units)]
+                stack = [self._unit(unit, f"{title} {k}") for k, unit in enumerate(units)]
             whole = self._gather(stack, title, "stack")
             if len(stack) > 4 * _CROWDED and isinstance(whole.item, Block):
                 whole = self._gather(self._sections(stack), f"{title} ×{len(stack):,}", "section")
             result += [*parts[position : repeat.start], whole]
             position = repeat.stop
         return result + parts[position:]
+
+    def _unit(self, parts: list[_Part], title: str) -> _Part:
+        """One of several repeats. A lone module takes in the few nodes around it, such as its quantisers."""
+        modules = [part.item for part in parts if isinstance(part.item, Block)]
+        if len(modules) != 1 or modules[0].kind != "module" or len(parts) > _STRAYS:
+            return self._gather(self._arrange(parts), title, "unit")
+        (module,), members = modules, sorted(number for part in parts for number in part.members)
+        module.children = [item for part in parts for item in (module.children if part.item is module else [part.item])]
+        module.nodes = [self.nodes[number] for number in members]
+        return _Part(module, members, f"/{_NUMBER.sub('', module.title)}", True)
 
     def _gather_strays(self, parts: list[_Part]) -> list[_Part]:
         """Gather the unnamed nodes that are wired to each other between the same named parts."""

@@ -7,7 +7,7 @@ from onnxlens.core.scene.shapes import Area, Point
 
 _READABLE = 0.72  # the least zoom at which a row can be read
 _MOST = 4.0
-_MARGIN = 36
+_MARGIN = 28
 
 
 @dataclass(slots=True)

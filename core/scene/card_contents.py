@@ -9,7 +9,7 @@ from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.graph.text import text
 from onnxlens.core.operators.attributes import FIELDS, attribute_kind
-from onnxlens.core.operators.record import operator_of
+from onnxlens.core.operators.record import operator_of, weight_size
 from onnxlens.core.operators.schema import Schema, parameter_label
 from onnxlens.core.operators.schemas import schema_of
 from onnxlens.core.scene import cards
@@ -105,7 +105,7 @@ def weight_count(nodes: list[GraphNode]) -> int:
     scope = nodes[0].scope
     names = {name for node in nodes for name in node.inputs}
     stored = (name for name in names if (producer := scope.producer(name)) is None or is_constant(producer))
-    return sum(tensor.size for name in stored if (tensor := find_weight(scope, name)))
+    return sum(weight_size(scope, name, tensor) for name in stored if (tensor := find_weight(scope, name)))
 
 
 def block_card(block: Block, hierarchy: Hierarchy) -> Card:

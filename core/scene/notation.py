@@ -45,9 +45,9 @@ def short_element(code: int) -> str:
     return element_name(code).replace("float", "f").replace("uint", "u").replace("int", "i")
 
 
-def tensor_text(tensor: Tensor) -> str:
-    """A small tensor's values, or a larger one's shape in angle brackets."""
-    if len(tensor.shape) <= 1 and 0 <= tensor.size <= _SPELLED_OUT:
+def tensor_text(tensor: Tensor, any_rank: bool = False) -> str:
+    """A small tensor's values, or a larger one's shape in angle brackets. `any_rank` is for beside its shape."""
+    if (any_rank or len(tensor.shape) <= 1) and 0 <= tensor.size <= _SPELLED_OUT:
         try:
             items = [short_number(item) for item in tensor.array().reshape(-1).tolist()]
         except Error:

@@ -38,6 +38,7 @@ Topic = Literal[
     "tints",
     "selection",
     "outline",
+    "folded",  # all blocks were, and so the outline's rows should be
     "search",
     "tensor",
     "commands",  # what is enabled or checked, the title, the modified marker
@@ -64,7 +65,7 @@ class Workbench:
         self.drawing = Drawing(
             self.document.index, self.jobs, Arrangement(look, "open" if chosen.open_all else "auto"), self.report
         )
-        self.selection = Selection(self.drawing.builder)
+        self.selection = Selection(self.drawing.builder, lambda: self.drawing.scope)
         self.validation = Validation(self.document.checker, self.jobs)
         self.validation.current = self.is_read_only  # there is nothing to check
         self.panels: dict[str, FormSlot] = {}
@@ -76,6 +77,7 @@ class Workbench:
         self.states: dict[type, Any] = {}  # see FeatureState
         self.markers: list[Marker] = []
         self.computed_type: Callable[[Scope, str], ValueType | None] = lambda *_: None  # set by what runs the model
+        self.other_models: Callable[[], list[Model]] = list  # set by the workspace: those in its other tabs
         self._marks: Marks | None = None
         self._picked = ""
         self._is_closed = False
@@ -91,6 +93,7 @@ class Workbench:
         self.jobs.changed.connect(partial(self.tell, "jobs"))
         self.drawing.redrawn.connect(partial(self.tell, "scene", "marks", "commands"))
         self.drawing.retouched.connect(lambda _: self.tell("cards", "commands"))
+        self.drawing.all_folded.connect(partial(self.tell, "outline", "folded"))
         self.selection.changed.connect(self._selected)
         self.validation.checked.connect(partial(self.tell, "labels", "marks", "commands"))
 
@@ -205,6 +208,14 @@ class Workbench:
         self.selection.set([subject])
         self.reveal(subject, centre)
 
+    def go_to_source(self, value: ValueRef) -> None:
+        """Its producer, or else its own pill, which may be in a graph around this one."""
+        producer = value.scope.producer(value.name)
+        if producer is None and value.scope is not self.drawing.scope:
+            self.selection.remember() if self.selection.only == value else self.selection.set([value])
+            self.drawing.enter(value.scope)
+        self.go_to(producer or value)
+
     def go_to_new(self, *subjects: Subject) -> None:
         """Select what an edit has just made, once the picture has heard of the edit."""
 
@@ -223,8 +234,10 @@ class Workbench:
         """Show another graph. On the way out, the node that we came in by is selected."""
         trail = self.drawing.trail
         door = trail[trail.index(scope) + 1].owner if scope in trail[:-1] else None
+        self.selection.set([door] if door else [])
         self.drawing.enter(scope)
-        self.go_to(door) if door else self.selection.set([])
+        if door:
+            self.go_to(door)
 
     def press(self, slot: FormSlot, action_id: str) -> None:
         """Do one of a form's actions. One of a dialog's own buttons also closes it, unless it fails."""

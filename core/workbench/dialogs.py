@@ -9,6 +9,7 @@ from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.forms import Action, Field, Form, Section, Table, table_field
 
 Answers = Mapping[str, str]  # each field's text, by its id
+PickRow = tuple[Sequence[str], Callable[[], object]]  # its cells, and what choosing it does
 _MOST_ROWS = 200
 _SEARCH_FROM = 9
 
@@ -36,25 +37,31 @@ def pick(
     options: Callable[[], list[Field]] = list,
     actions: Sequence[Action] = (),
     typed: list[str] | None = None,
+    made_up: Callable[[str], PickRow | None] | None = None,
 ) -> None:
     """A long list gets a search line. The dialog stays, with the reason, if `chosen` refuses.
 
-    `typed[0]` follows the search, for actions that can use it.
+    `typed[0]` follows the search, for actions that can use it. `made_up` may make a first row of what is typed.
     """
     query = typed or [""]
 
     def make() -> Form:
-        found = ranked(rows, query[0])
+        found, first = ranked(rows, query[0]), made_up(query[0]) if made_up else None
+        shown: list[PickRow] = [first] if first else []
+        shown += [(rows[k], partial(chosen, k)) for k in found[:_MOST_ROWS]]
 
         def take(row: int) -> None:
-            chosen(found[row])
+            shown[row][1]()
             bench.close_dialog(make)
 
-        search = Field("search", "", query[0], "search", placeholder="Search", submit=partial(query.__setitem__, 0))
-        table = table_field("rows", Table(columns, [rows[k] for k in found[:_MOST_ROWS]], 0, min(len(rows), 11)), take)
+        hint = "Search, or type a constant" if made_up else "Search"
+        search = Field("search", "", query[0], "search", placeholder=hint, submit=partial(query.__setitem__, 0))
+        table = table_field(
+            "rows", Table(columns, [cells for cells, _ in shown], 0, min(len(rows) + bool(made_up), 11)), take
+        )
         table.detail = f"{len(found) - _MOST_ROWS:,} more: search to find them" if len(found) > _MOST_ROWS else ""
         table.placeholder = "Nothing matches"
-        fields = [search, table] if len(rows) >= _SEARCH_FROM else [table]
+        fields = [search, table] if made_up or len(rows) >= _SEARCH_FROM else [table]
         return Form(f"pick:{title}", title, [Section("", fields), Section("", options())], subtitle, actions=actions)
 
     bench.open_dialog(make)

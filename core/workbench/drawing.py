@@ -21,6 +21,7 @@ _MOST_RETOUCHED = 500  # more cards than this are made behind the face
 class Drawing:
     redrawn = Signal()  # `scene` is a new one
     entered = Signal()  # `scope` is another
+    all_folded = Signal()  # which may have given blocks to a graph that was flat
     retouched = Signal(list)  # these boxes have a new card or place in the same scene
 
     def __init__(
@@ -115,6 +116,8 @@ class Drawing:
         if blocks == "folded":
             self.builder.group(self.scope)
         self._arrange(blocks=blocks, opened={}, dragged={})
+        if blocks == "folded":
+            self.all_folded.emit()
 
     def show_only(self, nodes: frozenset[GraphNode] | None) -> None:
         self._arrange(only=nodes, dragged={})

@@ -35,6 +35,11 @@ class Action:
     icon: str = ""  # beside a field, an action with an icon shows only that
     primary: bool = False
     closes: bool = True  # its dialog, unless it fails
+    once: bool = False  # for a double click, whose second half would reach the button that takes its place
+
+
+def removal(action_id: str, title: str, run: Callable[[], object], icon: str = "x") -> Action:
+    return Action(action_id, title, run, icon, once=True)
 
 
 @dataclass(frozen=True, slots=True)

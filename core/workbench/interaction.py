@@ -46,16 +46,12 @@ def activate(bench: Workbench, box: Box, y: float | None = None) -> None:
     subject = box.subject
     if box.twin:
         bench.request(Focus(box.twin))
-    elif (
-        isinstance(subject, GraphNode)
-        and not box.inside
-        and (body := subject.function or next(iter(subject.subgraphs), None))
-    ):
+    elif isinstance(subject, GraphNode) and (body := subject.function or next(iter(subject.subgraphs), None)):
         bench.enter(body)
     elif box.card.toggle:
         bench.drawing.toggle(box)
     elif isinstance(subject, ValueRef) and subject.scope is not bench.drawing.scope:
-        bench.go_to(subject.scope.producer(subject.name) or subject)
+        bench.go_to_source(subject)
     elif isinstance(subject, GraphNode) and y is not None:
         _edit_row(bench, subject, row_at(subject, bench.drawing.arrangement.look, box.card, y - box.area.top))
     else:

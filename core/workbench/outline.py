@@ -2,11 +2,13 @@
 
 from typing import NamedTuple
 
+from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.text import text
 from onnxlens.core.operators.record import operator_of
 from onnxlens.core.scene.blocks import Block, Item
 from onnxlens.core.scene.builder import SceneBuilder
+from onnxlens.core.scene.notation import shape_text
 from onnxlens.core.scene.scene import Subject, ValueRef, value_ref
 from onnxlens.core.wording import one_line
 
@@ -87,17 +89,26 @@ def _items(builder: SceneBuilder, items: list[Item]) -> list[Entry]:
             )
             entries.append(Entry(item.key, item, one_line(item.title, 200), detail, icon, has_children=True))
         else:
-            name = builder.hierarchy(item.scope).captions.get(item) or item.name.rpartition("/")[2]
-            detail = "" if name.rstrip("0123456789_") == item.op_type.rstrip("0123456789_") else one_line(name, 200)
             entries.append(
                 Entry(
                     f"n{item.id}",
                     item,
                     one_line(item.op_type, 80),
-                    detail,
+                    one_line(_hint(builder, item), 200),
                     "",
                     operator_of(item).category,
                     bool(item.subgraphs),
                 )
             )
     return entries
+
+
+def _hint(builder: SceneBuilder, node: GraphNode) -> str:
+    """What tells a node from the others of its operator: its name, or else its largest weight's shape or its output."""
+    name = builder.hierarchy(node.scope).captions.get(node) or node.name.rpartition("/")[2]
+    if name and name.removeprefix("node_").rstrip("0123456789_").lower() != node.op_type.rstrip("0123456789_").lower():
+        return name
+    weights = [each for name in node.inputs if (each := find_stored(node.scope, name)) and len(each.shape) > 1]
+    if weights:
+        return shape_text(max(weights, key=lambda each: each.size).shape)
+    return "" if name == node.op_type else name or next(iter(node.outputs), "")

@@ -54,6 +54,11 @@ class OpenModel:
 
 
 @dataclass(frozen=True)
+class CloseTab:
+    """The model that asks has served its purpose."""
+
+
+@dataclass(frozen=True)
 class ChoosePath:
     title: str
     suggestion: Path
@@ -61,7 +66,7 @@ class ChoosePath:
     chosen: Callable[[Path], None]
     existing: bool = False  # to open, and not to save
     moves_the_model: bool = False  # the path becomes the model's own
-    uploaded: Callable[[Path], None] | None = None  # in place of `chosen`, for a copy that a browser sent
+    uploaded: Callable[[Path], None] | None = None  # in place of `chosen`, for an upload with its data files
 
     def completed(self, path: Path) -> Path:
         """A new file gets the suffix. A dot in its name, as in m_v1.2, does not count as one."""
@@ -108,5 +113,16 @@ class RunCommand:
 
 
 Request = (
-    Notice | Focus | Copy | Paste | OpenModel | ChoosePath | Show | Question | CommitTyping | ClearError | RunCommand
+    Notice
+    | Focus
+    | Copy
+    | Paste
+    | OpenModel
+    | CloseTab
+    | ChoosePath
+    | Show
+    | Question
+    | CommitTyping
+    | ClearError
+    | RunCommand
 )

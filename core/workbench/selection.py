@@ -1,6 +1,6 @@
 """What is selected, how it got there, and ways to grow it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Literal
 
 from psygnal import Signal
@@ -19,11 +19,11 @@ _REMEMBERED = 200
 class Selection:
     changed = Signal()
 
-    def __init__(self, builder: SceneBuilder) -> None:
-        self._builder = builder
+    def __init__(self, builder: SceneBuilder, graph_on_show: Callable[[], Scope]) -> None:
+        self._builder, self._graph_on_show = builder, graph_on_show
         self.subjects: tuple[Subject, ...] = ()
-        self.past: list[tuple[Subject, ...]] = []
-        self.future: list[tuple[Subject, ...]] = []
+        self.past: list[tuple[tuple[Subject, ...], Scope]] = []  # each with the graph that it was seen in
+        self.future: list[tuple[tuple[Subject, ...], Scope]] = []
         self._nodes: tuple[tuple[Subject, ...], int, list[GraphNode]] = ((), -1, [])
 
     @property
@@ -33,23 +33,30 @@ class Selection:
     def set(self, subjects: Iterable[Subject]) -> None:
         chosen = tuple(dict.fromkeys(subjects))
         if chosen != self.subjects:
-            if self.subjects:
-                self.past = [*self.past[-_REMEMBERED:], self.subjects]
-            self.subjects, self.future = chosen, []
+            self.remember()
+            self.subjects = chosen
             self.changed.emit()
+
+    def remember(self) -> None:
+        """Let Back lead here."""
+        here = [(self.subjects, self._graph_on_show())] if self.subjects else []
+        self.past, self.future = [*self.past[-_REMEMBERED:], *here], []
 
     def toggle(self, subject: Subject) -> None:
         others = [each for each in self.subjects if each != subject]
         self.set(others if len(others) < len(self.subjects) else [*others, subject])
 
-    def travel(self, backwards: bool) -> None:
+    def travel(self, backwards: bool) -> Scope | None:
+        """Gives the graph in which the new selection was seen."""
         source, destination = (self.past, self.future) if backwards else (self.future, self.past)
         while source:
-            if subjects := self._surviving(source.pop()):
-                destination += [self.subjects] if self.subjects else []
+            earlier, scope = source.pop()
+            if subjects := self._surviving(earlier):
+                destination += [(self.subjects, self._graph_on_show())] if self.subjects else []
                 self.subjects = subjects
                 self.changed.emit()
-                return
+                return scope if scope.alive else None
+        return None
 
     def prune(self) -> None:
         """After an edit, let go of what is no longer in the model."""

@@ -22,7 +22,7 @@ class Column(Generic[Item]):
 class SortedTable(Generic[Item]):
     """Keep it for as long as the order should last."""
 
-    def __init__(self, columns: Sequence[Column[Item]], by: int, height: int = 8) -> None:
+    def __init__(self, columns: Sequence[Column[Item]], by: int, height: int = 12) -> None:
         self.columns, self.by, self._height = columns, by, height
         self.descending = columns[by].number is not None
 

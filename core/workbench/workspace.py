@@ -1,6 +1,9 @@
 """The models that a window or a notebook's view has open, and every question about unsaved or overwritten work."""
 
 import os
+import shutil
+import tempfile
+import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -25,6 +28,7 @@ from onnxlens.core.workbench.jobs import Jobs, Post
 from onnxlens.core.workbench.requests import (
     ChoosePath,
     ClearError,
+    CloseTab,
     CommitTyping,
     Notice,
     OpenModel,
@@ -81,6 +85,7 @@ class Workspace:
             if old:
                 tab.bench.drawing.arrangement = old.bench.drawing.arrangement_for_reload()
             self.tabs.insert(self.tabs.index(old) if old else len(self.tabs), tab)
+            tab.bench.other_models = partial(self._models_beside, tab)
             tab.bench.requested.connect(partial(self._route, tab))
             tab.bench.edited.connect(partial(self._edited, tab))
             tab.document.replaced.connect(self._follow_reload)
@@ -90,6 +95,9 @@ class Workspace:
         if old and old is not tab:
             self.remove(old)
         return tab
+
+    def _models_beside(self, tab: Tab) -> list[Model]:
+        return [each.model for each in self.tabs if each is not tab and not each.bench.is_read_only]
 
     def open(self, source: Source | Model, then: Callable[[Tab], object] | None = None) -> None:
         """A file is loaded in the background, unless it is open already."""
@@ -102,13 +110,19 @@ class Workspace:
             self._load(path, partial(ModelFile, source, None), lambda document: self._show_loaded(document, then))
 
     def open_copy(self, path: Path) -> None:
-        """For a file that will not last, such as an upload. Its model has no path, so saving asks for one."""
+        """For an upload, whose folder of files this takes over. The model has no path, so saving asks for one."""
+        folder = tempfile.mkdtemp(prefix="onnxlens-")
+        remove = partial(shutil.rmtree, folder, ignore_errors=True)
+        unless_loaded = weakref.finalize(self, remove)
+        kept = Path(shutil.move(path.parent, Path(folder, "upload")), path.name)
 
         def loaded(document: Document) -> None:
             document.name = path.name
+            unless_loaded.detach()
+            weakref.finalize(document.index.store, remove)  # its data files are read for as long as it lives
             self.show(Model(document), "opened")
 
-        self._load(path, lambda progress: ModelFile(path.read_bytes(), path.parent, progress), loaded)
+        self._load(kept, lambda progress: ModelFile(kept.read_bytes(), kept.parent, progress), loaded)
 
     def _show_loaded(self, document: Document, then: Callable[[Tab], object] | None) -> None:
         if (path := document.file.path) and not is_the_example(path):
@@ -141,6 +155,7 @@ class Workspace:
             refusal = self.current.bench.finish_typing() if self.current in self.tabs and self.current else ""
             self.clear_error()
             self.current = tab
+            tab.bench.sheet.refresh()  # a report may be about a model in another tab
             if refusal:
                 self.request(Notice(refusal, "error"))
         self.changed.emit()
@@ -325,6 +340,12 @@ class Workspace:
             case OpenModel(model, title):
                 document_of(model).name = title or document_of(model).name
                 self.show(model, "derived")
+                return
+            case CloseTab() if tab:
+                self.close(tab)
+                return
+            case ClearError():
+                self.clear_error()
                 return
             case RunCommand(name):
                 self.run(name)

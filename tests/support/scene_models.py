@@ -43,3 +43,23 @@ def branching():
         }""",
         '<domain: "local", opset_import: ["": 18]> Twice (i) => (o) { [double] o = Add(i, i) }',
     )
+
+
+def similar_values():
+    return parsed(
+        """g (int8[2] signed, uint8[2] unsigned, float16[2] half, bfloat16[2] brain, float[1, 2, 4] x) => () {
+            [two] a = Conv<group = 2, pads = [1, 1]>(x, x)
+            [many] b = Conv<group = 24, pads = [1, 10]>(x, x)
+        }"""
+    )
+
+
+WHOLE_VALUE_QUERIES = [
+    ("attr:group=2", ["two"]),
+    ("attr:group=", ["two", "many"]),
+    ("attr:pads=[1,1]", ["two"]),
+    ("attr:pads=[1,1", ["two", "many"]),
+    ("type:int8", ["signed"]),
+    ("type:int", ["signed"]),
+    ("type:float16", ["half"]),
+]

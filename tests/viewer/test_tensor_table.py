@@ -33,3 +33,39 @@ def test_a_half_typed_cell_is_saved_or_holds_up_the_save(example, tmp_path):
     assert path.read_bytes() == before
     example.keys("2", ".", "5", "Ctrl+S")
     assert onnxlens.load(path).initializers["head.weight"][0, 1] == 2.5
+
+
+def test_a_refused_cell_keeps_its_text_to_be_corrected(example):
+    open_weight(example)
+    example.keys("1", "e", "Return")
+    assert "'1e' is not float32" in example.said
+    example.keys("End", "2", "Return")
+    assert example.model.initializers["head.weight"][0, 1] == 100
+
+
+def test_what_is_typed_fills_the_selected_cells(example):
+    open_weight(example)
+    example.keys("Shift+Down", "Shift+Right", "3", "Return")
+    assert np.argwhere(example.model.initializers["head.weight"] == 3).tolist() == [[0, 1], [0, 2], [1, 1], [1, 2]]
+
+
+def test_a_large_weight_has_room_and_a_row_is_gone_to_and_kept(desktop, named_model):
+    desktop.window.resize(1280, 720)
+    desktop.open(named_model("MiniLM")).click("/embeddings/word_embeddings/Gather")
+    desktop.keys("T")
+    panel, row = desktop.tab.bottom.tensor, desktop.model.initializers["embeddings.word_embeddings.weight"][2023]
+    room = panel.table.viewport().size()
+    assert room.width() // panel.table.columnWidth(0) >= 6 and room.height() // panel.table.rowHeight(0) >= 8
+    panel.go_to.setFocus()
+    desktop.write("99999")
+    desktop.keys("Return")
+    assert "30,522 places" in desktop.said
+    desktop.keys("Ctrl+A")
+    desktop.write("2022, 7")
+    desktop.keys("Return", "Down")
+    desktop.shot("go-to-row")
+    assert not desktop.said
+    desktop.press("Top 10")
+    assert panel.picture.shown.indices[0] == row.argmax()
+    desktop.press("Table")
+    assert (panel.table.currentIndex().row(), panel.table.currentIndex().column()) == (2023, 7)

@@ -2,6 +2,7 @@
 
 import threading
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
 
@@ -100,3 +101,25 @@ def test_a_focus_comes_back_from_the_subgraph_of_the_one_before(connect):
         wire.view.focus(inner)
         wire.view.focus("relu")
     assert (in_focus(wire), len(wire.bench.drawing.trail)) == ("relu", 1)
+
+
+def test_observers_of_two_views_may_read_each_other_s_model(connect):
+    wires, both_inside, read = [connect(), connect()], threading.Barrier(2), []
+
+    def read_the_other(other, _):
+        both_inside.wait(30)
+        with other.view._turn():
+            read.append(len(other.view.model.to_bytes()))
+
+    for wire, other in (wires, wires[::-1]):
+        wire.view.observe(partial(read_the_other, other), "selection")
+    keys = [wire.state["scene"]["panels"][""]["keys"][1] for wire in wires]
+    clicks = [
+        threading.Thread(target=partial(wire.ask, "click", target=key), daemon=True)
+        for wire, key in zip(wires, keys, strict=True)
+    ]
+    for click in clicks:
+        click.start()
+    for click in clicks:
+        click.join(60)
+    assert len(read) == 2

@@ -65,15 +65,22 @@ export async function download(ui: Ui, ticket: string, name: string, size: numbe
   saveBlob(new Blob(pieces), name);
 }
 
-export function upload(ui: Ui, suffixes: string[]): void {
-  const chooser = Object.assign(document.createElement("input"), { type: "file", accept: suffixes.join() });
+/** With `several`, other files may go with the one that has a suffix: a model's data files, which can have any name. */
+export function upload(ui: Ui, suffixes: string[], several = false): void {
+  const chooser = Object.assign(document.createElement("input"), { type: "file", accept: several ? "" : suffixes.join(), multiple: several });
   chooser.onchange = async () => {
-    const file = chooser.files![0];
-    for (let start = 0, last = !file; !last; start += PIECE) {
-      last = start + PIECE >= file.size;
-      report(ui, "Uploading", file.name, last ? file.size : start, file.size);
-      const piece = new Uint8Array(await file.slice(start, start + PIECE).arrayBuffer());
-      if (!(await ui.ask<boolean>("upload", { name: file.name, start, last }, piece))) return;
+    const isWanted = (file: File) => +suffixes.some((suffix) => file.name.toLowerCase().endsWith(suffix));
+    const files = [...chooser.files!].sort((a, b) => isWanted(a) - isWanted(b));
+    if (files.length > 1 && files.filter(isWanted).length !== 1) {
+      return ui.set({ notice: { text: `Choose one ${suffixes[0]} file, and any data files that go with it.`, error: true } });
+    }
+    for (const file of files) {
+      for (let start = 0, ends = false; !ends; start += PIECE) {
+        ends = start + PIECE >= file.size;
+        report(ui, "Uploading", file.name, ends ? file.size : start, file.size);
+        const piece = new Uint8Array(await file.slice(start, start + PIECE).arrayBuffer());
+        if (!(await ui.ask<boolean>("upload", { name: file.name, start, last: ends && file === files.at(-1) }, piece))) return;
+      }
     }
   };
   chooser.click();

@@ -32,6 +32,7 @@ export interface Local {
   wheelZooms: boolean;
   maximised: boolean;
   palette: boolean;
+  statistics?: boolean; // beside a tensor; undefined: as the width allows
   bottom?: Part;
   sizes: { left?: number; right?: number; bottom?: number; whole?: number }; // as dragged
   finding: number; // counts the requests to go to the search box
@@ -167,7 +168,7 @@ export class Ui {
       case "download":
         return download(this, event.ticket, event.name, event.size);
       case "upload":
-        return upload(this, event.suffixes);
+        return upload(this, event.suffixes, event.several);
     }
   }
 }

@@ -13,14 +13,13 @@ from onnxlens.core.graph.elements import ELEMENTS
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
 from onnxlens.core.graph.protos import bind_attributes, rename_in
 from onnxlens.core.graph.submodel import submodel
-from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.graph.text import text
 from onnxlens.core.graph.traversal import called_functions, topological_order
 from onnxlens.core.graph.types import ValueType, type_to_proto
 from onnxlens.core.operators.cost_context import CostContext, multiply_accumulates, repeats_rule
 from onnxlens.core.operators.facts import Fact
 from onnxlens.core.operators.node_view import ConflictError, UndecidedError
-from onnxlens.core.operators.record import operator_of
+from onnxlens.core.operators.record import operator_of, weight_size
 from onnxlens.core.progress import Progress
 
 _DEEPEST_CALL = 32
@@ -72,15 +71,16 @@ class Counting:
         ]
         return Tally(*_sizes([tensor for key in names if (tensor := self._claim(*key))]), _nodes=0)
 
-    def _claim(self, scope: Scope, name: str) -> Tensor | None:
-        """A parameter that several nodes read counts once, for the first."""
+    def _claim(self, scope: Scope, name: str) -> tuple[int, int] | None:
+        """Its weights and bytes. A parameter that several nodes read counts once, for the first."""
         home = scope.home(name)
         if home is None or (home, name) in self._claimed:
             return None
         self._claimed.add((home, name))
-        return find_weight(home, name)
+        tensor = find_weight(home, name)
+        return None if tensor is None else (weight_size(home, name, tensor), tensor.byte_size)
 
-    def _weights(self, node: GraphNode) -> list[Tensor]:
+    def _weights(self, node: GraphNode) -> list[tuple[int, int]]:
         found = [tensor for name in node.inputs if (tensor := self._claim(node.scope, name))]
         self._own_sizes[node] = _sizes(found)
         for body in filter(None, (*node.subgraphs, node.function)):
@@ -190,8 +190,8 @@ class Counting:
         return Amount(packing.raw_size(ELEMENTS[kind.element], elements))
 
 
-def _sizes(tensors: list[Tensor]) -> tuple[int, int]:
-    return sum(each.size for each in tensors), sum(each.byte_size for each in tensors)
+def _sizes(tensors: list[tuple[int, int]]) -> tuple[int, int]:
+    return sum(weights for weights, _ in tensors), sum(size for _, size in tensors)
 
 
 def _body_as_model(call: GraphNode) -> ModelProto:

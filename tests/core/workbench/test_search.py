@@ -71,3 +71,16 @@ def test_a_pattern_that_would_never_end_is_given_up(monkeypatch):
     monkeypatch.setattr("onnxlens.core.workbench.features.search.index._PATIENCE", 0.05)
     proto = scene_models.parsed(MODEL.replace("/stem/Relu", "a" * 80 + "/Relu"))
     assert "takes too long" in found("/(a|aa)+$/", proto)
+
+
+@pytest.mark.parametrize(("query", "expected"), scene_models.WHOLE_VALUE_QUERIES)
+def test_a_filter_means_a_whole_value(query, expected):
+    assert found(query, scene_models.similar_values()) == expected
+
+
+@pytest.mark.parametrize(("name", "query"), [("decoder-32", "op:Softmax"), ("decoder-12-dynamo", "op:Softmax")])
+def test_hits_in_different_layers_begin_differently(named_model, name, query):
+    bench = make_workbench(onnxlens.load(named_model(name)))
+    Search.of(bench).find(query)
+    starts = [hit.detail[:12] for hit in Search.of(bench).results.hits]
+    assert len(set(starts)) == len(starts) >= 12

@@ -61,7 +61,7 @@ def test_pasting_is_one_undo_step_and_the_view_follows():
         (np.float64, "1e999", "outside the range"),
         (ml_dtypes.float8_e4m3fn, "inf", "outside the range"),
         (np.int64, "1.5", "whole number"),
-        (np.float32, "1,5", "a number such as"),
+        (np.float32, "1,500", "a number such as"),
         (np.float32, "1\t2\n3", "one length"),
         (np.float32, "1\n2\n3", "do not fit"),
     ],

@@ -3,7 +3,7 @@ import type { Ui } from "../ui";
 import { Camera } from "./camera";
 import { hit, isBox, type Target } from "./hits";
 import { finest, type Highlights, Painter } from "./painter";
-import { type Box, grown, height, holds, meets, type Point, Scene, width } from "./scene";
+import { type Area, type Box, grown, height, holds, meets, type Point, Scene, width } from "./scene";
 
 export const HANDLE_RADIUS = 4.5;
 const HANDLE_ZOOM = 0.5;
@@ -188,10 +188,16 @@ export class Viewport {
   }
 
   /** The whole scene at twice its size, or as large as a canvas can be. */
+  /** Of the whole scene, unless nothing could be read in it: then of what is in view. */
   picture(): Promise<Blob | null> {
-    const area = grown(this.scene!.area, 24);
+    const fitting = (area: Area) => Math.min(2, 16000 / Math.max(width(area), height(area)), Math.sqrt(8e7 / (width(area) * height(area))));
+    let area = grown(this.scene!.area, 24);
     area[2] += 160; // labels reach past the boxes
-    const zoom = Math.min(2, 16000 / Math.max(width(area), height(area)), Math.sqrt(8e7 / (width(area) * height(area))));
+    if (fitting(area) < 0.5) {
+      area = this.camera.area;
+      this.ui.set({ notice: { text: "The whole graph is too large to be read in a PNG, so this one shows what is in view." } });
+    }
+    const zoom = fitting(area);
     const canvas = Object.assign(document.createElement("canvas"), { width: width(area) * zoom, height: height(area) * zoom });
     const painter = new Painter(canvas.getContext("2d")!, this.ui.look, this.scene!, this.ui.state, area, zoom, 1);
     painter.paint({ marks: {}, selected: new Set(), nets: new Set() });

@@ -50,6 +50,7 @@ export interface Action {
   title: string;
   icon?: string;
   primary?: boolean;
+  once?: boolean;
 }
 
 export interface Table {
@@ -109,6 +110,10 @@ export interface Tensor {
   version: number;
   name: string;
   description: string;
+  basis: string;
+  brief: string;
+  cursor: [row: number, column: number];
+  text: boolean;
   fault: string;
   axes: Axis[];
   pictures: Record<string, string>;
@@ -140,6 +145,7 @@ export interface State extends Partial<Record<Slot, Form | null>> {
   job?: { title: string; share?: number | null } | null;
   focus?: { count: number; key?: string; centre?: boolean };
   tensor?: Tensor | null;
+  sheets?: { titles: string[]; current: string };
   tabs?: { title: string; path: string; modified: boolean; current: boolean }[];
 }
 
@@ -150,7 +156,7 @@ export type Event = { to?: string } & (
   | { kind: "paste" }
   | { kind: "show"; part: string; field?: string }
   | { kind: "download"; ticket: string; name: string; size: number }
-  | { kind: "upload"; suffixes: string[] }
+  | { kind: "upload"; suffixes: string[]; several?: boolean }
 );
 
 export interface CommandSpec {

@@ -1,7 +1,7 @@
 // Answers a view's messages as inputs.py does, from what is stored in the file.
 import { type Details, Link } from "../link/link";
 import type { Assets, Event, OutlineRow, Slot, State } from "../link/state";
-import { search } from "./search";
+import { Searcher } from "./search";
 import { type Branch, type Drawn, fieldsOf, pathTo, Shelf, type Stored } from "./stored";
 
 const MOST_HITS = 300;
@@ -10,6 +10,7 @@ type Target = string | [version: number, net: number] | null;
 export class OfflineLink extends Link {
   override readonly readOnly = true;
   private shelf: Shelf;
+  private searcher: Searcher;
   private drawn!: Drawn;
   private keys = new Map<number, string>(); // of the boxes on show, by subject
   private selected?: number;
@@ -24,6 +25,7 @@ export class OfflineLink extends Link {
   constructor(private stored: Stored, private assets: Assets) {
     super();
     this.shelf = new Shelf(stored);
+    this.searcher = new Searcher(stored.columns);
     this.state = { problems: stored.problems, tabs: [{ title: stored.title, path: "", modified: false, current: true }] };
   }
 
@@ -53,7 +55,8 @@ export class OfflineLink extends Link {
     activate: ({ key }: { key: string }) => {
       const twin = this.drawn.twins[key];
       if (twin) return this.focus(twin);
-      if (this.body !== undefined && !this.drawn.scene.panels[key]) return this.enter(this.body);
+      if (this.body !== undefined) return this.enter(this.body);
+      if (key in this.drawn.outer) return this.goToSource(this.drawn.outer[key]);
       return key in this.drawn.scene.titles ? this.toggle(key) : this.events.push({ kind: "show", part: "inspector" });
     },
     hover: async ({ target }: { target: Target }) => {
@@ -66,8 +69,9 @@ export class OfflineLink extends Link {
       const subject = this.rows().find(([[key]]) => key === row.key)?.[1] ?? null;
       return row.switch || subject === null ? this.opened.delete(row.key) || this.opened.add(row.key) : this.goTo(subject);
     },
-    search: ({ query }: { query: string }) => {
-      this.state = { ...this.state, search: this.search(query) };
+    search: async ({ query }: { query: string }) => {
+      const search = await this.search(query);
+      this.state = { ...this.state, search };
     },
   };
 
@@ -76,7 +80,7 @@ export class OfflineLink extends Link {
     const { selected, body, past, future, stored } = this;
     const graph = stored.graphs[this.drawn.graph];
     const key = this.keys.get(selected!) ?? "";
-    const panel = Object.entries(this.drawn.scene.panels).find(([, { keys }]) => keys.includes(key))?.[0];
+    const panel = this.frameOf(key);
     const foldable = key in this.drawn.scene.titles ? key : panel;
     const travel = (from: number[], to: number[]) => () => {
       if (selected !== undefined) to.push(selected);
@@ -115,10 +119,17 @@ export class OfflineLink extends Link {
     this.state = { ...this.state, scene: { ...scene, anchor }, labels, marks };
   }
 
+  private frameOf(key: string): string | undefined {
+    return Object.entries(this.drawn.scene.panels).find(([, { keys }]) => keys.includes(key))?.[0];
+  }
+
   private toggle(key: string): Promise<void> {
     const { opens, folds, graphs } = this.stored;
     const graph = graphs[this.drawn.graph];
-    return this.draw(this.drawn.scene.panels[key] ? (folds[key] ?? graph.overview) : (opens[key] ?? graph.open), key);
+    // A large model has no scene for every block. The scene that opens a block around this one shows this one folded.
+    let around: number | undefined;
+    for (let frame = this.frameOf(key); frame && around === undefined; frame = this.frameOf(frame)) around = opens[frame];
+    return this.draw(this.drawn.scene.panels[key] ? (folds[key] ?? around ?? graph.overview) : (opens[key] ?? graph.open), key);
   }
 
   private enter(graph: number): Promise<void> {
@@ -144,16 +155,21 @@ export class OfflineLink extends Link {
     this.focus(this.keys.get(near)!);
   }
 
+  /** Out of a body, to what gives a value that it reads. */
+  private async goToSource(source: number): Promise<void> {
+    const [scene] = this.stored.places[source] ?? [];
+    if (scene !== undefined) await this.draw(scene);
+    return this.goTo(source);
+  }
+
   private focus(key: string): void {
     this.state = { ...this.state, focus: { count: (this.state.focus?.count ?? 0) + 1, key, centre: true } };
   }
 
-  private search(query: string): State["search"] {
-    try {
-      this.found = search(this.stored.columns, query);
-    } catch {
-      return { query, summary: "That is not a regular expression.", failed: true, hits: [] };
-    }
+  private async search(query: string): Promise<State["search"]> {
+    const found = await this.searcher.find(query);
+    if (typeof found === "string") return { query, summary: found, failed: true, hits: [] };
+    this.found = found;
     const total = this.found.length;
     const listed = total > MOST_HITS ? `, the first ${MOST_HITS} listed` : "";
     const summary = total ? `${total.toLocaleString("en")} found${listed}` : `Nothing found. Filters: ${this.assets.searchHint}`;

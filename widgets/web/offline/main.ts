@@ -10,4 +10,5 @@ const read = <T>(id: string) => unpack<T>(document.getElementById(id)!.textConte
 const [assets, stored] = await Promise.all([read<Assets>("assets"), read<Stored>("model")]);
 const link = new OfflineLink(stored, assets);
 await Promise.all([link.open(), loadFonts(assets)]);
-mount(document.body, link, assets, { theme: "auto" }, new AbortController().signal).focusCanvas();
+const ui = mount(document.body, link, assets, { theme: "auto" }, new AbortController().signal);
+requestAnimationFrame(() => ui.focusCanvas()); // once it is on the page

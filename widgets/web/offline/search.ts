@@ -1,16 +1,21 @@
-// The queries of core/workbench/search.py, over the columns that it made.
+// The queries of core/workbench/features/search/index.py, over the columns that it made.
 
 export type Columns = Record<string, [texts: string[], codes: number[]]>;
 
-function testFor(column: string, word: string): (text: string) => boolean {
-  let needle = word.toLowerCase();
-  if (column === "shape") needle = `,${needle.split(/[,×[\]]|(?<=\d)x|x(?=\d)/).filter(Boolean).join()},`;
-  const pattern = /^\/.+\/$/.test(word) ? new RegExp(word.slice(1, -1), "im") : undefined;
-  return (text) => text.includes(needle) || (!!text && !!pattern?.test(text));
-}
+/** The positions of what has every term, exact matches first. Throws for a pattern that is not one.
+ *  Its source text is what the worker runs, so it may use nothing from outside itself. */
+function search(columns: Columns, query: string): number[] {
+  function testFor(column: string, word: string): (text: string) => boolean {
+    let needle = word.toLowerCase();
+    if (column === "shape") needle = `,${needle.split(/[,×[\]]|(?<=\d)x|x(?=\d)/).filter(Boolean).join()},`;
+    const pattern = /^\/.+\/$/.test(word) ? new RegExp(word.slice(1, -1), "im") : undefined;
+    if (pattern) return (text) => !!text && (text.includes(needle) || pattern.test(text));
+    if (column === "attr" && /=([^[]+|.*\])$/.test(needle)) return (text) => `${text}\n`.includes(`${needle}\n`);
+    if (column !== "type") return (text) => text.includes(needle);
+    const whole = new RegExp(`(?<![a-z])${needle.replace(/\W/g, "\\$&")}${/\d$/.test(needle) ? "(?!\\d)" : ""}`);
+    return (text) => whole.test(text);
+  }
 
-/** The positions of what has every term, exact matches first. Throws for a pattern that is not one. */
-export function search(columns: Columns, query: string): number[] {
   const where = (names: string[], test: (column: string) => (text: string) => boolean) => {
     const passing = names.map((name) => columns[name][0].map(test(name)));
     return columns.op[1].map((_, entry) => names.some((name, k) => passing[k][columns[name][1][entry]]));
@@ -30,4 +35,38 @@ export function search(columns: Columns, query: string): number[] {
   const found = masks.length ? columns.op[1].flatMap((_, entry) => (masks.every((mask) => mask[entry]) ? [entry] : [])) : [];
   const rank = (entry: number) => +!exact.some((mask) => mask[entry]);
   return found.sort((a, b) => rank(a) - rank(b));
+}
+
+const PATIENCE = 2000;
+
+/** A pattern can take years, and only a worker can be stopped. */
+export class Searcher {
+  private worker?: Worker;
+
+  constructor(private columns: Columns) {}
+
+  private start(): Worker {
+    const source = `let columns; onmessage = ({ data }) => {
+      if (typeof data !== "string") return void (columns = data);
+      try { postMessage((${search})(columns, data)); } catch { postMessage("That is not a regular expression."); }
+    };`;
+    const worker = new Worker(URL.createObjectURL(new Blob([source], { type: "text/javascript" })));
+    worker.postMessage(this.columns);
+    return worker;
+  }
+
+  /** The positions of what is found, or why the query is not one. */
+  find(query: string): Promise<number[] | string> {
+    if (!query.includes("/")) return Promise.resolve(search(this.columns, query));
+    const worker = (this.worker ??= this.start());
+    return new Promise((resolve) => {
+      const timer = setTimeout(() => {
+        worker.terminate();
+        this.worker = undefined;
+        resolve("That pattern takes too long. Try it without a repeat inside a repeat.");
+      }, PATIENCE);
+      worker.onmessage = ({ data }) => (clearTimeout(timer), resolve(data));
+      worker.postMessage(query);
+    });
+  }
 }

@@ -13,6 +13,7 @@ export interface Drawn extends Pick<State, "labels" | "marks"> {
   boxes: Record<string, number>; // the subject of each
   nets: number[];
   twins: Record<string, string>;
+  outer: Record<string, number>; // for the pill of an outer graph's value, its producer or itself
 }
 
 export interface Stored {

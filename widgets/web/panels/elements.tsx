@@ -33,7 +33,7 @@ function useCells(version: number, [top, left]: Cell, [bottom, right]: Cell) {
   return (row: number, column: number): string | undefined => known.texts[row - known.block[0]]?.[column - known.block[1]];
 }
 
-export function Elements({ tensor, goal }: { tensor: Tensor; goal?: Cell }) {
+export function Elements({ tensor, goal, moved }: { tensor: Tensor; goal?: Cell; moved: (cursor: Cell) => void }) {
   const ui = useUi();
   const element = useRef<HTMLDivElement>(null);
   const [[scrolled, room], setSight] = useState<[Cell, Cell]>([[0, 0], [0, 0]]);
@@ -59,7 +59,8 @@ export function Elements({ tensor, goal }: { tensor: Tensor; goal?: Cell }) {
     observer.observe(element.current!);
     return () => observer.disconnect();
   }, []);
-  useLayoutEffect(() => void (goal && room[0] && goTo(goal, false, true)), [goal, !room[0]]);
+  useLayoutEffect(() => void (room[0] && goTo(goal ?? tensor.cursor, false, true)), [goal, !room[0]]);
+  useLayoutEffect(() => void moved(cursor), [cursor]);
 
   function goTo(wanted: Cell, extend: boolean, centred = false) {
     const cell = both((axis) => clamp(wanted[axis], 0, counts[axis] - 1));
@@ -69,7 +70,7 @@ export function Elements({ tensor, goal }: { tensor: Tensor; goal?: Cell }) {
     setSight([both((axis) => start[axis] * step[axis]), room]);
   }
 
-  const write = (text: string, paste = false) => ui.ask("write_cells", { name: tensor.name, block, text, paste });
+  const write = (text: string, paste = false) => ui.ask<boolean>("write_cells", { name: tensor.name, block, text, paste });
   const edit = (text = textAt(...cursor)) => tensor.editable && setTyped(text);
 
   async function onKeyDown(event: KeyboardEvent) {
@@ -94,10 +95,18 @@ export function Elements({ tensor, goal }: { tensor: Tensor; goal?: Cell }) {
     const text = textAt(row, column);
     const isCursor = row === cursor[0] && column === cursor[1];
     const chosen = row >= block[0] && row < block[2] && column >= block[1] && column < block[3];
-    const finish = (entered?: string, move?: Cell) => {
+    const finish = async (entered?: string, move?: Cell) => {
+      const chosenBefore: [Cell, Cell] = [anchor, cursor];
+      const isOne = block[2] - block[0] === 1 && block[3] - block[1] === 1;
       setTyped(undefined);
-      if (entered !== undefined && entered !== text) void write(entered);
-      if (move) goTo(both((axis) => cursor[axis] + move[axis]), false);
+      const taken = entered !== undefined && (entered !== text || !isOne) ? write(entered) : true;
+      if (!move) return;
+      goTo(both((axis) => cursor[axis] + move[axis]), false);
+      // Refused text comes back to be corrected, unless the next entry has begun.
+      if ((await taken) !== false || ui.commitTyping || !element.current?.matches(":focus")) return;
+      goTo(chosenBefore[1], false);
+      setChosen(chosenBefore);
+      setTyped(entered);
     };
     return (
       <td
@@ -123,7 +132,7 @@ export function Elements({ tensor, goal }: { tensor: Tensor; goal?: Cell }) {
   return (
     <div
       ref={element}
-      class="elements scrolls"
+      class={classes("elements scrolls", tensor.text && "of-text")}
       tabIndex={0}
       aria-label="Elements"
       onScroll={measure}

@@ -45,8 +45,10 @@ function Label({ text = "", oneLine }: { text?: string; oneLine: boolean }) {
 }
 
 function Editor({ field, desk }: FieldProps) {
+  const ui = useUi();
   const { value = "", label } = field;
   const submit = (text?: string) => desk.submit(field.id, text);
+  const choose = async (text: string) => (await submit(text), ui.set({})); // a choice that changed nothing springs back
   switch (field.kind) {
     case "edit":
     case "lines":
@@ -63,7 +65,7 @@ function Editor({ field, desk }: FieldProps) {
       return <input type="checkbox" aria-label={label} checked={!!value} onChange={(event) => submit(event.currentTarget.checked ? "true" : "")} />;
     case "choice":
       return (
-        <select aria-label={label} aria-invalid={!!field.error} class={classes(!value && "unset")} value={value} onChange={(event) => submit(event.currentTarget.value)}>
+        <select aria-label={label} aria-invalid={!!field.error} class={classes(!value && "unset")} value={value} onChange={(event) => choose(event.currentTarget.value)}>
           {!value && !field.choices?.includes("") && <option value="" hidden>{field.placeholder}</option>}
           {[...new Set([...(field.choices ?? []), ...(value ? [value] : [])])].map((choice) => <option value={choice}>{choice}</option>)}
         </select>

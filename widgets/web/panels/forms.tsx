@@ -23,7 +23,7 @@ export class Desk {
 
 export function ActionButton({ action, desk, large }: { action: Action; desk: Desk; large?: boolean }) {
   const press = () => desk.press(action.id);
-  if (action.icon && !large) return <IconButton icon={action.icon} title={action.title} onClick={press} />;
+  if (action.icon && !large) return <IconButton icon={action.icon} title={action.title} once={action.once} onClick={press} />;
   // Taking the focus would submit a field first, and the form might move from under the pointer before the click ends.
   return (
     <button class={classes("push", !large && "small", action.primary && "primary")} onMouseDown={(event) => large && event.preventDefault()} onClick={press}>

@@ -3,6 +3,7 @@ import { useEffect, useState } from "preact/hooks";
 import { runCommand } from "../commands";
 import { shownIn } from "../focus";
 import type { Ui } from "../ui";
+import { Breadcrumb } from "./overlays";
 import { classes, CommandButton, Icon, IconButton, keepFocus, useUi } from "./parts";
 
 const TITLED = ["run", "step"];
@@ -84,7 +85,7 @@ export function Header() {
               <button role="tab" aria-selected={tab.current} title={tab.path} onClick={() => ui.ask("tab", { position })}>
                 {tab.title + (tab.modified ? " •" : "")}
               </button>
-              {tab.current && <IconButton icon="x" title="Close tab" size={12} onClick={() => runCommand(ui, "close")} />}
+              {tab.current && <IconButton icon="x" title="Close tab" size={12} once onClick={() => runCommand(ui, "close")} />}
             </>
           ))}
         </div>
@@ -110,6 +111,7 @@ export function StatusBar() {
           {status.problems}
         </button>
       )}
+      {ui.narrow && <Breadcrumb />}
       <span class="gap hint">{ui.host.height && !ui.local.maximised && (ui.focus.leaving ? WAY_OUT : KEYS)}</span>
       {job?.title && <Work title={job.title} share={job.share} />}
       {tab && <span class="title" title={tab.path}>{tab.title + (tab.modified ? " •" : "")}</span>}

@@ -20,7 +20,7 @@ export function Stage() {
     <div class="stage">
       <div ref={holder} />
       {empty && <p class="empty">{empty}</p>}
-      <Breadcrumb />
+      {!ui.narrow && <Breadcrumb />}
       <div class="corner">
         <div class="floating">
           <CommandButton name="zoom_out" />
@@ -74,8 +74,9 @@ function Percent() {
   );
 }
 
-/** The graphs that were entered, and then the open blocks whose titles have scrolled out of sight. */
-function Breadcrumb() {
+/** The graphs that were entered, and then the open blocks whose titles have scrolled out of sight.
+ *  In a narrow view it would cover nodes, so it is in the status bar there. */
+export function Breadcrumb() {
   const ui = useUi();
   const { view } = ui;
   const overhead = () => (view.scene ? view.camera.framesOverhead(view.scene).map((box) => box.key) : []);

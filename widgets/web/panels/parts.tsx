@@ -32,9 +32,11 @@ export function Icon({ name, size = 14, role }: { name: string; size?: number; r
   return <svg class="icon" width={size} height={size} viewBox="0 0 24 24" style={style} dangerouslySetInnerHTML={{ __html: elements }} />;
 }
 
-export function IconButton(props: { icon: string; title: string; onClick: () => unknown; size?: number; tabIndex?: number }) {
+export function IconButton(props: { icon: string; title: string; onClick: () => unknown; size?: number; tabIndex?: number; once?: boolean }) {
+  // With `once`, the second half of a double click does nothing: it would reach the button that has taken this one's place.
+  const onClick = (event: MouseEvent) => (props.once && event.detail > 1) || props.onClick();
   return (
-    <button class="tool small" tabIndex={props.tabIndex} title={props.title} aria-label={props.title} onClick={props.onClick}>
+    <button class="tool small" tabIndex={props.tabIndex} title={props.title} aria-label={props.title} onClick={onClick}>
       <Icon name={props.icon} size={props.size} />
     </button>
   );
@@ -130,10 +132,12 @@ interface RowsProps {
   onKeyDown?: (event: KeyboardEvent) => void;
   /** It is worked from a search box, so Tab passes it. */
   passive?: boolean;
+  /** When this changes, the list goes back to its top. */
+  order?: string;
 }
 
 /** A list of any length, of which only the rows in sight exist. */
-export function Rows({ count, rowHeight, current, row, label, heading, style, onKeyDown, passive }: RowsProps) {
+export function Rows({ count, rowHeight, current, row, label, heading, style, onKeyDown, passive, order }: RowsProps) {
   const element = useRef<HTMLDivElement>(null);
   const [top, setTop] = useState(0);
   const { focus } = useUi();
@@ -148,6 +152,11 @@ export function Rows({ count, rowHeight, current, row, label, heading, style, on
     if (current >= 0) list.scrollTop = isFar ? current * rowHeight - room / 2 : nearest;
     setTop(list.scrollTop);
   }, [current]);
+  const shownOrder = useRef(order);
+  useLayoutEffect(() => {
+    if (shownOrder.current !== order) setTop((element.current!.scrollTop = 0));
+    shownOrder.current = order;
+  }, [order]);
   // The list may itself be partly scrolled out of its panel.
   useLayoutEffect(() => {
     const list = element.current!;

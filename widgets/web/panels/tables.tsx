@@ -62,7 +62,7 @@ export function TableView({ field, desk }: FieldProps) {
   const inSight = desk.slot === "dialog" ? table.height : clamp(rows.length, 1, table.height);
   return (
     <div ref={holder} class="grid" style={`--columns:${columnWidths(table)}`}>
-      <Rows label={field.id} count={rows.length} rowHeight={ROW} current={current} row={row} heading={heading} style={`height:${(inSight + +!!heading) * ROW}px`} onKeyDown={onKeyDown} />
+      <Rows label={field.id} order={`${sortedBy} ${table.descending}`} count={rows.length} rowHeight={ROW} current={current} row={row} heading={heading} style={`height:${(inSight + +!!heading) * ROW}px`} onKeyDown={onKeyDown} />
       {!rows.length && <p class="empty" style={`top:${heading ? ROW : 0}px`}>{field.placeholder}</p>}
     </div>
   );

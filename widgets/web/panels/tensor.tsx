@@ -7,6 +7,7 @@ import { classes, IconButton, useUi } from "./parts";
 import { Heatmap, Line, Maps, Top } from "./pictures";
 
 const PICTURES = { maps: Maps, line: Line, top: Top };
+const ROOMY = 1100; // pixels from which the statistics stand beside a table unasked
 
 export function TensorPanel({ tensor }: { tensor: Tensor }) {
   const ui = useUi();
@@ -14,14 +15,20 @@ export function TensorPanel({ tensor }: { tensor: Tensor }) {
   const most = Math.sqrt(Math.max(1, ...tensor.histogram));
   const ways = Object.entries(tensor.pictures);
   const Picture = tensor.picture === "table" ? undefined : PICTURES[tensor.picture];
-  const showCell = (cell?: Cell) => (setGoal(cell), Picture && ui.ask("set_picture", { name: "table" }));
+  const showCell = (cell?: Cell) => (setGoal(cell), Picture && ui.ask("set_picture", { name: "table", cursor: cell }));
+  const cursor = useRef<Cell>(undefined);
+  const turnTo = (name: string) => (setGoal(undefined), ui.ask("set_picture", { name, cursor: Picture ? undefined : cursor.current }));
+  const hasRoom = ui.local.width >= ROOMY || (!!Picture && ui.local.width >= 600) || tensor.columns * 100 < ui.local.width - 340;
+  const statistics = ui.local.statistics ?? hasRoom;
+  const about = [tensor.description, !statistics && tensor.brief, tensor.basis].filter(Boolean).join("  ·  ");
   return (
-    <div class="tensor" role="region" aria-label="Tensor">
+    <div class={classes("tensor", statistics && "with-statistics")} role="region" aria-label="Tensor">
       <header>
         <b title={tensor.name}>{tensor.name}</b>
-        <span class="muted">{tensor.description}</span>
+        <span class="muted" title={about}>{about}</span>
         <span class="gap" />
         {tensor.nonfinite && <button class="push small" onClick={async () => setGoal(await ui.ask<Cell>("first_nonfinite"))}>First NaN or inf</button>}
+        <button class={classes("push small", statistics && "primary")} tabIndex={-1} aria-pressed={statistics} onClick={() => ui.set({ statistics: !statistics })}>Statistics</button>
         {["npy", "csv"].map((suffix) => (
           <button class="push small" tabIndex={-1} title={`Export .${suffix}`} aria-disabled={!!tensor.fault} onClick={() => runCommand(ui, `export_${suffix}`)}>.{suffix}</button>
         ))}
@@ -30,14 +37,15 @@ export function TensorPanel({ tensor }: { tensor: Tensor }) {
         <div class="axes">
           {ways.length > 1 && (
             <span class="ways">
-              {ways.map(([name, title]) => <button class={classes(name === tensor.picture && "current")} onClick={() => ui.ask("set_picture", { name })}>{title}</button>)}
+              {ways.map(([name, title]) => <button class={classes(name === tensor.picture && "current")} onClick={() => turnTo(name)}>{title}</button>)}
             </span>
           )}
+          {!Picture && tensor.rows * tensor.columns > 1 && <GoTo found={setGoal} />}
           {tensor.axes.map((axis) => <AxisControl key={axis.axis} {...axis} />)}
         </div>
-        {tensor.fault ? <p class="muted">{tensor.fault}</p> : Picture ? <Picture tensor={tensor} picked={setGoal} /> : <Elements tensor={tensor} goal={goal} />}
+        {tensor.fault ? <p class="muted">{tensor.fault}</p> : Picture ? <Picture tensor={tensor} picked={setGoal} /> : <Elements tensor={tensor} goal={goal} moved={(cell) => (cursor.current = cell)} />}
       </div>
-      <aside>
+      <aside hidden={!statistics}>
         <dl>{tensor.summary.map(([name, text]) => <div><dt>{name}</dt><dd>{text}</dd></div>)}</dl>
         <div class="histogram" title="Finite values from min to max; heights are square roots of the counts">
           {tensor.histogram.map((count) => <i style={`height:${count && Math.max(3, (100 * Math.sqrt(count)) / most)}%`} />)}
@@ -46,6 +54,19 @@ export function TensorPanel({ tensor }: { tensor: Tensor }) {
       </aside>
     </div>
   );
+}
+
+function GoTo({ found }: { found: (cell: Cell) => void }) {
+  const ui = useUi();
+  async function onKeyDown(event: KeyboardEvent) {
+    const box = event.currentTarget as HTMLInputElement;
+    const cell = event.key === "Enter" && (await ui.ask<Cell>("go_to_cell", { text: box.value }));
+    if (!cell) return;
+    box.value = "";
+    found(cell);
+    box.closest(".slice")!.querySelector<HTMLElement>(".elements")?.focus({ preventScroll: true });
+  }
+  return <input class="go-to" aria-label="Go to" placeholder="Go to row, column" spellcheck={false} onKeyDown={onKeyDown} />;
 }
 
 function AxisControl({ axis, at, step, role }: Axis) {

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from onnxlens.core.operators.families.quantization.packing import matrix_size, table_size
 from onnxlens.core.operators.record import MICROSOFT, Family, Trait
 
 declare = Family(__name__, "quantization")
@@ -16,8 +17,9 @@ declare("QLinearMatMul QLinearConv", category="layer", output_scale=6)
 runtime = partial(declare, domain=MICROSOFT)
 runtime("QuantizeLinear", Trait.QUANTISER, Trait.KEEPS_TYPES, output_scale=1)
 runtime("DequantizeLinear", Trait.QUANTISER, Trait.KEEPS_TYPES)
-runtime("GatherBlockQuantized")
-runtime("MatMulIntegerToFloat DynamicQuantizeMatMul MatMulNBits MatMulBnb4 MatMulInteger16", category="layer")
+runtime("GatherBlockQuantized", unpacked_size=table_size)
+runtime("MatMulIntegerToFloat DynamicQuantizeMatMul MatMulInteger16", category="layer")
+runtime("MatMulNBits MatMulBnb4", category="layer", unpacked_size=matrix_size)
 runtime("QLinearConv", category="layer", output_scale=6)
 runtime("QGemm", category="layer", output_scale=7)
 runtime("QLinearAdd QLinearMul", category="math", output_scale=6)

@@ -4,10 +4,13 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from onnxlens.core.document.model import Model, load
+from onnxlens.core.document.model import Model, document_of, load
+from onnxlens.core.wording import one_line
 from onnxlens.core.workbench.commands import Command, Group
 from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.dialogs import pick
 from onnxlens.core.workbench.exporting import suggested_path
+from onnxlens.core.workbench.forms import Action
 from onnxlens.core.workbench.requests import ChoosePath
 
 # What they stand on is imported when it is first asked for, so that the window starts without it.
@@ -25,7 +28,19 @@ def _with_another(bench: Workbench, then: Callable[[Workbench, Model, str], None
         bench.jobs.start("analysis", "Opening", lambda _: load(path), lambda other: then(bench, other, path.name))
 
     folder = suggested_path(bench, ".onnx").parent
-    bench.request(ChoosePath("Choose the other model", folder, (".onnx",), chosen, existing=True))
+    from_file = partial(bench.request, ChoosePath("Choose the other model", folder, (".onnx",), chosen, existing=True))
+    if not (others := bench.other_models()):
+        from_file()
+        return
+    titles = [document_of(each).title for each in others]
+    pick(
+        bench,
+        "Choose the other model",
+        ("Open in another tab",),
+        [(one_line(title, 200),) for title in titles],
+        lambda row: then(bench, others[row], titles[row]),
+        actions=[Action("file", "A file…", from_file)],
+    )
 
 
 def _changes(bench: Workbench) -> None:

@@ -23,7 +23,7 @@ from onnxlens.core.workbench.features.analysis.union import Union
 from onnxlens.core.workbench.features.inspector.inspector import Inspector
 from onnxlens.core.workbench.forms import Action, Field, Form, Section, Table, table_field
 from onnxlens.core.workbench.read_only import ReadOnlyModel
-from onnxlens.core.workbench.requests import Notice, OpenModel
+from onnxlens.core.workbench.requests import CloseTab, Notice, OpenModel
 
 _SIGNS = {"added": "+", "removed": "−", "changed": "~"}
 _OPENED_FOR = 12  # differences up to which the blocks around all of them start open
@@ -42,6 +42,7 @@ class DiffPicture(ReadOnlyModel):
         self.structural = sorted(self.diff.differences, key=_is_bookkeeping)
         self.listed = [*self.structural, *self.diff.renamed]
         self.places = [self._place(each) for each in self.listed]
+        self.apply: Callable[[], None] | None = None  # of a preview: makes the new model of the old
         self.originals = {ours: node for node, ours in self.union.nodes.items()}
 
     def _ours(self, place: NodeOrValue) -> GraphNode | ValueRef | None:
@@ -179,6 +180,8 @@ class DiffBrowser(FeatureState):
             Action("previous", "Previous difference", partial(self.step, -1), "chevron-up"),
             Action("next", "Next difference", partial(self.step, 1), "chevron-down"),
         ]
+        if apply := self._picture.apply:
+            actions.insert(0, Action("apply", "Apply", partial(self._apply, apply), primary=True))
         return Form(
             "differences",
             "Differences",
@@ -187,6 +190,10 @@ class DiffBrowser(FeatureState):
             "",
             actions,
         )
+
+    def _apply(self, apply: Callable[[], None]) -> None:
+        apply()
+        self.bench.request(CloseTab())
 
     def _inspect(self) -> Form | None:
         only = self.bench.selection.only
@@ -224,7 +231,11 @@ def _is_bookkeeping(difference: Difference) -> bool:
 
 
 def show_differences(
-    bench: Workbench, old: Model | Callable[[], Model], new: Model, titles: tuple[str, str] | None = None
+    bench: Workbench,
+    old: Model | Callable[[], Model],
+    new: Model,
+    titles: tuple[str, str] | None = None,
+    apply: Callable[[], None] | None = None,
 ) -> None:
     """Open the picture beside the model, once it is worked out in the background."""
 
@@ -232,6 +243,7 @@ def show_differences(
         return picture_of(old if isinstance(old, Model) else old(), new, progress, titles)
 
     def done(picture: DiffPicture) -> None:
+        picture.apply = apply
         bench.request(
             OpenModel(picture) if picture.diff or picture.diff.renamed else Notice("There are no differences.")
         )

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from onnxlens.core.analysis.numerics.compare import ComparedValue, Comparison, InterfaceError, compare
-from onnxlens.core.document.model import Model
+from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.engines.running import EngineName
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.inputs.samples import complete_inputs
 from onnxlens.core.progress import Progress
+from onnxlens.core.scene.origins import placed_name
 from onnxlens.core.wording import count, one_line
 from onnxlens.core.workbench.colouring import by_numbers
 from onnxlens.core.workbench.context import Workbench
@@ -39,8 +40,12 @@ def _numeric(title: str, number: Callable[[ComparedValue], float]) -> Column[Com
     return Column(title, lambda row: _short(number(row)), number)
 
 
+def _value_name(row: ComparedValue) -> str:
+    return placed_name(row.node._node, row.name) + (f"  ({row.note})" if row.note else "")
+
+
 _COLUMNS = [
-    Column[ComparedValue]("Value", lambda row: row.name + (f"  ({row.note})" if row.note else "")),
+    Column[ComparedValue]("Value", _value_name),
     Column[ComparedValue]("Operator", lambda row: row.node.op_type),
     _numeric("Max error", lambda row: row.max_abs_error),
     _numeric("Relative", lambda row: row.relative_error),
@@ -56,7 +61,8 @@ def compare_values(
     bench: Workbench, other: Model, title: str, engine: EngineName = "numpy", names: Mapping[str, str] | None = None
 ) -> None:
     """`names` says which of our inputs feeds each of the other's. An empty one has it sampled."""
-    run = Runner.of(bench).of_whole_model()
+    run, other_index = Runner.of(bench).of_whole_model(), document_of(other).index
+    other_revision = other_index.revision
 
     def work(progress: Progress) -> Comparison:
         inputs, sources = run.inputs.for_model(bench.model), {k: v for k, v in (names or {}).items() if v}
@@ -79,7 +85,7 @@ def compare_values(
 
     def done(comparison: Comparison) -> None:
         again = partial(compare_values, bench, other, title, engine, names)
-        _Errors(bench, comparison, title, run, again).show()
+        _Errors(bench, comparison, title, run, again, lambda: other_index.revision == other_revision).show()
 
     bench.jobs.start("analysis", "Comparing values", work, done, failed)
 
@@ -103,18 +109,26 @@ def _ask_for_inputs(bench: Workbench, other: Model, reason: str, then: Callable[
 
 class _Errors:
     def __init__(
-        self, bench: Workbench, rows: Comparison, title: str, run: RunDescription, again: Callable[[], None]
+        self,
+        bench: Workbench,
+        rows: Comparison,
+        title: str,
+        run: RunDescription,
+        again: Callable[[], None],
+        is_other_current: Callable[[], bool],
     ) -> None:
         self._bench, self._rows, self._title, self._run, self._again = bench, rows, title, run, again
         self._table = SortedTable(_COLUMNS, by=4)
         self._current: ComparedValue | None = None
+        self._is_other_current = is_other_current
 
     def show(self) -> None:
         self._colour()
         self._bench.open_sheet(_SHEET, self._form, self._colour)
 
     def _outdated(self) -> str:
-        return self._run.outdated_by(Runner.of(self._bench).of_whole_model())
+        ours = self._run.outdated_by(Runner.of(self._bench).of_whole_model())
+        return ours or "The other model was edited" * (not self._is_other_current())
 
     def _colour(self) -> None:
         column = self._table.by if self._table.by in _COLOURED_BY else 3

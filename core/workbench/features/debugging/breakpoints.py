@@ -11,7 +11,7 @@ from onnxlens.core.wording import count, one_line
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.dialogs import ask, pick
 from onnxlens.core.workbench.features.running.runner import Runner
-from onnxlens.core.workbench.forms import Action, Field, Section
+from onnxlens.core.workbench.forms import Action, Field, Section, removal
 from onnxlens.core.workbench.truncation import listed
 
 _EVERY_NODE = "every node"
@@ -96,7 +96,7 @@ def breakpoint_section(bench: Workbench) -> Section:
 
     def row(position: int, entry: _Row) -> Field:
         label, text, node, remove = entry
-        actions = [Action(f"breakpoint:{position}:remove", "Remove the breakpoint", remove, "x")]
+        actions = [removal(f"breakpoint:{position}:remove", "Remove the breakpoint", remove)]
         go = None if node is None else lambda _: bench.go_to(node)
         return Field(f"breakpoint:{position}", label, text, "link", actions=actions, submit=go)
 

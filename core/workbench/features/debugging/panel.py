@@ -7,7 +7,10 @@ from functools import partial
 from onnx import TensorProto
 
 from onnxlens.core.debug.store import VALUES_BUDGET
+from onnxlens.core.edit.attributes import set_attribute
+from onnxlens.core.edit.declarations import set_type
 from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.operators.record import Trait, has_trait
 from onnxlens.core.scene.scene import ValueRef
 from onnxlens.core.wording import byte_size, one_line
 from onnxlens.core.workbench.context import Workbench
@@ -88,6 +91,15 @@ def _remedies(bench: Workbench, node: GraphNode | None) -> list[Action]:
         return []
     if all(bench.label_type(node.scope, name).element != TensorProto.FLOAT16 for name in node.outputs):
         return []
+
+    def widen_output() -> None:
+        with (history := bench.document.history).transaction(f"Make {node.outputs[0]} float32"):
+            set_attribute(history, node, "to", TensorProto.FLOAT)
+            set_type(history, node.scope, node.outputs[0], dtype="float32")
+
+    if node.attribute("to") and node.scope is bench.document.index.main and _only_leaves(node):
+        # No precision inside the model helps where the output's own type is too narrow.
+        return [Action("stop:output", f"Make the output {one_line(node.outputs[0], 30)} float32", widen_output)]
     readers = [reader for name in node.outputs for reader in node.scope.consumers.get(name, ())]
     block = next(iter(bench.drawing.builder.hierarchy(node.scope).around(node)), None)
 
@@ -98,6 +110,11 @@ def _remedies(bench: Workbench, node: GraphNode | None) -> list[Action]:
         keep_overflow_in_fp32(bench)
 
     return [Action("stop:fp32", f"Keep {one_line(block.title, 30) if block else 'it and its readers'} in fp32", keep)]
+
+
+def _only_leaves(node: GraphNode) -> bool:
+    name = node.outputs[0]
+    return has_trait(node, Trait.CASTS) and name in node.scope.outputs and not node.scope.readers(name)
 
 
 def _values(bench: Workbench, group: str, values: Sequence[ValueRef], lead: str = "") -> list[Field]:

@@ -12,6 +12,7 @@ from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.operators.values import arrays_in
 from onnxlens.core.progress import Progress
 from onnxlens.core.scene.notation import short_number
+from onnxlens.core.scene.origins import placed_name
 from onnxlens.core.wording import byte_size, count
 from onnxlens.core.workbench.colouring import Colouring, by_numbers
 from onnxlens.core.workbench.context import FeatureState, Workbench
@@ -48,7 +49,9 @@ def _rows(state: RunState | None) -> list[Timing]:
         for operation, node in zip(frame.steps.operations[:position], frame.steps.nodes, strict=False):
             if (seconds := frame.trace.seconds.get(operation)) is not None:
                 size = sum(frame.trace.sizes.get(name, 0) for name in node.outputs)
-                rows.append(Timing(node.name or node.describe(), node.op_type, [node], seconds, size))
+                rows.append(
+                    Timing(placed_name(node, node.name or node.describe()), node.op_type, [node], seconds, size)
+                )
     return rows
 
 

@@ -30,7 +30,7 @@ def describe(bench: Workbench, value: ValueRef) -> tuple[str, str]:
     """Its type, and what it holds as far as that is at hand."""
     runner = Runner.of(bench)
     if value not in runner.overrides and (constant := find_stored(*value)) is not None:
-        spelled = tensor_text(constant)
+        spelled = tensor_text(constant, any_rank=True)
         return f"{element_text(constant)} {shape_text(constant.shape)}", "constant" if spelled[:1] == "‹" else spelled
     if computed := runner.value(value.name, value.scope):
         return computed.type, computed.summary

@@ -11,7 +11,7 @@ from onnxlens.core.workbench.commands import Command, Group
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.features.editing import clipboard, constants, values
 from onnxlens.core.workbench.features.editing.history_form import export_edits, history_form
-from onnxlens.core.workbench.features.editing.operators import open_change, open_palette
+from onnxlens.core.workbench.features.editing.operators import open_change, open_palette, open_palette_after_each
 from onnxlens.core.workbench.features.editing.undo import label_of, redo, undo
 from onnxlens.core.workbench.requests import Notice
 
@@ -35,8 +35,8 @@ def _results(bench: Workbench) -> list[ValueRef]:
 
 
 def _add_node(bench: Workbench) -> None:
-    found = _results(bench)
-    open_palette(bench, found[0] if len(found) == 1 and found[0].scope.defines(found[0].name) else None)
+    found = [each for each in _results(bench) if each.scope.defines(each.name)]
+    open_palette_after_each(bench, found) if found[1:] else open_palette(bench, next(iter(found), None))
 
 
 def _removable(bench: Workbench) -> list[ValueRef]:
@@ -69,7 +69,13 @@ def _cut(bench: Workbench) -> None:
 
 
 def _not_yet_outputs(bench: Workbench) -> list[ValueRef]:
-    return [each for each in _results(bench) if each.name not in each.scope.outputs]
+    """The selected values, and of each selected node the first output that is none yet."""
+    nodes = [each for each in bench.selection.subjects if isinstance(each, GraphNode)]
+    groups = [*([each] for each in _values(bench)), *([ValueRef(n.scope, name) for name in n.outputs] for n in nodes)]
+    found = (
+        next((each for each in group if each.name and each.name not in each.scope.outputs), None) for group in groups
+    )
+    return list(dict.fromkeys(filter(None, found)))
 
 
 def _make_outputs(bench: Workbench) -> None:

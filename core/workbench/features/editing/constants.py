@@ -94,12 +94,16 @@ def write_elements(bench: Workbench, value: ValueRef, positions: Array, values: 
 
 
 def set_from_line(bench: Workbench, value: ValueRef, text: str) -> None:
-    """For a scalar or a short list, which may change its length."""
+    """For a few numbers. A list may change its length, and a tensor with more axes keeps its shape."""
     tensor = weights.require_constant(*value)[1]
     values = parse_values(text, tensor.element, is_scalar=not tensor.shape)
     if not values.size and "[" not in text:
         raise EditError("Type a value, or [] for an empty list.")
     array = values.reshape(()) if not tensor.shape and values.size == 1 and "[" not in text else values
+    if len(tensor.shape) > 1:
+        if values.size != tensor.size:
+            raise EditError(f"It holds {count(tensor.size, 'value')}, not {values.size:,}.")
+        array = values.reshape(tensor.shape)
     change_constant(bench, value, partial(weights.set_constant, bench.document.history, value=array))
 
 
@@ -116,9 +120,9 @@ def ask_for_tensor(
 
 def open_add_initializer(bench: Workbench, scope: Scope) -> None:
     def add(array: Array, typed: Mapping[str, str]) -> None:
-        require_free(scope, typed["name"])
-        weights.set_initializer(bench.document.history, scope, typed["name"], array)
-        bench.go_to_new(ValueRef(scope, typed["name"]))
+        require_free(scope, name := typed["name"].strip())
+        weights.set_initializer(bench.document.history, scope, name, array)
+        bench.go_to_new(ValueRef(scope, name))
 
     name = Field("name", "name", bench.document.history.new_value_name(scope, "weight"), "edit")
     ask_for_tensor(bench, "Add an initializer", np.zeros((), np.float32), add, [name])

@@ -92,6 +92,24 @@ def open_palette(bench: Workbench, after: ValueRef | None, branching: bool = Fal
     _choose_operator(bench, scope, "Add a node", subtitle, add, options)
 
 
+def open_palette_after_each(bench: Workbench, values: list[ValueRef]) -> None:
+    """Ask for an operator, and put one behind each value, as one edit."""
+    history, values = bench.document.history, list(dict.fromkeys(values))
+
+    def add(op_type: str, domain: str) -> None:
+        with history.transaction(f"Add {op_type} after {count(len(values), 'value')}"):
+            added = [
+                insert_on_edge(history, scope, name, op_type, domain)
+                if scope.readers(name) or name in scope.outputs
+                else add_operator(history, scope, op_type, domain, [name])
+                for scope, name in values
+            ]
+        bench.jobs.call_soon(lambda: bench.select(added))
+
+    subtitle = "Each reads one of the selected values, and feeds all that read it now."
+    _choose_operator(bench, values[0].scope, f"Add {count(len(values), 'node')}", subtitle, add)
+
+
 def open_change(bench: Workbench, nodes: list[GraphNode]) -> None:
     history = bench.document.history
     what = one_line(nodes[0].op_type, 80) if len(nodes) == 1 else count(len(nodes), "node")

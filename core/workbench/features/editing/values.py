@@ -10,6 +10,7 @@ from onnxlens.core.edit.nodes import connect, set_node_field
 from onnxlens.core.edit.operands import add_constant_input, suggest_constant
 from onnxlens.core.edit.values import rename_value
 from onnxlens.core.errors import EditError
+from onnxlens.core.graph.elements import Array
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.traversal import downstream
 from onnxlens.core.operators.schemas import schema_of
@@ -18,10 +19,11 @@ from onnxlens.core.scene.card_contents import input_label
 from onnxlens.core.scene.scene import ValueRef
 from onnxlens.core.wording import one_line
 from onnxlens.core.workbench.context import Workbench
-from onnxlens.core.workbench.dialogs import ask, pick
+from onnxlens.core.workbench.dialogs import PickRow, ask, pick
+from onnxlens.core.workbench.element_text import describe_value
 from onnxlens.core.workbench.features.editing.constants import ask_for_tensor
 from onnxlens.core.workbench.forms import Action, Field
-from onnxlens.core.workbench.typed_tensors import ELEMENT_NAMES, parse_values
+from onnxlens.core.workbench.typed_tensors import ELEMENT_NAMES, nested_shape, parse_values
 
 
 def _pick_value(
@@ -31,6 +33,7 @@ def _pick_value(
     chosen: Callable[[str], object],
     actions: Sequence[Action] = (),
     typed: list[str] | None = None,
+    made_up: Callable[[str], PickRow | None] | None = None,
 ) -> None:
     def origin(scope: Scope, name: str) -> str:
         producer = scope.producer(name)
@@ -45,6 +48,7 @@ def _pick_value(
         lambda row: chosen(values[row].name),
         actions=actions,
         typed=typed,
+        made_up=made_up,
     )
 
 
@@ -66,28 +70,50 @@ def open_input(bench: Workbench, node: GraphNode, position: int) -> None:
     if any(node.inputs[position : position + 1]):
         actions.insert(0, Action("omit", "Disconnect", partial(connect, history, node, position, "")))
     title = f"Input {label} of {one_line(node.op_type, 80)} reads…"
-    _pick_value(bench, title, _visible_from(node), partial(connect, history, node, position), actions, typed)
+    usual = suggest_constant(history, node, position)
+
+    def constant_row(text: str) -> PickRow | None:
+        if (array := _typed_constant(usual, text)) is None:
+            return None
+        kind, spelled = describe_value(array)
+        return (spelled, "a new constant", kind), partial(add_constant_input, history, node, position, array)
+
+    _pick_value(
+        bench, title, _visible_from(node), partial(connect, history, node, position), actions, typed, constant_row
+    )
+
+
+def _typed_constant(usual: Array, text: str) -> Array | None:
+    """Numbers in the type of what an input usually takes. One number takes its rank too, so that 5 may be [5]."""
+    if usual.dtype == object:
+        return None
+    with suppress(EditError):
+        values = parse_values(text, require_element(usual.dtype).code, is_scalar=not usual.ndim)
+        is_scalar = values.size == 1 and not usual.ndim and "[" not in text
+        return values.reshape(nested_shape(text) or (() if is_scalar else -1)) if values.size else None
+    return None
 
 
 def open_constant_input(bench: Workbench, node: GraphNode, position: int, searched: str) -> None:
     """Numbers that were typed into the search for a value are taken for the constant."""
     history, label = bench.document.history, input_label(node, position, schema_of(node))
-    start = suggest_constant(history, node, position)
-    with suppress(EditError):
-        values = parse_values(searched, require_element(start.dtype).code)
-        start = start if not values.size else values.reshape(()) if values.size == 1 and not start.ndim else values
+    usual = suggest_constant(history, node, position)
+
+    def add(array: Array, typed: Mapping[str, str]) -> None:
+        is_one_number = not array.ndim and not typed["shape"].strip()
+        add_constant_input(history, node, position, array.reshape(usual.shape) if is_one_number else array)
+
+    start = _typed_constant(usual, searched)
     ask_for_tensor(
-        bench,
-        f"A constant for {label} of {one_line(node.op_type, 80)}",
-        start,
-        lambda array, _: add_constant_input(history, node, position, array),
+        bench, f"A constant for {label} of {one_line(node.op_type, 80)}", usual if start is None else start, add
     )
 
 
 def open_add_input(bench: Workbench, scope: Scope) -> None:
     def add(typed: Mapping[str, str]) -> None:
-        declarations.add_input(bench.document.history, scope, typed["name"], typed["type"], parse_shape(typed["shape"]))
-        bench.go_to_new(ValueRef(scope, typed["name"]))
+        name = typed["name"].strip()
+        declarations.add_input(bench.document.history, scope, name, typed["type"], parse_shape(typed["shape"]))
+        bench.go_to_new(ValueRef(scope, name))
 
     fields = [
         Field("name", "name", bench.document.history.new_value_name(scope, "input"), "edit"),
@@ -117,6 +143,8 @@ def interface_names(scope: Scope, side: str) -> list[str]:
 
 
 def rename(bench: Workbench, subject: GraphNode | ValueRef, name: str) -> None:
+    """Spaces at the ends cannot be seen, and are never meant."""
+    name = name.strip()
     if isinstance(subject, GraphNode):
         set_node_field(bench.document.history, subject, "name", name)
     else:

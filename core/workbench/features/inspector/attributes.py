@@ -26,7 +26,7 @@ from onnxlens.core.workbench.dialogs import ask
 from onnxlens.core.workbench.features.editing.constants import ask_for_tensor
 from onnxlens.core.workbench.features.inspector.fields import link
 from onnxlens.core.workbench.features.tensors.open_tensor import OpenTensor
-from onnxlens.core.workbench.forms import Action, Field
+from onnxlens.core.workbench.forms import Action, Field, removal
 from onnxlens.core.workbench.truncation import listed
 from onnxlens.core.workbench.typed_tensors import LONGEST_LINE
 from onnxlens.core.workbench.validation import at_its_node
@@ -113,7 +113,7 @@ def _field(bench: Workbench, nodes: list[GraphNode], name: str) -> Field:
         "",
     )
     if attribute is not None or mixed:
-        field.actions = [*field.actions, Action(f"attribute:{name}:remove", f"Remove {field.label}", remove, "x")]
+        field.actions = [*field.actions, removal(f"attribute:{name}:remove", f"Remove {field.label}", remove)]
     return field
 
 

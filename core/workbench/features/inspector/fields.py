@@ -18,7 +18,7 @@ from onnxlens.core.workbench.features.problems.form import problem_field
 from onnxlens.core.workbench.features.running.runner import Runner
 from onnxlens.core.workbench.features.tensors.open_tensor import OpenTensor
 from onnxlens.core.workbench.forms import Action, Field, Section
-from onnxlens.core.workbench.truncation import LONGEST_TEXT, listed, prose
+from onnxlens.core.workbench.truncation import LONGEST_TEXT, listed, prose, shortened
 
 
 def facts(rows: dict[str, str | bytes]) -> list[Field]:
@@ -51,7 +51,7 @@ def value_link(bench: Workbench, field_id: str, label: str, scope: Scope, name: 
     target, constant = value_ref(scope, name), find_stored(scope, name)
     computed = Runner.of(bench).value(name, scope) if constant is None else None
     detail = f"{computed.type}\n{computed.summary}" if computed else one_line(str(bench.label_type(scope, name)), 300)
-    if constant is not None and not (spelled := tensor_text(constant)).startswith("‹"):
+    if constant is not None and not (spelled := tensor_text(constant, any_rank=True)).startswith("‹"):
         detail += f" = {spelled}"
     field = link(bench, field_id, label, name, target, detail + ("  (outer)" if target.scope is not scope else ""))
     if constant is not None or Runner.of(bench).has(target):
@@ -81,7 +81,7 @@ def metadata(
     bench: Workbench, entries: Sequence[StringStringEntryProto], folded: bool = False, title: str = "Metadata"
 ) -> Section:
     def row(position: int, entry: StringStringEntryProto) -> Field:
-        return Field(f"{title}:{position}", one_line(text(entry.key), 200), prose(entry.value))
+        return shortened(bench, Field(f"{title}:{position}", one_line(text(entry.key), 200), prose(entry.value)))
 
     return Section(title, listed(bench, title, entries, row), folded)
 

@@ -41,7 +41,7 @@ def model_form(bench: Workbench) -> Form:
         Section("", about),
         *_interface(bench, index.main),
         header.model_metadata(bench),
-        fields.metadata(bench, proto.graph.metadata_props, title="Graph metadata"),
+        fields.metadata(bench, proto.graph.metadata_props, folded=True, title="Graph metadata"),
         Section("Properties", properties, folded=True),
         imports,
         Section("Functions", listed(bench, "function", index.function_scopes, function_field)),

@@ -13,7 +13,7 @@ from onnxlens.core.wording import one_line, quoted
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.dialogs import ask, whole_number
 from onnxlens.core.workbench.features.inspector import fields
-from onnxlens.core.workbench.forms import Action, Field, Section
+from onnxlens.core.workbench.forms import Action, Field, Section, removal
 from onnxlens.core.workbench.truncation import listed
 
 _LABELS = {"producer_version": "its version", "model_version": "version"}
@@ -50,8 +50,18 @@ def opsets(bench: Workbench, root: Scope) -> Section:
         header.set_opset(history, domain, whole_number(typed, "An opset"), root)
 
     def add() -> None:
-        asked = [Field("domain", "domain", "", "edit", placeholder="ai.onnx"), Field("opset", "opset", "1", "edit")]
-        ask(bench, "Import an opset", asked, "Import", lambda typed: assign(typed["domain"].strip(), typed["opset"]))
+        asked = [
+            Field("domain", "domain", "", "edit", placeholder="com.microsoft"),
+            Field("opset", "opset", "1", "edit"),
+        ]
+        ask(bench, "Import an opset", asked, "Import", import_new)
+
+    def import_new(typed: Mapping[str, str]) -> None:
+        domain = typed["domain"].strip()
+        shown = domain or "ai.onnx"
+        if entry := next((each for each in imports if (text(each.domain) or "ai.onnx") == shown), None):
+            raise EditError(f"{quoted(shown)} is imported already, at opset {entry.version}. Change it in its row.")
+        assign(domain, typed["opset"])
 
     rows = []
     for position, entry in enumerate(imports):
@@ -59,7 +69,7 @@ def opsets(bench: Workbench, root: Scope) -> Section:
         row = Field(f"opset:{position}", one_line(domain or "ai.onnx", 80), str(entry.version), "edit")
         row.help = "Changing this converts no node; the Transform menu does."
         row.submit, remove = partial(assign, domain), partial(header.remove_opset, history, domain, root)
-        row.actions = [Action(f"{row.id}:remove", f"Remove {row.label}", remove, "x")]
+        row.actions = [removal(f"{row.id}:remove", f"Remove {row.label}", remove)]
         rows.append(row)
     return Section("Opsets", rows, actions=[Action("opset:add", "Import an opset", add, "plus")])
 
@@ -71,7 +81,7 @@ def model_metadata(bench: Workbench) -> Section:
         key = text(entry.key)
         assign, remove = partial(header.set_metadata, history, key), partial(header.remove_metadata, history, key)
         field = fields.editable(f"metadata:{position}", one_line(key, 200), entry.value, assign)
-        field.actions = [Action(f"{field.id}:remove", f"Remove {field.label}", remove, "x")]
+        field.actions = [removal(f"{field.id}:remove", f"Remove {field.label}", remove)]
         return field
 
     def put(typed: Mapping[str, str]) -> None:

@@ -14,11 +14,11 @@ from onnxlens.core.scene.origins import source_line
 from onnxlens.core.wording import count, one_line
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.features.editing.operators import open_change
-from onnxlens.core.workbench.features.editing.values import open_input
+from onnxlens.core.workbench.features.editing.values import open_input, rename
 from onnxlens.core.workbench.features.editing.wiring import input_slots
 from onnxlens.core.workbench.features.inspector import fields
 from onnxlens.core.workbench.features.inspector.attributes import attribute_actions, attribute_fields
-from onnxlens.core.workbench.forms import Action, Field, Form, Section
+from onnxlens.core.workbench.forms import Action, Field, Form, Section, removal
 from onnxlens.core.workbench.truncation import listed, prose
 from onnxlens.core.workbench.validation import at_its_node
 
@@ -45,13 +45,13 @@ def node_form(bench: Workbench, node: GraphNode) -> Form:
         field.help = formal.description if formal else ""
         if name and position and (formal is None or formal.option != "single"):
             omit = partial(set_output, history, node, position, "")
-            field.actions = [*field.actions, Action(f"{field.id}:omit", "Omit this output", omit, "x")]
+            field.actions = [*field.actions, removal(f"{field.id}:omit", "Omit this output", omit)]
         return field
 
     def captured_field(position: int, name: str) -> Field:
         return fields.value_link(bench, f"capture:{position}", "", scope, name)
 
-    about = [fields.editable("name", "name", node.name, partial(set_node_field, history, node, "name"))]
+    about = [fields.editable("name", "name", node.name, partial(rename, bench, node))]
     notes = fields.editable(
         "description", "", node.proto.doc_string, partial(set_node_field, history, node, "doc_string")
     )
@@ -82,7 +82,7 @@ def node_form(bench: Workbench, node: GraphNode) -> Form:
     subtitle = one_line(node.domain or "ai.onnx", 80) + (f" v{version}" if version else "")
     actions = [
         Action("change", "Change the operator…", partial(open_change, bench, [node]), "refresh-cw"),
-        Action("delete", "Delete and reconnect", partial(remove_nodes, history, [node], bypass=True), "trash-2"),
+        removal("delete", "Delete and reconnect", partial(remove_nodes, history, [node], bypass=True), "trash-2"),
     ]
     return Form(f"node:{node.id}", one_line(node.op_type, 80), sections, subtitle, operator_of(node).category, actions)
 

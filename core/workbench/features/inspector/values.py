@@ -23,7 +23,7 @@ from onnxlens.core.workbench.features.editing.values import interface_names, mov
 from onnxlens.core.workbench.features.inspector import fields
 from onnxlens.core.workbench.features.running.runner import Runner
 from onnxlens.core.workbench.features.tensors.open_tensor import OpenTensor
-from onnxlens.core.workbench.forms import Action, Field, Form, Section
+from onnxlens.core.workbench.forms import Action, Field, Form, Section, removal
 from onnxlens.core.workbench.truncation import listed
 from onnxlens.core.workbench.typed_tensors import ELEMENT_NAMES, LONGEST_LINE, values_text
 
@@ -95,7 +95,7 @@ def _places(bench: Workbench, value: ValueRef) -> list[Field]:
             place, move = names.index(name), partial(move_in_interface, bench, value, side)
             actions = [Action(f"{side}:up", "Move it up", partial(move, -1), "arrow-up")] * (place > 0)
             actions += [Action(f"{side}:down", "Move it down", partial(move, 1), "arrow-down")] * (names[-1] != name)
-            actions.append(Action(f"{side}:remove", f"Remove the {side}", partial(remove, history, *value), "x"))
+            actions.append(removal(f"{side}:remove", f"Remove the {side}", partial(remove, history, *value)))
             rows.append(Field(side, side, f"{place + 1:,} of {len(names):,}", actions=actions))
     offers = []
     if scope.defines(name) and name not in scope.outputs:
@@ -123,7 +123,11 @@ def _constant_field(bench: Workbench, value: ValueRef, tensor: Tensor) -> Field:
         "From a file…": constants.open_replace,
     }
     field = _elements(bench, value, tensor_text(tensor))
-    if len(tensor.shape) < 2 and tensor.size <= LONGEST_LINE and tensor.element != TensorProto.STRING:
+    if (
+        sum(size != 1 for size in tensor.shape) < 2
+        and tensor.size <= LONGEST_LINE
+        and tensor.element != TensorProto.STRING
+    ):
         with suppress(Error):
             line = values_text(tensor.array())
             field = Field("values", "values", f"[{line}]" if tensor.shape else line, "edit")

@@ -17,7 +17,8 @@ def _any(bench: Workbench) -> bool:
 
 
 def _travel(bench: Workbench, backwards: bool) -> None:
-    bench.selection.travel(backwards)
+    if scope := bench.selection.travel(backwards):
+        bench.drawing.enter(scope)
     if bench.selection.subjects:
         bench.reveal(bench.selection.subjects[0])
 
@@ -33,11 +34,9 @@ def _walk(bench: Workbench, direction: Direction) -> None:
         bench.request(Focus(target, centre=False))
 
 
-def _producer(bench: Workbench) -> GraphNode | ValueRef | None:
+def _with_source(bench: Workbench) -> ValueRef | None:
     value = bench.selection.only
-    if not isinstance(value, ValueRef):
-        return None
-    return value.scope.producer(value.name) or (value if value.name in value.scope.inputs else None)
+    return value if isinstance(value, ValueRef) and value.scope.defines(value.name) else None
 
 
 def _consumer(bench: Workbench) -> GraphNode | ValueRef | None:
@@ -128,8 +127,8 @@ COMMANDS = [
                 "go_to_producer",
                 "Go to the start of the edge",
                 ("Home",),
-                run=lambda b: b.go_to(_producer(b) or b.drawing.scope),
-                enabled=_producer,
+                run=lambda b: b.go_to_source(value) if (value := _with_source(b)) else None,
+                enabled=_with_source,
                 on_canvas=True,
             ),
             Command(

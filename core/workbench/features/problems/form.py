@@ -1,7 +1,8 @@
 """The list of problems."""
 
 from onnxlens.core.check.findings import Finding
-from onnxlens.core.wording import count
+from onnxlens.core.scene.origins import scope_path
+from onnxlens.core.wording import count, one_line
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.forms import Action, Field, Form, Section
 from onnxlens.core.workbench.truncation import listed
@@ -11,6 +12,8 @@ from onnxlens.core.workbench.validation import at_its_node, place_of
 def problems_form(bench: Workbench) -> Form:
     def row(position: int, finding: Finding) -> Field:
         field = problem_field(bench, f"problem:{position}", finding, in_inspector=False)
+        if finding.node and "/" not in finding.node.name:  # otherwise the message tells where it is
+            field.detail = one_line("/".join(scope_path(finding.node)), 200)
         if (place := place_of(finding)) is not None:
             field.submit, field.target = lambda _: bench.go_to(place), place
         return field

@@ -20,6 +20,7 @@ from onnxlens.core.operators.record import operator_of
 from onnxlens.core.progress import Progress
 from onnxlens.core.scene.labels import TypeSource
 from onnxlens.core.scene.notation import attribute_text
+from onnxlens.core.scene.origins import short_path
 from onnxlens.core.scene.scene import ValueRef
 from onnxlens.core.wording import one_line
 
@@ -134,11 +135,11 @@ class SearchIndex:
 
     def _hit(self, subject: GraphNode | ValueRef) -> Hit:
         if isinstance(subject, GraphNode):
-            name = subject.name or next(iter(subject.outputs), "")
+            name = short_path(subject, subject.name or next(iter(subject.outputs), ""))
             return Hit(subject, one_line(subject.op_type, 80), one_line(name, 200), operator_of(subject).category)
         scope, name = subject
         kind = "input_line" if name in scope.inputs else "output_line" if name in scope.outputs else "card_line"
-        path, _, last = name.rpartition("/")  # in a narrow list, whole paths would all be cut to the same
+        path, _, last = short_path(scope.producer(name), name).rpartition("/")
         detail = f"{path}  {self._type_of(scope, name)}".strip() if last else str(self._type_of(scope, name))
         return Hit(subject, one_line(last or name, 200), one_line(detail, 200), kind)
 
@@ -163,9 +164,14 @@ def _test(column: str, word: str) -> Callable[[list[str]], list[bool]]:
     needle = word.lower()
     if column == "shape":
         needle = "," + ",".join(filter(None, re.split(r"[,×\[\]]|(?<=\d)x|x(?=\d)", needle))) + ","
-    if not (found := _PATTERN.fullmatch(word)):
-        return lambda texts: [needle in each for each in texts]
-    return partial(_matching, found[1], needle)
+    if found := _PATTERN.fullmatch(word):
+        return partial(_matching, found[1], needle)
+    if column == "attr" and re.search(r"=([^\[]+|.*\])$", needle):  # a whole value: group=2 is not group=24
+        return lambda texts: [f"{needle}\n" in f"{each}\n" for each in texts]
+    if column == "type":  # int8 is not uint8
+        whole = re.compile(rf"(?<![a-z]){re.escape(needle)}" + r"(?!\d)" * needle[-1].isdigit())
+        return lambda texts: [bool(whole.search(each)) for each in texts]
+    return lambda texts: [needle in each for each in texts]
 
 
 def _matching(pattern: str, needle: str, texts: list[str]) -> list[bool]:

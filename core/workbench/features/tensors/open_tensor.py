@@ -15,7 +15,7 @@ from onnxlens.core.workbench.context import FeatureState, Workbench
 from onnxlens.core.workbench.features.editing.constants import SharedConstants, write_elements
 from onnxlens.core.workbench.features.running.runner import Runner
 from onnxlens.core.workbench.features.tensors.view import TensorView
-from onnxlens.core.workbench.requests import Show
+from onnxlens.core.workbench.requests import ClearError, Show
 
 TensorPlace = ValueRef | tuple[GraphNode, str]  # a value, or a node's attribute
 
@@ -69,6 +69,10 @@ class OpenTensor(FeatureState):
             self._open(place, TensorView(one_line(place[1], 200), data, bench.jobs))
         else:
             self._open(None, None)
+
+    def go_to_typed(self, text: str) -> tuple[int, int] | None:
+        self.bench.request(ClearError())
+        return self.view.go_to_typed(text) if self.view and self.view.rows else None
 
     def show_array(self, name: str, array: Array, basis: str = "") -> None:
         """One that is no part of the model, and that no edit changes."""

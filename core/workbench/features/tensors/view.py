@@ -1,6 +1,7 @@
 """A tensor as a table, a heatmap and statistics. Only what is on show is read."""
 
 import math
+import re
 from collections.abc import Callable
 
 import numpy as np
@@ -12,7 +13,7 @@ from onnxlens.core.errors import CancelledError, EditError, Error, LoadError
 from onnxlens.core.graph.elements import Array, find_element
 from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.scene.notation import shape_text, short_number
-from onnxlens.core.wording import quoted
+from onnxlens.core.wording import count, quoted
 from onnxlens.core.workbench.element_text import element_text, exact_text, parse_elements
 from onnxlens.core.workbench.features.tensors.pictures import (
     MOST_TILES,
@@ -119,8 +120,39 @@ class TensorView:
         """Turn to the slice that holds a row-major position, and give its row and column."""
         self.index, self.picture = [int(each) for each in np.unravel_index(position, self.data.shape)], "table"
         self.changed.emit()
+        return self.cursor
+
+    def go_to_typed(self, text: str) -> tuple[int, int]:
+        """Like `go_to`, for a row, a row and a column, or an index on every axis."""
+        words, shape = re.findall(r"[^\s,;\[\]()]+", text), self.data.shape
+        shown = [axis for axis in (self.row_axis, self.column_axis) if axis is not None]
+        axes = list(range(len(shape))) if len(words) == len(shape) > len(shown) else shown
+        if not 0 < len(words) <= len(axes) or not all(re.fullmatch(r"-?\d{1,19}", word) for word in words):
+            raise EditError(f"{quoted(text)} is not a place: type a row, a row and a column, or a whole index.")
+        index = list(self.index)
+        for axis, at in zip(axes, map(int, words), strict=False):
+            if not -shape[axis] <= at < shape[axis]:
+                raise EditError(f"Axis {axis} has {count(shape[axis], 'place')}, from 0 on, and none is {at}.")
+            index[axis] = at % shape[axis]
+        self.index = index
+        self.changed.emit()
+        return self.cursor
+
+    @property
+    def cursor(self) -> tuple[int, int]:
+        """The table's current row and column. A line or a ranking is of that row."""
         row, column = (0 if axis is None else self.index[axis] for axis in (self.row_axis, self.column_axis))
         return row, column
+
+    def move_cursor(self, row: int, column: int) -> None:
+        """The face has moved it already, so nothing is painted again."""
+        for axis, at in ((self.row_axis, row), (self.column_axis, column)):
+            if axis is not None and 0 <= at < self.data.shape[axis]:
+                self.index[axis] = at
+
+    @property
+    def holds_text(self) -> bool:
+        return element_text(self.data) == "string"
 
     def positions(self, rows: Array, columns: Array) -> Array:
         shape = self.data.shape
@@ -171,6 +203,12 @@ class TensorView:
             *((name, short_number(value) if found.finite else "–") for name, value in numbers.items()),
             *((name, f"{value:,}") for name, value in tallies.items()),
         ]
+
+    @property
+    def brief(self) -> str:
+        """The statistics in a few words, for where they have no room."""
+        found = self.statistics
+        return f"{short_number(found.minimum)} to {short_number(found.maximum)}" if found and found.finite else ""
 
     def heatmap(self, dark: bool) -> Array | None:
         """The slice as RGBA pixels: blue to red about zero if it has both signs, else dark to bright."""

@@ -38,8 +38,14 @@ def preview(bench: Workbench, proposal: Proposal) -> None:
     """Show the differences beside the model, and a report from which the transform can still be applied."""
     apply = partial(apply_here, bench, proposal)
     bench.open_sheet(_SHEET, lambda: preview_form(proposal.report, apply if proposal.is_current else None))
+
+    def apply_and_return() -> None:
+        apply()
+        bench.request(OpenModel(bench.model))
+
     if proposal.report.changed:
-        show_differences(bench, bench.model, proposal.as_model(), (bench.document.title, proposal.report.title))
+        titles = bench.document.title, proposal.report.title
+        show_differences(bench, bench.model, proposal.as_model(), titles, apply_and_return)
 
 
 # The buttons of every dialog beside its own, which applies it: what else can be done with a finished transform.

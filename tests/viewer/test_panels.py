@@ -1,0 +1,75 @@
+"""The panels around the picture, off the intended path."""
+
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QAbstractButton
+
+import onnxlens
+from onnxlens.assets import EXAMPLE_MODEL
+from support.desktop import LEFT
+
+
+def test_a_double_click_removes_one_entry(example):
+    example.model.metadata.clear()
+    example.model.metadata.update(a="1", b="2", c="3")
+    example.settle()
+    button = next(each for each in example.row("a").findChildren(QAbstractButton) if each.isVisible())
+    spot, window = button.mapTo(example.window, button.rect().center()), example.window.windowHandle()
+    QTest.mouseClick(window, LEFT, pos=spot)
+    example.settle()
+    below = example.window.childAt(spot)
+    assert below.accessibleName() == "Remove b"
+    QTest.mouseDClick(below, LEFT)  # on a widget, this sends only the second half
+    QTest.mouseRelease(below, LEFT)
+    example.settle()
+    assert list(example.model.metadata) == ["b", "c"]
+
+
+def test_a_source_whose_file_was_not_read_springs_back(example, tmp_path):
+    (tmp_path / "bad.npy").write_text("words")
+    example.keys("F5")
+    example.enter("source:0", "from a file or an image…")
+    example.choose_file(tmp_path / "bad.npy")
+    assert example.row("source:0").editor.currentText() == "sampled"
+
+
+def test_reports_have_tabs_and_sorting_shows_the_first_rows(desktop, named_model):
+    desktop.open(named_model("decoder-2")).keys("F5")
+    desktop.command("Compare values with ONNX Runtime")
+    desktop.command("List nodes by time")
+    table = desktop.row("table").editor
+    assert table.viewport().height() // table.rowHeight(0) >= 10
+    desktop.choose_row(desktop.row("table").field.table.rows[40][0])
+    for _ in range(2):
+        table.horizontalHeader().sectionClicked.emit(0)
+        desktop.settle()
+        assert table.verticalScrollBar().value() == 0
+    desktop.press("Errors")
+    desktop.shot("report-tabs")
+    assert (desktop.bench.sheet.form.title, desktop.bench.tints.title) == ("Errors", "Own error")
+    desktop.press("Close Errors")
+    assert (desktop.bench.sheet.form.title, desktop.bench.tints.title) == ("Profile", "Time in NumPy")
+
+
+def test_the_outline_folds_with_the_picture(example):
+    outline = example.tab.sidebar.outline
+
+    def rows():
+        items = map(outline.topLevelItem, range(outline.topLevelItemCount()))
+        return [(item.text(0), item.isExpanded()) for item in items]
+
+    outline.topLevelItem(0).setExpanded(True)
+    example.command("Fold all")
+    folded = rows()
+    assert not any(is_open for _, is_open in folded)
+    example.model.metadata["note"] = "unrelated"
+    example.settle()
+    assert rows() == folded
+
+
+def test_many_tabs_leave_the_toolbar_its_room(desktop):
+    desktop.window.resize(1280, 720)
+    for _ in range(12):
+        desktop.open(onnxlens.load(EXAMPLE_MODEL))
+    desktop.shot("many-tabs")
+    assert desktop.window.width() == 1280
+    assert desktop.window.toolbar.widgetForAction(desktop.window.commands["step"]).isVisible()
