@@ -12,12 +12,14 @@ import sys
 import tempfile
 import threading
 import time
+from itertools import pairwise
 from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
 from PySide6.QtCore import QEventLoop, QTimer
+from PySide6.QtTest import QTest
 
 import onnxlens
 from onnxlens.assets import EXAMPLE_MODEL
@@ -42,13 +44,12 @@ def measure(title, desktop, start, is_done=lambda: True, shows_progress=True):
         elif len(ticks) > 10 and is_done() and not any(tab.bench.jobs.active or tab._topics for tab in tabs):
             loop.quit()
 
-    desktop.settle()
     timer = QTimer(interval=5)
     timer.timeout.connect(tick)
     timer.start()
     loop.exec()
     timer.stop()
-    pause, whole = max(b - a for a, b in zip(ticks, ticks[1:], strict=False)), ticks[-1] - ticks[0]
+    pause, whole = max(b - a for a, b in pairwise(ticks)), ticks[-1] - ticks[0]
     print(f"{title}: longest pause {pause:.2f} s of {whole:.1f} s; showed {sorted(shown) or 'nothing'}", flush=True)
     return pause <= TARGET and (bool(shown) or whole < 1 or not shows_progress)
 
@@ -60,7 +61,7 @@ def opened(name, scratch):
 def edit_by_hand(desktop):
     """Through the inspector, whose node has been selected."""
     panel = desktop.bench.panels["inspector"]
-    assert panel.submit(panel.form.id, "attribute:axis", "3")
+    desktop.bench.submit(panel, panel.form.id, "attribute:axis", "3")
 
 
 def renames(scratch):
@@ -74,8 +75,8 @@ def renames(scratch):
 
 def paste(scratch):
     desktop = opened("decoder-32", scratch)
-    desktop.window.run_command("select_all")
-    yield measure("Copying decoder-32", desktop, lambda: desktop.window.run_command("copy"))
+    yield measure("Selecting all of decoder-32", desktop, lambda: desktop.window.run_command("select_all"))
+    yield measure("Copying it", desktop, lambda: desktop.window.run_command("copy"))
     desktop.open(onnxlens.load(EXAMPLE_MODEL))
     yield measure("Pasting it", desktop, lambda: desktop.window.run_command("paste"))
     assert len(desktop.model.nodes) > 7000
@@ -83,14 +84,14 @@ def paste(scratch):
 
 
 def checking(scratch):
-    desktop = opened("decoder-126", scratch)
-    desktop.click("Softmax")
-
-    def start():
-        desktop.model.set_type("input_ids", shape=[2, 7])  # every shape must be inferred again
-        QTimer.singleShot(100, lambda: edit_by_hand(desktop))
-
-    yield measure("An edit during a check of decoder-126", desktop, start, shows_progress=False)
+    desktop, model = Desktop(), onnxlens.load(named.model_path("decoder-126", scratch))
+    desktop.window.open(model)
+    desktop.bench.selection.set([node := desktop.node("Softmax")])
+    while not desktop.bench.jobs.busy("check"):
+        QTest.qWait(5)
+        time.sleep(0.005)
+    yield measure("An edit during the first check of decoder-126", desktop, lambda: edit_by_hand(desktop))
+    assert node.attribute("axis").i == 3
     desktop.close()
 
 
@@ -104,6 +105,7 @@ def diff(scratch):
         QTimer.singleShot(500, lambda: edit_by_hand(desktop))
 
     yield measure("An edit during a diff of decoder-126", desktop, start, lambda: len(desktop.window.tabs) > 1)
+    assert len(desktop.window.tabs[0].bench.document.history.done) == 2
     desktop.close()
 
 
@@ -125,7 +127,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         os.environ["ONNXLENS_HOME"] = folder
         application()
-        gc.set_threshold(50_000, 20, 50)  # as the command line does
+        gc.set_threshold(50_000, 3, 300)  # as the command line does
         sys.setswitchinterval(0.0005)  # as the app does
         met = [each for name in sys.argv[1:] or parts for each in parts[name](Path(folder))]
     print(f"Load average: {os.getloadavg()[0]:.1f}")

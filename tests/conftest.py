@@ -17,7 +17,7 @@ settings.load_profile("seeded")
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
-gc.set_threshold(50_000, 20, 50)  # as the command line does
+gc.set_threshold(50_000, 3, 300)  # as the command line does
 
 _homes = itertools.count()
 _NO_CORPUS = "set ONNXLENS_CORPUS to a folder of ONNX files"

@@ -171,7 +171,7 @@ class FormView(QScrollArea):
             bar.setValue(row.y() - 40)
 
     def _submit(self, form_id: str, field_id: str, text: str) -> None:
-        self._bench.attempt(lambda: self._slot.submit(form_id, field_id, text))
+        self._bench.submit(self._slot, form_id, field_id, text)
 
     def _press(self, action_id: str) -> None:
         self._bench.press(self._slot, action_id)

@@ -14,6 +14,7 @@ from onnxlens.viewer.canvas import Canvas
 from onnxlens.viewer.dialogs import FormDialog
 from onnxlens.viewer.form_view import FormView
 from onnxlens.viewer.minimap import Minimap
+from onnxlens.viewer.model_tasks import RETRY, if_free
 from onnxlens.viewer.overlays import Breadcrumb, Legend, ZoomButtons
 from onnxlens.viewer.parts import boxed
 from onnxlens.viewer.sidebar import Sidebar
@@ -32,6 +33,7 @@ def _splitter(orientation: Qt.Orientation, widgets: list[QWidget], sizes: list[i
 
 class ModelTab(QWidget):
     state_changed = Signal()  # commands, title or jobs
+    jobs_changed = Signal()  # while the model cannot be read
 
     def __init__(
         self, bench: Workbench, actions: Mapping[str, QAction], run_command: Callable[[str], None], parent: QWidget
@@ -69,10 +71,18 @@ class ModelTab(QWidget):
 
     def _changed(self, topic: str) -> None:
         self._topics.add(topic)
-        self._flush_timer.start()
+        self._flush_timer.start(0)
 
     def flush(self) -> None:
         """Bring the widgets up to date, once for any number of changes."""
+        with if_free(self.bench.document.index.lock) as is_free:
+            if is_free:
+                self._refresh()
+            else:
+                self._flush_timer.start(RETRY)
+                self.jobs_changed.emit()
+
+    def _refresh(self) -> None:
         topics, self._topics = self._topics, set()
         if "scene" in topics:
             self.canvas.take_scene()

@@ -106,6 +106,7 @@ class Label(QWidget):
         super().__init__()
         self._text, self._role, self._wraps, self._is_link = "", role, wraps, False
         self._font = font or style.font()
+        self._height = ("", -1, 0)  # of a text at a width
         policy = QSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Preferred)
         policy.setHeightForWidth(wraps)
         self.setSizePolicy(policy)
@@ -151,7 +152,9 @@ class Label(QWidget):
         return layout, round(height)
 
     def heightForWidth(self, width: int) -> int:
-        return self._laid_out(width)[1]
+        if self._height[:2] != (self._text, width):  # a layout asks again and again
+            self._height = self._text, width, self._laid_out(width)[1]
+        return self._height[2]
 
     def sizeHint(self) -> QSize:
         metrics = self.fontMetrics()

@@ -1,5 +1,6 @@
 """A virtual table over a tensor view: cells are read in tiles, as they come into sight."""
 
+from functools import partial
 from typing import Any
 
 from PySide6.QtCore import (
@@ -165,7 +166,7 @@ class TensorTable(QTableView):
             return
         rows, columns = self._chosen()
         if pastes:
-            self._bench.attempt(lambda: view.paste(rows, columns, clipboard.text()))
+            self._bench.take_typed(partial(view.paste, rows, columns, clipboard.text()))
         elif len(rows) * len(columns) > _MOST_COPIED:
             self._bench.request(Notice("That is too many cells for the clipboard. Export the tensor instead."))
         else:

@@ -9,8 +9,10 @@ from PySide6.QtCore import QByteArray, QEvent, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import QApplication, QHBoxLayout, QMainWindow, QMenu, QSizePolicy, QStackedWidget, QVBoxLayout
 
+from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.wording import one_line
 from onnxlens.core.workbench.features.files.pictures import export_picture
+from onnxlens.core.workbench.jobs import Post
 from onnxlens.core.workbench.requests import ChoosePath, ClearError, CommitTyping, Notice, Question, Request
 from onnxlens.core.workbench.settings import Settings
 from onnxlens.core.workbench.tab import Tab
@@ -20,6 +22,7 @@ from onnxlens.viewer.actions import make_actions, make_menus, make_toolbar, upda
 from onnxlens.viewer.dialogs import ask, choose_path
 from onnxlens.viewer.editors import commit_typing
 from onnxlens.viewer.model_tab import ModelTab
+from onnxlens.viewer.model_tasks import ModelTasks
 from onnxlens.viewer.overlays import Toast
 from onnxlens.viewer.palette import Palette
 from onnxlens.viewer.parts import boxed, icon_button, panel
@@ -39,7 +42,7 @@ class Window(QMainWindow):
         self._apply_theme()
         self._posted.connect(self._call, Qt.ConnectionType.QueuedConnection)
         self.toast = Toast(self)
-        self.workspace = Workspace(settings, lambda _: self._posted.emit)
+        self.workspace = Workspace(settings, self._post_for)
         self.jobs, self.open = self.workspace.jobs, self.workspace.open
         self.pages: dict[Tab, ModelTab] = {}
         self.commands = make_actions(self, self.run_command)
@@ -84,6 +87,11 @@ class Window(QMainWindow):
         if not self.restoreGeometry(QByteArray.fromHex(self.settings.window.encode())):
             self.resize(QSize(1400, 900).boundedTo(self.screen().availableSize()))
 
+    def _post_for(self, model: Model | None) -> Post:
+        if model is None:
+            return self._posted.emit
+        return ModelTasks(document_of(model).index, self._posted.emit, self._call, self).post
+
     def _call(self, function: Callable[[], object]) -> None:
         try:
             function()
@@ -102,6 +110,7 @@ class Window(QMainWindow):
         page = self.pages[tab] = ModelTab(tab.bench, self.commands, self.run_command, self._stack)
         self._stack.addWidget(page)
         page.state_changed.connect(self._show_state)
+        page.jobs_changed.connect(self._show_status)
         if replaced:
             page.canvas.resume_from(self.pages[replaced].canvas)
         self.toast.hide()
@@ -143,7 +152,12 @@ class Window(QMainWindow):
             f"{one_line(bench.document.title).replace('[*]', '[*][*]')}[*] – onnxlens" if bench else "onnxlens[*]"
         )
         self.setWindowModified(bool(self.workspace.current and self.workspace.current.is_modified))
-        update_actions(self.commands, bench, self.settings.theme)
+        if bench is None or not bench.edits.is_busy:  # until then, the model is another thread's
+            update_actions(self.commands, bench, self.settings.theme)
+        self._show_status()
+
+    def _show_status(self) -> None:
+        bench = self.tab.bench if self.tab else None
         self.status.show_state(bench, self.jobs.shown or (bench.jobs.shown if bench else None))
 
     def _list_recent(self) -> None:

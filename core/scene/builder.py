@@ -14,6 +14,10 @@ from onnxlens.core.scene.scene import Box, Panel, Scene
 from onnxlens.core.scene.shapes import Card
 
 
+class _EditedMeanwhileError(Exception):
+    pass
+
+
 class SceneBuilder:
     def __init__(self, index: ModelIndex) -> None:
         self.index = index
@@ -22,23 +26,35 @@ class SceneBuilder:
         self._cards: dict[GraphNode, Card] = {}
         self._stale: Change | None = None
         self._look = Look()
+        self._latest: dict[Scope, Hierarchy] = {}  # also those that are out of date
+        self._changes = 0  # counts what may have spoilt a reading of the model
 
     def hierarchy(self, scope: Scope) -> Hierarchy:
         if (found := self._hierarchies.get(scope)) is None:
             with self.index.lock:  # whoever holds it may be making the same
-                found = self._hierarchies.get(scope) or Hierarchy(scope, self._grouped.get(scope))
-                self._hierarchies[scope], self._grouped[scope] = found, found.grouped
+                found = self._hierarchies.get(scope) or self.keep(Hierarchy(scope, self._grouped.get(scope)))
         return found
+
+    def keep(self, hierarchy: Hierarchy) -> Hierarchy:
+        scope = hierarchy.scope
+        self._hierarchies[scope], self._latest[scope], self._grouped[scope] = hierarchy, hierarchy, hierarchy.grouped
+        return hierarchy
+
+    def latest_hierarchy(self, scope: Scope) -> Hierarchy:
+        """The blocks on show, which an edit may have made out of date. Asking never waits for a layout."""
+        return self._latest.get(scope) or self.hierarchy(scope)
 
     def group(self, scope: Scope) -> None:
         """Give blocks even to a graph that is small enough to be drawn flat."""
         with self.index.lock:
             if not self._grouped.get(scope):
                 self._grouped[scope] = True
+                self._changes += 1
                 self._hierarchies.pop(scope, None)
 
     def invalidate(self, change: Change) -> None:
         """Call with the index's lock held."""
+        self._changes += 1
         if change.everything:
             self._hierarchies.clear()
             self._cards.clear()
@@ -77,15 +93,49 @@ class SceneBuilder:
                 return None if subject in hierarchy.hosts else self.card(subject, hierarchy)
         return None
 
-    def build(self, scope: Scope, arrangement: Arrangement, progress: Progress | None = None) -> Scene:
-        with self.index.lock:
+    def _plan(self, scope: Scope, arrangement: Arrangement, progress: Progress) -> Plan | None:
+        """None if an edit came between. It reads without the lock, so that no edit has to wait for a picture."""
+        lock = self.index.lock
+        with lock:
             if arrangement.look != self._look:
                 self._look, self._cards = arrangement.look, {}
-            scene = Scene(
-                scope, self.index.revision, arrangement.look.horizontal, Panel(), dimension_names(self.index.main)
-            )
-            plan = Plan(scene, arrangement, self.hierarchy, self.card, progress or Progress())
+            began, names = self._changes, dimension_names(self.index.main)
+            scene = Scene(scope, self.index.revision, arrangement.look.horizontal, Panel(), names)
+
+        def require_unchanged() -> None:
+            if self._changes != began:
+                raise _EditedMeanwhileError
+
+        def hierarchy(scope: Scope) -> Hierarchy:
+            found = self._hierarchies.get(scope) or Hierarchy(scope, self._grouped.get(scope))
+            with lock:
+                require_unchanged()
+                return self._hierarchies.get(scope) or self.keep(found)
+
+        def card(node: GraphNode, blocks: Hierarchy) -> Card:
+            with lock:
+                require_unchanged()
+                progress.check()
+                return self.card(node, blocks)
+
+        plan = Plan(scene, arrangement, hierarchy, card, progress)
+        try:
             ScopePlanner(plan, scope, scene.root).run()
+        except Exception:  # half of an edit can raise anything
+            with lock:
+                if self._changes == began:
+                    raise
+        with lock:
+            return plan if self._changes == began else None
+
+    def build(self, scope: Scope, arrangement: Arrangement, progress: Progress | None = None) -> Scene:
+        progress = progress or Progress()
+        if (plan := self._plan(scope, arrangement, progress)) is None:
+            progress.check()  # as a rule, the edit has asked for another picture
+            with self.index.lock:
+                plan = self._plan(scope, arrangement, progress)
+        assert plan is not None
+        scene = plan.scene
         compose(plan)
         for key, (dx, dy) in arrangement.dragged.items():
             if (box := scene.boxes.get(key)) and not any(box in each.docks for each in box.panel.boxes):

@@ -1,4 +1,4 @@
-"""Decides which boxes a scene has and which values join them. Reads the model, so it needs the index's lock."""
+"""Decides which boxes a scene has and which values join them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

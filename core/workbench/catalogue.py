@@ -86,6 +86,7 @@ CANVAS_MENU += ["select_upstream", "select_downstream", "select_between", "neigh
 NEED_TYPED_TEXT = {
     command.id for title in ("File", "Run", "Transform", "Analyse") for group in MENUS[title] for command in group
 }
+EDITING = {command.id for group in MENUS["Edit"] for command in group}
 
 
 def matching(query: str) -> list[Command]:

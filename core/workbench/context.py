@@ -19,6 +19,7 @@ from onnxlens.core.scene.options import Arrangement, Look
 from onnxlens.core.scene.scene import Box, Subject, ValueRef
 from onnxlens.core.workbench.colouring import Colouring, Tints, tints_of
 from onnxlens.core.workbench.drawing import Drawing
+from onnxlens.core.workbench.edit_queue import MOST_QUICK_NODES, EditQueue
 from onnxlens.core.workbench.forms import Form, FormSlot
 from onnxlens.core.workbench.jobs import Jobs, Post
 from onnxlens.core.workbench.marks import Marker, Marks, collect_marks
@@ -68,6 +69,7 @@ class Workbench:
         self.selection = Selection(self.drawing.builder, lambda: self.drawing.scope)
         self.validation = Validation(self.document.checker, self.jobs)
         self.validation.current = self.is_read_only  # there is nothing to check
+        self.edits = EditQueue(self.jobs, self.selection, self.validation, self.attempt)
         self.panels: dict[str, FormSlot] = {}
         self.dialog, self.sheet = self.add_panel("dialog"), self.add_panel("sheet")
         self.sheets, self.undoing = Sheets(self.sheet), Undoing(self.document.history)
@@ -92,6 +94,7 @@ class Workbench:
         self.document.history.saved.connect(self._marked_saved)
         self.jobs.changed.connect(partial(self.tell, "jobs"))
         self.drawing.redrawn.connect(partial(self.tell, "scene", "marks", "commands"))
+        self.drawing.redrawn.connect(self.selection.prune)  # of blocks that an edit has done away with
         self.drawing.retouched.connect(lambda _: self.tell("cards", "commands"))
         self.drawing.all_folded.connect(partial(self.tell, "outline", "folded"))
         self.selection.changed.connect(self._selected)
@@ -142,13 +145,24 @@ class Workbench:
 
     def take_typed(self, action: Callable[[], object]) -> bool:
         """Like `attempt`, for text that was typed outside a form. False if it was refused."""
+
+        def take() -> None:
+            try:
+                action()
+            except Error as error:
+                self._refusal = str(error)
+                self.report(error)
+
         self._refusal = ""
-        try:
-            action()
-        except Error as error:
-            self._refusal = str(error)
-            self.report(error)
+        self.edits.in_turn(take)
         return not self._refusal
+
+    def submit(self, slot: FormSlot, form_id: str, field_id: str, text: str) -> None:
+        """For a face that must not wait. A dialog's entries are only noted until it is finished."""
+        field = slot.form.find(field_id) if slot.form else None
+        edits = field is not None and field.kind in (("table",) if slot is self.dialog else ("edit", "lines", "choice"))
+        submit = partial(slot.submit, form_id, field_id, text)
+        self.attempt(partial(self.edits.in_turn, submit) if edits else submit)
 
     def finish_typing(self) -> str:
         """Have the face enter what is being typed. Gives the reason, once, if that or an earlier entry was refused."""
@@ -251,7 +265,7 @@ class Workbench:
             if slot is self.dialog and action in form.actions and action.closes:
                 self.close_dialog(shown)
 
-        self.attempt(run)
+        self.attempt(partial(self.edits.in_turn, run))
 
     def open_dialog(self, make: Callable[[], Form] | None) -> None:
         self.dialog.show(make)
@@ -296,7 +310,7 @@ class Workbench:
             self.colour_by(None)
         if self.sheet.make:
             self.sheet.refresh()
-        self.validation.update()
+        self.validation.update(is_large=len(change.nodes) > MOST_QUICK_NODES)
         self.tell("marks", "outline", "commands")
 
     def _selected(self) -> None:

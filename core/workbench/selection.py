@@ -73,7 +73,7 @@ class Selection:
         if isinstance(subject, Block):
             scope = subject.nodes[0].scope
             return (
-                next((b for b in self._builder.hierarchy(scope).blocks() if b == subject), None)
+                next((b for b in self._builder.latest_hierarchy(scope).blocks() if b == subject), None)
                 if scope.alive
                 else None
             )
@@ -93,7 +93,7 @@ class Selection:
         found: dict[GraphNode, None] = {}
         for subject in self.subjects:
             if isinstance(subject, Block):
-                found.update(dict.fromkeys(self._builder.hierarchy(subject.nodes[0].scope).operators(subject)))
+                found.update(dict.fromkeys(self._builder.latest_hierarchy(subject.nodes[0].scope).operators(subject)))
             elif isinstance(subject, GraphNode):
                 found[subject] = None
         return [node for node in found if node.alive]

@@ -39,7 +39,7 @@ class Tab:
 
     @property
     def holds_up_closing(self) -> bool:
-        return self.is_saving or (self.origin != "given" and self.is_modified)
+        return self.is_saving or self.bench.edits.is_busy or (self.origin != "given" and self.is_modified)
 
     def shows_file(self, path: Path | None) -> bool:
         return is_same_file(path, self.document.file.path)

@@ -23,16 +23,21 @@ class Validation:
         self.current = False
         self._by_node: dict[GraphNode, list[Finding]] = {}
 
-    def update(self) -> None:
+    def update(self, is_large: bool = False) -> None:
         """Most edits are checked before this returns. The first check, and a far-reaching edit, go on behind."""
         was_current, self.current = self.current, False
-        if was_current and self._checker.work(2 * _SLICE):
+        if was_current and not is_large and self._checker.work(2 * _SLICE):
             self._jobs.drop("check")
             self._take(self._checker.findings())
         else:
-            self._jobs.start("check", "", self._work, self._take)
+            self._jobs.start("check", "", self.finish, self._take)
 
-    def _work(self, progress: Progress) -> list[Finding]:
+    @property
+    def is_slow(self) -> bool:
+        """Whether the check has more to do than can be waited for. If it has less, this does it."""
+        return self._jobs.busy("check") and not self._checker.work(2 * _SLICE)
+
+    def finish(self, progress: Progress) -> list[Finding]:
         while not self._checker.work(_SLICE):
             progress.check()
             time.sleep(0.0005)  # locks are not fair: without a pause, an edit could wait for the whole check

@@ -21,7 +21,8 @@ from onnxlens.core.errors import SaveError
 from onnxlens.core.files.model_file import ModelFile, Source
 from onnxlens.core.progress import Progress
 from onnxlens.core.wording import one_line
-from onnxlens.core.workbench.catalogue import COMMANDS, NEED_TYPED_TEXT, make_workbench
+from onnxlens.core.workbench.catalogue import COMMANDS, EDITING, NEED_TYPED_TEXT, make_workbench
+from onnxlens.core.workbench.commands import Command
 from onnxlens.core.workbench.exporting import is_the_example
 from onnxlens.core.workbench.features.files.saving import save
 from onnxlens.core.workbench.jobs import Jobs, Post
@@ -246,6 +247,8 @@ class Workspace:
 
         if tab.is_saving:
             self.request(Notice(f"{tab.title} is still being written."))
+        elif tab.bench.edits.is_busy:
+            self.request(Notice(f"{tab.title} is still being edited."))
         elif loses_edits:
             answers = {"Save": partial(save, tab.bench, then=go_on)} if verb == "close" else {}
             detail = f"They are lost if you {verb} it without saving."
@@ -299,17 +302,23 @@ class Workspace:
         command, tab = COMMANDS[name], self.current
         self.clear_error()
         if tab and name not in ("undo", "redo"):
-            if name not in NEED_TYPED_TEXT:
-                tab.bench.request(CommitTyping())
-            elif not self._has_taken_typing(tab, command.title):
-                return
+            tab.bench.request(CommitTyping())
+        do = partial(self._do, tab, command, of_the_face or {})
+        if tab and command.run and name in NEED_TYPED_TEXT | EDITING:
+            tab.bench.edits.in_turn(do, edits=name in EDITING and not command.title.endswith("…"))
+        else:
+            do()
+
+    def _do(self, tab: Tab | None, command: Command, of_the_face: Mapping[str, Callable[[], object]]) -> None:
+        if tab and command.id in NEED_TYPED_TEXT and not self._has_taken_typing(tab, command.title):
+            return
         try:
             if not command.is_enabled(tab.bench if tab else None):
                 return
             if command.run and tab:
                 command.run(tab.bench)
             else:
-                {**self.own_commands(), **(of_the_face or {})}[name]()
+                {**self.own_commands(), **of_the_face}[command.id]()
         except Exception as error:
             self.report(error)
         self.changed.emit()

@@ -33,7 +33,7 @@ _OWN_OPTIONS = ("--help", "-h", "--install-completion", "--show-completion")
 def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
     if arguments is None:  # the process is ours, and a large graph is millions of objects that all stay
-        gc.set_threshold(50_000, 20, 50)
+        gc.set_threshold(50_000, 3, 300)
     try:
         code = _dispatch(words)
         if sys.stdout:  # a desktop launcher on Windows gives none

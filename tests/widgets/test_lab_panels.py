@@ -1,6 +1,5 @@
 """The panels of a view in JupyterLab, off the intended path."""
 
-
 import numpy as np
 import onnx
 from playwright.sync_api import expect

@@ -1,8 +1,10 @@
 import csv
 import io
 
+import numpy as np
 import onnx
 import pytest
+from onnx import helper, numpy_helper
 
 import onnxlens
 from onnxlens.assets import EXAMPLE_MODEL
@@ -11,6 +13,7 @@ from onnxlens.core.analysis.summary import summarise
 from onnxlens.core.document.model import document_of
 from onnxlens.core.graph.constants import find_stored
 from support import editing, scene_models
+from support.scene_models import of_nodes
 
 
 def counted(graph, functions="", **dims):
@@ -127,3 +130,18 @@ def test_a_loop_is_counted_by_the_trips_that_it_makes(trips, start, again, macs)
         y = Loop(n, {start}, x) <body = b (int64 i, bool c, float[2,2] a) => (bool d, float[2,2] o) {{
             d = Identity({again}) o = MatMul(a, a) }}> }}"""
     assert onnxlens.cost(editing.model(f"g {graph}")).macs == macs
+
+
+@pytest.mark.parametrize(("bits", "block"), [(4, 32), (8, 16)])
+def test_packed_weights_count_as_what_they_stand_for(bits, block):
+    blocks = 64 // block
+    packed = np.zeros((10, blocks, block * bits // 8), np.uint8)
+    weights = {"b": packed, "scales": np.ones((10, blocks), np.float32), "bias": np.ones(10, np.float32)}
+    inputs = ["x", "b", "scales", "", "", "bias"]
+    node = helper.make_node(
+        "MatMulNBits", inputs, ["y"], domain="com.microsoft", K=64, N=10, bits=bits, block_size=block
+    )
+    model = onnxlens.load(of_nodes([node], initializers=[numpy_helper.from_array(a, n) for n, a in weights.items()]))
+    counted = onnxlens.cost(model)
+    assert counted.parameters == summarise(document_of(model).index).weights == 64 * 10 + 10
+    assert counted.bytes == sum(each.nbytes for each in weights.values())

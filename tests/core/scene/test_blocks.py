@@ -96,3 +96,18 @@ def test_an_operator_that_only_prepares_a_weight_is_docked_to_its_reader():
     model = onnxlens.load(scene_models.of_nodes(nodes, initializers=[weight]))
     scene = scene_of(model)
     assert [dock.name for dock in scene.shown_in[model.node("add")._node].docks] == ["prepare"]
+
+
+def test_a_layer_takes_in_the_quantisers_that_follow_it():
+    inner = ["a/One", "a/Two", "b/Three", "b/Four", "Five"]
+    names = [name for k in range(4) for name in (*(f"/layers.{k}/{each}" for each in inner), f"q{k}", f"dq{k}")]
+    (stack,) = grouped(scene_models.chain(names)).children
+    assert [(block.title, len(block.nodes)) for block in stack.children] == [(f"layers.{k}", 7) for k in range(4)]
+
+
+def test_a_node_that_pytorch_added_is_in_no_module():
+    proto = scene_models.chain(["a", "b", "c"])
+    for node in proto.graph.node[:2]:
+        scopes = str(["_empty_nn_module_stack_from_metadata_hook", node.name])
+        node.metadata_props.add(key="pkg.torch.onnx.name_scopes", value=scopes)
+    assert tree(grouped(proto).children) == ["a", "b", "c"]

@@ -12,7 +12,7 @@ from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.types import ValueType
 from onnxlens.core.progress import Progress
-from onnxlens.core.scene.blocks import is_inlined
+from onnxlens.core.scene.blocks import Hierarchy, is_inlined
 from onnxlens.core.scene.scene import ValueRef
 from onnxlens.core.transform.copying import model_from
 from onnxlens.core.wording import one_line
@@ -42,6 +42,7 @@ class DiffPicture(ReadOnlyModel):
         self.structural = sorted(self.diff.differences, key=_is_bookkeeping)
         self.listed = [*self.structural, *self.diff.renamed]
         self.places = [self._place(each) for each in self.listed]
+        self.hierarchy = Hierarchy(self.union.file.index.main)  # here, since this is made behind the face
         self.apply: Callable[[], None] | None = None  # of a preview: makes the new model of the old
         self.originals = {ours: node for node, ours in self.union.nodes.items()}
 
@@ -110,7 +111,9 @@ class DiffBrowser(FeatureState):
         return marks
 
     def _prepare(self) -> None:
-        marks, builder = self._marks(), self.bench.drawing.builder
+        builder = self.bench.drawing.builder
+        builder.keep(self._picture.hierarchy)
+        marks = self._marks()
         kinds = {node: next((kind for kind in _SIGNS if kind in found), "changed") for node, found in marks.items()}
 
         def tint(nodes: Sequence[GraphNode]) -> Tint | None:
@@ -233,14 +236,16 @@ def _is_bookkeeping(difference: Difference) -> bool:
 def show_differences(
     bench: Workbench,
     old: Model | Callable[[], Model],
-    new: Model,
+    new: Model | Callable[[], Model],
     titles: tuple[str, str] | None = None,
     apply: Callable[[], None] | None = None,
 ) -> None:
     """Open the picture beside the model, once it is worked out in the background."""
 
     def work(progress: Progress) -> DiffPicture:
-        return picture_of(old if isinstance(old, Model) else old(), new, progress, titles)
+        return picture_of(
+            old if isinstance(old, Model) else old(), new if isinstance(new, Model) else new(), progress, titles
+        )
 
     def done(picture: DiffPicture) -> None:
         picture.apply = apply

@@ -3,32 +3,46 @@
 import base64
 import binascii
 import uuid
+from collections.abc import Callable
+from functools import partial
 
 from onnxlens.core.edit.clipboard import copy_nodes, paste_nodes
 from onnxlens.core.errors import EditError
 from onnxlens.core.graph.constants import is_constant
+from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.edit_queue import MOST_QUICK_NODES
 from onnxlens.core.workbench.requests import Copy, Paste
 
 _WHOLE, _HELD = "onnxlens nodes: ", "onnxlens nodes, held by the program as "
 _MOST_BYTES = 2**21  # more stays in this process, and the clipboard only names it
+_MOST_QUICK_BYTES = 50_000
 _held: dict[str, bytes] = {}
 
 
-def copy(bench: Workbench) -> None:
-    data = copy_nodes(bench.document.history, bench.selection.nodes)
-    _held.clear()
-    if len(data) <= _MOST_BYTES:
-        text = _WHOLE + base64.b64encode(data).decode()
-    else:
-        _held[text := _HELD + uuid.uuid4().hex] = data
-    bench.request(Copy(text))
+def copy(bench: Workbench, then: Callable[[list[GraphNode]], object] = tuple) -> None:
+    nodes = bench.selection.nodes
+
+    def done(data: bytes) -> None:
+        _held.clear()
+        if len(data) <= _MOST_BYTES:
+            text = _WHOLE + base64.b64encode(data).decode()
+        else:
+            _held[text := _HELD + uuid.uuid4().hex] = data
+        bench.request(Copy(text))
+        then(nodes)
+
+    bench.edits.run("Copying", partial(copy_nodes, bench.document.history, nodes), done, len(nodes) > MOST_QUICK_NODES)
 
 
 def paste(bench: Workbench) -> None:
-    def take(text: str) -> None:
-        nodes = paste_nodes(bench.document.history, bench.drawing.scope, _decoded(text.strip()))
+    def show(nodes: list[GraphNode]) -> None:
         bench.go_to_new(*([node for node in nodes if not is_constant(node)] or nodes))
+
+    def take(text: str) -> None:
+        data = _decoded(text.strip())
+        edit = partial(paste_nodes, bench.document.history, bench.drawing.scope, data)
+        bench.edits.run("Pasting", edit, show, len(data) > _MOST_QUICK_BYTES)
 
     bench.request(Paste(take))
 

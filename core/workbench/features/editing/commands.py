@@ -9,6 +9,7 @@ from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.scene.scene import Family, ValueRef
 from onnxlens.core.workbench.commands import Command, Group
 from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.edit_queue import MOST_QUICK_NODES
 from onnxlens.core.workbench.features.editing import clipboard, constants, values
 from onnxlens.core.workbench.features.editing.history_form import export_edits, history_form
 from onnxlens.core.workbench.features.editing.operators import open_change, open_palette, open_palette_after_each
@@ -50,7 +51,7 @@ def _removable(bench: Workbench) -> list[ValueRef]:
 def _delete(bench: Workbench, bypass: bool) -> None:
     history, nodes, listed = bench.document.history, bench.selection.nodes, _removable(bench)
     if not listed:
-        remove_nodes(history, nodes, bypass)
+        _remove(bench, nodes, bypass)
         return
     with history.transaction(f"Delete {listed[0].name}" if len(listed) + len(nodes) == 1 else "Delete the selection"):
         for scope, name in listed:
@@ -63,9 +64,13 @@ def _delete(bench: Workbench, bypass: bool) -> None:
         remove_nodes(history, nodes, bypass)
 
 
+def _remove(bench: Workbench, nodes: list[GraphNode], bypass: bool = False) -> None:
+    edit = partial(remove_nodes, bench.document.history, nodes, bypass)
+    bench.edits.run("Deleting", edit, lambda _: None, len(nodes) > MOST_QUICK_NODES)
+
+
 def _cut(bench: Workbench) -> None:
-    clipboard.copy(bench)
-    remove_nodes(bench.document.history, bench.selection.nodes)
+    clipboard.copy(bench, then=partial(_remove, bench))
 
 
 def _not_yet_outputs(bench: Workbench) -> list[ValueRef]:

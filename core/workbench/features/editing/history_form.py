@@ -6,6 +6,7 @@ from onnxlens.core.document.script import export_script
 from onnxlens.core.wording import count, one_line
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.exporting import export_file
+from onnxlens.core.workbench.features.editing.undo import go_to_edit
 from onnxlens.core.workbench.forms import Action, Form, Section, Table, table_field
 
 
@@ -17,10 +18,13 @@ def history_form(bench: Workbench) -> Form:
         states = ["undone"] * (position > done) + ["now"] * (position == done)
         return ", ".join(states + ["saved"] * (steps[position] is history.on_disk))
 
+    def go(position: int) -> None:
+        bench.edits.in_turn(partial(go_to_edit, bench, position))
+
     rows = [
         (f"{k}. {one_line(step.label, 200)}" if step else "As it was opened", state(k)) for k, step in enumerate(steps)
     ]
-    table = table_field("steps", Table(("Edit", ""), rows, done, min(len(rows), 8)), history.go_to)
+    table = table_field("steps", Table(("Edit", ""), rows, done, min(len(rows), 8)), go)
     actions = [Action("script", "Export edits as Python…", lambda: export_edits(bench))] if done else []
     return Form("history", "History", [Section("", [table])], count(done, "edit"), actions=actions)
 

@@ -1,5 +1,7 @@
 """Undo and redo, which say what they did and bring it into view."""
 
+from functools import partial
+
 from onnxlens.core.edit.history import Transaction
 from onnxlens.core.graph.change import Change
 from onnxlens.core.graph.constants import find_stored
@@ -9,6 +11,7 @@ from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.requests import Notice
 from onnxlens.core.workbench.undoing import SideStep
 
+_MOST_QUICK_STEPS = 500
 _MOST_SHOWN = 8  # A larger change is all over the picture, so the view stays where it is.
 
 
@@ -16,12 +19,23 @@ def label_of(step: SideStep | Transaction | None) -> str:
     return one_line(step.label, 50) if step else ""
 
 
+def is_long(*steps: SideStep | Transaction | None) -> bool:
+    return sum(len(each.steps) for each in steps if isinstance(each, Transaction)) > _MOST_QUICK_STEPS
+
+
 def undo(bench: Workbench) -> None:
-    _tell(bench, "Undone", bench.undoing.undo())
+    bench.edits.run("Undoing", bench.undoing.undo, partial(_tell, bench, "Undone"), is_long(bench.undoing.to_undo))
 
 
 def redo(bench: Workbench) -> None:
-    _tell(bench, "Redone", bench.undoing.redo())
+    bench.edits.run("Redoing", bench.undoing.redo, partial(_tell, bench, "Redone"), is_long(bench.undoing.to_redo))
+
+
+def go_to_edit(bench: Workbench, count: int) -> None:
+    """Undo or redo until this many edits are done."""
+    history = bench.document.history
+    between = [*history.done, *reversed(history.undone)][slice(*sorted((count, len(history.done))))]
+    bench.edits.run("Going through the edits", partial(history.go_to, count), lambda _: None, is_long(*between))
 
 
 def _tell(bench: Workbench, verb: str, step: SideStep | Transaction | None) -> None:

@@ -4,27 +4,61 @@ from functools import partial
 
 from onnx import FunctionProto
 
-from onnxlens.core.analysis.summary import summarise
+from onnxlens.core.analysis.summary import Summary, summarise
 from onnxlens.core.graph.index import Scope
 from onnxlens.core.graph.text import text
 from onnxlens.core.wording import byte_size, count, one_line
-from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.context import FeatureState, Workbench
 from onnxlens.core.workbench.drawing import scope_title
+from onnxlens.core.workbench.edit_queue import MOST_QUICK_NODES
 from onnxlens.core.workbench.features.editing.values import interface_names, open_add_input, open_add_output
 from onnxlens.core.workbench.features.inspector import fields, header
 from onnxlens.core.workbench.forms import Action, Field, Form, Section
 from onnxlens.core.workbench.truncation import listed
 
 
+class _Totals(FeatureState):
+    """Those of a large model are counted behind the face."""
+
+    _revision = -1
+    _summary: Summary | None = None
+
+    def summary(self) -> Summary | None:
+        index = self.bench.document.index
+        if len(index.nodes) <= 3 * MOST_QUICK_NODES:
+            return summarise(index)
+        if self._revision != index.revision:
+            self._revision, self._summary = index.revision, None
+            self.bench.jobs.start("totals", "", lambda _: summarise(index), self._counted, self._failed)
+        return self._summary
+
+    def _counted(self, summary: Summary) -> None:
+        self._summary = summary
+        self.bench.panels["inspector"].refresh()
+
+    def _failed(self, error: Exception) -> None:
+        """The count takes no lock, so an edit may trip it. Another then follows."""
+        if self._revision == self.bench.document.index.revision:
+            self.bench.report(error)
+
+
+def _totals(bench: Workbench) -> dict[str, str | bytes]:
+    if (summary := _Totals.of(bench).summary()) is None:
+        return {"nodes": f"{len(bench.document.index.nodes):,}", "weights": "counting…"}
+    return {
+        "nodes": f"{summary.nodes:,}" + f", with {count(summary.constants, 'Constant')}" * bool(summary.constants),
+        "weights": f"{summary.weights:,} ({byte_size(summary.weight_bytes)})" if summary.weights else "",
+    }
+
+
 def model_form(bench: Workbench) -> Form:
-    index, summary = bench.document.index, summarise(bench.document.index)
+    index = bench.document.index
     proto = index.proto
     about = fields.facts(
         {
             "made by": f"{text(proto.producer_name)} {text(proto.producer_version)}".strip(),
             "opsets": "\n".join(f"{domain or 'ai.onnx'} {version}" for domain, version in index.opsets.items()),
-            "nodes": f"{summary.nodes:,}" + f", with {count(summary.constants, 'Constant')}" * bool(summary.constants),
-            "weights": f"{summary.weights:,} ({byte_size(summary.weight_bytes)})" if summary.weights else "",
+            **_totals(bench),
             "about": proto.doc_string,
         }
     )

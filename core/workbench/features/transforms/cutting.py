@@ -44,8 +44,8 @@ def _cut(bench: Workbench, inputs: list[str], outputs: list[str]) -> None:
     """The new ends are selected, since naming them comes next."""
 
     def use(bench: Workbench, proposal: Proposal) -> None:
-        apply_here(bench, proposal)
-        bench.go_to_new(*(ValueRef(bench.document.index.main, name) for name in (*inputs, *outputs)))
+        ends = [ValueRef(bench.document.index.main, name) for name in (*inputs, *outputs)]
+        apply_here(bench, proposal, then=lambda: bench.go_to_new(*ends))
 
     launch(bench, [cutting(bench.model, inputs, outputs)], use=use)
 

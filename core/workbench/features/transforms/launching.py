@@ -7,9 +7,10 @@ from functools import partial
 from onnxlens.core.document.model import Model
 from onnxlens.core.progress import Progress
 from onnxlens.core.transform.proposal import Proposal, Recipe, Verify
-from onnxlens.core.transform.report import TransformError
+from onnxlens.core.transform.report import Report, TransformError
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.dialogs import Answers, open_form
+from onnxlens.core.workbench.edit_queue import MOST_QUICK_NODES
 from onnxlens.core.workbench.features.analysis.differences import show_differences
 from onnxlens.core.workbench.features.transforms.offers import LANE
 from onnxlens.core.workbench.features.transforms.sheets import preview_form, refusal_form, report_form
@@ -20,11 +21,14 @@ _SHEET = "Transform"
 Use = Callable[[Workbench, Proposal], None]
 
 
-def apply_here(bench: Workbench, proposal: Proposal) -> None:
-    report = proposal.commit()
-    bench.open_sheet(
-        _SHEET, partial(report_form, bench, report, bench.document.history.latest if report.changed else None)
-    )
+def apply_here(bench: Workbench, proposal: Proposal, then: Callable[[], object] = tuple) -> None:
+    def done(report: Report) -> None:
+        step = bench.document.history.latest if report.changed else None
+        bench.open_sheet(_SHEET, partial(report_form, bench, report, step))
+        then()
+
+    is_long = len(bench.document.index.nodes) > MOST_QUICK_NODES
+    bench.edits.run(proposal.report.title, proposal.commit, done, is_long)
 
 
 def open_copy(bench: Workbench, proposal: Proposal) -> None:
@@ -45,7 +49,7 @@ def preview(bench: Workbench, proposal: Proposal) -> None:
 
     if proposal.report.changed:
         titles = bench.document.title, proposal.report.title
-        show_differences(bench, bench.model, proposal.as_model(), titles, apply_and_return)
+        show_differences(bench, bench.model, proposal.as_model, titles, apply_and_return)
 
 
 # The buttons of every dialog beside its own, which applies it: what else can be done with a finished transform.

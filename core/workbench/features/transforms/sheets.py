@@ -7,6 +7,7 @@ from onnxlens.core.edit.history import Transaction
 from onnxlens.core.transform.report import Report, TransformError
 from onnxlens.core.wording import quoted
 from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.features.editing.undo import go_to_edit
 from onnxlens.core.workbench.forms import Action, Field, Form, Section, Table, table_field
 from onnxlens.core.workbench.requests import RunCommand
 
@@ -15,7 +16,11 @@ def report_form(bench: Workbench, report: Report, step: Transaction | None = Non
     history = bench.document.history
     if step is not None and step not in history.done:
         return Form("transform:report", report.title, [], "undone")
-    actions = [Action("undo", "Undo", history.undo)] if step is not None and step is history.latest else []
+    actions = (
+        [Action("undo", "Undo", partial(go_to_edit, bench, len(history.done) - 1))]
+        if step is not None and step is history.latest
+        else []
+    )
     if actions and any(each._nonfinite > 0 for each in report.deviations):
         actions.insert(
             0,
