@@ -33,11 +33,12 @@ def _with_another(bench: Workbench, then: Callable[[Workbench, Model, str], None
         from_file()
         return
     titles = [document_of(each).title for each in others]
+    folders = [(path := document_of(each).file.path) and path.parent for each in others]
     pick(
         bench,
         "Choose the other model",
-        ("Open in another tab",),
-        [(one_line(title, 200),) for title in titles],
+        ("Open in another tab", "Folder"),
+        [(one_line(title, 200), one_line(str(each or ""), 200)) for title, each in zip(titles, folders, strict=True)],
         lambda row: then(bench, others[row], titles[row]),
         actions=[Action("file", "A file…", from_file)],
     )

@@ -19,7 +19,7 @@ def run(bench: Workbench) -> None:
 def choose_inputs(bench: Workbench) -> None:
     """Open the panel before the first step, so that nothing runs on samples."""
     if Runner.of(bench).state is None:
-        Runner.of(bench).start(bench.selection.nodes or None, lambda *_: None)
+        Runner.of(bench).start(bench.selection.nodes or None, lambda *_: None, unfolding=False)
     bench.request(Show("run"))
 
 

@@ -253,7 +253,7 @@ class Runner(FeatureState):
             frames = [replace(place.frame, position=place.position) for place in state.places]
             has_stopped = state.next and not state.error
             move = (lambda stepper, progress: stepper.return_to(frames, progress)) if has_stopped else Stepper.resume
-        self.start(self.nodes, move, overrides=overrides)
+        self.start(self.nodes, move, self.unfolding, overrides)
 
     def _watch_names(self) -> None:
         self._renames.watch([*self.inputs.choices, *self.pinned, *self.overrides])
