@@ -29,23 +29,26 @@ def is_float8(element: int) -> bool:
     return element_name(element).startswith("float8")
 
 
-def fixed_size(node: OpsetRewriter, axis: int) -> int:
-    if not isinstance(size := node.shape()[axis], int):
+def fixed_size(node: OpsetRewriter, axis: int, position: int = 0) -> int:
+    if not isinstance(size := node.shape(position)[axis], int):
         raise BlockedError(f"the size of its input's axis {axis} is open, and has to be fixed there")
     return size
 
 
-def size_along(node: OpsetRewriter, axis: int) -> str | Array:
-    """The size of an axis of the first input, as a scalar that is computed in a run if it has to be."""
-    if (shape := node.known_shape()) and isinstance(shape[axis], int):
+def size_along(node: OpsetRewriter, axis: int, position: int = 0) -> str | Array:
+    """The size of an axis of an input, as a scalar that is computed in a run if it has to be."""
+    if (shape := node.known_shape(position)) and isinstance(shape[axis], int):
         return np.array(shape[axis], np.int64)
-    return node.before("Gather", node.before("Shape", node.input(0)), np.array(axis, np.int64))
+    return node.before("Gather", node.before("Shape", node.input(position)), np.array(axis, np.int64))
 
 
 def count_up(node: OpsetRewriter, end: str | Array) -> str | Array:
     """The integers from 0 up to a scalar."""
     if not isinstance(end, str):
         return np.arange(int(end), dtype=np.int64)
+    if node.goal < 11:  # which brought Range
+        ones = node.before("ConstantOfShape", node.before("Reshape", end, int64s(1)), value=np.ones(1, np.float32))
+        return node.before("Reshape", node.before("NonZero", ones), int64s(-1))
     return node.before("Range", np.array(0, np.int64), end, np.array(1, np.int64))
 
 

@@ -1,6 +1,7 @@
 """How these operators move between opsets."""
 
 import numpy as np
+from onnx import TensorProto
 
 from onnxlens.core.operators.families.version_helpers import (
     count_up,
@@ -35,6 +36,27 @@ def count_indices_from_front(node: OpsetRewriter) -> None:
             node.feed(1, node.before("Add", shifts, indices.astype(np.int64)))
         else:
             node.feed(1, np.asarray(indices % int(size)), "indices")
+
+
+@downgrade("GatherElements", at=11)
+def gather_from_flat(node: OpsetRewriter) -> None:
+    """Each index becomes a place in the flattened data. Old opsets compare only floats, which keep the sign."""
+    rank, flat = node.rank(), ""
+    for axis in range(rank):
+        size = size_along(node, axis)
+        if axis == node.attribute("axis") % rank:
+            indices, reals = (
+                node.before("Cast", node.input(1), to=to) for to in (TensorProto.INT64, TensorProto.FLOAT)
+            )
+            is_negative = node.before(
+                "Cast", node.before("Less", reals, np.zeros((), np.float32)), to=TensorProto.INT64
+            )
+            places = node.before("Add", indices, node.before("Mul", is_negative, size))
+        else:
+            counted = count_up(node, size_along(node, axis, 1))
+            places = node.before("Reshape", counted, int64s(-1, *[1] * (rank - axis - 1)))
+        flat = node.before("Add", node.before("Mul", flat, size), places) if flat else places
+    node.become("Gather", node.before("Reshape", node.input(0), int64s(-1)), flat)
 
 
 @upgrade("Scatter", at=11)
