@@ -24,6 +24,7 @@ from onnxlens.core.operators.opset_rewriter import (
     OpsetRewriter,
     downgrade,
     expand_if,
+    expansion,
     upgrade,
     widen_types,
 )
@@ -97,7 +98,8 @@ def move_to_opset(draft: Draft, target: int, domain: str = "") -> None:
         draft.changes["Newer operators spelled out"] += len(expanded)
         draft.infer()
     nodes, blocked = _nodes(starts, domain), dict[GraphNode, str]()
-    for done, node in enumerate(nodes):
+    scans = [node for node in reversed(nodes) if node.op_type == "Scan"]  # last, as a rule may copy the finished body
+    for done, node in enumerate([node for node in nodes if node.op_type != "Scan"] + scans):
         draft.progress.report(done, len(nodes))
         revision, origin = draft.index.revision, draft.origin_of(node)
         subject = origin.describe() + f" needs {node.op_type}" * (origin is not node)  # before a rule renames it
@@ -213,6 +215,11 @@ def _stages(node: GraphNode, start: int, target: int) -> list[int]:
 
 
 def _carry(draft: Draft, node: GraphNode, start: int, target: int) -> None:
+    if has_trait(node, Trait.EXPERIMENTAL) and (spell_out := expansion.find(operator_of(node), start)):
+        start = max(target, 9)  # no schema has a border for it, and what replaces it came with opset 9
+        stand_in = schemas.versions("Identity", "")[0]
+        spell_out(writer := DraftRewriter(draft, node, stand_in, start))
+        writer.finish()
     step = 1 if target > start else -1
     origin = schemas.find(node.op_type, node.domain, start)
     for opset in _stages(node, start, target)[::step]:

@@ -36,3 +36,26 @@ def test_gather_elements_reads_the_flattened_data(axis, rows, target):
     sizes = [(3, 2), (5, 4 if rows == "m" else 2)]
     feeds = [{"x": noise(n, 3, 4), "i": np.resize(np.int32([-3, 2, 0, -1, 1]), (m, 2, 3))} for n, m in sizes]
     keeps_outputs(model(graph, opset=13), [target], feeds)
+
+
+@pytest.mark.parametrize(
+    ("call", "kind", "expected"),
+    [
+        ("<shape=[2, 1], value=1.5>()", "float", lambda x: np.full((2, 1), 1.5, np.float32)),
+        ("<extra_shape=[2], dtype=7, value=3.0>(x)", "int64", lambda x: np.full((2, 2), 3, np.int64)),
+        ("<input_as_shape=1>(x)", "float", lambda x: np.zeros(x, np.float32)),
+    ],
+)
+@pytest.mark.parametrize("target", [8, 13])
+def test_a_constant_fill_is_spelled_out(call, kind, expected, target):
+    """No runtime has the operator any more, so its definition gives the expected values."""
+    made = model(f"(int32[2] x) => ({kind}[a,b] y) {{ y = ConstantFill{call} }}", opset=7)
+    onnxlens.convert_opset(made, target)
+    full_check(made)
+    for x in np.int32([[1, 2], [4, 3]]):
+        assert_same_outputs(on_runtime(made, {"x": x}), {"y": expected(x)})
+
+
+def test_a_constant_fill_with_two_shapes_is_refused():
+    made = model("(float[2] x) => (float[a] y) { y = ConstantFill<shape=[3]>(x) }", opset=7)
+    assert "either a shape" in reason(made, 13)

@@ -4,6 +4,7 @@ import numpy as np
 from onnx import TensorProto
 
 from onnxlens.core.graph.constants import constant_tensor
+from onnxlens.core.graph.elements import Array
 from onnxlens.core.graph.text import text
 from onnxlens.core.operators.families.version_helpers import (
     int64s,
@@ -53,6 +54,24 @@ def drop_training(node: OpsetRewriter) -> None:
 @downgrade("ConstantOfShape", at=9)
 def expand_the_value(node: OpsetRewriter) -> None:
     node.become("Expand", node.attribute("value", np.zeros(1, np.float32)).reshape(()), node.input(0))
+
+
+@expansion("ConstantFill")
+def fill_a_shape(node: OpsetRewriter) -> None:
+    dtype, number = node.dtype("dtype", np.dtype(np.float32)), node.number("value", 0.0)
+    with np.errstate(all="ignore"):
+        value = np.array([number]).astype(dtype)
+    if dtype.kind not in "fb" and value[0] != number:
+        raise BlockedError(f"its value {number} is no {dtype}")
+    if node.integers("shape" if node.has(0) else "extra_shape", None):
+        raise BlockedError("it may have either a shape, or an input and an extra_shape")
+    shape: str | Array = int64s(*node.integers("shape", list[int](), minimum=0))
+    if node.has(0):
+        is_shape, given = node.flag("input_as_shape", False), node.input(0)
+        shape = node.before("Cast", given, to=TensorProto.INT64) if is_shape else node.before("Shape", given)
+        if extra := node.integers("extra_shape", None, minimum=0):
+            shape = node.before("Concat", shape, int64s(*extra), axis=0)
+    node.become("ConstantOfShape", shape, value=value)
 
 
 @upgrade("Dropout", at=12)
