@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import onnxlens
-from support.transforming import assert_same_outputs, full_check, model, on_runtime, refused
+from support.transforming import assert_same_outputs, full_check, model, on_runtime, refused, transformed
 
 ML = "ai.onnx.ml"
 
@@ -59,3 +59,34 @@ def test_a_constant_fill_is_spelled_out(call, kind, expected, target):
 def test_a_constant_fill_with_two_shapes_is_refused():
     made = model("(float[2] x) => (float[a] y) { y = ConstantFill<shape=[3]>(x) }", opset=7)
     assert "either a shape" in reason(made, 13)
+
+
+# Clip has to be rewritten too, and reads a value from outside the body.
+BODY = """num_scan_inputs=1, body = b (float[2,3] p, float[2,3] e) => (float[2,3] q, float[2,3] o) {
+    q = Add(p, e) m = Mul(q, w) o = Clip<max=0.5>(m) }"""
+
+
+def batched_scan(lengths, length="t"):
+    graph = f"""(float[n,2,3] s, float[n,{length},2,3] x) => (float[n,2,3] z, float[n,{length},2,3] y) {{
+        z, y = Scan<directions=[1], {BODY}>({'""' if lengths is None else "lens"}, s, x) }}"""
+    return model(graph, {"w": (3,)} | ({} if lengths is None else {"lens": np.int64(lengths)}), opset=8)
+
+
+def test_a_batched_scan_becomes_one_within_another():
+    feeds = [{"s": noise(n, 2, 3), "x": noise(n, t, 2, 3)} for n, t in ((1, 2), (3, 4))]
+    keeps_outputs(batched_scan(None), [13, 8], feeds)
+    transformed(batched_scan([4, 4, 4], 4), lambda each: onnxlens.convert_opset(each, 9), feeds[1])
+    assert "sequence_lens" in reason(batched_scan([4, 2, 4], 4), 9)
+
+
+def test_a_scan_gets_a_batch_of_one():
+    def scan(length, backwards):
+        graph = f"""(float[2,3] s, float[2,3,{length}] x) => (float[2,3] z, float[2,{length},3] y) {{
+            z, y = Scan<scan_input_axes=[2], scan_input_directions=[1], scan_output_axes=[1],
+                        scan_output_directions=[{backwards}], {BODY}>(s, x) }}"""
+        return model(graph, {"w": (3,)}, opset=9)
+
+    feeds = [{"s": noise(2, 3), "x": noise(2, 3, t)} for t in (1, 4)]
+    keeps_outputs(scan("t", 0), [8], feeds)
+    keeps_outputs(scan(4, 1), [8], feeds[1:])
+    assert "is open" in reason(scan("t", 1), 8)
