@@ -90,3 +90,17 @@ def test_a_scan_gets_a_batch_of_one():
     keeps_outputs(scan("t", 0), [8], feeds)
     keeps_outputs(scan(4, 1), [8], feeds[1:])
     assert "is open" in reason(scan("t", 1), 8)
+
+
+def encoder(given, result, options):
+    return model(f"({given}[n] x) => ({result}[n] y) {{ y = {ML}.LabelEncoder<{options}>(x) }}", imports=f', "{ML}": 2')
+
+
+def test_a_label_encoder_becomes_a_category_mapper():
+    texts, numbers = np.array(["b", "?", "a"], object), np.int64([7, 0, -2])
+    forwards = encoder("string", "int64", 'keys_strings=["a", "b"], values_int64s=[7, 7], default_int64=4')
+    keeps_outputs(forwards, [1], [{"x": texts[:1]}, {"x": texts}], ML)
+    backwards = encoder("int64", "string", 'keys_int64s=[-2, 7], values_strings=["a", "b"]')
+    keeps_outputs(backwards, [1], [{"x": numbers[:1]}, {"x": numbers}], ML)
+    assert "only between" in reason(encoder("int64", "float", "keys_int64s=[1], values_floats=[2.0]"), 1, ML)
+    assert "twice" in reason(encoder("int64", "string", 'keys_int64s=[1, 1], values_strings=["a", "b"]'), 1, ML)
