@@ -104,3 +104,43 @@ def test_a_label_encoder_becomes_a_category_mapper():
     keeps_outputs(backwards, [1], [{"x": numbers[:1]}, {"x": numbers}], ML)
     assert "only between" in reason(encoder("int64", "float", "keys_int64s=[1], values_floats=[2.0]"), 1, ML)
     assert "twice" in reason(encoder("int64", "string", 'keys_int64s=[1, 1], values_strings=["a", "b"]'), 1, ML)
+
+
+ONE_VOTE = "target_treeids=[0,0,0,1], target_nodeids=[1,3,4,0], target_ids=[0,1,0,1], target_weights=[1.,2.,-3.,4.]"
+ANY_VOTES = "target_treeids=[0,0,0,1], target_nodeids=[1,1,4,0], target_ids=[0,1,1,0], target_weights=[1.,2.,-3.,4.]"
+
+
+def regressor(options):
+    """The second tree is one leaf."""
+    graph = f"""(float[n,2] x) => (float[n,2] y) {{ y = {ML}.TreeEnsembleRegressor<n_targets=2, {options},
+        nodes_treeids=[0,0,0,0,0,1], nodes_nodeids=[0,1,2,3,4,0], nodes_featureids=[0,0,1,0,0,0],
+        nodes_modes=["BRANCH_LEQ","LEAF","BRANCH_GT","LEAF","LEAF","LEAF"], nodes_values=[0.,0.,0.25,0.,0.,0.],
+        nodes_truenodeids=[1,0,3,0,0,0], nodes_falsenodeids=[2,0,4,0,0,0],
+        nodes_missing_value_tracks_true=[0,0,1,0,0,0]>(x) }}"""
+    return model(graph, imports=f', "{ML}": 3')
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        f"{ONE_VOTE}, base_values=[0.0, 8.0]",
+        f"{ANY_VOTES}, base_values=[0.5, 0.0]",
+        f'{ANY_VOTES}, post_transform="SOFTMAX_ZERO"',
+        *(f'{ONE_VOTE}, aggregate_function="{each}"' for each in ("AVERAGE", "MIN", "MAX")),
+    ],
+    ids=range(6),
+)
+def test_a_tree_regressor_becomes_a_tree_ensemble(options):
+    rows = np.float32([[0, 1], [1, 1], [1, 0.25], [np.nan, np.nan]])
+    keeps_outputs(regressor(options), [5], [{"x": rows[:1]}, {"x": rows}], ML)
+
+
+def test_a_base_value_counts_for_a_target_without_votes():
+    """ONNX Runtime leaves it out of the regressor, so our own kernel is the judge."""
+    made, fed = regressor(f"{ANY_VOTES}, base_values=[0.5, 8.0]"), {"x": np.float32([[1, 1]])}
+    transformed(made, lambda each: onnxlens.convert_opset(each, 5, domain=ML), fed, engine=onnxlens.run)
+
+
+def test_a_tree_regressor_without_an_equal_is_refused():
+    assert "one vote" in reason(regressor(f'{ANY_VOTES}, aggregate_function="MIN"'), 5, ML)
+    assert "LOGISTIC" in reason(regressor(f'{ONE_VOTE}, post_transform="LOGISTIC"'), 5, ML)
