@@ -14,7 +14,7 @@ from onnxlens.viewer.canvas import Canvas
 from onnxlens.viewer.dialogs import FormDialog
 from onnxlens.viewer.form_view import FormView
 from onnxlens.viewer.minimap import Minimap
-from onnxlens.viewer.model_tasks import RETRY, if_free
+from onnxlens.viewer.model_tasks import RETRY, is_free
 from onnxlens.viewer.overlays import Breadcrumb, Legend, ZoomButtons
 from onnxlens.viewer.parts import boxed
 from onnxlens.viewer.sidebar import Sidebar
@@ -75,14 +75,10 @@ class ModelTab(QWidget):
 
     def flush(self) -> None:
         """Bring the widgets up to date, once for any number of changes."""
-        with if_free(self.bench.document.index.lock) as is_free:
-            if is_free:
-                self._refresh()
-            else:
-                self._flush_timer.start(RETRY)
-                self.jobs_changed.emit()
-
-    def _refresh(self) -> None:
+        if self.bench.edits.is_editing or not is_free(self.bench.document.index):
+            self._flush_timer.start(RETRY)
+            self.jobs_changed.emit()
+            return
         topics, self._topics = self._topics, set()
         if "scene" in topics:
             self.canvas.take_scene()

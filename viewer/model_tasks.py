@@ -1,10 +1,8 @@
 """The window's thread does not wait for a model that another thread is editing. It comes back later."""
 
-import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 from PySide6.QtCore import QObject, QTimer
 
@@ -18,15 +16,11 @@ _GLANCE, _MOST_BEHIND = 0.003, 2.0  # seconds
 Task = Callable[[], None]
 
 
-@contextmanager
-def if_free(lock: "threading.RLock") -> Iterator[bool]:
-    """Holds the lock and gives True, unless that would mean a wait."""
-    taken = lock.acquire(timeout=_PATIENCE)
-    try:
-        yield taken
-    finally:
-        if taken:
-            lock.release()
+def is_free(index: ModelIndex) -> bool:
+    """Whether no other thread has the model for long. The lock is not kept, since a face never runs under it."""
+    if taken := index.lock.acquire(timeout=_PATIENCE):
+        index.lock.release()
+    return taken
 
 
 class ModelTasks:
@@ -45,9 +39,7 @@ class ModelTasks:
     def _do_next(self) -> None:
         if self._is_put_off or not self._tasks:
             return
-        with if_free(self._index.lock) as is_free:  # It is not kept, since a task may wait for threads that need it.
-            self._is_put_off = not is_free
-        self._is_put_off = self._is_put_off or self._is_still_changing()
+        self._is_put_off = not is_free(self._index) or self._is_still_changing()
         if self._is_put_off:
             QTimer.singleShot(RETRY, self._window, self._try_again)
         else:

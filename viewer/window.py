@@ -152,7 +152,7 @@ class Window(QMainWindow):
             f"{one_line(bench.document.title).replace('[*]', '[*][*]')}[*] – onnxlens" if bench else "onnxlens[*]"
         )
         self.setWindowModified(bool(self.workspace.current and self.workspace.current.is_modified))
-        if bench is None or not bench.edits.is_busy:  # until then, the model is another thread's
+        if bench is None or not bench.edits.is_editing:  # until then, the model is another thread's
             update_actions(self.commands, bench, self.settings.theme)
         self._show_status()
 

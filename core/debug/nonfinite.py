@@ -94,7 +94,7 @@ def _is_masking(node: GraphNode, inputs: Sequence[Value], output: Array, fresh: 
     if (output[fresh].astype(np.float64) > 0).any() or not _reaches_softmax(node):
         return False
     numbers = [array.astype(np.float64) for array in arrays_in(inputs) if array.dtype != object]
-    if node.op_type == "Log":
+    if has_trait(node, Trait.LOGARITHM):
         return bool(np.isin(numbers[0], (0, 1)).all())
     explained = ~fresh
     for array in numbers:

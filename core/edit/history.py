@@ -76,6 +76,7 @@ class History(Editor):
     stepped = Signal(Change)  # after every step, for caches, which must be right in the middle of a transaction
     committed = Signal(Change)  # after a whole transaction, undo or redo, for views
     performed = Signal(Transaction, list)  # just before `committed`, with the steps' records and the lock still held
+    branched = Signal()  # a new edit has done away with what could be redone
     saved = Signal()
 
     def __init__(self, index: ModelIndex) -> None:
@@ -146,6 +147,7 @@ class History(Editor):
                 return
             self.done.append(current)
             self.undone.clear()
+            self.branched.emit()
             self._last_performed = current, self._records
             self.performed.emit(current, self._records)
         self.committed.emit(current.change)

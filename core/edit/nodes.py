@@ -264,12 +264,12 @@ def can_take_over(node: GraphNode, source: str, output: str) -> bool:
     if producer is None or source in scope.outputs or (scope.parent and scope.parent.home(output)):
         return False
     # A random node is seeded from its output names, so an Identity keeps its draws, unless that is what has to go.
-    if _draws(producer) and node.op_type != "Identity":
+    if draws_numbers(producer) and node.op_type != "Identity":
         return False
     return not any(inner.defines(output) for inner in scopes_inside(scope))
 
 
-def _draws(node: GraphNode) -> bool:
+def draws_numbers(node: GraphNode) -> bool:
     if node.op_type != "Dropout":
         return has_trait(node, Trait.RANDOM)
     training = "".join(node.inputs[2:3])

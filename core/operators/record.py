@@ -45,6 +45,10 @@ class Trait(enum.Enum):
     CARRIES_MASK = "Exporters build additive attention masks with it."
     TAKES_MASK = "An input of -inf is how a place is masked out, and is no fault."
     SCORES = "A matrix that it gives is likely to hold a score for each class."
+    CLAMPS = "It only limits its input to a range, which a quantiser or a fused operator may do in its place."
+    LOGARITHM = "It turns a mask of zeros and ones into one of -inf and zeros."
+    WEIGHS = "It gives weights that sum to one, as the heads of an attention layer have."
+    OPEN_ATTRIBUTES = "onnx's checker lets it have attributes that its schema lacks."
     RUNS_GRAPHS = "It runs the graphs in its attributes."
     EXPERIMENTAL = "onnx's checker lets it pass, though nothing defines it."
 

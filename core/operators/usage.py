@@ -11,6 +11,7 @@ from onnxlens.core.graph.text import text
 from onnxlens.core.graph.types import UNKNOWN, Kind, ValueType
 from onnxlens.core.operators import choices
 from onnxlens.core.operators.attributes import FIELDS, ITEM_KINDS, attribute_kind, kind_phrase
+from onnxlens.core.operators.record import Trait, operator_named
 from onnxlens.core.operators.schema import Parameter, Schema, parameter_at, parameter_label
 from onnxlens.core.wording import count, quoted
 
@@ -90,8 +91,10 @@ def _check_attribute(schema: Schema, attribute: AttributeProto, name: str) -> Ob
     if spec is None:
         if name.startswith("__"):
             return None
-        # Only onnx's own schemas are known to be closed, and its LayerNormalization is not.
-        strict = schema.source == "onnx" and schema.name != "LayerNormalization"
+        # Only onnx's own schemas are known to be closed.
+        strict = (
+            schema.source == "onnx" and Trait.OPEN_ATTRIBUTES not in operator_named(schema.domain, schema.name).traits
+        )
         known = f"Its attributes are {', '.join(schema.attributes)}." if schema.attributes else "It has none."
         sentence = f"it has no attribute {quoted(name)} at this opset. {known}"
         return Objection("attribute-unknown", sentence, name, "error" if strict else "warning")

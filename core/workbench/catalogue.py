@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Protocol
+from typing import Any, Protocol
 
 from onnxlens.core.document.model import Model
 from onnxlens.core.workbench.commands import Command, Group
@@ -56,13 +56,20 @@ def make_workbench(model: Model, post: Post | None = None, settings: Settings | 
     return bench
 
 
+# What holds for every command of a menu.
+_WHOLE_MENUS: dict[str, dict[str, Any]] = {
+    "File": {"uses_model": True},
+    "Edit": {"on_read_only": False},
+    "Run": {"on_read_only": False, "uses_model": True},
+    "Transform": {"on_read_only": False, "uses_model": True},
+    "Analyse": {"uses_model": True},
+}
+
+
 def _menu(title: str) -> list[list[Command]]:
     ranks: dict[int, list[Command]] = {}
     for group in (group for feature in FEATURES for group in feature.COMMANDS if group.menu == title):
-        ranks.setdefault(group.rank, []).extend(
-            replace(command, on_read_only=False) if title in ("Edit", "Run", "Transform") else command
-            for command in group.commands
-        )
+        ranks.setdefault(group.rank, []).extend(replace(each, **_WHOLE_MENUS.get(title, {})) for each in group.commands)
     return [ranks[rank] for rank in sorted(ranks)]
 
 
@@ -80,13 +87,6 @@ CANVAS_MENU += ["run", "run_to", "breakpoint", "watch", "override", "reproducer"
 CANVAS_MENU += ["add_node", "change_operator", "rename", "make_output", "copy", "paste", "delete", ""]
 CANVAS_MENU += ["cut_after", "cut_before", "extract", "keep_fp32", ""]
 CANVAS_MENU += ["select_upstream", "select_downstream", "select_between", "neighbourhood", "", "copy_name", "", "fit"]
-
-
-# These read the model or leave it, so they wait until a person has seen that something they typed was refused.
-NEED_TYPED_TEXT = {
-    command.id for title in ("File", "Run", "Transform", "Analyse") for group in MENUS[title] for command in group
-}
-EDITING = {command.id for group in MENUS["Edit"] for command in group}
 
 
 def matching(query: str) -> list[Command]:

@@ -22,6 +22,8 @@ class Command:
     on_canvas: bool = False  # its keys work only while the picture has the focus, since text fields need them too
     needs_model: bool = True
     on_read_only: bool = True  # it makes sense for a picture of two models as well
+    edits: bool = False  # It edits or copies without a dialog, and so waits for the check.
+    uses_model: bool = False  # It waits until a person has seen that something they typed was refused.
 
     def is_enabled(self, bench: Workbench | None) -> bool:
         if bench is None:

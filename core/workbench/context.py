@@ -17,6 +17,7 @@ from onnxlens.core.graph.index import Scope
 from onnxlens.core.graph.types import ValueType
 from onnxlens.core.scene.options import Arrangement, Look
 from onnxlens.core.scene.scene import Box, Subject, ValueRef
+from onnxlens.core.wording import quoted
 from onnxlens.core.workbench.colouring import Colouring, Tints, tints_of
 from onnxlens.core.workbench.drawing import Drawing
 from onnxlens.core.workbench.edit_queue import MOST_QUICK_NODES, EditQueue
@@ -24,7 +25,7 @@ from onnxlens.core.workbench.forms import Form, FormSlot
 from onnxlens.core.workbench.jobs import Jobs, Post
 from onnxlens.core.workbench.marks import Marker, Marks, collect_marks
 from onnxlens.core.workbench.read_only import ReadOnlyModel
-from onnxlens.core.workbench.requests import CommitTyping, Focus, Request, Show, notice_of
+from onnxlens.core.workbench.requests import CommitTyping, Focus, Notice, Request, Show, notice_of
 from onnxlens.core.workbench.selection import Selection
 from onnxlens.core.workbench.settings import Settings
 from onnxlens.core.workbench.sheets import Sheet, Sheets
@@ -145,24 +146,28 @@ class Workbench:
 
     def take_typed(self, action: Callable[[], object]) -> bool:
         """Like `attempt`, for text that was typed outside a form. False if it was refused."""
-
-        def take() -> None:
-            try:
-                action()
-            except Error as error:
-                self._refusal = str(error)
-                self.report(error)
-
         self._refusal = ""
-        self.edits.in_turn(take)
+        try:
+            action()
+        except Error as error:
+            self._refusal = str(error)
+            self.report(error)
         return not self._refusal
 
     def submit(self, slot: FormSlot, form_id: str, field_id: str, text: str) -> None:
         """For a face that must not wait. A dialog's entries are only noted until it is finished."""
         field = slot.form.find(field_id) if slot.form else None
+
+        def submit() -> None:
+            if slot.submit(form_id, field_id, text) or not (field and self.edits.is_catching_up):
+                return
+            # By now its field may be out of sight, or gone.
+            gone = f"{quoted(text)} was not entered: an earlier edit has changed what it was meant for."
+            self._refusal = slot.take_refusal() or gone
+            self.request(Notice(self._refusal, "error"))
+
         edits = field is not None and field.kind in (("table",) if slot is self.dialog else ("edit", "lines", "choice"))
-        submit = partial(slot.submit, form_id, field_id, text)
-        self.attempt(partial(self.edits.in_turn, submit) if edits else submit)
+        self.attempt(partial(self.edits.when_ready, submit) if edits else submit)
 
     def finish_typing(self) -> str:
         """Have the face enter what is being typed. Gives the reason, once, if that or an earlier entry was refused."""
@@ -265,7 +270,7 @@ class Workbench:
             if slot is self.dialog and action in form.actions and action.closes:
                 self.close_dialog(shown)
 
-        self.attempt(partial(self.edits.in_turn, run))
+        self.attempt(partial(self.edits.when_ready, run))
 
     def open_dialog(self, make: Callable[[], Form] | None) -> None:
         self.dialog.show(make)

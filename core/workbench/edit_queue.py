@@ -1,9 +1,15 @@
 """Keeps a person's edits in order, and long ones off the face's thread."""
 
+from collections import deque
 from collections.abc import Callable
-from typing import TypeVar
+from contextlib import nullcontext
+from typing import NamedTuple, TypeVar
 
+from psygnal import Signal
+
+from onnxlens.core.errors import Error
 from onnxlens.core.scene.scene import Subject
+from onnxlens.core.wording import count
 from onnxlens.core.workbench.jobs import Jobs
 from onnxlens.core.workbench.selection import Selection
 from onnxlens.core.workbench.validation import Validation
@@ -13,38 +19,68 @@ _LANE = "edit"
 MOST_QUICK_NODES = 1000  # An edit of more takes longer than a face should stand still.
 
 
+class _Waiting(NamedTuple):
+    action: Callable[[], object]
+    subjects: tuple[Subject, ...] | None  # what was selected when it was asked for, if it acts on that
+
+
 class EditQueue:
     """An edit needs the model's lock and a finished check. While it would have to wait for either, it waits here."""
+
+    long_edit_ended = Signal()
 
     def __init__(
         self, jobs: Jobs, selection: Selection, validation: Validation, attempt: Callable[[Callable[[], object]], None]
     ) -> None:
         self._jobs, self._selection, self._validation, self._attempt = jobs, selection, validation, attempt
-        self._working: list[str] = []  # the titles of the long edits that have not ended
+        self._waiting: deque[_Waiting] = deque()
+        self._long_edits = 0
+        self._is_checking = False  # whether a job is under way after which the first in line has its turn
+        self.is_catching_up = False  # while an action that has waited is being done
+
+    @property
+    def is_editing(self) -> bool:
+        """Whether another thread has the model, or is about to take it."""
+        return self._long_edits > 0
 
     @property
     def is_busy(self) -> bool:
-        return self._jobs.busy(_LANE)
+        return self.is_editing or bool(self._waiting)
 
-    def must_wait(self, edits: bool = True) -> bool:
-        """What only reads the model waits for earlier edits, and not for the check."""
-        return self.is_busy or (edits and self._validation.is_slow)
+    def when_ready(self, action: Callable[[], object], needs_check: bool = True, on_selection: bool = True) -> None:
+        """At once if it can be. Otherwise after all that was asked for earlier, and on what is selected now."""
+        waiting = _Waiting(action, self._selection.subjects if on_selection else None)
+        if self.is_catching_up:  # it is part of the action whose turn it is
+            self._waiting.appendleft(waiting) if self.is_editing else action()
+        elif self.is_busy or (needs_check and self._validation.is_slow):
+            self._waiting.append(waiting)
+            self._go_on()
+        else:
+            action()
 
-    def in_turn(self, action: Callable[[], object], edits: bool = True) -> None:
-        """At once if it can be. Otherwise later, with what is selected now."""
-        self._wait(action, self._selection.subjects) if self.must_wait(edits) else action()
+    def _go_on(self) -> None:
+        if self._waiting and not (self.is_editing or self._is_checking):
+            self._is_checking = True
+            title = "Checking the model before the edit"
+            self._jobs.start(_LANE, title, self._validation.finish, self._do_first, self._give_up, queue=True)
 
-    def _wait(self, action: Callable[[], object], subjects: tuple[Subject, ...]) -> None:
-        def done(_: object) -> None:
-            if self._working:  # what waited before this has begun a long edit
-                self._wait(action, subjects)
-            else:
-                self._selection.set(subjects)
-                self._selection.prune()
+    def _do_first(self, _: object) -> None:
+        self._is_checking = False
+        if self.is_editing:
+            return
+        action, subjects = self._waiting.popleft()
+        self.is_catching_up = True
+        try:
+            with nullcontext() if subjects is None else self._selection.borrowed(subjects):
                 self._attempt(action)
+        finally:
+            self.is_catching_up = False
+        self._go_on()
 
-        title = self._working[0] if self._working else "Checking the model before the edit"
-        self._jobs.start(_LANE, title, self._validation.finish, done, queue=True)
+    def _give_up(self, error: Exception) -> None:
+        dropped, self._is_checking = count(len(self._waiting), "waiting action"), False
+        self._waiting.clear()
+        self._attempt(lambda: _unless_error(Error(f"{error} That leaves {dropped} undone.")))
 
     def run(self, title: str, edit: Callable[[], Result], then: Callable[[Result], object], is_long: bool) -> None:
         """`edit` may be called on another thread, and `then` is called on the face's."""
@@ -53,10 +89,12 @@ class EditQueue:
             return
 
         def ended(result: Result | Exception) -> None:
-            self._working.remove(title)
+            self._long_edits -= 1
+            self.long_edit_ended.emit()
             self._attempt(lambda: then(_unless_error(result)))
+            self._go_on()
 
-        self._working.append(title)
+        self._long_edits += 1
         self._jobs.start(_LANE, title, lambda _: edit(), ended, ended, queue=True)
 
 

@@ -1,6 +1,7 @@
 """What is selected, how it got there, and ways to grow it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Literal
 
 from psygnal import Signal
@@ -10,9 +11,8 @@ from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.traversal import downstream, upstream
 from onnxlens.core.scene.blocks import Block
 from onnxlens.core.scene.builder import SceneBuilder
-from onnxlens.core.scene.scene import Box, Family, Scene, Subject, ValueRef, value_ref
+from onnxlens.core.scene.scene import Family, Subject, ValueRef, value_ref
 
-Direction = Literal["up", "down", "left", "right"]
 _REMEMBERED = 200
 
 
@@ -41,6 +41,20 @@ class Selection:
         """Let Back lead here."""
         here = [(self.subjects, self._graph_on_show())] if self.subjects else []
         self.past, self.future = [*self.past[-_REMEMBERED:], *here], []
+
+    @contextmanager
+    def borrowed(self, subjects: tuple[Subject, ...]) -> Iterator[None]:
+        """For an action on an earlier selection. A person who has chosen something else since gets that back."""
+        now, has_moved_on = self.subjects, self.subjects != self._surviving(subjects)
+        if has_moved_on:
+            self.subjects = self._surviving(subjects)
+            self.changed.emit()
+        try:
+            yield
+        finally:
+            if has_moved_on:
+                self.subjects = self._surviving(now)
+                self.changed.emit()
 
     def toggle(self, subject: Subject) -> None:
         others = [each for each in self.subjects if each != subject]
@@ -132,29 +146,3 @@ def weights_of(node: GraphNode) -> list[ValueRef]:
     """The constants that a node takes, the largest first."""
     sized = [(tensor.size, name) for name in node.inputs if (tensor := find_stored(node.scope, name))]
     return [value_ref(node.scope, name) for _, name in sorted(sized, reverse=True)]
-
-
-def box_beside(scene: Scene, box: Box, direction: Direction) -> Box | None:
-    """Where an arrow key leads: along an edge with or against the flow, or to the nearest box to one side."""
-    if scene.horizontal:
-        turned: dict[Direction, Direction] = {"left": "up", "right": "down", "up": "left", "down": "right"}
-        direction = turned[direction]
-    across, along = (1, 0) if scene.horizontal else (0, 1)
-    here = box.area.centre
-
-    def offset(other: Box, axis: int) -> float:
-        return other.area.centre[axis] - here[axis]
-
-    if direction in ("left", "right"):
-        sign = -1 if direction == "left" else 1
-        beside = [other for other in box.panel.boxes if sign * offset(other, across) > 20]
-        return min(beside, key=lambda o: abs(offset(o, across)) + 4 * abs(offset(o, along)), default=None)
-    nets = [edge.net for edge in box.panel.edges]
-    inner = [each for each in box.inside.boxes if each.kind != "tag"] if box.inside else []
-    if direction == "down":
-        linked = inner[:1] or [target for net in nets if net.source is box for target in net.targets]
-    else:
-        linked = [net.source for net in nets if box in net.targets] or (
-            [box.panel.frame] if box.inside and box.panel.frame else []
-        )
-    return min(linked, key=lambda o: abs(offset(o, across)) + abs(offset(o, along)), default=box.twin)

@@ -18,6 +18,10 @@ class Undoing:
         self._history = history
         self._done: list[SideStep] = []
         self._undone: list[SideStep] = []
+        history.branched.connect(self._forget_undone)
+
+    def _forget_undone(self) -> None:
+        self._undone = []
 
     def record(self, label: str, undo: Callable[[], object], redo: Callable[[], object]) -> None:
         self._done.append(SideStep(label, undo, redo, self._history.latest))

@@ -35,7 +35,14 @@ class Validation:
     @property
     def is_slow(self) -> bool:
         """Whether the check has more to do than can be waited for. If it has less, this does it."""
-        return self._jobs.busy("check") and not self._checker.work(2 * _SLICE)
+        if not self._jobs.busy("check"):
+            return False
+        if not (lock := self._checker.index.lock).acquire(timeout=2 * _SLICE):
+            return True
+        try:
+            return not self._checker.work(2 * _SLICE)
+        finally:
+            lock.release()
 
     def finish(self, progress: Progress) -> list[Finding]:
         while not self._checker.work(_SLICE):

@@ -21,7 +21,7 @@ from onnxlens.core.errors import SaveError
 from onnxlens.core.files.model_file import ModelFile, Source
 from onnxlens.core.progress import Progress
 from onnxlens.core.wording import one_line
-from onnxlens.core.workbench.catalogue import COMMANDS, EDITING, NEED_TYPED_TEXT, make_workbench
+from onnxlens.core.workbench.catalogue import COMMANDS, make_workbench
 from onnxlens.core.workbench.commands import Command
 from onnxlens.core.workbench.exporting import is_the_example
 from onnxlens.core.workbench.features.files.saving import save
@@ -88,6 +88,7 @@ class Workspace:
             self.tabs.insert(self.tabs.index(old) if old else len(self.tabs), tab)
             tab.bench.other_models = partial(self._models_beside, tab)
             tab.bench.requested.connect(partial(self._route, tab))
+            tab.bench.edits.long_edit_ended.connect(partial(self._keep_edits, tab))
             tab.bench.edited.connect(partial(self._edited, tab))
             tab.document.replaced.connect(self._follow_reload)
             tab.bench.start()
@@ -277,10 +278,14 @@ class Workspace:
         try:
             yield
         finally:
-            if tab.kept is None and tab.document.index.revision != revision and tab in self.tabs:
-                tab.kept = keep(tab.model, self.places)
-            if tab.kept and tab.document.index.revision != revision:
-                tab.kept.is_given_up = False
+            if tab.document.index.revision != revision:
+                self._keep_edits(tab)
+
+    def _keep_edits(self, tab: Tab) -> None:
+        if tab.kept is None and tab in self.tabs and tab.document.history.modified:
+            tab.kept = keep(tab.model, self.places)
+        if tab.kept:
+            tab.kept.is_given_up = False
 
     # Commands and requests
 
@@ -304,13 +309,15 @@ class Workspace:
         if tab and name not in ("undo", "redo"):
             tab.bench.request(CommitTyping())
         do = partial(self._do, tab, command, of_the_face or {})
-        if tab and command.run and name in NEED_TYPED_TEXT | EDITING:
-            tab.bench.edits.in_turn(do, edits=name in EDITING and not command.title.endswith("…"))
-        else:
+        if tab is None or command.run is None:
             do()
+        elif command.uses_model or not command.on_read_only:
+            tab.bench.edits.when_ready(do, needs_check=command.edits)
+        else:  # It only looks at the model, which it cannot do while another thread has it.
+            tab.bench.edits.when_ready(do, False, on_selection=False) if tab.bench.edits.is_editing else do()
 
     def _do(self, tab: Tab | None, command: Command, of_the_face: Mapping[str, Callable[[], object]]) -> None:
-        if tab and command.id in NEED_TYPED_TEXT and not self._has_taken_typing(tab, command.title):
+        if tab and command.uses_model and not self._has_taken_typing(tab, command.title):
             return
         try:
             if not command.is_enabled(tab.bench if tab else None):

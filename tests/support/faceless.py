@@ -1,5 +1,8 @@
 """A workspace with one model and no face. Its jobs are done at once, and forms are worked by their ids."""
 
+import itertools
+from queue import SimpleQueue
+
 from onnxlens.core.scene.scene import ValueRef
 from onnxlens.core.workbench.requests import ChoosePath, Notice
 from onnxlens.core.workbench.settings import Settings
@@ -7,8 +10,10 @@ from onnxlens.core.workbench.workspace import Workspace
 
 
 class Faceless:
-    def __init__(self, model):
-        self.workspace = Workspace(Settings())
+    def __init__(self, model, threaded=False):
+        """If `threaded`, jobs run on their own threads, and what they post waits for `pump`."""
+        self.posted = SimpleQueue()
+        self.workspace = Workspace(Settings(), lambda _: self.posted.put if threaded else None)
         self.notices, self.errors, self.choosers = [], [], []
         self.workspace.requested.connect(self._answer)
         self.workspace.show(model)
@@ -26,6 +31,13 @@ class Faceless:
             (self.errors if request.kind == "error" else self.notices).append(request.details or request.text)
         elif isinstance(request, ChoosePath):
             self.choosers.append(request)
+
+    def pump(self, most=None):
+        """Do so many of the posted tasks, or all until no job is left."""
+        for _ in itertools.count() if most is None else range(most):
+            if self.posted.empty() and not self.bench.jobs.active:
+                return
+            self.posted.get(timeout=60)()
 
     def close(self):
         self.workspace.shut_down()

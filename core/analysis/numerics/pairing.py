@@ -55,7 +55,7 @@ def partners(pairs: Correspondence) -> dict[str, Partner]:
     chosen |= {name: each for name, each in matched.items() if name not in chosen and each not in taken}
     taken, found = set(chosen.values()), {}
     for name, each in chosen.items():
-        absorbed = _only_reader(old, name, "Relu") or _only_reader(old, name, "Clip")
+        absorbed = _only_reader(old, name, Trait.CLAMPS)
         if absorbed and absorbed not in chosen:  # a quantiser's clamping, or a fused operator, now does its work
             name = absorbed
         if (node := old.producer(name)) and not is_constant(node) and each in new.producers:
@@ -65,9 +65,11 @@ def partners(pairs: Correspondence) -> dict[str, Partner]:
     return found
 
 
-def _only_reader(scope: Scope, name: str, op_type: str) -> str | None:
+def _only_reader(scope: Scope, name: str, kind: str | Trait) -> str | None:
+    """The output of what reads a value, if all that does is of this operator or has this trait."""
     readers = scope.readers(name)
-    alone = readers and name not in scope.outputs and all(node.op_type == op_type for node in readers)
+    fitting = (has_trait(node, kind) if isinstance(kind, Trait) else node.op_type == kind for node in readers)
+    alone = readers and name not in scope.outputs and all(fitting)
     return readers[0].outputs[0] if alone and readers[0].inputs[0] == name else None
 
 

@@ -94,11 +94,6 @@ def require_rank(array: Array, name: str, *ranks: int) -> None:
         raise ValueError(f"{name} must have rank {' or '.join(map(str, ranks))}")
 
 
-def require_shape(array: Array | None, name: str, *shape: int) -> None:
-    if array is not None and array.shape != shape:
-        raise ValueError(f"{name} must have the shape {list(shape)}")
-
-
 def require_broadcast_room(*arrays: Array) -> None:
     bound = 8
     for array in arrays:

@@ -329,6 +329,7 @@ def test_a_comparison_names_its_inputs_and_is_marked_once_they_change(running):
     assert "NumPy interpreter on sampled inputs" in person.form("sheet").as_text()
     person.run("compare_runtime")
     assert "NumPy interpreter on sampled inputs" in person.form("sheet").as_text()
+    assert "The other side ran in ONNX Runtime" in person.form("sheet").as_text()
     assert person.bench.sheets.titles == ["Profile", "Errors"]
     person.submit("run", "dim:N", "3")
     assert "The inputs were changed after this comparison" in person.form("sheet").as_text()
@@ -379,3 +380,38 @@ def test_undo_takes_back_an_override_before_an_earlier_edit_and_shows_the_edit(r
     assert person.model.node("leak").attributes["alpha"] == 3
     person.run("undo")
     assert (person.notices[-1], person.bench.selection.only.name) == ("Undone: Set alpha of LeakyRelu", "leak")
+
+
+def test_a_selection_in_a_body_follows_what_changes_before_the_loop(running):
+    person = running(LOOP.replace('[loop] y = Loop(n, "", x)', '[first] w = Neg(x) [loop] y = Loop(n, "", w)'))
+    person.select("more")
+    person.run("run")
+    assert shown(person, "b").tolist() == [0, 0]
+    person.model.node("first").op_type = "Abs"
+    assert shown(person, "b").tolist() == [2, 2]
+    override(person, "w", "5")
+    assert shown(person, "b").tolist() == [6, 6]
+
+
+def test_an_export_is_of_the_run_that_it_was_asked_of_or_says_that_it_is_not(running, tmp_path):
+    person = running(SUM)
+    person.run("save_values")
+    person.run("stop")
+    person.choose_path(tmp_path / "stopped.npz")
+    assert np.load(tmp_path / "stopped.npz")["y"].tolist() == [-2]
+    person.run("run")
+    person.run("save_values")
+    override(person, "a", "4")
+    person.choose_path(tmp_path / "changed.npz")
+    assert "Nothing was exported" in person.errors.pop()
+    assert not (tmp_path / "changed.npz").exists()
+
+
+def test_an_edit_does_away_with_an_override_that_could_be_redone(running):
+    person = running(SUM)
+    override(person, "a", "4")
+    person.run("undo")
+    person.model.node("leak").attributes["alpha"] = 3.0
+    person.run("undo")
+    person.run("redo")
+    assert (person.model.node("leak").attributes["alpha"], Runner.of(person.bench).overrides) == (3, {})

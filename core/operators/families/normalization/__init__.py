@@ -1,9 +1,10 @@
 """Normalisation layers."""
 
-from onnxlens.core.operators.record import MICROSOFT, Family
+from onnxlens.core.operators.record import MICROSOFT, Family, Trait
 
 declare = Family(__name__, "normalization")
 
-declare("BatchNormalization InstanceNormalization GroupNormalization LayerNormalization RMSNormalization")
+declare("BatchNormalization InstanceNormalization GroupNormalization RMSNormalization")
+declare("LayerNormalization", Trait.OPEN_ATTRIBUTES)
 declare("SimplifiedLayerNormalization MeanVarianceNormalization LpNormalization LRN")
 declare("SkipLayerNormalization SkipSimplifiedLayerNormalization EmbedLayerNormalization GroupNorm", domain=MICROSOFT)

@@ -16,7 +16,7 @@ from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.inputs.samples import complete_inputs
 from onnxlens.core.progress import Progress
 from onnxlens.core.scene.origins import placed_name
-from onnxlens.core.wording import count, one_line
+from onnxlens.core.wording import count, listing, one_line, quoted
 from onnxlens.core.workbench.colouring import by_numbers
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.dialogs import ask
@@ -63,6 +63,12 @@ def compare_values(
     """`names` says which of our inputs feeds each of the other's. An empty one has it sampled."""
     run, other_index = Runner.of(bench).of_whole_model(), document_of(other).index
     other_revision = other_index.revision
+    own_samples = listing([quoted(name) for name, source in (names or {}).items() if not source], 3)
+    about = [
+        run.sentence,
+        f"The other side ran in {replace(run, engine=engine).engine_title}." * (engine != run.engine),
+    ]
+    about += [f"The other model's {own_samples} got samples."] * bool(own_samples)
 
     def work(progress: Progress) -> Comparison:
         inputs, sources = run.inputs.for_model(bench.model), {k: v for k, v in (names or {}).items() if v}
@@ -85,7 +91,15 @@ def compare_values(
 
     def done(comparison: Comparison) -> None:
         again = partial(compare_values, bench, other, title, engine, names)
-        _Errors(bench, comparison, title, run, again, lambda: other_index.revision == other_revision).show()
+        _Errors(
+            bench,
+            comparison,
+            title,
+            run,
+            " ".join(filter(None, about)),
+            again,
+            lambda: other_index.revision == other_revision,
+        ).show()
 
     bench.jobs.start("analysis", "Comparing values", work, done, failed)
 
@@ -114,13 +128,14 @@ class _Errors:
         rows: Comparison,
         title: str,
         run: RunDescription,
+        about: str,
         again: Callable[[], None],
         is_other_current: Callable[[], bool],
     ) -> None:
         self._bench, self._rows, self._title, self._run, self._again = bench, rows, title, run, again
         self._table = SortedTable(_COLUMNS, by=4)
         self._current: ComparedValue | None = None
-        self._is_other_current = is_other_current
+        self._about, self._is_other_current = about, is_other_current
 
     def show(self) -> None:
         self._colour()
@@ -163,7 +178,7 @@ class _Errors:
         field.choices = [f"{one_line(row.name, 80)}: {_short(row.relative_error)}" for row in worst]
         scale = f"The bars are relative error along the run, from {_short(low)} to {_short(high)}." if errors else ""
         unused = "Overrides are left out." * bool(Runner.of(self._bench).overrides)
-        field.detail = " ".join(filter(None, [self._run.sentence, unused, self._outcome(), scale]))
+        field.detail = " ".join(filter(None, [self._about, unused, self._outcome(), scale]))
         field.submit = lambda text: self._choose(worst[int(text)])
         return field
 

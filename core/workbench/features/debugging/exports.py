@@ -11,27 +11,45 @@ from onnxlens.core.progress import Progress
 from onnxlens.core.wording import count, one_line
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.exporting import suggested_path
-from onnxlens.core.workbench.features.running.runner import LANE, Runner
+from onnxlens.core.workbench.features.running.runner import Runner
+from onnxlens.core.workbench.jobs import SAVING
 from onnxlens.core.workbench.requests import ChoosePath, Notice
 
 
 def export_from_run(bench: Workbench, title: str, ending: str, write: Callable[[Path, Progress], str]) -> None:
-    """In the run's lane, so that it does not move meanwhile. `write` gives the end of a sentence on what it wrote."""
+    """`write` gives the end of a sentence on what it wrote."""
 
     def chosen(path: Path) -> None:
 
         def done(what: str) -> None:
             bench.request(Notice(f"Exported {one_line(path.name)}: {what}"))
 
-        bench.jobs.start(LANE, "Exporting", lambda progress: write(path, progress), done, queue=True)
+        bench.jobs.start(SAVING, "Exporting", lambda progress: write(path, progress), done, queue=True)
 
     bench.request(ChoosePath(title, suggested_path(bench, ending), (Path(ending).suffix,), chosen))
+
+
+def guard_of_run(bench: Workbench) -> Callable[[], None]:
+    """A function that raises once the values on show now can no longer be had. A run that was only stopped has them."""
+    index, debugger = bench.document.index, Runner.of(bench).debugger
+
+    def moment() -> object:
+        return index.revision, debugger and (debugger._stepper.epoch, debugger._stepper.overrides)
+
+    asked_at = moment()
+
+    def require_same_run() -> None:
+        if moment() != asked_at:
+            raise SaveError("Nothing was exported, since the model or the run has changed meanwhile. Export it again.")
+
+    return require_same_run
 
 
 def save_values(bench: Workbench) -> None:
     if (debugger := Runner.of(bench).debugger) is None:
         return
     stepper, run = debugger._stepper, Runner.of(bench).description
+    require_same_run = guard_of_run(bench)
 
     def write(path: Path, progress: Progress) -> str:
         values: dict[str, Value] = {}
@@ -46,6 +64,7 @@ def save_values(bench: Workbench) -> None:
             for done, (name, frame) in enumerate(holders.items()):
                 progress.report(done, len(holders))
                 values[name] = cursor.values(frame, [name], stepper.context(progress))[0]
+        require_same_run()
         write_named(path, values, run.sentence)
         return f"{count(len(values), 'value')} {run.basis}."
 

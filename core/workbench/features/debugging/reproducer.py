@@ -11,6 +11,7 @@ from onnxlens.core.debug.stepper import Stepper
 from onnxlens.core.debug.store import VALUES_BUDGET
 from onnxlens.core.document.handles import Node
 from onnxlens.core.document.model import Model, document_of
+from onnxlens.core.edit.nodes import draws_numbers
 from onnxlens.core.engines.running import run
 from onnxlens.core.errors import Error, RunError
 from onnxlens.core.files.arrays.writing import write_test_data
@@ -18,14 +19,13 @@ from onnxlens.core.files.atomic import write_atomically
 from onnxlens.core.graph.constants import is_constant
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.inputs.request import leaving_values
-from onnxlens.core.operators.record import Trait, has_trait
 from onnxlens.core.operators.values import Value
 from onnxlens.core.progress import Progress
 from onnxlens.core.scene.scene import value_ref
 from onnxlens.core.transform.extract import extract
 from onnxlens.core.wording import count, one_line, quoted
 from onnxlens.core.workbench.context import Workbench
-from onnxlens.core.workbench.features.debugging.exports import export_from_run
+from onnxlens.core.workbench.features.debugging.exports import export_from_run, guard_of_run
 from onnxlens.core.workbench.features.running.description import RunDescription
 from onnxlens.core.workbench.features.running.inputs import boundary
 from onnxlens.core.workbench.features.running.runner import Runner
@@ -46,10 +46,12 @@ def export_reproducer(bench: Workbench) -> None:
     what = f"{nodes[0].describe() if len(nodes) == 1 else count(len(nodes), 'node')} {about.basis}"
     what += ", at the model's first visit" * (not stepper and nodes[0].scope is not bench.document.index.main)
     _refuse_inner_overrides(about)
+    require_same_run = guard_of_run(bench)
 
     def write(path: Path, progress: Progress) -> str:
         source = stepper or _fresh_stepper(model, about, progress)
         part, feeds = _part(model, about, source, max(depth - 1, 0), progress)
+        require_same_run()
         part.metadata[_METADATA_KEY] = f"{what}."
         return _write(path, part, feeds, what, progress)
 
@@ -73,7 +75,14 @@ def _refuse_inner_overrides(about: RunDescription) -> None:
 
 def _fresh_stepper(model: Model, about: RunDescription, progress: Progress) -> Stepper:
     nodes = list(about.nodes or ())
-    stepper = Stepper(document_of(model), about.inputs.for_nodes(model, nodes, progress), nodes, 0, None, VALUES_BUDGET)
+    stepper = Stepper(
+        document_of(model),
+        about.inputs.for_nodes(model, nodes, about.overrides, progress),
+        nodes,
+        0,
+        None,
+        VALUES_BUDGET,
+    )
     stepper.overrides = about.overrides
     return stepper
 
@@ -110,11 +119,7 @@ def _write(path: Path, part: Model, feeds: dict[str, Value], what: str, progress
         outputs, what = run(part, feeds, progress=progress), f"{what}. It has inputs and outputs."
     except RunError as error:
         outputs, what = {}, f"{what}. It has inputs only, since {error}"
-    drawing = (
-        node
-        for node in document_of(part).index.nodes.values()
-        if has_trait(node, Trait.RANDOM) and node.op_type != "Dropout"
-    )
+    drawing = filter(draws_numbers, document_of(part).index.nodes.values())
     if outputs and (random := next(drawing, None)):
         what += f" {random.describe()} is random, so another runtime will give other outputs."
     buffer = io.BytesIO()

@@ -117,6 +117,7 @@ COMMANDS = [
                 undo,
                 lambda bench: bench.undoing.to_undo,
                 detail=lambda bench: label_of(bench.undoing.to_undo),
+                edits=True,
             ),
             Command(
                 "redo",
@@ -126,6 +127,7 @@ COMMANDS = [
                 redo,
                 lambda bench: bench.undoing.to_redo,
                 detail=lambda bench: label_of(bench.undoing.to_redo),
+                edits=True,
             ),
             Command(
                 "history",
@@ -140,9 +142,9 @@ COMMANDS = [
         "Edit",
         20,
         [
-            Command("cut", "Cut", ("Ctrl+X",), "scissors", _cut, _nodes, on_canvas=True),
-            Command("copy", "Copy", ("Ctrl+C",), "copy", clipboard.copy, _nodes, on_canvas=True),
-            Command("paste", "Paste", ("Ctrl+V",), "clipboard-paste", clipboard.paste, on_canvas=True),
+            Command("cut", "Cut", ("Ctrl+X",), "scissors", _cut, _nodes, on_canvas=True, edits=True),
+            Command("copy", "Copy", ("Ctrl+C",), "copy", clipboard.copy, _nodes, on_canvas=True, edits=True),
+            Command("paste", "Paste", ("Ctrl+V",), "clipboard-paste", clipboard.paste, on_canvas=True, edits=True),
             Command(
                 "delete",
                 "Delete",
@@ -152,6 +154,7 @@ COMMANDS = [
                 lambda bench: _nodes(bench) or _removable(bench),
                 detail=lambda bench: "and reconnect" if _nodes(bench) else "",
                 on_canvas=True,
+                edits=True,
             ),
             Command(
                 "delete_only",
@@ -159,6 +162,7 @@ COMMANDS = [
                 ("Shift+Del",),
                 run=partial(_delete, bypass=False),
                 enabled=_nodes,
+                edits=True,
                 on_canvas=True,
             ),
         ],
@@ -192,7 +196,14 @@ COMMANDS = [
         40,
         [
             Command(
-                "make_output", "Make it a graph output", ("O",), "", _make_outputs, _not_yet_outputs, on_canvas=True
+                "make_output",
+                "Make it a graph output",
+                ("O",),
+                "",
+                _make_outputs,
+                _not_yet_outputs,
+                on_canvas=True,
+                edits=True,
             ),
             Command("add_input", "Add a graph input…", run=lambda b: values.open_add_input(b, b.drawing.scope)),
             Command("add_output", "Add a graph output…", run=lambda b: values.open_add_output(b, b.drawing.scope)),
@@ -208,9 +219,12 @@ COMMANDS = [
         "Edit",
         60,
         [
-            Command("remove_unused", "Remove what is unused", run=_tidy),
+            Command("remove_unused", "Remove what is unused", run=_tidy, edits=True),
             Command(
-                "add_shapes", "Write the inferred shapes", run=lambda b: declarations.add_shapes(b.document.history)
+                "add_shapes",
+                "Write the inferred shapes",
+                run=lambda b: declarations.add_shapes(b.document.history),
+                edits=True,
             ),
         ],
     ),

@@ -19,7 +19,7 @@ def history_form(bench: Workbench) -> Form:
         return ", ".join(states + ["saved"] * (steps[position] is history.on_disk))
 
     def go(position: int) -> None:
-        bench.edits.in_turn(partial(go_to_edit, bench, position))
+        bench.edits.when_ready(partial(go_to_edit, bench, position))
 
     rows = [
         (f"{k}. {one_line(step.label, 200)}" if step else "As it was opened", state(k)) for k, step in enumerate(steps)

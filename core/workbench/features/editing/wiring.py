@@ -44,7 +44,7 @@ def drop_wire(bench: Workbench, source: Box, target: Box | None) -> None:
     if target is source or not values or bench.is_read_only:
         return
     if len(values) == 1:
-        bench.edits.in_turn(partial(_feed, bench, target, values[0]))
+        bench.edits.when_ready(partial(_feed, bench, target, values[0]))
     else:
         rows = [(one_line(each.name, 200), str(bench.type_of(*each))) for each in values]
         pick(bench, "Which output?", ("Output", "Type"), rows, lambda row: _feed(bench, target, values[row]))

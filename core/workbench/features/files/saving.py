@@ -59,6 +59,7 @@ def _save_to(bench: Workbench, path: Path, force: bool, then: Callable[[], None]
             bench.report(error)
 
     def work(progress: Progress) -> SaveReport:
+        bench.validation.finish(progress)  # in slices, where saving would keep the lock throughout
         return save_document(
             bench.document, path, external_data=external, force=force, progress=progress, log_notes=False
         )

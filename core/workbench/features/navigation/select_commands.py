@@ -8,8 +8,8 @@ from onnxlens.core.scene.blocks import Block
 from onnxlens.core.scene.scene import Family, Subject, ValueRef
 from onnxlens.core.workbench.commands import Command, Group
 from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.features.navigation.arrow_keys import Direction, box_beside
 from onnxlens.core.workbench.requests import Copy, Focus, Show
-from onnxlens.core.workbench.selection import Direction, box_beside
 
 
 def _any(bench: Workbench) -> bool:

@@ -15,6 +15,7 @@ from onnxlens.core.inputs.request import scope_of
 from onnxlens.core.inputs.samples import complete_inputs, sample_value
 from onnxlens.core.operators.values import Value, type_of_value
 from onnxlens.core.progress import Progress
+from onnxlens.core.run.overrides import Overrides
 from onnxlens.core.scene.scene import ValueRef, value_ref
 from onnxlens.core.wording import quoted
 
@@ -82,7 +83,9 @@ class Inputs:
         given = {n: each.value_for(types[n], dims) for n, each in choices.items() if each and each.kind != "sample"}
         return complete_inputs(model, given, dims)
 
-    def for_nodes(self, model: Model, nodes: list[GraphNode] | None, progress: Progress) -> dict[str, Value]:
+    def for_nodes(
+        self, model: Model, nodes: list[GraphNode] | None, overrides: Overrides, progress: Progress
+    ) -> dict[str, Value]:
         whole, document = self.for_model(model), document_of(model)
         if nodes is None:
             return whole
@@ -97,22 +100,28 @@ class Inputs:
                 sample = sample_value(model, *value, kind, whole)
                 if sample is None:  # only a run can tell its shape
                     reader = next(node for node in nodes if value.name in node.reads)
-                    actual = _seen_by(model, whole, reader, [value.name], progress)[value.name]
+                    actual = _seen_by(model, whole, overrides, reader, [value.name], progress)[value.name]
                     sample = sample_value(model, *value, type_of_value(actual), whole)
                 given[value.name] = actual if sample is None else sample
         if scope is not document.index.main:
             wanted = [name for node in nodes for name in node.outputs if name]
             missing = [n for n in document.interpreter().planner.plan(scope, given, wanted).inputs if n not in given]
             first = next(node for node in nodes if node.scope is scope)
-            given |= _seen_by(model, whole, first, missing, progress) if missing else {}
+            given |= _seen_by(model, whole, overrides, first, missing, progress) if missing else {}
         return given
 
 
 def _seen_by(
-    model: Model, inputs: Mapping[str, Value], node: GraphNode, names: list[str], progress: Progress
+    model: Model,
+    inputs: Mapping[str, Value],
+    overrides: Overrides,
+    node: GraphNode,
+    names: list[str],
+    progress: Progress,
 ) -> dict[str, Value]:
     """Values as they are when a run of the whole model first comes to this node."""
     stepper = Stepper(document_of(model), inputs, None, 0, None, VALUES_BUDGET)
+    stepper.overrides = overrides
     stepper.run_to(node, progress)
     found = {}
     with stepper.reading() as cursor:

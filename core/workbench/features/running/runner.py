@@ -161,7 +161,10 @@ class Runner(FeatureState):
             alive = None if nodes is None else [node for node in nodes if node.alive]
             handles = None if alive is None else [Node(self._document, node) for node in alive]
             debugger = Debugger(
-                self._model, inputs.for_nodes(self._model, alive, progress), nodes=handles, **self._options
+                self._model,
+                inputs.for_nodes(self._model, alive, run.overrides, progress),
+                nodes=handles,
+                **self._options,
             )
             debugger._stepper.breakpoints = self.breakpoints
             if run.overrides:
@@ -203,8 +206,14 @@ class Runner(FeatureState):
                     self.dimensions.setdefault(dim, (value, axis))
 
     def _interface(self) -> object:
+        revision = self._is_in_a_body and self._document.index.revision
         chosen = [(value, self.inputs.choices[value]) for value in self.entering if value in self.inputs.choices]
-        return [(value, value.scope.declared_type(value.name)) for value in self.model_inputs], chosen
+        return [(value, value.scope.declared_type(value.name)) for value in self.model_inputs], chosen, revision
+
+    @property
+    def _is_in_a_body(self) -> bool:
+        """Such a run gets its inputs from an earlier run of the whole model, which any change makes out of date."""
+        return any(node.scope is not self._document.index.main for node in self.nodes or ())
 
     def choose(self, choices: Mapping[ValueRef, Choice | None]) -> None:
         """Say where values come from. That ends their overrides, which would be used instead."""
@@ -239,7 +248,7 @@ class Runner(FeatureState):
         self.bench.undoing.record(label, *(partial(self._put_override, value, each) for each in (before, override)))
 
     def _put_override(self, value: ValueRef, override: Override | None) -> None:
-        if self.debugger:
+        if self.debugger and not (self._is_in_a_body and self._run.interface):
             self.debugger._stepper.put_override(*value, override)
             self.changed.emit()
         else:

@@ -5,12 +5,13 @@ from functools import partial
 import numpy as np
 
 from onnxlens.core.analysis.elements import Data
+from onnxlens.core.errors import EditError
 from onnxlens.core.graph.constants import constant_tensor, find_stored
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.operators.attributes import attribute_value
 from onnxlens.core.scene.scene import ValueRef
-from onnxlens.core.wording import one_line
+from onnxlens.core.wording import one_line, quoted
 from onnxlens.core.workbench.context import FeatureState, Workbench
 from onnxlens.core.workbench.features.editing.constants import SharedConstants, write_elements
 from onnxlens.core.workbench.features.running.runner import Runner
@@ -91,12 +92,20 @@ class OpenTensor(FeatureState):
 
     def _write(self, value: ValueRef, positions: Array, elements: Array) -> None:
         """A weight is edited, and a computed value overridden."""
-        if self._is_stored(value):
-            write_elements(self.bench, value, positions, elements)
-        elif isinstance(data := self._data(value), np.ndarray):
+        runner, shown = Runner.of(self.bench), self._data(value)
+
+        def write() -> None:
+            if self._is_stored(value):
+                write_elements(self.bench, value, positions, elements)
+                return
+            data = override.value if (override := runner.overrides.get(value)) else shown
+            if not isinstance(data, np.ndarray) or runner.state is None:
+                raise EditError(f"{quoted(value.name)} is not computed now, so its cells cannot be overridden.")
             changed = np.array(data, order="C")
             changed.reshape(-1)[positions] = elements
-            Runner.of(self.bench).override(value, changed)
+            runner.override(value, changed)
+
+        self.bench.edits.when_ready(write)
 
     def _data(self, place: TensorPlace) -> Data | None:
         if isinstance(place, ValueRef):

@@ -12,6 +12,7 @@ from onnxlens.core.analysis.statistics import Statistics, measure
 from onnxlens.core.errors import CancelledError, EditError, Error, LoadError
 from onnxlens.core.graph.elements import Array, find_element
 from onnxlens.core.graph.tensors import Tensor
+from onnxlens.core.operators.record import Trait, operator_named
 from onnxlens.core.scene.notation import shape_text, short_number
 from onnxlens.core.wording import count, quoted
 from onnxlens.core.workbench.element_text import element_text, exact_text, parse_elements
@@ -239,7 +240,7 @@ class TensorView:
 
     @property
     def _is_attention(self) -> bool:
-        return self._maker == "Softmax" and len(self.data.shape) > 2
+        return Trait.WEIGHS in operator_named("", self._maker).traits and len(self.data.shape) > 2
 
     @property
     def tile_axis(self) -> int | None:
