@@ -154,10 +154,6 @@ def first_output_only(node: OpsetRewriter) -> None:
     node.keep_outputs(1)
 
 
-def unrelated(node: OpsetRewriter) -> None:
-    raise BlockedError("its inputs mean something else there")
-
-
 def drop_hints(node: OpsetRewriter) -> None:
     """Early opsets had these, which change no result."""
     node.drop("is_test", "broadcast", "output_sequence")
