@@ -36,7 +36,8 @@ def source(domain: str, op_type: str, opset: int) -> str | None:
 
 def page() -> str:
     newest = {"": defs.onnx_opset_version(), "ai.onnx.ml": defs.onnx_ml_opset_version()}
-    known = {*records(), *((schema.domain, schema.name) for schema in defs.get_all_schemas())}
+    built_in = [key for key, record in records().items() if record.family]
+    known = {*built_in, *((schema.domain, schema.name) for schema in defs.get_all_schemas())}
     lines = [HEAD]
     for domain, operators in itertools.groupby(sorted(known), lambda key: key[0]):
         lines += [f"## {domain or 'ai.onnx'}\n", "| Operator | Opsets | Computed by |", "|---|---|---|"]
