@@ -57,7 +57,7 @@ def window(scratch):
 
     os.environ["ONNXLENS_HOME"] = str(scratch)
     app, desktops, painted = application(), {}, set()
-    sys.setswitchinterval(0.0005)  # as the app does
+    sys.setswitchinterval(0.0001)  # as the app does
     for name, layer in (("decoder-2", 1), ("decoder-126", 63)):
         desktop = desktops[name] = Desktop().open(named.model_path(name, scratch))
         desktop.canvas.painted.connect(

@@ -128,7 +128,7 @@ def main():
         os.environ["ONNXLENS_HOME"] = folder
         application()
         gc.set_threshold(50_000, 3, 300)  # as the command line does
-        sys.setswitchinterval(0.0005)  # as the app does
+        sys.setswitchinterval(0.0001)  # as the app does
         met = [each for name in sys.argv[1:] or parts for each in parts[name](Path(folder))]
     print(f"Load average: {os.getloadavg()[0]:.1f}")
     return 0 if all(met) else 1

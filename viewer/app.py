@@ -87,7 +87,7 @@ def _run(loop: QEventLoop, window: Window) -> None:
 
     hook, sys.excepthook = sys.excepthook, report
     interval = sys.getswitchinterval()
-    sys.setswitchinterval(0.0005)  # each call into Qt may hand the interpreter to a worker for this long
+    sys.setswitchinterval(0.0001)  # each call into Qt may hand the interpreter to a worker for this long
     on_main_thread = threading.current_thread() is threading.main_thread()
     interrupt = (
         signal.signal(signal.SIGINT, lambda *_: QTimer.singleShot(0, window, window.close)) if on_main_thread else None

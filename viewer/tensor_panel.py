@@ -207,6 +207,8 @@ class TensorPanel(QWidget):
         if view.picture == "table" and self.table.isHidden():
             self.table.show()
             self.table.go_to(*view.cursor)
+            if self._offered[:1] == (view,):  # a person has turned back to it
+                self.table.setFocus()
         self.table.setVisible(view.picture == "table")
         self.go_to.setVisible(view.picture == "table" and view.data.size > 1)
         self.picture.setVisible(view.picture != "table")

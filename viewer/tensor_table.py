@@ -5,6 +5,7 @@ from typing import Any
 
 from PySide6.QtCore import (
     QAbstractTableModel,
+    QItemSelectionModel,
     QItemSelectionRange,
     QModelIndex,
     QObject,
@@ -114,6 +115,8 @@ class TensorTable(QTableView):
             header.setMinimumSectionSize(16)
             header.setDefaultSectionSize(size)
             header.setHighlightSections(False)
+            # With the table's own, a header asks every selected cell for its flags as it paints.
+            header.setSelectionModel(QItemSelectionModel(self.cells, header))
         self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
         self.horizontalHeader().setFixedHeight(21)
 
@@ -127,6 +130,18 @@ class TensorTable(QTableView):
         super().currentChanged(current, previous)
         if (view := OpenTensor.of(self._bench).view) and current.isValid():
             view.move_cursor(current.row() + self.cells.first[0], current.column() + self.cells.first[1])
+
+    def moveCursor(self, action: QAbstractItemView.CursorAction, modifiers: Qt.KeyboardModifier) -> QModelIndex:
+        """Ctrl and an arrow go to the edge."""
+        here, ways = self.currentIndex(), QAbstractItemView.CursorAction
+        edges = {
+            ways.MoveUp: here.siblingAtRow(0),
+            ways.MoveDown: here.siblingAtRow(self.cells.rowCount() - 1),
+            ways.MoveLeft: here.siblingAtColumn(0),
+            ways.MoveRight: here.siblingAtColumn(self.cells.columnCount() - 1),
+        }
+        jumps = modifiers & Qt.KeyboardModifier.ControlModifier and action in edges
+        return edges[action] if jumps else super().moveCursor(action, modifiers)
 
     def _chosen(self) -> tuple[range, range]:
         """The selected rows and columns of the tensor."""

@@ -158,6 +158,8 @@ class Window(QMainWindow):
 
     def _show_status(self) -> None:
         bench = self.tab.bench if self.tab else None
+        if bench and bench.edits.is_edit_coming:  # Ctrl+Z is then meant for that edit, and waits for it
+            self.commands["undo"].setEnabled(True)
         self.status.show_state(bench, self.jobs.shown or (bench.jobs.shown if bench else None))
 
     def _list_recent(self) -> None:

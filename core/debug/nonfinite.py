@@ -102,6 +102,11 @@ def _is_masking(node: GraphNode, inputs: Sequence[Value], output: Array, fresh: 
     return bool(explained.all())
 
 
+def may_carry_mask(node: GraphNode) -> bool:
+    """Whether it may only be building an attention mask, or adding one to scores."""
+    return has_trait(node, *_CARRYING_MASKS) and _reaches_softmax(node)
+
+
 def _reaches_softmax(node: GraphNode) -> bool:
     pending, seen = [node], {node}
     for maker in pending:

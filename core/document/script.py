@@ -2,6 +2,7 @@
 
 import base64
 import io
+import itertools
 import keyword
 import math
 import textwrap
@@ -71,9 +72,20 @@ def script_source(history: History) -> str:
     return _write(history, None)[0]
 
 
-def export_script(history: History, path: StrPath) -> str:
-    """Write the script, and its large arrays, if it has any, to '<name>.arrays.npz' beside it. Raises SaveError."""
-    arrays_path = Path(path).with_name(f"{Path(path).stem}.arrays.npz")
+def export_script(history: History, path: StrPath, spare_others: bool = False) -> str:
+    """Write the script, and its large arrays, if it has any, to '<name>.arrays.npz' beside it. Raises SaveError.
+
+    With `spare_others` that name gets a number, if it is taken by a file that is not the replaced script's own.
+    """
+    script = Path(path)
+    earlier = script.read_bytes() if spare_others and script.is_file() else b""
+    names = (f"{script.stem}.arrays{f'.{number}' * bool(number)}.npz" for number in itertools.count())
+    free = (
+        name
+        for name in names
+        if not (spare_others and script.with_name(name).exists()) or repr(name).encode() in earlier
+    )
+    arrays_path = script.with_name(next(free))
     source, archive = _write(history, arrays_path.name)
     if archive:
         write_atomically(arrays_path, archive)

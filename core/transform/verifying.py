@@ -7,6 +7,7 @@ from onnx import TensorProto
 
 from onnxlens.core.analysis.distance import distance_between
 from onnxlens.core.analysis.numerics.compare import compare
+from onnxlens.core.debug.nonfinite import may_carry_mask
 from onnxlens.core.document.model import Model
 from onnxlens.core.graph.elements import ELEMENTS
 from onnxlens.core.graph.index import ModelIndex, Scope
@@ -19,6 +20,7 @@ from onnxlens.core.wording import quoted
 
 HALVES = (TensorProto.FLOAT16, TensorProto.BFLOAT16)
 _TOLERANCE, _HALF_TOLERANCE = 1e-3, 3e-2  # of an output's peak: what another order of the same arithmetic may cost
+_MASKING = 1e8
 _RUINED = 0.1  # an error of this share of a value is no rounding in any precision
 _NOISE = 1e-6  # an output that is all rounding error has no peak to speak of
 
@@ -97,7 +99,10 @@ def narrow_outputs(
 
 def first_at_fault(before: Model, after: Model, inputs: Mapping[str, Value], progress: Progress) -> str:
     """A sentence on the first node that ruins a value all by itself, or else on the one that does the most harm."""
-    rows = compare(before, after, inputs, progress=progress)
+    compared = compare(before, after, inputs, progress=progress)
+    # A mask's "lowest number" changes beyond measure with the precision, and the softmax gives the same for it.
+    rows = [row for row in compared if row.max_abs_error < _MASKING or not may_carry_mask(row.node._node)]
+    rows = rows if any(row.own_error >= _RUINED for row in rows) else list(compared)
     worst = max((row.own_error for row in rows), default=0)
     row = next((row for row in rows if row.own_error and row.own_error >= min(worst, _RUINED)), None)
     if row is None:

@@ -10,7 +10,7 @@ from psygnal import Signal
 from onnxlens.core.errors import Error
 from onnxlens.core.scene.scene import Subject
 from onnxlens.core.wording import count
-from onnxlens.core.workbench.jobs import Jobs
+from onnxlens.core.workbench.jobs import Job, Jobs
 from onnxlens.core.workbench.selection import Selection
 from onnxlens.core.workbench.validation import Validation
 
@@ -27,7 +27,7 @@ class _Waiting(NamedTuple):
 class EditQueue:
     """An edit needs the model's lock and a finished check. While it would have to wait for either, it waits here."""
 
-    long_edit_ended = Signal()
+    long_edit_begins = Signal()
 
     def __init__(
         self, jobs: Jobs, selection: Selection, validation: Validation, attempt: Callable[[Callable[[], object]], None]
@@ -37,6 +37,8 @@ class EditQueue:
         self._long_edits = 0
         self._is_checking = False  # whether a job is under way after which the first in line has its turn
         self.is_catching_up = False  # while an action that has waited is being done
+        self._awaited: Job | None = None
+        jobs.changed.connect(self._go_on)
 
     @property
     def is_editing(self) -> bool:
@@ -47,26 +49,34 @@ class EditQueue:
     def is_busy(self) -> bool:
         return self.is_editing or bool(self._waiting)
 
+    @property
+    def is_edit_coming(self) -> bool:
+        return self.is_editing or (self._awaited in self._jobs.active)
+
+    def wait_for(self, job: Job) -> None:
+        """The job ends in an edit, so what is asked for meanwhile comes after it."""
+        self._awaited = job
+
     def when_ready(self, action: Callable[[], object], needs_check: bool = True, on_selection: bool = True) -> None:
         """At once if it can be. Otherwise after all that was asked for earlier, and on what is selected now."""
         waiting = _Waiting(action, self._selection.subjects if on_selection else None)
         if self.is_catching_up:  # it is part of the action whose turn it is
-            self._waiting.appendleft(waiting) if self.is_editing else action()
-        elif self.is_busy or (needs_check and self._validation.is_slow):
+            self._waiting.appendleft(waiting) if self.is_edit_coming else action()
+        elif self._waiting or self.is_edit_coming or (needs_check and self._validation.is_slow):
             self._waiting.append(waiting)
             self._go_on()
         else:
             action()
 
     def _go_on(self) -> None:
-        if self._waiting and not (self.is_editing or self._is_checking):
+        if self._waiting and not (self.is_edit_coming or self._is_checking):
             self._is_checking = True
             title = "Checking the model before the edit"
             self._jobs.start(_LANE, title, self._validation.finish, self._do_first, self._give_up, queue=True)
 
     def _do_first(self, _: object) -> None:
         self._is_checking = False
-        if self.is_editing:
+        if self.is_edit_coming:
             return
         action, subjects = self._waiting.popleft()
         self.is_catching_up = True
@@ -90,10 +100,9 @@ class EditQueue:
 
         def ended(result: Result | Exception) -> None:
             self._long_edits -= 1
-            self.long_edit_ended.emit()
             self._attempt(lambda: then(_unless_error(result)))
-            self._go_on()
 
+        self.long_edit_begins.emit()
         self._long_edits += 1
         self._jobs.start(_LANE, title, lambda _: edit(), ended, ended, queue=True)
 

@@ -1,5 +1,6 @@
 """A tensor's elements as text, and back."""
 
+from contextlib import suppress
 from typing import Any
 
 import ml_dtypes
@@ -13,6 +14,8 @@ from onnxlens.core.graph.numerals import with_decimal_point
 from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.scene.notation import short_number
 from onnxlens.core.wording import count, one_line, quoted
+
+_FEW = 16
 
 
 def element_text(data: Data) -> str:
@@ -56,6 +59,14 @@ def parse_elements(texts: list[str], code: int) -> Array:
     dtype, name = ELEMENTS[code].dtype, element_name(code)
     if name == "string":
         return np.array(texts, object)
+    if len(texts) > _FEW and name != "bool" and "complex" not in name:
+        with suppress(ValueError, OverflowError):  # anything unusual is left to the loop, which says what is wrong
+            plain = np.array(
+                list(map(int if "int" in name else float, texts)), np.int64 if "int" in name else np.float64
+            )
+            ends = plain.min().item(), plain.max().item()
+            if dtype.isbuiltin == 1 and np.isfinite(ends).all() and all(_holds(dtype, name, each) for each in ends):
+                return plain.astype(dtype)
     values = []
     for typed in texts:
         word = with_decimal_point(typed).strip().lower().replace("−", "-")

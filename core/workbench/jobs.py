@@ -47,7 +47,7 @@ class Jobs:
         done: Callable[[Result], None],
         failed: Callable[[Exception], None] | None = None,
         queue: bool = False,
-    ) -> None:
+    ) -> Job:
         """Unless it is to `queue` behind them, this stops the lane's other jobs and drops their results."""
         job = Job(lane, title, work, done, failed or self._failed)
         if not queue:
@@ -55,7 +55,7 @@ class Jobs:
         self.active.append(job)
         if self._post is None:
             self._do(job)()
-            return
+            return job
         with self._lock:
             if lane not in self._queues:
                 self._queues[lane] = deque()
@@ -64,6 +64,7 @@ class Jobs:
                 thread.start()
             self._queues[lane].append(job)
         self.changed.emit()
+        return job
 
     def call_soon(self, function: Callable[[], None]) -> None:
         """Call on the face's thread, from any."""

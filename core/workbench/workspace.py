@@ -88,7 +88,7 @@ class Workspace:
             self.tabs.insert(self.tabs.index(old) if old else len(self.tabs), tab)
             tab.bench.other_models = partial(self._models_beside, tab)
             tab.bench.requested.connect(partial(self._route, tab))
-            tab.bench.edits.long_edit_ended.connect(partial(self._keep_edits, tab))
+            tab.bench.edits.long_edit_begins.connect(partial(self._keep_edits, tab))
             tab.bench.edited.connect(partial(self._edited, tab))
             tab.document.replaced.connect(self._follow_reload)
             tab.bench.start()
@@ -282,7 +282,8 @@ class Workspace:
                 self._keep_edits(tab)
 
     def _keep_edits(self, tab: Tab) -> None:
-        if tab.kept is None and tab in self.tabs and tab.document.history.modified:
+        """A long edit calls this first, so that it is written to the journal on its own thread."""
+        if tab.kept is None and tab in self.tabs:
             tab.kept = keep(tab.model, self.places)
         if tab.kept:
             tab.kept.is_given_up = False

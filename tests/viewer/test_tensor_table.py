@@ -69,3 +69,12 @@ def test_a_large_weight_has_room_and_a_row_is_gone_to_and_kept(desktop, named_mo
     assert panel.picture.shown.indices[0] == row.argmax()
     desktop.press("Table")
     assert (panel.table.currentIndex().row(), panel.table.currentIndex().column()) == (2023, 7)
+
+
+def test_ctrl_and_an_arrow_go_to_the_edge_after_a_look_at_the_line(example):
+    table = open_weight(example)
+    example.press("Line")
+    example.press("Table")
+    example.keys("Ctrl+Down", "Ctrl+Right")
+    place = table.currentIndex().row() + 1, table.currentIndex().column() + 1
+    assert place == example.model.initializers["head.weight"].shape

@@ -161,7 +161,11 @@ def test_a_simplification_is_previewed_applied_and_undone(desktop, named_model):
 
 
 def test_a_refusal_leads_to_its_nodes(desktop):
-    desktop.open(model("(float[2,2] x) => (float[2,2] y) { [keep] a = Relu(x) [lower] y = Trilu(a) }").to_proto())
+    desktop.open(
+        model(
+            '(float[2,2] x) => (float[2,2] y) { [keep] a = Relu(x) [lower] y = Einsum<equation = "ij->ji">(a) }'
+        ).to_proto()
+    )
     desktop.command("Convert the opset")
     desktop.enter("opset", "11")
     desktop.press("Convert")

@@ -60,6 +60,13 @@ def test_a_typed_value_waits_for_a_long_edit_and_a_refusal_still_holds_up_the_sa
     assert example.bench.document.file.path.read_bytes() == before
 
 
+def test_ctrl_z_during_the_first_edit_undoes_it(example, qtbot):
+    with long_edit(example):
+        qtbot.waitUntil(example.window.commands["undo"].isEnabled)
+        example.window.commands["undo"].trigger()
+    assert "long" not in example.model.metadata
+
+
 def test_a_large_paste_is_undone_and_redone_in_order(desktop):
     desktop.open(chain([f"n{k}" for k in range(2500)]))
     for name in ("select_all", "copy", "paste", "undo", "redo", "paste", "undo"):

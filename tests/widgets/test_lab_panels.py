@@ -45,6 +45,10 @@ def test_a_weight_has_a_spreadsheet_s_room_beside_the_file_browser(lab, named_mo
         expect(widget.bottom.get_by_label("Element", exact=True)).to_have_value("1e")
         widget.keys("End", "2", "Enter")
         lab.until("view.array[2023, 7] == 100")
+        widget.enter("Go to", "300,1", widget.bottom)
+        widget.keys("1", "2", "Enter", "End")
+        lab.until("view.array[300, 1] == 12")
+        expect(widget.bottom.locator(".cursor")).to_have_attribute("data-cell", "301,383")
     finally:
         lab.page.evaluate("jupyterapp.shell.collapseLeft()")
 
@@ -118,3 +122,11 @@ def test_a_saved_view_is_a_picture_on_a_new_kernel(lab, widget):
     lab.faults[:] = [each for each in lab.faults if "model not found" not in each]  # Lab's own line in the console
     lab.page.evaluate("jupyterapp.shell.collapseLeft()")
     lab.do("import ipywidgets")
+
+
+def test_text_that_a_script_s_selection_takes_away_is_not_lost_in_silence(lab):
+    widget = lab.show('import onnxlens\nview = onnxlens.show("model.onnx")\nview')
+    widget.find("head_linear")
+    widget.inspector.get_by_label("beta", exact=True).fill("9")
+    lab.do("view.select('logits')")
+    expect(widget.toast).to_contain_text("'beta' was not entered")

@@ -1,6 +1,7 @@
 """A report claims only what was tested, by trials that could have failed, and names what was assumed."""
 
 import numpy as np
+import onnx
 import pytest
 
 import onnxlens
@@ -158,3 +159,19 @@ def test_a_conversion_that_mends_an_output_blames_no_node():
     onnxlens.convert_precision(m, "fp16")
     report = onnxlens.convert_precision(m, "fp32", nodes=["square"])
     assert "no longer NaN or infinite" in str(report) and "at fault" not in notes(report)
+
+
+def test_a_mask_s_lowest_number_is_not_blamed_for_a_later_overflow():
+    model = onnxlens.load(
+        onnx.parser.parse_model(
+            """<ir_version: 8, opset_import: ["" : 17]> g (float[2, 4] x) => (float[2, 4] y)
+            <bool[4] seen = {1, 1, 0, 0}, float lowest = {-3.4e38}, float k = {900}> {
+                [mask] masked = Where(seen, x, lowest)
+                [soft] weights = Softmax(masked)
+                [scale] large = Mul(weights, k)
+                [square] huge = Mul(large, large)
+                y = Sqrt(huge)
+            }"""
+        )
+    )
+    assert "first node at fault is Mul 'square'" in " ".join(onnxlens.convert_precision(model, "fp16").notes)

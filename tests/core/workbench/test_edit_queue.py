@@ -93,3 +93,15 @@ def test_a_script_s_model_is_journalled_from_its_first_long_edit_by_hand(waiting
     waiting.bench.edits.run("Longer", lambda: waiting.model.rename("x", "image"), lambda _: None, is_long=True)
     waiting.pump()
     assert waiting.workspace.current.kept
+
+
+def test_what_is_asked_for_during_a_transform_comes_after_it():
+    person = Faceless(parse("(float[2] x) => (float[2] y) { a = Identity(x) y = Neg(a) }"), threaded=True)
+    person.model.rename("x", "image")
+    person.pump()
+    person.run("simplify")
+    person.answer("Simplify")
+    person.run("undo")
+    person.pump()
+    assert (person.notices, person.model.inputs[0].name) == (["Undone: Simplify"], "image")
+    person.close()

@@ -167,3 +167,15 @@ def test_an_outer_value_leads_out_of_a_branch_and_one_back_leads_in(opened, name
     assert (bench.drawing.scope, bench.selection.only.name) == (branch, name)
     person.run("forward")
     assert bench.drawing.scope is main
+
+
+def test_an_exported_script_s_arrays_replace_no_other_file(opened, tmp_path):
+    person = opened("(float[99] x) => (float[99] y) { y = Neg(x) }")
+    person.model.initializers["w"] = np.arange(99.0)
+    (tmp_path / "edits.arrays.npz").write_text("mine")
+    for _ in range(2):
+        person.run("export_edits")
+        person.choosers[-1].chosen.args[1].chosen(tmp_path / "edits.py")  # past the question about replacing it
+    assert (tmp_path / "edits.arrays.npz").read_text() == "mine"
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["edits.arrays.1.npz", "edits.arrays.npz", "edits.py"]
+    assert "edits.arrays.1.npz" in (tmp_path / "edits.py").read_text()

@@ -415,3 +415,11 @@ def test_an_edit_does_away_with_an_override_that_could_be_redone(running):
     person.run("undo")
     person.run("redo")
     assert (person.model.node("leak").attributes["alpha"], Runner.of(person.bench).overrides) == (3, {})
+
+
+def test_an_override_of_what_has_yet_to_be_computed_takes_the_run_s_sizes(running):
+    person = running(SUM, "choose_inputs")
+    person.submit("run", "dim:N", "3")
+    override(person, "b", "1")
+    person.run("resume")
+    assert shown(person, "y").tolist() == [-1] * 3

@@ -4,7 +4,7 @@ import pytest
 from onnx import numpy_helper
 
 import onnxlens
-from onnxlens.core.graph.elements import ELEMENTS
+from onnxlens.core.graph.elements import ELEMENTS, find_element
 from onnxlens.core.scene.scene import ValueRef
 from onnxlens.core.workbench.catalogue import make_workbench
 from onnxlens.core.workbench.element_text import exact_text, parse_elements
@@ -129,3 +129,15 @@ def test_logits_are_ranked_with_their_softmax_and_probabilities_as_they_are():
     assert (ranking.indices, ranking.shares) == ([1, 2, 0], pytest.approx([0.6, 0.3, 0.1], abs=1e-4))
     assert computed_view(np.float32([0.25, 0.75])).ranking().shares == [0.75, 0.25]
     assert computed_view(np.float32([np.nan, 1, 2])).ranking().indices == [2, 1, 0]
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64, np.int8, np.uint64, ml_dtypes.bfloat16])
+@pytest.mark.parametrize("odd", ["7", "0.1", "300", "-1", "1e6", "1e999", "nan", "inf", "0,5", "x", str(2**63)])
+def test_many_cells_are_read_as_each_would_be_alone(dtype, odd):
+    def read(texts):
+        try:
+            return parse_elements(texts, find_element(np.dtype(dtype)).code)[-1:].tobytes()
+        except onnxlens.EditError as error:
+            return str(error)
+
+    assert read(["1"] * 40 + [odd]) == read([odd])

@@ -57,6 +57,7 @@ export function Elements({ tensor, goal, moved }: { tensor: Tensor; goal?: Cell;
   useLayoutEffect(() => {
     const observer = new ResizeObserver(measure);
     observer.observe(element.current!);
+    if (ui.focus.active?.matches(".ways button")) element.current!.focus({ preventScroll: true }); // a person has turned back to it
     return () => observer.disconnect();
   }, []);
   useLayoutEffect(() => void (room[0] && goTo(goal ?? tensor.cursor, false, true)), [goal, !room[0]]);
@@ -78,6 +79,7 @@ export function Elements({ tensor, goal, moved }: { tensor: Tensor; goal?: Cell;
     const move = MOVES[event.key] ?? { PageUp: [-fitting[0], 0], PageDown: [fitting[0], 0] }[event.key];
     const held = event.ctrlKey || event.metaKey;
     if (move) goTo(both((axis) => cursor[axis] + move[axis] * (held ? counts[axis] : 1)), event.shiftKey);
+    else if (event.key === "Home" || event.key === "End") goTo(both((axis) => (axis || held ? +(event.key === "End") * counts[axis] : cursor[0])), event.shiftKey);
     else if (held && event.key === "a") setChosen([both((axis) => counts[axis] - 1), [0, 0]]);
     else if (held && event.key === "c") void copy();
     else if (!held && (event.key === "Enter" || event.key === "F2")) edit();

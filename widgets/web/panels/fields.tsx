@@ -90,7 +90,12 @@ function TextBox({ field, desk }: FieldProps) {
     if (typing.current === "no" && box.value !== value) box.value = value;
     if (field.kind === "lines") fitHeight(box);
   });
-  useLayoutEffect(() => () => void (typing.current === "yes" && stopTyping("no")), []);
+  useLayoutEffect(() => () => {
+    if (typing.current !== "yes") return;
+    stopTyping("no");
+    const text = `What was being typed in '${field.label}' was not entered: the selection was changed from elsewhere.`;
+    if (desk.slot === "inspector") ui.set({ notice: { text, error: true } });
+  }, []);
 
   function stopTyping(next: "no" | "sent") {
     typing.current = next;

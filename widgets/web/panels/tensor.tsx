@@ -40,7 +40,7 @@ export function TensorPanel({ tensor }: { tensor: Tensor }) {
               {ways.map(([name, title]) => <button class={classes(name === tensor.picture && "current")} onClick={() => turnTo(name)}>{title}</button>)}
             </span>
           )}
-          {!Picture && tensor.rows * tensor.columns > 1 && <GoTo found={setGoal} />}
+          {!Picture && tensor.rows * tensor.columns > 1 && <GoTo tensor={tensor} found={setGoal} />}
           {tensor.axes.map((axis) => <AxisControl key={axis.axis} {...axis} />)}
         </div>
         {tensor.fault ? <p class="muted">{tensor.fault}</p> : Picture ? <Picture tensor={tensor} picked={setGoal} /> : <Elements tensor={tensor} goal={goal} moved={(cell) => (cursor.current = cell)} />}
@@ -56,11 +56,17 @@ export function TensorPanel({ tensor }: { tensor: Tensor }) {
   );
 }
 
-function GoTo({ found }: { found: (cell: Cell) => void }) {
+function GoTo({ tensor, found }: { tensor: Tensor; found: (cell: Cell) => void }) {
   const ui = useUi();
   async function onKeyDown(event: KeyboardEvent) {
     const box = event.currentTarget as HTMLInputElement;
-    const cell = event.key === "Enter" && (await ui.ask<Cell>("go_to_cell", { text: box.value }));
+    if (event.key !== "Enter") return;
+    event.preventDefault();
+    const answer = ui.ask<Cell>("go_to_cell", { text: box.value });
+    // A plain place does not wait for the kernel, since the next keys are meant for its cell.
+    const [, row, column = tensor.cursor[1]] = /^\s*(\d+)(?:[\s,]+(\d+))?\s*$/.exec(box.value) ?? [];
+    const isPlain = +row < tensor.rows && +column < tensor.columns && (tensor.columns > 1 || !/[\s,]\d/.test(box.value));
+    const cell = isPlain ? ([+row, +column] as Cell) : await answer;
     if (!cell) return;
     box.value = "";
     found(cell);

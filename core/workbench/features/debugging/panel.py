@@ -81,7 +81,9 @@ def _moment(bench: Workbench, state: RunState) -> list[Section]:
             here is state.last and here is not state.failed and not (state.stop and state.stop.kind == "breakpoint")
         )
         outputs = _values(bench, "output", values_of(here, here.outputs), "→ ") if has_run else []
-        sections.append(Section("", _values(bench, "input", values_of(here, here.reads)) + outputs))
+        sections.append(
+            Section("", _values(bench, "input", values_of(here, list(dict.fromkeys(here.reads)))) + outputs)
+        )
     return [*sections, Section("Results", grouped_rows(bench, "result", state.results, partial(value_field, bench)))]
 
 

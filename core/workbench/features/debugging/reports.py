@@ -170,11 +170,11 @@ class ProfileSheet(FeatureState):
             Action(title, title, partial(self._group, grouped), primary=grouped == self._by_operator)
             for title, grouped in (("Nodes", False), ("Operators", True))
         ]
-        actions += [Action(name, f"Colour by {name}", partial(colour, bench)) for name, colour in colourings.items()]
+        colours = [Action(name, f"Colour by {name}", partial(colour, bench)) for name, colour in colourings.items()]
         return Form(
             "profile",
             "Profile",
-            [Section("", [Field("basis", "", about), table])],
+            [Section("", [Field("basis", "", about, actions=colours), table])],
             f"{_duration(self._total)}, {count(nodes, 'node')}",
             "",
             actions,

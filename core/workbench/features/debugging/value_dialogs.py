@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from onnxlens.core.graph.constants import find_stored
+from onnxlens.core.graph.dims import substitute
 from onnxlens.core.graph.elements import element_name
 from onnxlens.core.graph.types import ValueType
 from onnxlens.core.inputs.conforming import conform
@@ -57,7 +58,8 @@ def ask_for_numbers(
     )
     now = computed.value if computed else constant.array() if constant and constant.size <= LONGEST_LINE else None
     text = values_text(now) if isinstance(now, np.ndarray) and 0 < now.size <= LONGEST_LINE else "0"
-    sizes = None if kind.shape is None else tuple(size if isinstance(size, int) else 1 for size in kind.shape)
+    known = (substitute(size, Runner.of(bench).sizes) for size in kind.shape or ())
+    sizes = None if kind.shape is None else tuple(size if isinstance(size, int) else 1 for size in known)
     shape = format_shape(sizes)
     fields = [
         Field("values", "values", text, "edit", help="A list, or one number to fill the shape with."),

@@ -30,4 +30,6 @@ def history_form(bench: Workbench) -> Form:
 
 
 def export_edits(bench: Workbench) -> None:
-    export_file(bench, "Export the edits", "_edits.py", partial(export_script, bench.document.history))
+    export_file(
+        bench, "Export the edits", "_edits.py", partial(export_script, bench.document.history, spare_others=True)
+    )

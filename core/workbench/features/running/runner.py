@@ -363,6 +363,16 @@ class Runner(FeatureState):
         """Whether the run has computed it. It may have to do so again before it can be shown."""
         return (state := self.current) is not None and state.holder(value) is not None
 
+    @property
+    def sizes(self) -> dict[str, int]:
+        """Of the named dimensions: those that are set, and those that the run's inputs have."""
+        shapes = {
+            name: (kind.shape if (kind := self.type_of(*value)) else None, axis)
+            for name, (value, axis) in self.dimensions.items()
+        }
+        found = {name: shape[axis] for name, (shape, axis) in shapes.items() if shape and axis < len(shape)}
+        return {**self.inputs.dims, **{name: size for name, size in found.items() if isinstance(size, int)}}
+
     def origin_of(self, value: ValueRef) -> str:
         """Where a value of the run comes from, in a few words."""
         return "overridden" if value in self.overrides else self.description.basis

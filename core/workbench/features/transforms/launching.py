@@ -62,7 +62,10 @@ def launch(bench: Workbench, recipes: Sequence[Recipe], verify: Verify = False, 
     def done(proposal: Proposal) -> None:
         bench.attempt(partial(use, bench, proposal))
 
-    bench.jobs.start(LANE, title, partial(Proposal, bench.model, recipes, verify), done, partial(_failed, bench, title))
+    work = partial(Proposal, bench.model, recipes, verify)
+    job = bench.jobs.start(LANE, title, work, done, partial(_failed, bench, title))
+    if use not in OTHER_USES.values():
+        bench.edits.wait_for(job)
 
 
 def launch_new(bench: Workbench, title: str, make: Callable[[Progress], Model]) -> None:
