@@ -8,7 +8,7 @@ from PySide6.QtGui import QImage, QMouseEvent, QPainter, QPainterPath, QPaintEve
 from PySide6.QtWidgets import QWidget
 
 from onnxlens.core.graph.elements import Array
-from onnxlens.core.scene.notation import short_number
+from onnxlens.core.operators.notation import short_number
 from onnxlens.core.workbench.features.tensors.pictures import Line, Ranking, Tiles
 from onnxlens.core.workbench.features.tensors.view import TensorView
 from onnxlens.viewer import style

@@ -8,10 +8,10 @@ from functools import partial
 from html import escape
 from typing import Any
 
+from onnxlens.core.blocks.hierarchy import Block
 from onnxlens.core.document.model import Model
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.traversal import all_scopes, enclosing
-from onnxlens.core.scene.blocks import Block
 from onnxlens.core.scene.hits import net_subject
 from onnxlens.core.scene.options import Arrangement
 from onnxlens.core.scene.scene import Family, Scene, Subject, ValueRef

@@ -8,11 +8,11 @@ from typing import Any
 from onnxlens.core.document.handles import Node, Problem, Value
 from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.text import text
+from onnxlens.core.operators.notation import attribute_text, short_number, tensor_text
 from onnxlens.core.operators.record import operator_of
 from onnxlens.core.operators.schema import parameter_label
 from onnxlens.core.operators.schemas import schema_of
 from onnxlens.core.scene.card_contents import input_label
-from onnxlens.core.scene.notation import attribute_text, short_number, tensor_text
 from onnxlens.core.scene.theme import colours
 from onnxlens.core.wording import one_line
 

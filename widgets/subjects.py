@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
+from onnxlens.core.blocks.hierarchy import Block
 from onnxlens.core.document.handles import Node, Value
 from onnxlens.core.document.model import Model, document_of, graph_node
 from onnxlens.core.edit.guards import MissingError
 from onnxlens.core.graph.index import GraphNode
-from onnxlens.core.scene.blocks import Block
 from onnxlens.core.scene.builder import SceneBuilder
 from onnxlens.core.scene.scene import Family, Subject, ValueRef, value_ref
 from onnxlens.core.wording import count, quoted

@@ -4,7 +4,7 @@ import math
 import struct
 
 from onnxlens.core.graph.elements import Array
-from onnxlens.core.scene.notation import short_number
+from onnxlens.core.operators.notation import short_number
 from onnxlens.core.workbench.features.tensors.pictures import MOST_TILES
 from onnxlens.core.workbench.features.tensors.view import TensorView
 from onnxlens.widgets.channel import Json

@@ -9,15 +9,15 @@ from onnx import ModelProto, NodeProto, helper
 from onnxlens.core.build.wires import BuildError, Wire
 from onnxlens.core.check.checker import Checker
 from onnxlens.core.edit.contents import fit
+from onnxlens.core.edit.literals import bound_element
 from onnxlens.core.errors import EditError
-from onnxlens.core.graph.elements import ELEMENTS, Array, Element, find_element
+from onnxlens.core.graph.elements import Array, Element, find_element
 from onnxlens.core.graph.index import ModelIndex
 from onnxlens.core.graph.tensors import TensorStore
 from onnxlens.core.graph.types import type_to_proto
 from onnxlens.core.operators.facts import NOTHING, Fact
 from onnxlens.core.operators.node_inference import Usage, evaluate
-from onnxlens.core.operators.schema import Schema, parameter_at
-from onnxlens.core.operators.usage import allowed_types
+from onnxlens.core.operators.schema import Schema
 from onnxlens.core.wording import one_line
 
 
@@ -66,14 +66,5 @@ def as_stored(value: Any, element: Element | None, floats: Element) -> Array:
 
 def element_for(schema: Schema | None, operands: Sequence[Any], position: int) -> Element | None:
     """The type of the wires that this input must agree with, or else the only one that it takes."""
-    parameter = parameter_at(schema.inputs, position) if schema else None
-    if schema is None or parameter is None:
-        return None
-    fellows = [
-        each._fact.type.element
-        for other, each in enumerate(operands)
-        if isinstance(each, Wire) and parameter.homogeneous
-        if (found := parameter_at(schema.inputs, other)) and found.type == parameter.type
-    ]
-    allowed = [each.element for each in allowed_types(schema, parameter.type)]
-    return ELEMENTS.get(next(filter(None, fellows), allowed[0] if len(allowed) == 1 else 0))
+    elements = [each._fact.type.element if isinstance(each, Wire) else 0 for each in operands]
+    return bound_element(schema, elements, position)

@@ -9,6 +9,7 @@ from onnx import TensorProto
 from onnxlens.core.edit.attributes import set_attribute
 from onnxlens.core.edit.editor import Editor
 from onnxlens.core.edit.guards import require_alive
+from onnxlens.core.edit.literals import allowed_elements, fellow_inputs
 from onnxlens.core.edit.nodes import add_operator, connect, insert_node, make_node, name_stem
 from onnxlens.core.edit.steps import Splice
 from onnxlens.core.edit.weights import add_constant, as_array, blank, require_constant
@@ -17,7 +18,6 @@ from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.traversal import scopes_reading
 from onnxlens.core.operators.schema import parameter_at, parameter_label
 from onnxlens.core.operators.schemas import schema_of
-from onnxlens.core.operators.usage import allowed_types
 
 
 def uses(scope: Scope, name: str) -> int:
@@ -45,12 +45,9 @@ def suggest_constant(editor: Editor, node: GraphNode, position: int) -> Array:
     parameter = parameter_at(schema.inputs, position) if schema else None
     if schema is None or parameter is None:
         return np.zeros((), np.float32)
-    fellows = (
-        editor.type_of(node.scope, name).element
-        for other, name in enumerate(node.inputs)
-        if name and other != position and (each := parameter_at(schema.inputs, other)) and each.type == parameter.type
-    )
-    allowed = [each.element for each in allowed_types(schema, parameter.type) if each.kind == "tensor"]
+    others = (k for k in fellow_inputs(schema, len(node.inputs), position) if k != position and node.inputs[k])
+    fellows = (editor.type_of(node.scope, node.inputs[k]).element for k in others)
+    allowed = allowed_elements(schema, position)
     choices = (*fellows, TensorProto.FLOAT, TensorProto.INT64, *allowed)
     element = next(code for code in choices if code and (code in allowed or not allowed))
     if parameter.name == "shape" and element == TensorProto.INT64:

@@ -1,10 +1,10 @@
 """Builds scenes of one model, and keeps between them what an edit or a fold leaves true."""
 
+from onnxlens.core.blocks.hierarchy import Block, Hierarchy
 from onnxlens.core.graph.change import Change
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
 from onnxlens.core.progress import Progress
 from onnxlens.core.scene import card_contents
-from onnxlens.core.scene.blocks import Block, Hierarchy
 from onnxlens.core.scene.compose import compose
 from onnxlens.core.scene.dragging import drag
 from onnxlens.core.scene.labels import dimension_names

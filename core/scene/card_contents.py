@@ -4,17 +4,17 @@ from collections import Counter
 
 from onnx import AttributeProto
 
+from onnxlens.core.blocks.hierarchy import Block, Hierarchy, is_inlined
 from onnxlens.core.graph.constants import find_stored, find_weight, is_constant
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.graph.text import text
 from onnxlens.core.operators.attributes import FIELDS, attribute_kind
+from onnxlens.core.operators.notation import amount, attribute_text, shape_text, short_element, tensor_text
 from onnxlens.core.operators.record import operator_of, weight_size
 from onnxlens.core.operators.schema import Schema, parameter_label
 from onnxlens.core.operators.schemas import schema_of
 from onnxlens.core.scene import cards
-from onnxlens.core.scene.blocks import Block, Hierarchy, is_inlined
-from onnxlens.core.scene.notation import amount, attribute_text, shape_text, short_element, tensor_text
 from onnxlens.core.scene.options import Look
 from onnxlens.core.scene.shapes import Card
 from onnxlens.core.wording import count

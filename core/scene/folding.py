@@ -1,7 +1,7 @@
 """Which blocks are open before anyone has chosen."""
 
+from onnxlens.core.blocks.hierarchy import SMALL, Block, Hierarchy, Item
 from onnxlens.core.graph.index import Scope
-from onnxlens.core.scene.blocks import SMALL, Block, Hierarchy, Item
 
 _ONE_SCREEN = 13  # boxes
 

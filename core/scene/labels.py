@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from onnxlens.core.graph.index import Scope
 from onnxlens.core.graph.types import Dim, ValueType, dim_text
-from onnxlens.core.scene.notation import short_element
+from onnxlens.core.operators.notation import short_element
 from onnxlens.core.scene.scene import Edge, Net
 from onnxlens.core.scene.shapes import Text
 from onnxlens.core.scene.theme import fit, text_width

@@ -12,8 +12,8 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from onnxlens.core.blocks.grouping import flood
 from onnxlens.core.scene import engine
-from onnxlens.core.scene.grouping import flood
 from onnxlens.core.scene.ports import GAP, Link
 from onnxlens.core.scene.shapes import Area, Point
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from onnxlens.core.blocks.hierarchy import Block, Hierarchy, Item
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.progress import Progress
 from onnxlens.core.scene import card_contents, cards
-from onnxlens.core.scene.blocks import Block, Hierarchy, Item
 from onnxlens.core.scene.families import family_stems
 from onnxlens.core.scene.folding import bodies_open_at_first, open_at_first
 from onnxlens.core.scene.options import Arrangement

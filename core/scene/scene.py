@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from onnxlens.core.blocks.hierarchy import Block
 from onnxlens.core.graph.index import GraphNode, Scope
-from onnxlens.core.scene.blocks import Block
 from onnxlens.core.scene.layout import Route
 from onnxlens.core.scene.shapes import Area, Card
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from onnxlens.core.blocks.hierarchy import Block
 from onnxlens.core.graph.index import GraphNode
-from onnxlens.core.scene.blocks import Block
+from onnxlens.core.operators.notation import short_number
 from onnxlens.core.scene.cards import tinted
-from onnxlens.core.scene.notation import short_number
 from onnxlens.core.scene.scene import Box, Scene
 from onnxlens.core.scene.shapes import Card
 

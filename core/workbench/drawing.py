@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 from psygnal import Signal
 
+from onnxlens.core.blocks.hierarchy import Block
 from onnxlens.core.graph.change import Change
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
-from onnxlens.core.scene.blocks import Block
 from onnxlens.core.scene.builder import SceneBuilder, redrawn_nodes
 from onnxlens.core.scene.dragging import drag
 from onnxlens.core.scene.options import Arrangement

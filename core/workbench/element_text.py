@@ -12,7 +12,7 @@ from onnxlens.core.errors import EditError
 from onnxlens.core.graph.elements import ELEMENTS, Array, element_name, find_element
 from onnxlens.core.graph.numerals import with_decimal_point
 from onnxlens.core.graph.tensors import Tensor
-from onnxlens.core.scene.notation import short_number
+from onnxlens.core.operators.notation import short_number
 from onnxlens.core.wording import count, one_line, quoted
 
 _FEW = 16

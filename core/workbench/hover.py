@@ -1,7 +1,7 @@
 """What a tooltip says of the thing under the pointer."""
 
+from onnxlens.core.blocks.hierarchy import Block
 from onnxlens.core.graph.index import GraphNode
-from onnxlens.core.scene.blocks import Block
 from onnxlens.core.scene.hits import net_subject
 from onnxlens.core.scene.scene import Box, Family, Net, ValueRef
 from onnxlens.core.wording import count, one_line

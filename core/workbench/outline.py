@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
+from onnxlens.core.blocks.hierarchy import Block, Item
 from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.text import text
+from onnxlens.core.operators.notation import shape_text
 from onnxlens.core.operators.record import operator_of
-from onnxlens.core.scene.blocks import Block, Item
 from onnxlens.core.scene.builder import SceneBuilder
-from onnxlens.core.scene.notation import shape_text
 from onnxlens.core.scene.scene import Subject, ValueRef, value_ref
 from onnxlens.core.wording import one_line
 

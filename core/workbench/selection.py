@@ -6,10 +6,10 @@ from typing import Literal
 
 from psygnal import Signal
 
+from onnxlens.core.blocks.hierarchy import Block
 from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.traversal import downstream, upstream
-from onnxlens.core.scene.blocks import Block
 from onnxlens.core.scene.builder import SceneBuilder
 from onnxlens.core.scene.scene import Family, Subject, ValueRef, value_ref
 

@@ -11,7 +11,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from onnxlens.assets import EXAMPLE_MODEL
-from onnxlens.core.scene.blocks import Block
+from onnxlens.core.blocks.hierarchy import Block
 from onnxlens.core.workbench.catalogue import COMMANDS
 from onnxlens.core.workbench.hover import hover_text
 from onnxlens.core.workbench.settings import Settings

@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from PySide6.QtTest import QTest
 
 import onnxlens
+from onnxlens.core.blocks.hierarchy import Hierarchy
 from onnxlens.core.document.model import document_of
-from onnxlens.core.scene import blocks, builder
+from onnxlens.core.scene import builder
 from onnxlens.core.scene.options import Arrangement
 from support.scene_models import chain
 
@@ -83,7 +84,7 @@ def test_an_edit_need_not_wait_for_a_layout_which_then_shows_it(monkeypatch):
     document.history.stepped.connect(scenes.invalidate)
 
     def interrupted(*arguments):
-        hierarchy = blocks.Hierarchy(*arguments)
+        hierarchy = Hierarchy(*arguments)
         if not edits:
             edits.append(threading.Thread(target=lambda: model.remove_node(model.node("b")), daemon=True))
             edits[0].start()

@@ -11,6 +11,7 @@ from onnx import ModelProto, TensorShapeProto
 
 from onnxlens.core.analysis.cost.counting import Counting
 from onnxlens.core.analysis.cost.tally import Tally, together
+from onnxlens.core.blocks.hierarchy import Block, Hierarchy, Item
 from onnxlens.core.display import Displayed
 from onnxlens.core.document.document import Document
 from onnxlens.core.document.handles import Node
@@ -26,7 +27,6 @@ from onnxlens.core.operators.values import type_of_value
 from onnxlens.core.progress import Progress
 from onnxlens.core.run.evaluator import SinglePass
 from onnxlens.core.run.plan import running
-from onnxlens.core.scene.blocks import Block, Hierarchy, Item
 from onnxlens.core.wording import as_text_cell, count, quoted
 
 Grouping = Literal["node", "block", "operator"]

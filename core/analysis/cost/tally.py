@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from onnxlens.core.scene.notation import amount
+from onnxlens.core.operators.notation import amount
 from onnxlens.core.wording import byte_size
 
 

@@ -18,10 +18,10 @@ from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.graph.text import text
 from onnxlens.core.graph.traversal import fed_inputs
 from onnxlens.core.operators.attributes import FIELDS, attribute_kind
+from onnxlens.core.operators.notation import attribute_text, tensor_text
 from onnxlens.core.operators.schemas import schema_of
 from onnxlens.core.progress import Progress
 from onnxlens.core.scene.card_contents import input_label
-from onnxlens.core.scene.notation import attribute_text, tensor_text
 
 # These fields have rules of their own here. `FieldSpeller` finds all the others.
 _SCOPE_FIELDS = {"node", "input", "output", "initializer", "sparse_initializer", "attribute_proto", "domain"}

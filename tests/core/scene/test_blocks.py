@@ -2,7 +2,7 @@ import pytest
 from onnx import helper
 
 import onnxlens
-from onnxlens.core.scene.blocks import Block, Hierarchy
+from onnxlens.core.blocks.hierarchy import Block, Hierarchy
 from onnxlens.core.scene.camera import Camera
 from onnxlens.core.scene.scene import Family
 from support import scene_models

@@ -8,11 +8,11 @@ from functools import partial
 from onnxlens.core.analysis.cost.cost import Cost, cost, open_dimensions
 from onnxlens.core.analysis.diff.diff import Diff, diff
 from onnxlens.core.analysis.diff.differences import Difference, NodeOrValue
+from onnxlens.core.blocks.hierarchy import Hierarchy, is_inlined
 from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.types import ValueType
 from onnxlens.core.progress import Progress
-from onnxlens.core.scene.blocks import Hierarchy, is_inlined
 from onnxlens.core.scene.scene import ValueRef
 from onnxlens.core.transform.copying import model_from
 from onnxlens.core.wording import one_line

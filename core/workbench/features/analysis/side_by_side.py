@@ -10,10 +10,10 @@ from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.graph.text import text
+from onnxlens.core.operators.notation import attribute_text, shape_text, short_element, tensor_text
 from onnxlens.core.operators.schema import parameter_label
 from onnxlens.core.operators.schemas import schema_of
 from onnxlens.core.scene.card_contents import input_label
-from onnxlens.core.scene.notation import attribute_text, shape_text, short_element, tensor_text
 from onnxlens.core.wording import one_line
 from onnxlens.core.workbench.forms import Field, Form, Section, Table, table_field
 from onnxlens.core.workbench.truncation import prose

@@ -4,13 +4,13 @@ from onnx import FunctionProto, GraphProto, ModelProto, ValueInfoProto
 
 from onnxlens.core.analysis.diff.correspondence import Correspondence
 from onnxlens.core.analysis.diff.differences import ValueKey
+from onnxlens.core.blocks.hierarchy import is_inlined
 from onnxlens.core.files.model_file import ModelFile
 from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
 from onnxlens.core.graph.protos import copy_of
 from onnxlens.core.graph.tensors import TensorStore
 from onnxlens.core.graph.traversal import all_scopes
-from onnxlens.core.scene.blocks import is_inlined
 from onnxlens.core.transform.copying import share_tensors
 
 

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from onnxlens.core.analysis.numerics.compare import ComparedValue, Comparison, InterfaceError, compare
+from onnxlens.core.blocks.origins import placed_name
 from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.engines.running import EngineName
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.inputs.samples import complete_inputs
 from onnxlens.core.progress import Progress
-from onnxlens.core.scene.origins import placed_name
 from onnxlens.core.wording import count, listing, one_line, quoted
 from onnxlens.core.workbench.colouring import by_numbers
 from onnxlens.core.workbench.context import Workbench

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 
+from onnxlens.core.blocks.hierarchy import Block
 from onnxlens.core.debug.breakpoints import switched
 from onnxlens.core.debug.conditions import MEASURES, Condition, parse_condition
 from onnxlens.core.graph.index import GraphNode, by_order
-from onnxlens.core.scene.blocks import Block
 from onnxlens.core.wording import count, one_line
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.dialogs import ask, pick

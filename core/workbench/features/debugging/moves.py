@@ -1,9 +1,9 @@
 """The moves that depend on what is selected or on show."""
 
+from onnxlens.core.blocks.hierarchy import Block
 from onnxlens.core.debug.stepper import Stepper
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.progress import Progress
-from onnxlens.core.scene.blocks import Block
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.features.debugging.breakpoints import set_nonfinite, targets
 from onnxlens.core.workbench.features.running.runner import LANE, Move, Runner

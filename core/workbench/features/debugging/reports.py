@@ -7,12 +7,12 @@ from functools import partial
 from typing import NamedTuple
 
 from onnxlens.core.analysis.statistics import measure
+from onnxlens.core.blocks.origins import placed_name
 from onnxlens.core.debug.stepper import Stepper
 from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.operators.notation import short_number
 from onnxlens.core.operators.values import arrays_in
 from onnxlens.core.progress import Progress
-from onnxlens.core.scene.notation import short_number
-from onnxlens.core.scene.origins import placed_name
 from onnxlens.core.wording import byte_size, count
 from onnxlens.core.workbench.colouring import Colouring, by_numbers
 from onnxlens.core.workbench.context import FeatureState, Workbench

@@ -5,8 +5,8 @@ from functools import partial
 from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.elements import element_name
 from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.operators.notation import shape_text, tensor_text
 from onnxlens.core.operators.values import Value
-from onnxlens.core.scene.notation import shape_text, tensor_text
 from onnxlens.core.scene.scene import ValueRef
 from onnxlens.core.wording import one_line, quoted
 from onnxlens.core.workbench.context import Workbench

@@ -17,9 +17,9 @@ from onnxlens.core.operators.attributes import (
     attribute_value,
     kind_phrase,
 )
+from onnxlens.core.operators.notation import attribute_text
 from onnxlens.core.operators.schemas import schema_of
 from onnxlens.core.operators.text import TEXT_KINDS, attribute_choices, format_attribute, parse_attribute
-from onnxlens.core.scene.notation import attribute_text
 from onnxlens.core.wording import one_line, quoted
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.dialogs import ask

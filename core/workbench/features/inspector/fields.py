@@ -9,8 +9,8 @@ from onnxlens.core.check.findings import Finding
 from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.text import text
+from onnxlens.core.operators.notation import tensor_text
 from onnxlens.core.scene.families import grouped_by_family
-from onnxlens.core.scene.notation import tensor_text
 from onnxlens.core.scene.scene import Family, Subject, value_ref
 from onnxlens.core.wording import one_line
 from onnxlens.core.workbench.context import Workbench

@@ -1,9 +1,9 @@
 """The inspector for a block, or for several things at once."""
 
+from onnxlens.core.blocks.hierarchy import Block
 from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.operators.schemas import schema_of
-from onnxlens.core.scene.blocks import Block
 from onnxlens.core.scene.card_contents import weight_count
 from onnxlens.core.wording import count, one_line
 from onnxlens.core.workbench.context import Workbench

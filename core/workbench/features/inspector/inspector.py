@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from onnxlens.core.blocks.hierarchy import Block
 from onnxlens.core.graph.index import GraphNode, Scope
-from onnxlens.core.scene.blocks import Block
 from onnxlens.core.scene.scene import Family, ValueRef
 from onnxlens.core.workbench.context import FeatureState, Workbench
 from onnxlens.core.workbench.features.inspector.graphs import graph_form, model_form

@@ -3,6 +3,7 @@
 import textwrap
 from functools import partial
 
+from onnxlens.core.blocks.origins import source_line
 from onnxlens.core.edit.nodes import remove_nodes, set_node_field, set_output
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.graph.text import text
@@ -10,7 +11,6 @@ from onnxlens.core.operators.record import operator_of
 from onnxlens.core.operators.schema import Schema, parameter_at, parameter_label
 from onnxlens.core.operators.schemas import schema_of
 from onnxlens.core.scene.card_contents import input_label
-from onnxlens.core.scene.origins import source_line
 from onnxlens.core.wording import count, one_line
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.features.editing.operators import open_change

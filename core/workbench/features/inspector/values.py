@@ -13,8 +13,8 @@ from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.elements import element_name
 from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.graph.text import text
+from onnxlens.core.operators.notation import tensor_text
 from onnxlens.core.operators.text import format_shape, parse_shape, parse_value_type
-from onnxlens.core.scene.notation import tensor_text
 from onnxlens.core.scene.scene import Family, ValueRef
 from onnxlens.core.wording import byte_size, count, one_line
 from onnxlens.core.workbench.context import Workbench

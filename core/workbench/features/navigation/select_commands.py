@@ -2,9 +2,9 @@
 
 from functools import partial
 
+from onnxlens.core.blocks.hierarchy import Block
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.text import text
-from onnxlens.core.scene.blocks import Block
 from onnxlens.core.scene.scene import Family, Subject, ValueRef
 from onnxlens.core.workbench.commands import Command, Group
 from onnxlens.core.workbench.context import Workbench

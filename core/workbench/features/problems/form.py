@@ -1,7 +1,7 @@
 """The list of problems."""
 
+from onnxlens.core.blocks.origins import scope_path
 from onnxlens.core.check.findings import Finding
-from onnxlens.core.scene.origins import scope_path
 from onnxlens.core.wording import count, one_line
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.forms import Action, Field, Form, Section

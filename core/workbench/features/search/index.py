@@ -10,17 +10,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from onnxlens.core.blocks.origins import short_path
 from onnxlens.core.errors import Error
 from onnxlens.core.graph.elements import element_name
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
 from onnxlens.core.graph.text import text
 from onnxlens.core.graph.traversal import all_scopes
 from onnxlens.core.graph.types import ValueType, dim_text
+from onnxlens.core.operators.notation import attribute_text
 from onnxlens.core.operators.record import operator_of
 from onnxlens.core.progress import Progress
 from onnxlens.core.scene.labels import TypeSource
-from onnxlens.core.scene.notation import attribute_text
-from onnxlens.core.scene.origins import short_path
 from onnxlens.core.scene.scene import ValueRef
 from onnxlens.core.wording import one_line
 

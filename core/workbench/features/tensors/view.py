@@ -12,8 +12,8 @@ from onnxlens.core.analysis.statistics import Statistics, measure
 from onnxlens.core.errors import CancelledError, EditError, Error, LoadError
 from onnxlens.core.graph.elements import Array, find_element
 from onnxlens.core.graph.tensors import Tensor
+from onnxlens.core.operators.notation import shape_text, short_number
 from onnxlens.core.operators.record import Trait, operator_named
-from onnxlens.core.scene.notation import shape_text, short_number
 from onnxlens.core.wording import count, quoted
 from onnxlens.core.workbench.element_text import element_text, exact_text, parse_elements
 from onnxlens.core.workbench.features.tensors.pictures import (

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from onnxlens.core.scene.grouping import Sources, post_order, reverse
+from onnxlens.core.blocks.grouping import Sources, post_order, reverse
 
 Numbers = NDArray[np.int64]
 

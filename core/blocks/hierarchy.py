@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from onnxlens.core.blocks import grouping, structure
+from onnxlens.core.blocks.origins import scope_path
 from onnxlens.core.graph.constants import is_constant
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.traversal import topological_order
 from onnxlens.core.operators.record import operator_named
-from onnxlens.core.scene import grouping, structure
-from onnxlens.core.scene.origins import scope_path
 
 SMALL = 200  # drawn nodes up to which a graph opens flat
 _CROWDED = 160  # boxes beyond which one block's content is cut into sections
