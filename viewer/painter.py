@@ -13,6 +13,7 @@ from onnxlens.core.scene.labels import TypeSource, edge_label
 from onnxlens.core.scene.layout import Route
 from onnxlens.core.scene.scene import Box, Edge, Net, Scene
 from onnxlens.core.scene.shapes import Area, Rect, Shape, Text, arrowhead, controls
+from onnxlens.core.scene.svg import caption_of
 from onnxlens.core.scene.theme import THEME, fit, text_width
 from onnxlens.core.workbench.marks import badges, outline_colour
 from onnxlens.viewer import style
@@ -112,6 +113,13 @@ class ScenePainter:
             self._far_titles([box for _, boxes, _ in shown for box in boxes])
         self._highlights(visible, lit)
         painter.restore()
+
+    def paint_caption(self) -> None:
+        """For an exported picture, whose area starts where `picture_area` does."""
+        self._painter.save()
+        self._move_to(self._area.left, self._area.top)
+        self._shapes(caption_of(self._scene), 1)
+        self._painter.restore()
 
     def _move_to(self, x: float, y: float, scaled: bool = True) -> None:
         painter, zoom = self._painter, self._zoom

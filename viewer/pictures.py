@@ -26,7 +26,9 @@ def to_png(scene: Scene, type_of: TypeSource) -> bytes:
     image.fill(style.qt_colours(False)["canvas"])
     style.load_fonts()
     with QPainter(image) as painter:
-        ScenePainter(painter, scene, area, zoom, dark=False).paint(type_of)
+        picture = ScenePainter(painter, scene, area, zoom, dark=False)
+        picture.paint(type_of)
+        picture.paint_caption()
     buffer = QBuffer()
     buffer.open(QBuffer.OpenModeFlag.WriteOnly)
     if not image.save(buffer, "PNG"):  # type: ignore[call-overload]
@@ -58,5 +60,8 @@ def to_pdf(scene: Scene, type_of: TypeSource) -> bytes:
             offset = (page * width, 0) if scene.horizontal else (0, page * height)
             painter.fillRect(QRectF(0, 0, width * zoom + 1, height * zoom + 1), style.qt_colours(False)["canvas"])
             part = Area(area.left, area.top, area.left + width, area.top + height).moved(*offset)
-            ScenePainter(painter, scene, part, zoom, dark=False).paint(type_of, detailed=True)
+            picture = ScenePainter(painter, scene, part, zoom, dark=False)
+            picture.paint(type_of, detailed=True)
+            if not page:
+                picture.paint_caption()
     return bytes(buffer.data().data())

@@ -119,7 +119,13 @@ class SceneEncoder:
         numbers = self._tinted.number(tints.cards.values())
         boxes = {key: numbers[card] for key, card in tints.cards.items()}
         legend = [list(each) for each in tints.legend]
-        return {"title": tints.title, "legend": legend, "cards": self._tinted.data(), "boxes": boxes}
+        return {
+            "title": tints.title,
+            "legend": legend,
+            "cards": self._tinted.data(),
+            "boxes": boxes,
+            "caption": list(tints.caption),
+        }
 
 
 def _handle(scene: Scene, box: Box) -> Point:

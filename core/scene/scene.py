@@ -1,6 +1,6 @@
 """The drawing as data: a tree of panels, one for each open block, which is also its spatial index."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -125,6 +125,7 @@ class Scene:
     shown_in: dict[Subject, Box] = field(default_factory=dict)  # its own box, or the folded block that holds it
     nets: dict[ValueRef, list[Net]] = field(default_factory=dict)
     recoloured: dict[str, Card] = field(default_factory=dict)  # by box key: painted in place of the boxes' own cards
+    caption: Sequence[str] = ()  # lines above an exported picture, on what those cards' figures were computed from
 
     def card_of(self, box: Box) -> Card:
         return self.recoloured.get(box.key, box.card)

@@ -9,18 +9,27 @@ from onnxlens.core.scene.labels import TypeSource, edge_label
 from onnxlens.core.scene.layout import Route
 from onnxlens.core.scene.scene import Box, Scene
 from onnxlens.core.scene.shapes import Area, Rect, Shape, Text, arrowhead, controls
-from onnxlens.core.scene.theme import FONT_FAMILY, THEME, colours, icons
+from onnxlens.core.scene.theme import FONT_FAMILY, THEME, colours, icons, text_width
 from onnxlens.core.wording import one_line
 
 _WEIGHTS = {"Regular": 400, "SemiBold": 600}
+_MARGIN, _LINE = 24, 15
 
 
 def picture_area(scene: Scene) -> Area:
-    """The scene with its outermost labels and a margin."""
+    """The scene with its outermost labels, its caption and a margin."""
     area = scene.area
     for edge in scene.root.edges:
         area = area.joined(edge.route.area)
-    return area.grown(24)
+    if scene.caption:
+        right = max(area.right, *(area.left + text_width(line, "row") for line in scene.caption))
+        area = area._replace(top=area.top - _LINE * (len(scene.caption) + 1), right=right)
+    return area.grown(_MARGIN)
+
+
+def caption_of(scene: Scene) -> list[Text]:
+    """From the top left corner of the picture's area."""
+    return [Text(_MARGIN, _MARGIN + _LINE * k, line, "row", "muted") for k, line in enumerate(scene.caption)]
 
 
 def to_svg(scene: Scene, type_of: TypeSource, dark: bool = False, embed_font: bool = True) -> str:
@@ -34,6 +43,7 @@ def to_svg(scene: Scene, type_of: TypeSource, dark: bool = False, embed_font: bo
         f'<rect {size} fill="{palette["canvas"]}"/>',
     ]
     writer = _Writer(scene, palette)
+    parts += [writer.shape(line, 0, 0) for line in caption_of(scene)]
     for panel in scene.panels():
         x, y = panel.x - area.left, panel.y - area.top
         lines = [writer.route(edge.route, x, y, scene.horizontal) for edge in panel.edges]

@@ -1,6 +1,7 @@
 """The graph coloured by something other than its operators: time, error, cost or differences."""
 
 import math
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from onnxlens.core.operators.notation import short_number
 from onnxlens.core.scene.cards import tinted
 from onnxlens.core.scene.scene import Box, Scene
 from onnxlens.core.scene.shapes import Card
+from onnxlens.core.wording import one_line
 
 _HEAT = [f"heat{step}" for step in range(7)]
 _DECADES = 6  # of a logarithmic scale: smaller numbers share its first colour
@@ -31,6 +33,7 @@ class Colouring:
     choose: Callable[[Groups], tuple[Sequence[Tint | None], Legend]]  # a box without a tint is greyed
     lasting: bool = False  # otherwise an edit makes it out of date, and it goes
     is_current: Callable[[], bool] = lambda: True  # it also goes once the run that it shows is out of date
+    about: str = ""  # sentences on what its numbers were computed from
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class Tints:
     title: str
     legend: Legend
     cards: dict[str, Card]
+    caption: Sequence[str]  # lines for an exported picture, which has no panel to say what its figures are
 
 
 def by_numbers(
@@ -85,7 +89,8 @@ def tints_of(colouring: Colouring, scene: Scene) -> Tints:
     boxes = [box for box in scene.boxes.values() if not box.inside and isinstance(box.subject, GraphNode | Block)]
     chosen, legend = colouring.choose([_nodes(box) for box in boxes])
     cards = {box.key: tinted(box.card, *(tint or ("dimmed", ""))) for box, tint in zip(boxes, chosen, strict=True)}
-    return Tints(colouring.title, legend, cards)
+    caption = textwrap.wrap(one_line(f"{colouring.title}. {colouring.about}", 600), 64) if colouring.about else []
+    return Tints(colouring.title, legend, cards, caption)
 
 
 def _nodes(box: Box) -> Sequence[GraphNode]:

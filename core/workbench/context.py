@@ -128,6 +128,7 @@ class Workbench:
         if "tints" in topics and (scene := self.drawing.scene):
             self.tints = tints_of(self.colouring, scene) if self.colouring else None
             scene.recoloured = self.tints.cards if self.tints else {}
+            scene.caption = self.tints.caption if self.tints else ()
         for topic in topics:
             self.changed.emit(topic)
 

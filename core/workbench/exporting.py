@@ -1,11 +1,13 @@
 """Asking where to write a file, and writing it in the background."""
 
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
 
 from onnxlens.assets import EXAMPLE_MODEL
-from onnxlens.core.files.atomic import write_atomically
+from onnxlens.core.files.atomic import destination, saving, write_atomically
+from onnxlens.core.progress import Progress
 from onnxlens.core.wording import one_line
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.jobs import SAVING
@@ -31,6 +33,36 @@ def export_file(bench: Workbench, title: str, ending: str, write: Callable[[Path
         bench.jobs.start(SAVING, "Exporting", lambda _: write(path), lambda _: bench.request(done), queue=True)
 
     bench.request(ChoosePath(title, suggested_path(bench, ending, stem), (ending[ending.rindex(".") :],), chosen))
+
+
+def export_with_note(
+    bench: Workbench, title: str, ending: str, write: Callable[[Path], object], stem: str, note: str, is_needed: bool
+) -> None:
+    """For a format with no place for a comment: the note goes into a text file beside it.
+
+    A note that is not needed is written only over one that is there, which would describe the wrong file.
+    """
+
+    def note_path(path: Path) -> Path | None:
+        beside = path.with_name(f"{path.name}.txt")
+        return beside if is_needed or os.path.lexists(beside) else None
+
+    def chosen(path: Path) -> None:
+        beside = note_path(path)
+
+        def work(_: Progress) -> None:
+            if beside:
+                with saving(beside):
+                    destination(beside)  # a refusal should come before either file is replaced
+            write(path)
+            if beside:
+                write_atomically(beside, note.encode(errors="replace"))
+
+        also = f", and what it comes from as {one_line(beside.name)}" if beside else ""
+        done = Notice(f"Exported {one_line(path.name)}{also}.")
+        bench.jobs.start(SAVING, "Exporting", work, lambda _: bench.request(done), queue=True)
+
+    bench.request(ChoosePath(title, suggested_path(bench, ending, stem), (ending,), chosen, companion=note_path))
 
 
 def export_text(bench: Workbench, title: str, ending: str, text: Callable[[], str]) -> None:

@@ -67,6 +67,7 @@ class ChoosePath:
     existing: bool = False  # to open, and not to save
     moves_the_model: bool = False  # the path becomes the model's own
     uploaded: Callable[[Path], None] | None = None  # in place of `chosen`, for an upload with its data files
+    companion: Callable[[Path], Path | None] = lambda _: None  # another file that is written beside the chosen one
 
     def completed(self, path: Path) -> Path:
         """A new file gets the suffix. A dot in its name, as in m_v1.2, does not count as one."""

@@ -20,7 +20,7 @@ from onnxlens.core.document.recovery import Journal
 from onnxlens.core.errors import SaveError
 from onnxlens.core.files.model_file import ModelFile, Source
 from onnxlens.core.progress import Progress
-from onnxlens.core.wording import one_line
+from onnxlens.core.wording import listing, one_line
 from onnxlens.core.workbench.catalogue import COMMANDS, make_workbench
 from onnxlens.core.workbench.commands import Command
 from onnxlens.core.workbench.exporting import is_the_example
@@ -384,9 +384,11 @@ class Workspace:
         is_own = tab.shows_file(path)
         if not request.moves_the_model and any(each.shows_file(path) for each in self.tabs):
             raise SaveError(f"That is {'the model itself' if is_own else 'an open model'}. Choose another name.")
-        if not os.path.lexists(path) or (is_own and not tab.document.file.changed_on_disk()):
+        taken = [one_line(each.name, 60) for each in (path, request.companion(path)) if each and os.path.lexists(each)]
+        if not taken or (is_own and not tab.document.file.changed_on_disk()):
             request.chosen(path)
             return
-        heading = f"{one_line(path.name, 60)} {'has changed on disk' if is_own else 'exists already'}"
-        answers = {"Replace it": partial(request.chosen, path)}
-        self._route(tab, Question(heading, "What it holds now is lost if you replace it.", answers, is_risky=True))
+        exists, holds, it = ("exist", "they hold", "them") if taken[1:] else ("exists", "it holds", "it")
+        heading = f"{listing(taken)} {'has changed on disk' if is_own else f'{exists} already'}"
+        answers = {f"Replace {it}": partial(request.chosen, path)}
+        self._route(tab, Question(heading, f"What {holds} now is lost if you replace {it}.", answers, is_risky=True))

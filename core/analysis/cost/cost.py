@@ -88,12 +88,17 @@ class Cost(Displayed):
 
     def to_csv(self, by: Grouping = "node") -> str:
         """Unknown amounts are the word 'unknown'. A name that a spreadsheet would take for a formula stays text."""
+        return self._csv(by, {})
+
+    def _csv(self, by: Grouping, more: Mapping[str, str]) -> str:
+        """`more` has further columns, each with one text for all rows."""
         buffer = io.StringIO()
         writer = csv.writer(buffer)
-        writer.writerow([by, "nodes", "parameters", "bytes", "macs", "counted_macs", "peak_memory"])
+        writer.writerow([by, "nodes", "parameters", "bytes", "macs", "counted_macs", "peak_memory", *more])
         for name, nodes, each in self._groups(by):
             numbers = (len(nodes), each.parameters, each.bytes, each.macs, each.counted_macs, each.peak_memory)
-            writer.writerow([as_text_cell(name), *("unknown" if number is None else number for number in numbers)])
+            cells = ("unknown" if number is None else number for number in numbers)
+            writer.writerow([as_text_cell(name), *cells, *more.values()])
         return buffer.getvalue()
 
     def _rows(self, by: Grouping) -> list[list[str]]:

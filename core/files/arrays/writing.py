@@ -35,7 +35,7 @@ def write_named(path: StrPath, values: Mapping[str, Any], comment: str = "") -> 
     """Write an .npz. A sequence's items are 'name.0' and so on, and a map is 'name.keys' and 'name.values'."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        archive.comment = comment.encode()
+        archive.comment = comment.encode()[-zipfile.ZIP_MAX_COMMENT :]
         pending, written = list(values.items()), set()
         for name, value in pending:
             if isinstance(value, list):

@@ -1,10 +1,12 @@
 """Runs with no face: whatever a person does, the values equal a fresh run of what the panel says."""
 
+import csv
 import itertools
 import shutil
 import tempfile
 import zipfile
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import onnx
@@ -18,7 +20,9 @@ from PIL import Image
 import onnxlens
 from onnxlens.core.workbench.features.debugging.values import open_override
 from onnxlens.core.workbench.features.running.runner import Runner
+from onnxlens.core.workbench.features.tensors.open_tensor import OpenTensor
 from onnxlens.core.workbench.hover import hover_text
+from onnxlens.core.workbench.requests import Question
 from support.effort import EFFORT, SEED
 from support.faceless import Faceless
 from support.running import parse
@@ -354,6 +358,66 @@ def test_saved_values_say_what_they_were_computed_from(running, tmp_path):
     person.run("save_values")
     person.choose_path(tmp_path / "all.npz")
     assert zipfile.ZipFile(tmp_path / "all.npz").comment.endswith(b"on sampled inputs, with 1 override.")
+
+
+@pytest.mark.parametrize(("suffix", "read"), [("npy", np.load), ("csv", np.loadtxt)])
+def test_a_computed_tensor_is_exported_with_a_note_of_its_run(running, tmp_path, suffix, read):
+    person = running(SUM)
+    np.save(tmp_path / "given.npy", np.float32([1, 2]))
+    read_file(person, "x", tmp_path / "given.npy")
+    override(person, "a", "4 5")
+    person.model.node("leak").attributes["alpha"] = 3.0
+    OpenTensor.of(person.bench).show(person.value("y"))
+    person.run(f"export_{suffix}")
+    person.choose_path(tmp_path / "y")
+    np.testing.assert_allclose(read(tmp_path / f"y.{suffix}"), shown(person, "y"), rtol=1e-6)
+    model, *lines = (tmp_path / f"y.{suffix}.txt").read_text().splitlines()[1:]
+    assert model.endswith("with unsaved edits")
+    assert lines[:-1] == ["Run: Whole model", "Input x: given.npy", "Input z: sampled", "Overridden: a"]
+    assert lines[-1].endswith("NumPy interpreter on given.npy and sampled inputs, with 1 override.")
+
+
+def test_a_note_is_replaced_only_after_a_question_and_never_left_beside_another_tensor(running, tmp_path):
+    person, asked, note = running(LOOP), [], tmp_path / "t.npy.txt"
+    person.workspace.requested.connect(lambda _, request: isinstance(request, Question) and asked.append(request))
+
+    def export(name, file="t.npy"):
+        OpenTensor.of(person.bench).show(person.value(name))
+        person.run("export_npy")
+        person.choose_path(tmp_path / file)
+
+    export("one", "stored.npy")
+    note.write_text("mine")
+    export("y")
+    assert sorted(each.name for each in tmp_path.glob("*.npy*")) == ["stored.npy", "t.npy.txt"]
+    assert (asked[-1].heading, note.read_text()) == ("t.npy.txt exists already", "mine")
+    asked.pop().answers["Replace it"]()
+    assert "Computed by" in note.read_text()
+    export("one")
+    asked.pop().answers["Replace them"]()
+    assert "Stored in" in note.read_text() and np.load(tmp_path / "t.npy") == 1
+
+
+def test_the_cost_table_and_a_coloured_picture_are_exported_with_their_basis(running, tmp_path):
+    person = running(SUM)
+    person.submit("run", "dim:N", "3")
+
+    def picture(name):
+        person.run("export_svg")
+        person.choose_path(tmp_path / name)
+        return " ".join(ElementTree.parse(tmp_path / name).getroot().itertext()).replace(" \n ", " ")
+
+    assert "Computed by" not in picture("plain.svg")
+    person.run("profile")
+    assert "NumPy interpreter on sampled inputs at N 3." in picture("times.svg")
+    person.run("cost")
+    person.bench.press(person.bench.sheet, "csv")
+    person.choose_path(tmp_path / "cost.csv")
+    header, *rows = csv.reader((tmp_path / "cost.csv").read_text("utf-8-sig").splitlines())
+    released = onnxlens.cost(person.model, {"N": 3}).to_csv("operator")
+    assert [row[:-1] for row in (header, *rows)] == list(csv.reader(released.splitlines()))
+    assert header[-1] == "basis" and all(row[-1].endswith("with N 3.") for row in rows)
+    assert "with N 3." in picture("cost.svg")
 
 
 def test_a_script_s_debugger_keeps_its_other_inputs_when_one_is_changed():

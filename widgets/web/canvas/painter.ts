@@ -19,6 +19,8 @@ export interface Highlights {
   hovered?: Box;
 }
 
+export const [CAPTION_LINE, CAPTION_WIDTH] = [15, 480];
+
 export const cardOf = (box: Box, { tints }: State): Card => tints?.cards[tints.boxes[box.key]] ?? box.card;
 
 const pathCache = new WeakMap<RouteData, { horizontal: boolean; lines: Path2D; heads: Path2D }>();
@@ -77,6 +79,14 @@ export class Painter {
     const visible = shown.flatMap(({ boxes }) => boxes);
     if (zoom < ALL_TEXT) this.farTitles(visible);
     for (const box of visible) this.highlight(box, lit);
+  }
+
+  /** Above an exported picture, on a band that hides any part of the graph there. */
+  caption(lines: string[]): void {
+    this.moveTo(this.area[0], this.area[1]);
+    this.pen.fillStyle = this.look.colours.canvas;
+    this.pen.fillRect(-1, -1, this.area[2] - this.area[0] + 2, CAPTION_LINE * (lines.length + 1) + 1);
+    lines.forEach((line, k) => this.text(24, 24 + CAPTION_LINE * k, line, "row", "muted"));
   }
 
   /** On half pixels, so that at actual size a line of width 1 is sharp. */

@@ -2,7 +2,7 @@
 import type { Ui } from "../ui";
 import { Camera } from "./camera";
 import { hit, isBox, type Target } from "./hits";
-import { finest, type Highlights, Painter } from "./painter";
+import { CAPTION_LINE, CAPTION_WIDTH, finest, type Highlights, Painter } from "./painter";
 import { type Area, type Box, grown, height, holds, meets, type Point, Scene, width } from "./scene";
 
 export const HANDLE_RADIUS = 4.5;
@@ -187,7 +187,6 @@ export class Viewport {
     }
   }
 
-  /** The whole scene at twice its size, or as large as a canvas can be. */
   /** Of the whole scene, unless nothing could be read in it: then of what is in view. */
   picture(): Promise<Blob | null> {
     const fitting = (area: Area) => Math.min(2, 16000 / Math.max(width(area), height(area)), Math.sqrt(8e7 / (width(area) * height(area))));
@@ -197,10 +196,13 @@ export class Viewport {
       area = this.camera.area;
       this.ui.set({ notice: { text: "The whole graph is too large to be read in a PNG, so this one shows what is in view." } });
     }
+    const caption = this.ui.state.tints?.caption ?? [];
+    if (caption.length) area = [area[0], area[1] - CAPTION_LINE * (caption.length + 1), Math.max(area[2], area[0] + CAPTION_WIDTH), area[3]];
     const zoom = fitting(area);
     const canvas = Object.assign(document.createElement("canvas"), { width: width(area) * zoom, height: height(area) * zoom });
     const painter = new Painter(canvas.getContext("2d")!, this.ui.look, this.scene!, this.ui.state, area, zoom, 1);
     painter.paint({ marks: {}, selected: new Set(), nets: new Set() });
+    if (caption.length) painter.caption(caption);
     return new Promise((resolve) => canvas.toBlob(resolve));
   }
 }

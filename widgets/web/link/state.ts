@@ -43,6 +43,7 @@ export interface Tints {
   legend: [colour: string, label: string][];
   cards: Record<number, Card>;
   boxes: Record<string, number>;
+  caption: string[];
 }
 
 export interface Action {

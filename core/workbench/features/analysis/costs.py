@@ -112,7 +112,21 @@ class CostSheet:
 
         combine = max if position == 3 else sum
         colouring = by_numbers(COLUMNS[position], numbers, spell, combine, not_a_number="dimmed")
-        self._bench.colour_by(replace(colouring, is_current=lambda: not self._is_outdated()))
+        self._bench.colour_by(replace(colouring, is_current=lambda: not self._is_outdated(), about=self._sentence()))
+
+    def _basis(self, most: int | None = None) -> str:
+        """Such as 'batch 2, inner sizes from a run on sampled inputs'."""
+        parts = [
+            listing([f"{one_line(name, 24 if most else 200)} {size:,}" for name, size in self._sizes.items()], most)
+        ]
+        if self._counted_for and self._by_running:
+            sources = self._counted_for.sources if self._typed_sizes is None else "sampled inputs"
+            parts.append(f"inner sizes from a run on {sources}")
+        return ", ".join(filter(None, parts))
+
+    def _sentence(self) -> str:
+        model, basis = self._counted_for.model if self._counted_for else "", self._basis()
+        return f"Counted for {model}" + f" with {basis}" * bool(basis) + "."
 
     def _choose(self, group: Group) -> None:
         bench, self._current, nodes = self._bench, group, [node for node in group[1] if node.alive]
@@ -143,10 +157,6 @@ class CostSheet:
         if counted is None:
             return Form("cost:counting", "Cost", [], "counting…")
         parameters, size, macs, memory = counted._total._cells()
-        spelled = listing([f"{one_line(name, 24)} {size:,}" for name, size in sizes.items()], 4)
-        if self._counted_for and self._by_running:
-            sources = self._counted_for.sources if self._typed_sizes is None else "sampled inputs"
-            spelled = ", ".join(filter(None, [spelled, f"inner sizes from a run on {sources}"]))
         top = Field("totals", "", f"{parameters} parameters ({size})  ·  {macs} MACs  ·  {memory} peak memory")
         if counted.unknown:
             top.detail = f"{count(len(counted.unknown), 'node')} not counted, such as {_example(counted)}."
@@ -154,11 +164,12 @@ class CostSheet:
         actions += [Action("sizes", "Sizes…", self._ask_for_sizes)] * bool(sizes)
         if None in (counted.macs, counted.peak_memory) and not self._by_running:
             actions.append(Action("run", "Take sizes from a run", partial(self._recount, True)))
-        export = partial(export_text, self._bench, "Export the table", "_cost.csv", partial(counted.to_csv, self._by))
+        text = partial(counted._csv, self._by, {"basis": self._sentence()})
+        export = partial(export_text, self._bench, "Export the table", "_cost.csv", text)
         actions.append(Action("csv", "Export as CSV…", export, "download"))
         table = self._table.field(self._groups, self._choose, self._current, self._colour)
         table.placeholder = "This model has no blocks"
-        return Form("cost", "Cost", [Section("", [top, table])], spelled, "", actions)
+        return Form("cost", "Cost", [Section("", [top, table])], self._basis(4), "", actions)
 
 
 def _example(counted: Cost) -> str:

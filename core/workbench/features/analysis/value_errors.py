@@ -64,10 +64,7 @@ def compare_values(
     run, other_index = Runner.of(bench).of_whole_model(), document_of(other).index
     other_revision = other_index.revision
     own_samples = listing([quoted(name) for name, source in (names or {}).items() if not source], 3)
-    about = [
-        run.sentence,
-        f"The other side ran in {replace(run, engine=engine).engine_title}." * (engine != run.engine),
-    ]
+    about = [f"The other side ran in {replace(run, engine=engine).engine_title}."] * (engine != run.engine)
     about += [f"The other model's {own_samples} got samples."] * bool(own_samples)
 
     def work(progress: Progress) -> Comparison:
@@ -91,15 +88,8 @@ def compare_values(
 
     def done(comparison: Comparison) -> None:
         again = partial(compare_values, bench, other, title, engine, names)
-        _Errors(
-            bench,
-            comparison,
-            title,
-            run,
-            " ".join(filter(None, about)),
-            again,
-            lambda: other_index.revision == other_revision,
-        ).show()
+        both = replace(run, remark=" ".join(about))
+        _Errors(bench, comparison, title, both, again, lambda: other_index.revision == other_revision).show()
 
     bench.jobs.start("analysis", "Comparing values", work, done, failed)
 
@@ -128,14 +118,13 @@ class _Errors:
         rows: Comparison,
         title: str,
         run: RunDescription,
-        about: str,
         again: Callable[[], None],
         is_other_current: Callable[[], bool],
     ) -> None:
         self._bench, self._rows, self._title, self._run, self._again = bench, rows, title, run, again
         self._table = SortedTable(_COLUMNS, by=4)
         self._current: ComparedValue | None = None
-        self._about, self._is_other_current = about, is_other_current
+        self._is_other_current = is_other_current
 
     def show(self) -> None:
         self._colour()
@@ -154,7 +143,8 @@ class _Errors:
         if not self._outdated():
             title = _COLOURED_BY[column]
             colouring = by_numbers(title, worst, _short, logarithmic=True, least_top=_ALARMING[column])
-            self._bench.colour_by(replace(colouring, is_current=lambda: not self._outdated()))
+            about = f"Against {one_line(self._title, 60)}. {self._run.sentence}"
+            self._bench.colour_by(replace(colouring, is_current=lambda: not self._outdated(), about=about))
 
     def _choose(self, row: ComparedValue) -> None:
         self._current = row
@@ -178,7 +168,7 @@ class _Errors:
         field.choices = [f"{one_line(row.name, 80)}: {_short(row.relative_error)}" for row in worst]
         scale = f"The bars are relative error along the run, from {_short(low)} to {_short(high)}." if errors else ""
         unused = "Overrides are left out." * bool(Runner.of(self._bench).overrides)
-        field.detail = " ".join(filter(None, [self._about, unused, self._outcome(), scale]))
+        field.detail = " ".join(filter(None, [self._run.sentence, unused, self._outcome(), scale]))
         field.submit = lambda text: self._choose(worst[int(text)])
         return field
 
@@ -215,11 +205,12 @@ class _Errors:
             "Other": f"{row.other_name} in {self._title}",
             "Difference": f"other − this: {row.name}",
         }
+        run = replace(self._run, remark="" if which == "This" else f"Compared with {self._title}. {self._run.remark}")
         self._bench.jobs.start(
             "analysis",
             "Computing it again",
             work,
-            partial(OpenTensor.of(self._bench).show_array, label[which], basis=self._run.basis),
+            partial(OpenTensor.of(self._bench).show_array, label[which], run=run),
         )
 
     def _form(self) -> Form:

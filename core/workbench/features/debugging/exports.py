@@ -65,7 +65,7 @@ def save_values(bench: Workbench) -> None:
                 progress.report(done, len(holders))
                 values[name] = cursor.values(frame, [name], stepper.context(progress))[0]
         require_same_run()
-        write_named(path, values, run.sentence)
+        write_named(path, values, run.record.rstrip())
         return f"{count(len(values), 'value')} {run.basis}."
 
     export_from_run(bench, "Save the values", "_values.npz", write)

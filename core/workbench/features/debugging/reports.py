@@ -63,7 +63,9 @@ def _colour(bench: Workbench, colouring: Colouring) -> None:
         return state.places[0].frame.trace if state and state.places else None
 
     if Runner.of(bench).current and (shown := trace()):
-        bench.colour_by(replace(colouring, is_current=lambda: trace() is shown))
+        bench.colour_by(
+            replace(colouring, is_current=lambda: trace() is shown, about=Runner.of(bench).description.sentence)
+        )
 
 
 def colour_by_time(bench: Workbench) -> None:

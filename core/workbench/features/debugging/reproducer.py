@@ -52,7 +52,7 @@ def export_reproducer(bench: Workbench) -> None:
         source = stepper or _fresh_stepper(model, about, progress)
         part, feeds = _part(model, about, source, max(depth - 1, 0), progress)
         require_same_run()
-        part.metadata[_METADATA_KEY] = f"{what}."
+        part.metadata[_METADATA_KEY] = f"{what}. From {about.model}; its values are by {about.engine_title}."
         return _write(path, part, feeds, what, progress)
 
     export_from_run(bench, f"Export a reproducer of {what}", "_reproducer.zip", write)

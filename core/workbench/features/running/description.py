@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from onnxlens.core.document.document import Document
 from onnxlens.core.engines.running import EngineName
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.run.overrides import Overrides
@@ -14,8 +15,14 @@ _SOURCES = {"typed": "typed", "given": "given", "sample": "sampled"}
 _MOST_NAMED = 3  # files, or sizes
 
 
+def model_state(document: Document) -> str:
+    """Such as 'm.onnx with unsaved edits'."""
+    return one_line(document.title, 200) + " with unsaved edits" * document.history.modified
+
+
 @dataclass(frozen=True)
 class RunDescription:
+    model: str  # from `model_state`
     revision: int
     inputs: Inputs
     fed: tuple[ValueRef, ...]  # the values that are given or sampled, and not computed
@@ -23,6 +30,7 @@ class RunDescription:
     overrides: Overrides = field(default_factory=dict)
     iterations: tuple[int, ...] = ()  # of the loops that the run stands in, the outermost first
     engine: EngineName = "numpy"
+    remark: str = ""  # sentences on the other side of a comparison
 
     @property
     def subject(self) -> str:
@@ -52,7 +60,19 @@ class RunDescription:
 
     @property
     def sentence(self) -> str:
-        return f"Computed by {self.engine_title} {self.basis}."
+        return f"Computed by {self.engine_title} {self.basis}. {self.remark}".rstrip()
+
+    @property
+    def record(self) -> str:
+        """Lines for a file that leaves the program. They name what the sentence only counts."""
+        lines = [f"Model: {self.model}", f"Run: {self.subject}"]
+        lines += [f"Node: {node.describe()}" for node in self.nodes or ()]
+        for value in self.fed:
+            choice = self.inputs.choices.get(value, Choice("sample"))
+            lines.append(f"Input {value.name}: {choice.file if choice.kind == 'file' else _SOURCES[choice.kind]}")
+        lines += [f"Size {name}: {size}" for name, size in self.inputs.dims.items()]
+        lines += [f"Overridden: {name}" for _, name in self.overrides]
+        return "".join(f"{one_line(line, 400)}\n" for line in [*lines, self.sentence])
 
     def outdated_by(self, now: "RunDescription") -> str:
         """The start of a sentence on why a result of this run no longer holds, or ''."""

@@ -22,7 +22,7 @@ from onnxlens.core.run.overrides import Override, Overrides
 from onnxlens.core.scene.scene import ValueRef, value_ref
 from onnxlens.core.wording import one_line
 from onnxlens.core.workbench.context import FeatureState, Workbench
-from onnxlens.core.workbench.features.running.description import RunDescription
+from onnxlens.core.workbench.features.running.description import RunDescription, model_state
 from onnxlens.core.workbench.features.running.inputs import Choice, Inputs, boundary, model_inputs
 from onnxlens.core.workbench.features.running.renaming import RenameWatch
 from onnxlens.core.workbench.features.running.state import Computed, RunState, blame, computed, take_state, values_of
@@ -127,11 +127,17 @@ class Runner(FeatureState):
         fed = [value for value in entering if value in not_computed]
         fed = [value for value in (fed if len(fed) == len(entering) else [*fed, *whole]) if value not in overrides]
         alive = None if nodes is None else tuple(node for node in nodes if node.alive)
-        return RunDescription(self._document.index.revision, self.inputs, tuple(fed), alive, overrides)
+        return self._describe(fed, alive, overrides)
 
     def of_whole_model(self) -> RunDescription:
         """Of a fresh run on the chosen inputs, without overrides, as reports make one."""
-        return RunDescription(self._document.index.revision, self.inputs, tuple(self._model_inputs()))
+        return self._describe(self._model_inputs(), None, {})
+
+    def _describe(
+        self, fed: list[ValueRef], nodes: tuple[GraphNode, ...] | None, overrides: Overrides
+    ) -> RunDescription:
+        document = self._document
+        return RunDescription(model_state(document), document.index.revision, self.inputs, tuple(fed), nodes, overrides)
 
     def adopt(self, debugger: Debugger) -> None:
         """Show a debugger that someone else made. Its inputs become the chosen ones."""

@@ -14,6 +14,7 @@ from onnxlens.core.scene.scene import ValueRef
 from onnxlens.core.wording import one_line, quoted
 from onnxlens.core.workbench.context import FeatureState, Workbench
 from onnxlens.core.workbench.features.editing.constants import SharedConstants, write_elements
+from onnxlens.core.workbench.features.running.description import RunDescription
 from onnxlens.core.workbench.features.running.runner import Runner
 from onnxlens.core.workbench.features.tensors.view import TensorView
 from onnxlens.core.workbench.requests import ClearError, Show
@@ -26,7 +27,7 @@ class OpenTensor(FeatureState):
         super().__init__(bench)
         self.view: TensorView | None = None
         self.place: TensorPlace | None = None
-        self._array_basis = ""
+        self._array_run: RunDescription | None = None
         bench.edited.connect(self.refresh)
         Runner.of(bench).changed.connect(self.refresh)
         Runner.of(bench).watchers.append(lambda: [self.place] if isinstance(self.place, ValueRef) else [])
@@ -37,12 +38,19 @@ class OpenTensor(FeatureState):
         return self.view if self.view and not self.view.fault else None
 
     @property
+    def run(self) -> RunDescription | None:
+        """The run that the tensor on show comes from, or None for a stored one."""
+        if (place := self.place) is None:
+            return self._array_run
+        is_computed = isinstance(place, ValueRef) and not self._is_stored(place)
+        return Runner.of(self.bench).description if is_computed else None
+
+    @property
     def basis(self) -> str:
-        """What the tensor on show was computed from, or '' for a stored one."""
-        place, runner = self.place, Runner.of(self.bench)
-        if not isinstance(place, ValueRef) or self._is_stored(place):
-            return self._array_basis if place is None else ""
-        return runner.origin_of(place)
+        """That run in a few words."""
+        if (run := self.run) is None:
+            return ""
+        return Runner.of(self.bench).origin_of(self.place) if isinstance(self.place, ValueRef) else run.basis
 
     def _changed(self) -> None:
         self.bench.tell("tensor", "commands")
@@ -75,9 +83,9 @@ class OpenTensor(FeatureState):
         self.bench.request(ClearError())
         return self.view.go_to_typed(text) if self.view and self.view.rows else None
 
-    def show_array(self, name: str, array: Array, basis: str = "") -> None:
+    def show_array(self, name: str, array: Array, run: RunDescription | None = None) -> None:
         """One that is no part of the model, and that no edit changes."""
-        self._array_basis = basis
+        self._array_run = run
         self._open(None, TensorView(one_line(name, 200), array, self.bench.jobs))
 
     def _open(self, place: TensorPlace | None, view: TensorView | None) -> None:
