@@ -8,8 +8,9 @@ from itertools import pairwise
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen, QPolygonF
 
+from onnxlens.core.graph.index import TypeSource
 from onnxlens.core.scene.cards import sticky_title
-from onnxlens.core.scene.labels import TypeSource, edge_label
+from onnxlens.core.scene.labels import edge_label
 from onnxlens.core.scene.layout import Route
 from onnxlens.core.scene.scene import Box, Edge, Net, Scene
 from onnxlens.core.scene.shapes import Area, Rect, Shape, Text, arrowhead, controls

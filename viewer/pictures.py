@@ -6,7 +6,7 @@ from PySide6.QtCore import QBuffer, QMarginsF, QRectF, QSizeF
 from PySide6.QtGui import QImage, QPageSize, QPainter, QPdfWriter
 
 from onnxlens.core.errors import SaveError
-from onnxlens.core.scene.labels import TypeSource
+from onnxlens.core.graph.index import TypeSource
 from onnxlens.core.scene.scene import Scene
 from onnxlens.core.scene.shapes import Area
 from onnxlens.core.scene.svg import picture_area

@@ -112,7 +112,7 @@ class _Export:
             "status": status_data(bench),
             "problems": self._form(problems_form(bench)),
             "hits": [search._hit(subject)[1:] for subject in search.subjects],
-            "columns": {name: [each.texts, each.codes.tolist()] for name, each in search._columns.items()},
+            "columns": {name: [each.texts, each.codes.tolist()] for name, each in search.columns.items()},
         }
         forms: list[Json] = []
         while len(forms) < len(self._subjects):  # a form may link to a subject that nothing else has named

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from operator import sub
 from typing import Any
 
-from onnxlens.core.scene.labels import TypeSource, net_label
+from onnxlens.core.graph.index import TypeSource
+from onnxlens.core.scene.labels import net_label
 from onnxlens.core.scene.layout import Route
 from onnxlens.core.scene.scene import Box, Net, Panel, Scene
 from onnxlens.core.scene.shapes import Card, Point, Shape

@@ -9,7 +9,7 @@ from typing import Literal
 from onnxlens.core.blocks import grouping, structure
 from onnxlens.core.blocks.origins import scope_path
 from onnxlens.core.graph.constants import is_constant
-from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.graph.index import GraphNode, Scope, by_order
 from onnxlens.core.graph.traversal import topological_order
 from onnxlens.core.operators.record import operator_named
 
@@ -28,6 +28,7 @@ class Block:
     kind: Literal["module", "stack", "unit", "section"] = field(compare=False)
     children: "list[Block | GraphNode]" = field(compare=False, repr=False)  # in an order that runs
     nodes: list[GraphNode] = field(compare=False, repr=False)  # all that are drawn inside, in an order that runs
+    step: str = field(default="", compare=False, repr=False)  # its part of a path; a stack's members name themselves
 
 
 Item = Block | GraphNode
@@ -92,6 +93,20 @@ class Hierarchy:
             [each for node in block.nodes for each in (*self.docks.get(node, ()), node)] if self.docks else block.nodes
         )
 
+    def paths(self) -> dict[GraphNode, str]:
+        """For every node, the path of the block that shows it. A Constant that several show goes by the first."""
+        found: dict[GraphNode, str] = {}
+        pending = [("", self.children)]
+        for path, items in pending:
+            for item in items:
+                if isinstance(item, Block):
+                    pending.append(("/".join(filter(None, (path, item.step))), item.children))
+                else:
+                    found[item] = path
+        for node in (*self.hosts, *self.inlined):
+            found[node] = found.get(min(self.drawn_as(node), key=by_order), "")
+        return found
+
     def around(self, item: Item) -> list[Block]:
         """The blocks that hold an item, innermost first."""
         found = []
@@ -153,6 +168,7 @@ class _Builder:
         children, title = self._level(members, (*path, label)), label
         if len(children) == 1 and isinstance(only := children[0], Block):
             only.title = f"{label}/{only.title}" if only.kind != "stack" or only.title != "block" else label
+            only.step = f"{label}/{only.step}".removesuffix("/")
             block = only
         else:
             block = self._block("/".join((*path, label)), title, "module", children, members)
@@ -168,7 +184,8 @@ class _Builder:
     ) -> Block:
         self.keys[name] += 1
         key = f"b{self.hierarchy.scope.id}.{self.keys[name]}:{name}"
-        return Block(key, title, kind, children, [self.nodes[number] for number in members])
+        step = "" if kind == "stack" else title
+        return Block(key, title, kind, children, [self.nodes[number] for number in members], step)
 
     def _gather(self, parts: Sequence[_Part], title: str, kind: Literal["stack", "unit", "section"]) -> _Part:
         members = sorted(number for part in parts for number in part.members)

@@ -2,10 +2,13 @@
 
 import re
 
+from onnx import StringStringEntryProto
+
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.graph.text import text
 
 _DEEPEST = 12
+_SCOPES = "pkg.torch.onnx.name_scopes"
 _NO_MODULE = "_empty_nn_module_stack_from_metadata_hook"  # PyTorch's word for a node that a pass has added
 _QUOTED = re.compile(r"'([^']*)'")
 _NUMBERED = re.compile(r"[._]\d+$")
@@ -18,13 +21,18 @@ def metadata(node: GraphNode, key: str) -> str:
 
 def scope_path(node: GraphNode) -> tuple[str, ...]:
     """The modules around a node, outermost first."""
-    if node.proto.metadata_props and (scopes := metadata(node, "pkg.torch.onnx.name_scopes")):
+    if node.proto.metadata_props and (scopes := metadata(node, _SCOPES)):
         # Written as a Python list of dotted module paths, from the root '' down to the operator's own name.
         modules = [name for name in _QUOTED.findall(scopes)[:-1] if name and name != _NO_MODULE]
         return tuple(inner.removeprefix(f"{outer}.") for outer, inner in zip(["", *modules], modules, strict=False))[
             :_DEEPEST
         ]
     return tuple(filter(None, node.name.split("/")[:-1]))[:_DEEPEST]
+
+
+def module_entries(node: GraphNode) -> list[StringStringEntryProto]:
+    """The metadata that puts another node into this one's module, where names do not."""
+    return [entry for entry in node.proto.metadata_props if entry.key == _SCOPES]
 
 
 def short_path(node: GraphNode | None, name: str) -> str:

@@ -6,6 +6,8 @@ from psygnal import Signal
 
 from onnxlens.core.check.checker import Checker
 from onnxlens.core.check.refreshing import Refresher
+from onnxlens.core.document.placement import Placement
+from onnxlens.core.document.search import NodeFinder
 from onnxlens.core.edit.history import History
 from onnxlens.core.files.model_file import ModelFile
 
@@ -27,6 +29,8 @@ class Document:
         self.checker = Checker(self.index)
         self.history.hooks = Refresher(self.history, self.checker)
         self.history.stepped.connect(self.checker.invalidate)
+        self.placement = Placement(self.history)
+        self.finder = NodeFinder(self.index, self.checker.type_of)
         self._interpreter: Interpreter | None = None
 
     @property

@@ -1,9 +1,9 @@
 """Node, Value, Graph and Problem: light handles that always answer for the model as it is now."""
 
-from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from types import EllipsisType
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -11,13 +11,27 @@ from numpy.typing import ArrayLike, DTypeLike
 from onnxlens.core.check.findings import Finding, Severity
 from onnxlens.core.display import Displayed
 from onnxlens.core.document.document import Document
-from onnxlens.core.document.mappings import Attributes, Initializers, Opsets
-from onnxlens.core.edit import clipboard, contents, declarations, header, nodes, values
-from onnxlens.core.edit.guards import MissingError
+from onnxlens.core.document.mappings import Attributes, Initializers, Metadata, Opsets
+from onnxlens.core.edit import (
+    clipboard,
+    contents,
+    dead_code,
+    declarations,
+    header,
+    inserting,
+    literals,
+    nodes,
+    rewiring,
+    values,
+)
+from onnxlens.core.edit.guards import MissingError, require_alive
 from onnxlens.core.edit.steps import entries_of
+from onnxlens.core.errors import EditError
+from onnxlens.core.graph.constants import can_be_fed, find_stored
 from onnxlens.core.graph.elements import ELEMENTS, Array
-from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.graph.index import GraphNode, Scope, by_order
 from onnxlens.core.graph.text import text
+from onnxlens.core.graph.traversal import downstream, enclosing, in_file_order, upstream
 from onnxlens.core.graph.types import Shape, ValueType
 from onnxlens.core.wording import count, quoted
 
@@ -80,6 +94,32 @@ class Node(Displayed):
         """The graphs inside, such as an If's branches, by attribute name."""
         return {scope.label: Graph(self._document, scope) for scope in self._node.subgraphs}
 
+    @property
+    def metadata(self) -> MutableMapping[str, str]:
+        """Its metadata_props. Assigning or deleting one is an undo step."""
+        return Metadata(self._document, self._node)
+
+    @property
+    def block(self) -> str:
+        """The path of the block that it is drawn in, such as 'encoder/layer.3/attention'. '' outside all blocks."""
+        require_alive(self._node)
+        return self._document.placement.block_of(self._node)
+
+    @property
+    def graph(self) -> "Graph":
+        """The main graph, subgraph or function body that it is in."""
+        return Graph(self._document, self._node.scope)
+
+    def upstream(self) -> list["Node"]:
+        """The other nodes of its graph that it depends on, in file order."""
+        require_alive(self._node)
+        return _handles(self._document, upstream([self._node]) - {self._node})
+
+    def downstream(self) -> list["Node"]:
+        """The other nodes of its graph that depend on it, in file order."""
+        require_alive(self._node)
+        return _handles(self._document, downstream([self._node]) - {self._node})
+
     def __repr__(self) -> str:
         return f"<Node {self._node.describe()}>"
 
@@ -123,6 +163,21 @@ class Value(Displayed):
         return tuple(Node(self._document, node) for node in self._scope.readers(self.name))
 
     @property
+    def array(self) -> Array | None:
+        """What an initializer or a Constant holds, read-only. None for other values, and for an input's default."""
+        home = self._scope.home(self.name)
+        tensor = None if home is None or can_be_fed(home, self.name) else find_stored(home, self.name)
+        return None if tensor is None else tensor.array()
+
+    def upstream(self) -> list[Node]:
+        """Its producer and the nodes of that graph which it depends on, in file order."""
+        return _handles(self._document, upstream(self._scope.producers.get(self.name, ())))
+
+    def downstream(self) -> list[Node]:
+        """The nodes of its graph that depend on it, in file order."""
+        return _handles(self._document, downstream(self._scope.consumers.get(self.name, ())))
+
+    @property
     def doc_string(self) -> str:
         holder = declarations.documenting_field(self._scope, self.name)
         return text(entries_of(self._scope, holder).get(self.name).doc_string) if holder else ""  # type: ignore[union-attr]
@@ -133,6 +188,22 @@ class Value(Displayed):
 
     def __repr__(self) -> str:
         return f"<Value {quoted(self.name)}: {self._type}>"
+
+
+Operand: TypeAlias = Value | Node | str | ArrayLike | None
+
+
+def _handles(document: Document, nodes: Iterable[GraphNode]) -> list[Node]:
+    return [Node(document, node) for node in sorted(nodes, key=by_order)]
+
+
+def _result(node: Node) -> Value:
+    """A node stands for its output, if it has just one."""
+    require_alive(node._node)
+    names = [name for name in node.outputs if name]
+    if len(names) != 1:
+        raise EditError(f"Name one value: there are {count(len(names), 'output')} of {node._node.describe()}.")
+    return Value(node._document, node._node.scope, names[0])
 
 
 def name_of(value: Value | str) -> str:
@@ -180,6 +251,41 @@ class GraphParts:
         """The imported version of each domain; '' is ONNX's own. Changing one converts no node."""
         return Opsets(self._document, self._scope.root)
 
+    @property
+    def _roots(self) -> list[Scope]:
+        return [self._scope]
+
+    def walk(self) -> Iterator[Node]:
+        """Every node in file order, with those of subgraphs, and of a model's functions. You may edit meanwhile."""
+        with self._document.index.lock:
+            found = list(in_file_order(*self._roots))
+        return (Node(self._document, node) for node in found if node.alive)
+
+    def find(self, query: str) -> list[Node]:
+        """Those nodes of `walk` that the search field lists for this query, such as 'op:Softmax layers.3'."""
+        if not isinstance(query, str):
+            raise TypeError(f"A query is text, not {type(query).__name__}.")
+        with self._document.index.lock:
+            found = self._document.finder.find(query)
+            return [Node(self._document, node) for node in in_file_order(*self._roots) if node in found]
+
+    def node(self, name: str) -> Node:
+        """The one node of `walk` that has this name."""
+        named, roots = self._document.index.named(name), self._roots
+        found = [node for node in named if any(scope in roots for scope in enclosing(node.scope))]
+        if len(found) != 1:
+            problem = f"{count(len(found), 'node')} are" if found else "No node is"
+            raise MissingError(f"{problem} named {quoted(str(name))}.")
+        return Node(self._document, found[0])
+
+    def _graph_node(self, node: Node | str) -> GraphNode:
+        handle = self.node(node) if isinstance(node, str) else node
+        if not isinstance(handle, Node):
+            raise MissingError(f"Expected a node or a node's name, not {type(node).__name__}.")
+        if handle._document is not self._document or not handle._node.alive:
+            raise MissingError(f"This model does not have {handle._node.describe()}.")
+        return handle._node
+
     def value(self, name: str) -> Value:
         """The value with this name. A model looks in its main graph, and then for the one other graph that has it."""
         return Value(self._document, self._home(name), name)
@@ -197,20 +303,112 @@ class GraphParts:
             return value._scope, value.name
         return self._home(name_of(value)), name_of(value)
 
+    def _used_in(self, value: Value | Node | str) -> tuple[Scope, str]:
+        """A value's name, with this graph if the name means it here, or else with the value's own."""
+        value = _result(Node(self._document, self._graph_node(value))) if isinstance(value, Node) else value
+        scope, name = self._locate(value)
+        return self._scope if self._scope.home(name) is scope else scope, name
+
+    def _new_node(
+        self, scope: Scope, op_type: str, operands: Any, name: str, domain: str, attributes: Mapping[str, Any]
+    ) -> inserting.NewNode:
+        given = [
+            self._name_in(scope, each) if isinstance(each, Node) else name_of(each)
+            for each in inserting.require_operands(operands)
+        ]
+        return inserting.NewNode(op_type, given, name, domain, attributes)
+
+    def _name_in(self, scope: Scope, value: Value | Node | str) -> str:
+        if isinstance(value, str):
+            return value
+        home, name = self._used_in(value)
+        if scope.home(name) is not home.home(name):
+            raise EditError(f"{quoted(name)} of {home.describe()} cannot be read in {scope.describe()}.")
+        return name
+
     def add_node(
         self,
         op_type: str,
-        inputs: Iterable[Value | str],
-        outputs: Iterable[str],
+        inputs: Iterable[Operand],
+        outputs: Iterable[str] | int | None = None,
         *,
         name: str = "",
         domain: str = "",
         **attributes: Any,
     ) -> Node:
-        """Add a node where it keeps the graph sorted. A domain that the model lacks is imported."""
-        history = self._document.history
-        node = nodes.add_node(history, self._scope, op_type, _names(inputs), outputs, name, domain, attributes)
-        return Node(self._document, node)
+        """Add a node where it keeps the graph sorted. A domain that the model lacks is imported.
+
+        An input is a value, its name, a node with one output, None for a gap, or a number or array, which becomes a
+        constant of the type that its place asks for. Outputs that are not listed, or only counted, get new names.
+        """
+        new = self._new_node(self._scope, op_type, inputs, name, domain, attributes)
+        return Node(self._document, inserting.add_with_operands(self._document.history, self._scope, new, outputs))
+
+    def add_initializer(self, name: str, array: ArrayLike) -> Value:
+        """Store an array under a new name. Where ONNX allows no initializer, as in a function, it is a Constant."""
+        literals.add_named_constant(self._document.history, self._scope, name, array)
+        return self.value(name)
+
+    def insert_after(
+        self,
+        value: Value | Node | str,
+        op_type: str,
+        /,
+        *operands: Operand,
+        name: str = "",
+        domain: str = "",
+        **attributes: Any,
+    ) -> Node:
+        """Add a node that reads a value and then these operands, and that takes over all the value's uses."""
+        if isinstance(value, str) and not self._scope.home(value) and self._document.index.named(value):
+            value = self.node(value)
+        scope, read = self._used_in(value)
+        new = self._new_node(scope, op_type, operands, name, domain, attributes)
+        return Node(self._document, inserting.insert_after_value(self._document.history, scope, read, new))
+
+    def insert_before(
+        self,
+        node: Node | str,
+        op_type: str,
+        /,
+        *operands: Operand,
+        position: int = 0,
+        name: str = "",
+        domain: str = "",
+        **attributes: Any,
+    ) -> Node:
+        """Put a node on one input of another. It reads what that input did, and then these operands."""
+        reader = self._graph_node(node)
+        new = self._new_node(reader.scope, op_type, operands, name, domain, attributes)
+        return Node(self._document, inserting.insert_before_input(self._document.history, reader, position, new))
+
+    def replace_uses(self, old: Value | Node | str, new: Value | Node | str) -> None:
+        """Make nodes, subgraphs and graph outputs use `new` for `old`, but for the nodes that `new` is computed from.
+
+        The model's outputs keep their names: the name passes to `new`, and `old` gets another.
+        """
+        scope, name = self._used_in(old)
+        rewiring.replace_uses(self._document.history, scope, name, self._name_in(scope, new))
+
+    def remove_unused(self, *, inputs: bool = False) -> None:
+        """Remove the nodes and initializers that no output needs, in subgraphs too. With `inputs`, unread ones go."""
+        dead_code.remove_unused(self._document.history, self._scope, inputs)
+
+    def connect(self, node: Node | str, position: int, value: Value | str) -> None:
+        """Make an input of a node read this value. '' omits it, and a position past the end adds one."""
+        nodes.connect(self._document.history, self._graph_node(node), position, name_of(value))
+
+    def set_node_output(self, node: Node | str, position: int, name: str) -> None:
+        """Name, add or omit an output of a node. Unlike with `rename`, readers do not follow."""
+        nodes.set_output(self._document.history, self._graph_node(node), position, name)
+
+    def remove_node(self, node: Node | str, bypass: bool = False) -> None:
+        """With `bypass` its consumers read its first input, and graph outputs keep their names."""
+        nodes.remove_node(self._document.history, self._graph_node(node), bypass)
+
+    def copy_nodes(self, nodes: Iterable[Node | str]) -> bytes:
+        """Nodes of one graph with their constants and functions, for `paste_nodes`."""
+        return clipboard.copy_nodes(self._document.history, [self._graph_node(node) for node in nodes])
 
     def paste_nodes(self, data: bytes) -> tuple[Node, ...]:
         """Add nodes from `copy_nodes`, of this model or another. Names that are taken get a number."""

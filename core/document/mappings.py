@@ -91,11 +91,15 @@ class Initializers(_Edited[Array]):
 
 
 class Metadata(_Edited[str]):
-    def __init__(self, document: Document) -> None:
+    """Of a node, or else of the model."""
+
+    def __init__(self, document: Document, node: GraphNode | None = None) -> None:
         self._document = document
+        self._node = node
 
     def _entries(self) -> dict[str, str]:
-        return {text(entry.key): text(entry.value) for entry in self._document.index.proto.metadata_props}
+        entries = (self._node or self._document.index).proto.metadata_props
+        return {text(entry.key): text(entry.value) for entry in entries}
 
     def __getitem__(self, key: str) -> str:
         if (value := self._entries().get(key)) is None:
@@ -103,10 +107,10 @@ class Metadata(_Edited[str]):
         return value
 
     def __setitem__(self, key: str, value: str) -> None:
-        set_metadata(self._document.history, key, value)
+        set_metadata(self._document.history, key, value, self._node)
 
     def __delitem__(self, key: str) -> None:
-        remove_metadata(self._document.history, key)
+        remove_metadata(self._document.history, key, self._node)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._entries())

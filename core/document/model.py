@@ -1,6 +1,6 @@
 """The public Model."""
 
-from collections.abc import Iterable, MutableMapping, Sequence
+from collections.abc import MutableMapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Generic, TypeVar, cast
 
@@ -8,12 +8,10 @@ from onnx import ModelProto
 
 from onnxlens.core.display import Displayed
 from onnxlens.core.document.document import Document
-from onnxlens.core.document.handles import Graph, GraphParts, Node, Problem, Value, name_of, problem_from
+from onnxlens.core.document.handles import Graph, GraphParts, Node, Problem, problem_from
 from onnxlens.core.document.mappings import Metadata
 from onnxlens.core.document.saving import refuse_if_invalid, save_document
 from onnxlens.core.document.script import export_script, script_source
-from onnxlens.core.edit import nodes
-from onnxlens.core.edit.clipboard import copy_nodes
 from onnxlens.core.edit.declarations import add_shapes
 from onnxlens.core.edit.guards import MissingError
 from onnxlens.core.edit.header import set_model_field
@@ -82,13 +80,9 @@ class Model(GraphParts, Displayed):
     def metadata(self) -> MutableMapping[str, str]:
         return Metadata(self._document)
 
-    def node(self, name: str) -> Node:
-        """The one node with this name, in any graph."""
-        found = self._document.index.named(name)
-        if len(found) != 1:
-            problem = f"{count(len(found), 'node')} are" if found else "No node is"
-            raise MissingError(f"{problem} named {quoted(str(name))}.")
-        return Node(self._document, found[0])
+    @property
+    def _roots(self) -> list[Scope]:
+        return self._document.index.roots
 
     def _home(self, name: str) -> Scope:
         try:
@@ -102,22 +96,6 @@ class Model(GraphParts, Displayed):
         if len(found) > 1:
             raise MissingError(f"{count(len(found), 'subgraph')} have a value named {quoted(name)}.")
         return found[0]
-
-    def connect(self, node: Node | str, position: int, value: Value | str) -> None:
-        """Make an input of a node read this value. '' omits it, and a position past the end adds one."""
-        nodes.connect(self._document.history, graph_node(self, node), position, name_of(value))
-
-    def set_node_output(self, node: Node | str, position: int, name: str) -> None:
-        """Name, add or omit an output of a node. Unlike with `rename`, readers do not follow."""
-        nodes.set_output(self._document.history, graph_node(self, node), position, name)
-
-    def remove_node(self, node: Node | str, bypass: bool = False) -> None:
-        """With `bypass` its consumers read its first input, and graph outputs keep their names."""
-        nodes.remove_node(self._document.history, graph_node(self, node), bypass)
-
-    def copy_nodes(self, nodes: Iterable[Node | str]) -> bytes:
-        """Nodes of one graph with their constants and functions, for `paste_nodes`."""
-        return copy_nodes(self._document.history, [graph_node(self, node) for node in nodes])
 
     def add_shapes(self) -> None:
         """Write the inferred types and shapes into the model, for other tools to show."""
@@ -192,9 +170,4 @@ def replace_document(model: Model, document: Document) -> None:
 
 def graph_node(model: Model, node: Node | str) -> GraphNode:
     """The node behind a handle or a name, which must be in this model."""
-    handle = model.node(node) if isinstance(node, str) else node
-    if not isinstance(handle, Node):
-        raise MissingError(f"Expected a node or a node's name, not {type(node).__name__}.")
-    if handle._document is not model._document or not handle._node.alive:
-        raise MissingError(f"This model does not have {handle._node.describe()}.")
-    return handle._node
+    return model._graph_node(node)

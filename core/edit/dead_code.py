@@ -10,10 +10,25 @@ from onnxlens.core.edit.guards import require_alive
 from onnxlens.core.edit.nodes import remove_node
 from onnxlens.core.edit.steps import RemoveNode, Splice
 from onnxlens.core.edit.weights import remove_initializer
+from onnxlens.core.errors import EditError
 from onnxlens.core.graph.constants import can_be_fed, is_constant
 from onnxlens.core.graph.index import Scope
 from onnxlens.core.graph.text import text
 from onnxlens.core.graph.traversal import all_scopes, called_functions, is_read, upstream
+
+
+def remove_unused(editor: Editor, scope: Scope, inputs: bool = False) -> None:
+    """Remove the nodes and initializers that no output needs, in subgraphs too, and with `inputs` the unread inputs."""
+    with editor.transaction("Remove what is unused"):
+        require_alive(scope)
+        if inputs and scope is not editor.index.main:
+            raise EditError(f"The inputs of {scope.describe()} go by position, so none can be removed alone.")
+        editor.script_as(f"{{}}.remove_unused({'inputs=True' * bool(inputs)})", scope)
+        for each in reversed(list(scope.walk())):  # from the inside out, since a subgraph keeps alive what it reads
+            remove_dead_nodes(editor, each)
+            remove_unused_initializers(editor, each, keep_defaults=not inputs or each is not scope)
+        if inputs:
+            drop_entries(editor, scope, "input", *(name for name in scope.inputs if not is_read(scope, name)))
 
 
 def remove_dead_nodes(editor: Editor, scope: Scope) -> int:

@@ -10,7 +10,7 @@ from onnxlens.core.edit.log import Slot
 from onnxlens.core.edit.setting import remove_item, set_field, set_item
 from onnxlens.core.edit.steps import Splice
 from onnxlens.core.errors import EditError
-from onnxlens.core.graph.index import Scope
+from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.protos import copy_of
 from onnxlens.core.graph.text import canonical_domain, text
 from onnxlens.core.graph.traversal import nodes_within
@@ -54,23 +54,26 @@ def set_graph_field(editor: Editor, scope: Scope, field: str, value: str) -> Non
         set_field(editor, scope, field, value)
 
 
-def set_metadata(editor: Editor, key: str, value: str) -> None:
+def set_metadata(editor: Editor, key: str, value: str, node: GraphNode | None = None) -> None:
+    """Of a node, or else of the model."""
     key, value = require_text(key, "A metadata key", may_be_empty=False), require_text(value, "A metadata value")
     with editor.transaction(f"Set metadata {key}"):
-        editor.script_as("model.metadata[{}] = {}", key, value)
-        slot = Slot(editor.index, "metadata_props", key)
+        require_alive(node or editor.index.main)
+        editor.script_as("{}.metadata[{}] = {}", node or editor.index.main, key, value)
+        slot = Slot(node or editor.index, "metadata_props", key)
         for position in reversed(slot.positions()[1:]):
-            editor.apply(Splice(editor.index, "metadata_props", position, position + 1, []))
+            editor.apply(Splice(slot.target, "metadata_props", position, position + 1, []))
         if (old := slot.current()) is None or old.value != value:
             set_item(editor, slot, StringStringEntryProto(key=key, value=value), lambda old: text(old.value) == value)
 
 
-def remove_metadata(editor: Editor, key: str) -> None:
+def remove_metadata(editor: Editor, key: str, node: GraphNode | None = None) -> None:
     with editor.transaction(f"Remove metadata {key}"):
-        slot = Slot(editor.index, "metadata_props", key)
+        require_alive(node or editor.index.main)
+        slot = Slot(node or editor.index, "metadata_props", key)
         if slot.current() is None:
             raise MissingError(f"There is no metadata {quoted(str(key))}.")
-        editor.script_as("del model.metadata[{}]", key)
+        editor.script_as("del {}.metadata[{}]", node or editor.index.main, key)
         remove_item(editor, slot)
 
 

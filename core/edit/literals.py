@@ -8,8 +8,9 @@ from onnx import TensorProto
 
 from onnxlens.core.edit.contents import fit
 from onnxlens.core.edit.editor import Editor
+from onnxlens.core.edit.guards import MissingError, require_alive, require_free, require_text
 from onnxlens.core.edit.nodes import make_node, place_node
-from onnxlens.core.edit.weights import add_constant
+from onnxlens.core.edit.weights import add_constant, put_constant
 from onnxlens.core.errors import EditError
 from onnxlens.core.graph.elements import ELEMENTS, Array, Element, find_element
 from onnxlens.core.graph.index import Scope
@@ -106,6 +107,8 @@ def operand_names(editor: Editor, scope: Scope, schema: Schema | None, operands:
         like = next((each for each in fellows if isinstance(each, str) and each), "")
         name = f"{stem}_{parameter_label(schema.inputs if schema else (), position)}".replace("[", "_").rstrip("]")
         is_open = like and not bound_element(schema, elements, position)
+        if is_open and not has_dtype(operand) and scope.home(like) is None:
+            raise MissingError(f"There is no value named {quoted(like)} for a number to take its type from.")
         if is_open and scope.home(like) and schemas.find("CastLike", "", scope.opset("") or 1):
             names.append(_cast_like(editor, scope, name, literal_array(operand), like))
         elif is_open and not has_dtype(operand):
@@ -116,6 +119,17 @@ def operand_names(editor: Editor, scope: Scope, schema: Schema | None, operands:
         else:
             names.append(add_constant(editor, scope, name, typed_literal(schema, operands, elements, position)))
     return names
+
+
+def add_named_constant(editor: Editor, scope: Scope, name: str, value: Any) -> None:
+    """Store a number or an array under a name that is free."""
+    name = require_text(name, "An initializer's name", may_be_empty=False)
+    array = typed_literal(None, [value if is_literal(value) else np.array(value)], [0], 0)
+    with editor.transaction(f"Add {name}"):
+        require_alive(scope)
+        require_free(scope, name)
+        editor.script_as("{}.add_initializer({}, {})", scope, name, array)
+        put_constant(editor, scope, name, array)
 
 
 def _cast_like(editor: Editor, scope: Scope, stem: str, array: Array, like: str) -> str:

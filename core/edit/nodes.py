@@ -28,7 +28,7 @@ from onnxlens.core.operators.schema import Parameter
 from onnxlens.core.operators.schemas import schema_of, schemas
 from onnxlens.core.wording import quoted
 
-_MOST_SLOTS = 10_000  # so that a mistyped position does not make millions of empty inputs
+MOST_SLOTS = 10_000  # so that a mistyped position does not make millions of empty inputs
 _OWN_KEYWORDS = ("self", "op_type", "inputs", "outputs", "name", "domain")
 
 
@@ -43,27 +43,35 @@ def add_node(
     attributes: Mapping[str, Any] | None = None,
 ) -> GraphNode:
     """Add a node: last, or before the first that reads it. Its domain is imported if need be."""
-    proto = NodeProto(input=require_names(inputs, "input"), output=require_names(outputs, "output"))
-    proto.op_type = require_text(op_type, "An operator's name", may_be_empty=False)
+    reads, makes = require_names(inputs, "input"), require_names(outputs, "output")
+    with editor.transaction(f"Add {op_type}"):
+        proto, keywords = described_node(editor, scope, op_type, name, domain, attributes or {})
+        proto.MergeFrom(NodeProto(input=reads, output=makes))
+        if keywords is not None:
+            editor.script_as("{}.add_node({}, {}, {}{:keywords})", scope, op_type, reads, makes, keywords)
+        return place_node(editor, scope, proto)
+
+
+def described_node(
+    editor: Editor, scope: Scope, op_type: str, name: str, domain: str, attributes: Mapping[str, Any]
+) -> tuple[NodeProto, dict[str, Any] | None]:
+    """A proto without edges, and the keywords with which a script says the same, if it can."""
+    require_alive(scope)
+    proto = NodeProto(op_type=require_text(op_type, "An operator's name", may_be_empty=False))
     keywords: dict[str, Any] = {}
     for field, value in (("name", name), ("domain", domain)):
         if require_text(value, f"A node's {field}"):
             setattr(proto, field, value)
             keywords[field] = value
-    given = {key: value for key, value in (attributes or {}).items() if value is not None}
-    with editor.transaction(f"Add {op_type}"):
-        require_alive(scope)
-        schema = schemas.find(op_type, domain, scope.opset(canonical_domain(domain)))
-        for key, value in given.items():
-            spec = schema.attributes.get(key) if schema else None
-            key = require_text(key, "An attribute's name", may_be_empty=False)
-            keywords[key] = make_attribute(key, value, spec.kind if spec else None, editor.index.store)
-            proto.attribute.append(keywords[key])
-        if all(is_plain(value) and key not in _OWN_KEYWORDS for key, value in given.items()):
-            editor.script_as(
-                "{}.add_node({}, {}, {}{:keywords})", scope, op_type, list(proto.input), list(proto.output), keywords
-            )
-        return place_node(editor, scope, proto)
+    given = {key: value for key, value in attributes.items() if value is not None}
+    schema = schemas.find(op_type, domain, scope.opset(canonical_domain(domain)))
+    for key, value in given.items():
+        spec = schema.attributes.get(key) if schema else None
+        key = require_text(key, "An attribute's name", may_be_empty=False)
+        keywords[key] = make_attribute(key, value, spec.kind if spec else None, editor.index.store)
+        proto.attribute.append(keywords[key])
+    can_be_said = all(is_plain(value) and key not in _OWN_KEYWORDS for key, value in given.items())
+    return proto, keywords if can_be_said else None
 
 
 def make_node(
@@ -100,14 +108,25 @@ def name_stem(node: GraphNode) -> str:
 def add_operator(editor: Editor, scope: Scope, op_type: str, domain: str = "", inputs: Sequence[str] = ()) -> GraphNode:
     """Add a node from the palette, with fresh names, and an empty slot for each required input that is not given."""
     with editor.transaction(f"Add {op_type}"):
-        schema = schemas.find(op_type, domain, scope.opset(canonical_domain(domain))) or schemas.find(op_type, domain)
-        body = editor.index.functions.get((canonical_domain(domain), op_type, ""))
-        reads, makes = (len(body.inputs), len(body.outputs)) if body else (0, 1)
-        if schema:
-            reads, makes = _required(schema.inputs), max(1, _required(schema.outputs))
         name = editor.new_node_name(op_type)
-        outputs = [editor.new_value_name(scope, f"{name}_output_{position}") for position in range(makes)]
-        return add_node(editor, scope, op_type, [*inputs, *[""] * (reads - len(inputs))], outputs, name, domain)
+        gaps = [""] * (_least_slots(scope, op_type, domain)[0] - len(inputs))
+        outputs = fresh_outputs(editor, scope, NodeProto(op_type=op_type, domain=domain, name=name))
+        return add_node(editor, scope, op_type, [*inputs, *gaps], outputs, name, domain)
+
+
+def fresh_outputs(editor: Editor, scope: Scope, proto: NodeProto, total: int | None = None) -> list[str]:
+    """Names for this many outputs of a new node, or else for those that it must have."""
+    stated = next((each.i for each in proto.attribute if each.name == "num_outputs" and 0 < each.i <= MOST_SLOTS), 0)
+    total = total or stated or max(1, _least_slots(scope, proto.op_type, proto.domain)[1])
+    return [editor.new_value_name(scope, f"{proto.name}_output_{position}") for position in range(total)]
+
+
+def _least_slots(scope: Scope, op_type: str, domain: str) -> tuple[int, int]:
+    """How many inputs and outputs a node of this operator needs."""
+    if schema := schemas.find(op_type, domain, scope.opset(canonical_domain(domain))) or schemas.find(op_type, domain):
+        return _required(schema.inputs), _required(schema.outputs)
+    body = scope.index.functions.get((canonical_domain(domain), op_type, ""))
+    return (len(body.inputs), len(body.outputs)) if body else (0, 1)
 
 
 def _required(parameters: Sequence[Parameter]) -> int:
@@ -162,7 +181,7 @@ def set_output(editor: Editor, node: GraphNode, position: int, value: str) -> No
 
 def _set_slot(editor: Editor, node: GraphNode, field: str, position: int, value: str, template: str) -> None:
     require_alive(node)
-    position = require_integer(position, f"An {field}'s position", 0, max(_MOST_SLOTS, len(node.inputs)))
+    position = require_integer(position, f"An {field}'s position", 0, max(MOST_SLOTS, len(node.inputs)))
     value = require_text(value, "A value's name")
     editor.script_as(template, node, position, value)
     names = node.inputs if field == "input" else node.outputs

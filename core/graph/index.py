@@ -7,7 +7,7 @@ here is read-only to all but the steps in `edit.steps`, which change a proto and
 import itertools
 import threading
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from operator import attrgetter
 
 from onnx import (
@@ -263,6 +263,9 @@ class Scope:
         for node in self.nodes:
             for scope in node.subgraphs:
                 yield from scope.walk()
+
+
+TypeSource = Callable[[Scope, str], ValueType]
 
 
 class ModelIndex:

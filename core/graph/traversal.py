@@ -30,6 +30,15 @@ def nodes_within(*scopes: Scope) -> Iterator[GraphNode]:
     return (node for outer in scopes for scope in outer.walk() for node in scope.nodes)
 
 
+def in_file_order(*scopes: Scope) -> Iterator[GraphNode]:
+    """The nodes of these scopes, each followed by those of its subgraphs."""
+    for scope in scopes:
+        for node in scope.nodes:
+            yield node
+            if node.subgraphs:
+                yield from in_file_order(*node.subgraphs)
+
+
 def with_bodies(nodes: Iterable[GraphNode]) -> Iterator[GraphNode]:
     """These nodes, then all that they run: those of their subgraphs and of the functions that they call, once each."""
     pending, seen = list(nodes), set[Scope]()
@@ -93,6 +102,14 @@ def successors(node: GraphNode) -> Iterator[GraphNode]:
 def upstream(nodes: Iterable[GraphNode]) -> set[GraphNode]:
     """These nodes and all that they depend on."""
     return _reach(nodes, predecessors)
+
+
+def upstream_until(nodes: Iterable[GraphNode], value: str) -> set[GraphNode]:
+    """Like `upstream`, but it does not go on through this value."""
+    return _reach(
+        nodes,
+        lambda node: (each for name in node.reads if name != value for each in node.scope.producers.get(name, ())),
+    )
 
 
 def downstream(nodes: Iterable[GraphNode]) -> set[GraphNode]:

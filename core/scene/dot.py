@@ -2,7 +2,8 @@
 
 import graphviz
 
-from onnxlens.core.scene.labels import TypeSource, net_label
+from onnxlens.core.graph.index import TypeSource
+from onnxlens.core.scene.labels import net_label
 from onnxlens.core.scene.scene import Box, Panel, Scene
 from onnxlens.core.scene.shapes import Text
 from onnxlens.core.scene.theme import colours

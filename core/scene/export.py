@@ -1,6 +1,6 @@
 """A scene as a file."""
 
-from onnxlens.core.scene.labels import TypeSource
+from onnxlens.core.graph.index import TypeSource
 from onnxlens.core.scene.scene import Scene
 
 

@@ -2,10 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 
-from onnxlens.core.graph.index import Scope
+from onnxlens.core.graph.index import Scope, TypeSource
 from onnxlens.core.graph.types import Dim, ValueType, dim_text
 from onnxlens.core.operators.notation import short_element
 from onnxlens.core.scene.scene import Edge, Net
@@ -13,7 +13,6 @@ from onnxlens.core.scene.shapes import Text
 from onnxlens.core.scene.theme import fit, text_width
 from onnxlens.core.wording import one_line
 
-TypeSource = Callable[[Scope, str], ValueType]
 _NAME = re.compile(r"[^\W\d][\w.]*")
 _SHORT = 6  # letters of a name that is never cut
 

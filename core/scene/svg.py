@@ -4,8 +4,8 @@ import base64
 from html import escape
 
 from onnxlens.assets import FOLDER
-from onnxlens.core.graph.index import GraphNode
-from onnxlens.core.scene.labels import TypeSource, edge_label
+from onnxlens.core.graph.index import GraphNode, TypeSource
+from onnxlens.core.scene.labels import edge_label
 from onnxlens.core.scene.layout import Route
 from onnxlens.core.scene.scene import Box, Scene
 from onnxlens.core.scene.shapes import Area, Rect, Shape, Text, arrowhead, controls

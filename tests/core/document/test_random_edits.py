@@ -12,9 +12,10 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 import onnxlens
+from onnxlens.core.document.handles import Graph
 from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.document.recovery import Journal, find_recoverable
-from onnxlens.core.edit import clipboard, contents, declarations, header, nodes, operands, values, weights
+from onnxlens.core.edit import clipboard, contents, declarations, header, nodes, operands, rewiring, values, weights
 from onnxlens.core.edit.attributes import remove_attribute, set_attribute
 from onnxlens.core.edit.ordering import sort_nodes
 from onnxlens.core.edit.steps import ReorderNodes
@@ -156,6 +157,18 @@ class Editing(RuleBasedStateMachine):
     @rule(where=picks, pick=picks, operator=operators)
     def insert(self, where, pick, operator):
         self.on_value(where, pick, nodes.insert_on_edge, operator)
+
+    @rule(where=picks, pick=picks, operand=arrays | st.just(2))
+    def insert_with_operand(self, where, pick, operand):
+        graph = Graph(self.document, self.scope(where))
+        self.attempt(graph.insert_after, self.value(graph._scope, pick), "Mul", operand)
+
+    @rule(where=picks, old=picks, new=picks)
+    def replace_uses(self, where, old, new):
+        faults = {"cycle", "duplicate-value"}
+        was_sound = not faults & set(editing.codes(self.model))
+        self.on_value(where, old, rewiring.replace_uses, self.value(self.scope(where), new))
+        assert not (was_sound and faults & set(editing.codes(self.model)))
 
     @rule(where=picks, pick=picks, name=names)
     def rename(self, where, pick, name):

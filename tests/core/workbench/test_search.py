@@ -68,7 +68,7 @@ def test_results_follow_edits():
 
 
 def test_a_pattern_that_would_never_end_is_given_up(monkeypatch):
-    monkeypatch.setattr("onnxlens.core.workbench.features.search.index._PATIENCE", 0.05)
+    monkeypatch.setattr("onnxlens.core.document.search._PATIENCE", 0.05)
     proto = scene_models.parsed(MODEL.replace("/stem/Relu", "a" * 80 + "/Relu"))
     assert "takes too long" in found("/(a|aa)+$/", proto)
 

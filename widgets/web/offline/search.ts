@@ -1,4 +1,4 @@
-// The queries of core/workbench/features/search/index.py, over the columns that it made.
+// The queries of core/document/search.py, over the columns that it made.
 
 export type Columns = Record<string, [texts: string[], codes: number[]]>;
 

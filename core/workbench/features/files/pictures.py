@@ -4,8 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from onnxlens.core.files.atomic import write_atomically
+from onnxlens.core.graph.index import TypeSource
 from onnxlens.core.scene.export import picture_text
-from onnxlens.core.scene.labels import TypeSource
 from onnxlens.core.scene.scene import Scene
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.exporting import export_file
