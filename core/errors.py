@@ -20,6 +20,14 @@ class EditError(Error):
     """An edit cannot be represented. The model is unchanged."""
 
 
+class TransformError(EditError):
+    """A transform cannot be done, and the model is unchanged. `nodes` are those in the way, if any are."""
+
+    def __init__(self, message: str, nodes: Sequence[Any] = ()) -> None:
+        super().__init__(message)
+        self.nodes = list(nodes)
+
+
 class NotFoundError(Error, KeyError):
     """A name means nothing in this model, or more than one thing."""
 

@@ -2,21 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from onnxlens.core.display import Displayed
-from onnxlens.core.errors import EditError
+from onnxlens.core.errors import TransformError as TransformError
 from onnxlens.core.wording import byte_size, count, quoted
 
 _LISTED = 12
-
-
-class TransformError(EditError):
-    """A transform cannot be done, and the model is unchanged. `nodes` are those in the way, if any are."""
-
-    def __init__(self, message: str, nodes: Sequence[Any] = ()) -> None:
-        super().__init__(message)
-        self.nodes = list(nodes)
 
 
 def listing(heading: str, reasons: Sequence[str]) -> str:

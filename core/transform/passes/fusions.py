@@ -1,19 +1,18 @@
 """Several nodes that one operator can stand for."""
 
-import math
-
 import numpy as np
 from onnx import TensorProto
 
 from onnxlens.core.graph.constants import find_constant
 from onnxlens.core.graph.elements import Array
-from onnxlens.core.transform.passes.matching import Const, Either, Match, Op, Part, Patterns, Rewrite
+from onnxlens.core.patterns.idioms import activations
+from onnxlens.core.transform.passes.matching import Match, Patterns, Rewrite
 
 FUSIONS = Patterns()
 TANH_GELU = Patterns()  # on request: runtimes round it differently, which a vocoder's phases amplify
 _FLOATS = (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.BFLOAT16)  # fused kernels sum doubles in float32
 
-_CONV = Op("Conv ConvTranspose", "x", Const("w"), Const("b", optional=True), name="conv")
+_CONV = "conv = (Conv | ConvTranspose)(x, const(w), const(b) | None)"
 
 
 def _scaled_conv(match: Match, factor: Array | None, shift: Array) -> Rewrite | None:
@@ -46,7 +45,7 @@ def _scaled_conv(match: Match, factor: Array | None, shift: Array) -> Rewrite | 
 
 @FUSIONS.add(
     "BatchNormalization fused into Conv",
-    Op("BatchNormalization", _CONV, Const("scale"), Const("bias"), Const("mean"), Const("variance")),
+    f"{_CONV}; BatchNormalization(conv, const(scale), const(bias), const(mean), const(variance))",
 )
 def conv_with_batch_norm(match: Match) -> Rewrite | None:
     if any(match.root.outputs[1:]) or match.attribute("training_mode") or not match.attribute("spatial", 1):
@@ -56,7 +55,7 @@ def conv_with_batch_norm(match: Match) -> Rewrite | None:
     return _scaled_conv(match, factor, bias - mean * factor)
 
 
-@FUSIONS.add("Add or Mul fused into Conv", Op("Add Mul", _CONV, Const("operand")))
+@FUSIONS.add("Add or Mul fused into Conv", f"{_CONV}; (Add | Mul)(conv, const(operand))")
 def conv_with_arithmetic(match: Match) -> Rewrite | None:
     rank, shape = len(match.shape("w") or ()), match.shape("operand") or ()
     if len(shape) > rank or any(size != 1 for axis, size in enumerate(shape, rank - len(shape)) if axis != 1):
@@ -65,7 +64,7 @@ def conv_with_arithmetic(match: Match) -> Rewrite | None:
     return _scaled_conv(match, *((None, operand) if match.root.op_type == "Add" else (operand, np.zeros(1))))
 
 
-@FUSIONS.add("Pad fused into Conv", Op("Conv", Op("Pad", "x", name="pad")))
+@FUSIONS.add("Pad fused into Conv", "pad = Pad(x, ...); Conv(pad, ...)")
 def pad_with_conv(match: Match) -> Rewrite | None:
     pads, value = match.operand(1, "pads", of="pad"), match.operand(2, "value", of="pad")
     if not pads or value is None or any(value) or min(pads) < 0 or any(match.node("pad").inputs[3:]):
@@ -80,7 +79,7 @@ def pad_with_conv(match: Match) -> Rewrite | None:
     return Rewrite("Conv", [match["x"], *match.root.inputs[1:]], {"pads": total, "auto_pad": None}, match.root)
 
 
-@FUSIONS.add("MatMul and Add fused into Gemm", Op("Add", Op("MatMul", "a", "b", name="product"), "c"))
+@FUSIONS.add("MatMul and Add fused into Gemm", "product = a @ b; product + c")
 def matmul_with_add(match: Match) -> Rewrite | None:
     a, b, c = (match.shape(key) for key in "abc")
     if a is None or b is None or c is None or (len(a), len(b)) != (2, 2) or len(c) > 2:
@@ -92,13 +91,13 @@ def matmul_with_add(match: Match) -> Rewrite | None:
     return Rewrite("Gemm", [match[key] for key in "abc"], like=match.node("product"))
 
 
-_CENTRED = Op("Sub", "x", Op("ReduceMean", "x", name="mean"))
-_SQUARES = Either(Op("Pow", _CENTRED, 2), Op("Mul", _CENTRED, _CENTRED))
-_DEVIATION = Op("Sqrt", Op("Add", Op("ReduceMean", _SQUARES, name="variance"), Const("epsilon")))
-_SCALED = Op("Mul", Op("Div", _CENTRED, _DEVIATION), Const("scale"))
+_SCALED = """mean = ReduceMean(x)
+centred = x - mean
+variance = ReduceMean(centred**2 | centred * centred)
+centred / Sqrt(variance + const(epsilon)) * const(scale)"""
 
 
-@FUSIONS.add("LayerNormalization fused", Op("Add", _SCALED, Const("bias")), _SCALED, since=17)
+@FUSIONS.add("LayerNormalization fused", f"{_SCALED} + const(bias)", _SCALED, since=17)
 def layer_norm(match: Match) -> Rewrite | None:
     shape, axes = match.shape("x"), match.operand(1, "axes", of="mean")
     if not shape or not axes or axes != match.operand(1, "axes", of="variance") or match.element("x") not in _FLOATS:
@@ -118,23 +117,11 @@ def layer_norm(match: Match) -> Rewrite | None:
     return Rewrite("LayerNormalization", [match[key] for key in ("x", *operands)], attributes)
 
 
-def _gelus(step: Part) -> list[Op]:
-    """x * (1 + step) / 2, in each order that exporters write it."""
-    rise = Op("Add", step, 1)
-    return [
-        Op("Mul", Op("Mul", "x", rise), 0.5),
-        Op("Mul", Op("Mul", "x", 0.5), rise),
-        Op("Mul", "x", Op("Mul", rise, 0.5)),
-    ]
-
-
-_CUBE = Either(Op("Pow", "x", 3), Op("Mul", "x", Op("Mul", "x", "x")))
-_ERF = Op("Erf", Either(Op("Div", "x", math.sqrt(2)), Op("Mul", "x", math.sqrt(0.5))))
-_TANH = Op("Tanh", Op("Mul", Op("Add", "x", Op("Mul", _CUBE, 0.044715)), math.sqrt(2 / math.pi)))
-
-
-@FUSIONS.add("Gelu fused", *_gelus(_ERF), since=20)
-@TANH_GELU.add("Gelu fused", *_gelus(_TANH), since=20)
+@FUSIONS.add("Gelu fused", activations.ERF_GELU, since=20)
 def gelu(match: Match) -> Rewrite | None:
-    attributes = {"approximate": "tanh"} if _TANH in match.nodes else {}
-    return Rewrite("Gelu", [match["x"]], attributes) if match.element("x") in _FLOATS else None
+    return Rewrite("Gelu", [match["x"]]) if match.element("x") in _FLOATS else None
+
+
+@TANH_GELU.add("Gelu fused", activations.TANH_GELU, since=20)
+def tanh_gelu(match: Match) -> Rewrite | None:
+    return Rewrite("Gelu", [match["x"]], {"approximate": "tanh"}) if match.element("x") in _FLOATS else None

@@ -5,7 +5,7 @@ from onnx import TensorProto
 
 from onnxlens.core.graph.constants import find_constant
 from onnxlens.core.graph.types import Dim, Shape
-from onnxlens.core.transform.passes.matching import Const, Match, Op, Patterns, Rewrite
+from onnxlens.core.transform.passes.matching import Match, Patterns, Rewrite
 
 LAYOUTS = Patterns()
 
@@ -21,7 +21,7 @@ _WIDER: dict[int, tuple[int, ...]] = {  # the types that hold every value of a t
 }
 
 
-@LAYOUTS.add("Consecutive Transposes merged", Op("Transpose", Op("Transpose", "x", name="first", shared=True)), since=1)
+@LAYOUTS.add("Consecutive Transposes merged", "first = Transpose(x); Transpose(first)", since=1, shared=("first",))
 def transposes(match: Match) -> Rewrite | str | None:
     first, second = match.attribute("perm", of="first"), match.attribute("perm")
     backwards = list(range(len(first or second or ())))[::-1]
@@ -32,7 +32,7 @@ def transposes(match: Match) -> Rewrite | str | None:
     return match["x"] if perm == sorted(perm) else Rewrite("Transpose", [match["x"]], {"perm": perm})
 
 
-@LAYOUTS.add("Round trips of Cast removed", Op("Cast", Op("Cast", "x", name="first", shared=True)))
+@LAYOUTS.add("Round trips of Cast removed", "first = Cast(x); Cast(first)", shared=("first",))
 def casts(match: Match) -> str | None:
     source, between = match.element("x"), match.attribute("to", of="first")
     return match["x"] if match.attribute("to") == source and between in _WIDER.get(source, ()) else None
@@ -56,28 +56,26 @@ def _reshape(match: Match, target: list[int]) -> Rewrite:
     return Rewrite("Reshape", [match["x"], np.array(target, np.int64)], {"allowzero": None}, like)
 
 
-_RESHAPED = Op("Reshape Flatten Squeeze Unsqueeze", "x", shared=True)
+RESHAPED = "(Reshape | Flatten | Squeeze | Unsqueeze)(x, ...)"
 
 
-@LAYOUTS.add("Consecutive Reshapes merged", Op("Reshape", _RESHAPED, Const("target")), since=5)
+@LAYOUTS.add(
+    "Consecutive Reshapes merged", f"first = {RESHAPED}; Reshape(first, const(target))", since=5, shared=("first",)
+)
 def reshapes(match: Match) -> Rewrite | str | None:
     if match.array("target").all():
         return Rewrite("Reshape", [match["x"], match["target"]], like=match.root)
     return reshape_chain(match)
 
 
-@LAYOUTS.add(
-    "Consecutive Reshapes merged",
-    Op("Flatten Squeeze Unsqueeze", Op("Reshape Flatten Squeeze Unsqueeze", "x")),
-    since=5,
-)
+@LAYOUTS.add("Consecutive Reshapes merged", f"(Flatten | Squeeze | Unsqueeze)({RESHAPED}, ...)", since=5)
 def reshape_chain(match: Match) -> Rewrite | None:
     result = match.shape("result")
     target = None if result is None else _stored_target(match.shape("x"), result)
     return None if target is None else _reshape(match, target)
 
 
-@LAYOUTS.add("Reshape targets made constant", Op("Reshape", "x", "target"), since=5)
+@LAYOUTS.add("Reshape targets made constant", "Reshape(x, target)", since=5)
 def computed_target(match: Match) -> Rewrite | str | None:
     if find_constant(match.root.scope, match["target"]):
         return None
