@@ -17,6 +17,7 @@ from onnxlens.core.operators.usage import allowed_types
 
 # Types that hold every value of some smaller ones. Those that more runtimes have kernels for come first.
 _CARRIERS = (TensorProto.INT32, TensorProto.FLOAT, TensorProto.INT64, TensorProto.DOUBLE)
+STANDARD_OPSET = 13  # for which a rule of another domain writes ONNX's own operators
 
 
 class BlockedError(Exception):
@@ -83,7 +84,14 @@ class OpsetRewriter(GraphNodeView, ABC):
 
     @abstractmethod
     def before(self, op_type: str, *inputs: str | Array, output: str = "", **attributes: Any) -> str:
-        """Put a node in front of this one, and give the name of its output."""
+        """Put a node in front of this one, and give the name of its output.
+
+        An operator that the node's domain lacks is ONNX's own, as at STANDARD_OPSET. It is converted to the model's.
+        """
+
+    @abstractmethod
+    def hand_over(self, *names: str) -> None:
+        """Remove the node. These values, which `before` gave, take the places of its outputs."""
 
     @abstractmethod
     def after(self, op_type: str, *inputs: str | Array, position: int = 0, **attributes: Any) -> None:

@@ -18,7 +18,7 @@ from onnxlens.core.graph.text import text
 from onnxlens.core.operators.attributes import make_attribute
 from onnxlens.core.operators.facts import Fact, constant_fact
 from onnxlens.core.operators.node_inference import Usage, evaluate
-from onnxlens.core.operators.opset_rewriter import OpsetRewriter
+from onnxlens.core.operators.opset_rewriter import STANDARD_OPSET, OpsetRewriter
 from onnxlens.core.operators.schema import Schema
 from onnxlens.core.operators.schemas import schemas
 from onnxlens.core.transform.draft import Draft
@@ -41,7 +41,9 @@ class DraftRewriter(OpsetRewriter):
     def _infer(self, node: GraphNode) -> None:
         """The checker cannot, while the graph's nodes are written for different opsets."""
         draft, scope = self._draft, node.scope
-        schema = schemas.find(node.op_type, node.domain, self.goal)
+        schema = schemas.find(
+            node.op_type, node.domain, self.goal if node.domain == self.node.domain else STANDARD_OPSET
+        )
         if schema and not node.subgraphs:
             attributes = tuple(each.SerializeToString() for each in node.proto.attribute)
             facts = tuple(self._fact(scope, name) if name else None for name in node.inputs)
@@ -113,8 +115,19 @@ class DraftRewriter(OpsetRewriter):
         else:
             output = insert_before(draft, self.node, op_type, *inputs, **attributes)
         self._adopt(scope.producers[output][0])
+        if (domain := self.node.domain) and schemas.find(op_type, domain, self.goal):
+            draft.apply(SetField(self.added[-1], "domain", domain))
         self._infer(self.added[-1])
         return output
+
+    def hand_over(self, *names: str) -> None:
+        renamed = {name: output for name, output in zip(names, self.outputs, strict=False) if output}
+        self._draft.apply(RemoveNode(self.node))
+        for node in self.added:
+            if renamed.keys() & set(node.inputs):
+                set_node_inputs(self._draft, node, [renamed.get(name, name) for name in node.inputs])
+            if output := renamed.get(node.outputs[0]):
+                self._draft.apply(Splice(node, "output", 0, 1, [output]))
 
     def after(self, op_type: str, *inputs: str | Array, position: int = 0, **attributes: Any) -> None:
         names = self._named(inputs, f"{self.outputs[position]}_bound")

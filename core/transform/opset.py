@@ -20,6 +20,7 @@ from onnxlens.core.graph.types import ValueType
 from onnxlens.core.operators import choices
 from onnxlens.core.operators.node_view import ConflictError, GraphNodeView, UndecidedError
 from onnxlens.core.operators.opset_rewriter import (
+    STANDARD_OPSET,
     BlockedError,
     OpsetRewriter,
     downgrade,
@@ -237,16 +238,27 @@ def _carry(draft: Draft, node: GraphNode, start: int, target: int) -> None:
                 rule(rewriter)
         if (new := rewriter.other) is None or (new.source != "onnx" and old.source == "onnx"):
             raise BlockedError(f"it exists only from opset {old.since_version} on")
-        if new.deprecated and step > 0:
+        if new.deprecated and step > 0 and node.alive:
             raise BlockedError(f"it was withdrawn at opset {new.since_version}")
         if node.alive:
             _fit(rewriter, rewriter.schema, new)
             rewriter.finish()
         for added in rewriter.added:
             try:
-                _carry(draft, added, opset + step, target)
+                if added.domain == node.domain:
+                    _carry(draft, added, opset + step, target)
+                else:
+                    _carry(draft, added, STANDARD_OPSET, _standard_opset(draft, added.scope.root))
             except BlockedError as reason:
                 raise BlockedError(f"it needs {added.op_type} there, and {reason}") from None
+
+
+def _standard_opset(draft: Draft, root: Scope) -> int:
+    """A model of nothing but classical operators need not import ONNX's own, until a rewrite uses them."""
+    for each in (draft.index.main, root):
+        if each.opset("") is None:
+            set_opset(draft, "", draft.index.main.opset("") or STANDARD_OPSET, each)
+    return root.opset("") or STANDARD_OPSET
 
 
 def _fit(rewriter: OpsetRewriter, old: Schema, new: Schema) -> None:

@@ -1,8 +1,11 @@
 """How these operators move between opsets."""
 
-import numpy as np
-from onnx import ValueInfoProto, helper
+from typing import Any
 
+import numpy as np
+from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
+
+from onnxlens.core.graph.elements import ELEMENTS, Array
 from onnxlens.core.graph.names import Names
 from onnxlens.core.operators.families.control.shapes import carried_count, scan_order
 from onnxlens.core.operators.families.version_helpers import fixed_size
@@ -14,27 +17,73 @@ from onnxlens.core.operators.opset_rewriter import (
 )
 
 
+class _Body:
+    """Nodes for a new subgraph. No rule converts them, so they must mean the same in every opset from 9 on."""
+
+    def __init__(self, node: OpsetRewriter) -> None:
+        self.nodes: list[NodeProto] = []
+        self._names, self._scopes, self._given = Names(), node.node.scope.index.scopes.values(), set[str]()
+
+    def name(self, stem: str) -> str:
+        name = self._names.fresh(stem, lambda new: new in self._given or any(s.defines(new) for s in self._scopes))
+        self._given.add(name)
+        return name
+
+    def add(self, op_type: str, *inputs: str | Array, **attributes: Any) -> str:
+        reads = [x if isinstance(x, str) else self.add("Constant", value=numpy_helper.from_array(x)) for x in inputs]
+        self.nodes.append(helper.make_node(op_type, reads, [output := self.name(f"item_{op_type}")], **attributes))
+        return output
+
+
 @upgrade("Scan", at=9)
 def scan_the_batch(node: OpsetRewriter) -> None:
-    """The batch axis is gone there, so an outer Scan without state runs this one for each item."""
-    if node.has(0) and (
-        (lengths := node.constant(0)) is None or (lengths != node.shape(len(node.inputs) - 1)[1]).any()
-    ):
-        raise BlockedError("its sequence_lens may end a sequence early, and there is no such input there")
-    node.keep_inputs(*range(1, len(node.inputs)))
+    """The batch axis is gone there, so an outer Scan without state runs this one for each item.
+
+    With sequence_lens, each item is cut to its length first, and its outputs are padded again.
+    """
+    last, carried, body = len(node.inputs) - 1, carried_count(node), _Body(node)
+    lengths, shape = node.constant(0) if node.has(0) else None, node.known_shape(last)
+    is_cut = node.has(0) and (lengths is None or not shape or bool((lengths != shape[1]).any()))
+    if not is_cut:
+        node.keep_inputs(*range(1, len(node.inputs)))
     if directions := node.pop("directions"):
         node.set("scan_input_directions", directions)
-    names, scopes = Names(), node.node.scope.index.scopes.values()
-    inputs, outputs = (
-        [names.fresh(f"{name}_item", lambda new: any(each.defines(new) for each in scopes)) for name in side]
-        for side in (node.inputs, node.outputs)
-    )
-    inner = helper.make_node("Scan", inputs, outputs)
-    inner.attribute.extend(node.node.proto.attribute)
+    inputs, outputs = ([body.name(f"{name}_item") for name in side] for side in (node.inputs, node.outputs))
+    reads = inputs[is_cut:]
+    if is_cut:
+        length = body.add("Reshape", inputs[0], np.array([1], np.int64))
+        first = body.add("Expand", np.array(True), length)
+        reads[carried:] = [body.add("Compress", name, first, axis=0) for name in reads[carried:]]
+    body.nodes.append(helper.make_node("Scan", reads, outputs))
+    body.nodes[-1].attribute.extend(node.node.proto.attribute)
+    if is_cut and outputs[carried:]:
+        missing = body.add("Sub", body.add("Gather", body.add("Shape", inputs[-1]), np.array([0], np.int64)), length)
+        outputs[carried:] = [_padded(node, body, k, outputs[k], missing) for k in range(carried, len(outputs))]
+        node.note(
+            "Past a sequence's length, a Scan's outputs are zeros, as in ONNX Runtime. ONNX leaves them undefined."
+        )
     ends = ([ValueInfoProto(name=name) for name in side] for side in (inputs, outputs))
-    node.set("body", helper.make_graph([inner], "batch", next(ends), next(ends)))
+    node.set("body", helper.make_graph(body.nodes, "batch", next(ends), next(ends)))
     node.set("num_scan_inputs", len(inputs))
     node.drop("scan_input_directions")
+
+
+def _padded(node: OpsetRewriter, body: _Body, position: int, rows: str, missing: str) -> str:
+    """One item's scan output, with so many more rows of zeros."""
+    kind = node.fact_of(node.node.scope, node.outputs[position]).type
+    if kind.element not in ELEMENTS or not kind.shape:
+        raise BlockedError("its sequence_lens needs padding there, and the type or rank of a scan output is not known")
+    row = (
+        [body.add("Gather", body.add("Shape", rows), np.arange(1, len(kind.shape) - 1, dtype=np.int64))]
+        if kind.shape[2:]
+        else []
+    )
+    zeros = body.add(
+        "Expand",
+        np.array("" if kind.element == TensorProto.STRING else 0, ELEMENTS[kind.element].dtype),
+        body.add("Concat", missing, *row, axis=0),
+    )
+    return body.add("Concat", rows, zeros, axis=0)
 
 
 @downgrade("Scan", at=9)
