@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from onnxlens.core.blocks import grouping, structure
-from onnxlens.core.blocks.origins import scope_path
+from onnxlens.core.blocks.origins import grouping_key, scope_path
 from onnxlens.core.graph.constants import is_constant
 from onnxlens.core.graph.index import GraphNode, Scope, by_order
 from onnxlens.core.graph.traversal import topological_order
@@ -59,7 +59,7 @@ class Hierarchy:
     def __init__(self, scope: Scope, grouped: bool | None = None) -> None:
         """Unless `grouped` says otherwise, only a large graph gets blocks."""
         self.scope = scope
-        self.origins = {node: (node.name, node.op_type) for node in scope.nodes}  # to tell when it is out of date
+        self.origins = {node: grouping_key(node) for node in scope.nodes}  # to tell when it is out of date
         ordered, cyclic = topological_order(scope)
         self.inlined = {node for node in scope.nodes if is_inlined(node)}
         constants = {"", *scope.initializers, *(node.outputs[0] for node in self.inlined)}

@@ -30,6 +30,11 @@ def scope_path(node: GraphNode) -> tuple[str, ...]:
     return tuple(filter(None, node.name.split("/")[:-1]))[:_DEEPEST]
 
 
+def grouping_key(node: GraphNode) -> tuple[str, str, str]:
+    """All of a node, besides its edges, that its block follows from."""
+    return node.name, node.op_type, metadata(node, _SCOPES) if node.proto.metadata_props else ""
+
+
 def module_entries(node: GraphNode) -> list[StringStringEntryProto]:
     """The metadata that puts another node into this one's module, where names do not."""
     return [entry for entry in node.proto.metadata_props if entry.key == _SCOPES]

@@ -1,7 +1,7 @@
 """The block that each node is drawn in, kept between questions."""
 
 from onnxlens.core.blocks.hierarchy import Hierarchy
-from onnxlens.core.blocks.origins import scope_path
+from onnxlens.core.blocks.origins import grouping_key
 from onnxlens.core.edit.history import History
 from onnxlens.core.graph.change import Change
 from onnxlens.core.graph.index import GraphNode, Scope
@@ -24,9 +24,10 @@ class Placement:
                 self._forget()
             scope = node.scope
             origin, path = self._paths.get(scope, {}).get(node, (None, ""))
-            if origin is None or (scope in self._stale and origin != _origin(node)):
-                paths = Hierarchy(scope, grouped=True).paths()
-                self._paths[scope] = {each: (_origin(each), paths[each]) for each in scope.nodes}
+            if origin is None or (scope in self._stale and origin != grouping_key(node)):
+                blocks = Hierarchy(scope, grouped=True)
+                paths = blocks.paths()
+                self._paths[scope] = {each: (blocks.origins[each], paths[each]) for each in scope.nodes}
                 self._stale.discard(scope)
                 path = paths[node]
             return "/".join(filter(None, [self.block_of(scope.owner), path])) if scope.owner else path
@@ -35,13 +36,9 @@ class Placement:
         self._stale |= set(self._paths) if change.everything else change.rewired
         for node in change.nodes:
             known = None if node.scope in self._stale else self._paths.get(node.scope, {}).get(node)
-            if known and known[0] != _origin(node):
+            if known and known[0] != grouping_key(node):
                 self._stale.add(node.scope)
 
     def _forget(self) -> None:
         while self._stale:
             self._paths.pop(self._stale.pop(), None)
-
-
-def _origin(node: GraphNode) -> object:
-    return node.op_type, scope_path(node)

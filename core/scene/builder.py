@@ -1,6 +1,7 @@
 """Builds scenes of one model, and keeps between them what an edit or a fold leaves true."""
 
 from onnxlens.core.blocks.hierarchy import Block, Hierarchy
+from onnxlens.core.blocks.origins import grouping_key
 from onnxlens.core.graph.change import Change
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
 from onnxlens.core.progress import Progress
@@ -62,7 +63,7 @@ class SceneBuilder:
             self._hierarchies.pop(scope, None)
         for node in change.nodes:
             known = self._hierarchies.get(node.scope)
-            if known and known.origins.get(node) != (node.name, node.op_type):
+            if known and known.origins.get(node) != grouping_key(node):
                 del self._hierarchies[node.scope]
         self._stale = self._stale or Change()
         self._stale.merge(change)  # not now: each step of a renaming would visit all readers again

@@ -240,7 +240,9 @@ def test_blocks_are_those_of_the_picture_and_follow_edits(in_metadata):
         assert node.block.endswith(scene.shown_in[node._node].panel.frame.name)
     model.undo()
     assert tanh.block == "encoder/layer.2"
+    document_of(model).history.stepped.connect(scenes.invalidate)
     tanh.metadata.clear()
+    assert scenes.is_current(index.main) != in_metadata
     tanh.name = "/encoder/layer.2/mlp/Tanh"
     assert tanh.block == "encoder/layer.2/mlp"
 
