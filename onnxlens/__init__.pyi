@@ -35,6 +35,7 @@ from .core.files.diagnosis import NotAModelError as NotAModelError
 from .core.files.limits import LimitError as LimitError
 from .core.inputs.samples import sample_inputs as sample_inputs
 from .core.operators.registry import operators as operators
+from .core.patterns.terms import PatternError as PatternError
 from .core.progress import Progress as Progress
 from .core.run.registry import KernelRegistry as KernelRegistry
 from .core.run.registry import kernel as kernel
@@ -45,6 +46,9 @@ from .core.transform.extract import extract as extract
 from .core.transform.merge import merge as merge
 from .core.transform.opset import convert_opset as convert_opset
 from .core.transform.precision import convert_precision as convert_precision
+from .core.transform.replacing.interface import Match as Match
+from .core.transform.replacing.interface import find_similar as find_similar
+from .core.transform.replacing.interface import replace as replace
 from .core.transform.report import Report as Report
 from .core.transform.report import TransformError as TransformError
 from .core.transform.simplify import simplify as simplify

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from onnxlens.core.errors import EditError
 from onnxlens.core.patterns.match import Arguments, Bound, Derived, Match
 from onnxlens.core.patterns.operands import Setting
 from onnxlens.core.patterns.parsing import parse
@@ -40,6 +41,7 @@ class Idiom:
     optional: int = 0  # how many of the last inputs may be left out
     settings: Mapping[str, Any] = field(default_factory=dict)  # with their defaults
     defining: tuple[str, ...] = ()  # settings that must have their default unless the pattern gives another
+    choices: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)  # of the settings that take only a few values
     aliases: tuple[str, ...] = ()
     spellings: list[Spelling] = field(default_factory=list)
 
@@ -57,6 +59,15 @@ class Idiom:
             return read
 
         return add
+
+    def require_settings(self, given: Arguments) -> None:
+        """Before it is built."""
+        for name, default in self.settings.items():
+            value = given.plain(name)
+            if name in self.choices and value not in self.choices[name]:
+                raise EditError(f"{self.name}'s {name} is {' or '.join(map(repr, self.choices[name]))}.")
+            if isinstance(default, int | float) and given.number(name) is None:
+                raise EditError(f"{self.name}'s {name} is one number that is known before a run.")
 
     def written(self, call: Call) -> dict[str, Term]:
         """A call's arguments by their names."""

@@ -1,7 +1,7 @@
 """One place where a pattern fits, and what its names stand for there."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -74,7 +74,8 @@ class Match(Arguments):
     terms: Mapping[Term, Bound]  # of a `|`, only the choice that was taken is here
     nodes: tuple[GraphNode, ...]  # in file order, without those that hold constants
     results: tuple[str, ...]
-    idioms: Mapping[Call, Arguments] = field(default_factory=dict)  # all arguments, also those that are not written
+    operators: Mapping[Call, GraphNode]  # for an idiom, its last node
+    idioms: Mapping[Call, Arguments]  # all arguments, also those that are not written
 
     @property
     def result_nodes(self) -> tuple[GraphNode, ...]:

@@ -132,7 +132,9 @@ class _Search:
                 names.setdefault(name, node.outputs[term.position])
         nodes = tuple(sorted({node for group in self._members for node in group}, key=by_order))
         results = tuple(str(bound[term]) for term in pattern.results)
-        return Match(self._scope, self._operands, names, pattern, bound, nodes, results, dict(self._idioms))
+        return Match(
+            self._scope, self._operands, names, pattern, bound, nodes, results, dict(self._node_of), dict(self._idioms)
+        )
 
     def _result_at(self, term: Term, node: GraphNode, rest: _Goals) -> Iterator[_Goals]:
         positions = {each.position if isinstance(each, Output) else 0 for each in alternatives(term)}
@@ -210,6 +212,8 @@ class _Search:
     def _operator(self, call: Call, node: GraphNode, rest: _Goals) -> Iterator[_Goals]:
         schema = None if node.function else schema_of(node)
         if node.function and call.domain is None:
+            return
+        if call.outputs > 1 and schema and schema.outputs[-1].option == "variadic" and len(node.outputs) > call.outputs:
             return
         inputs, attributes, strays = arrange(call, schema)
         roles = former_attributes(schema) if schema else {}

@@ -111,8 +111,13 @@ class Operands:
         first = self.plain(scope, a)
         return first is not NotImplemented and _near(first, self.plain(scope, b), 0)
 
-    def equals(self, scope: Scope, written: Any, operand: Operand, reader: GraphNode | None, role: str) -> bool:
-        """Whether an operand is what the pattern gives. `role` is its name as an attribute, if it ever is one."""
+    def equals(
+        self, scope: Scope, written: Any, operand: Operand, reader: GraphNode | None, role: str, exactly: bool = False
+    ) -> bool:
+        """Whether an operand is what the pattern gives. `role` is its name as an attribute, if it ever is one.
+
+        With `exactly`, the number must round to the very same one in the operand's type.
+        """
         element: int = TensorProto.FLOAT
         if isinstance(operand, Setting):
             found = operand.value
@@ -126,6 +131,9 @@ class Operands:
             element = known.code if (known := find_element(found.dtype)) else 0
         if isinstance(written, str) and isinstance(found, int):
             return ELEMENTS.get(found) is element_named(written) is not None
+        if exactly and element in _PRECISION and np.asarray(written).dtype.kind in "if":
+            with np.errstate(over="ignore"):
+                written, element = as_plain(np.asarray(written).astype(ELEMENTS[element].dtype)), 0
         found = as_plain(found)
         if not isinstance(written, list) and np.size(found) == 1 and isinstance(found, list):
             if not role and not self._adds_no_axis(scope, np.ndim(found), operand, reader):

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from onnxlens.core.errors import EditError
 from onnxlens.core.graph.elements import element_named
 from onnxlens.core.graph.text import canonical_domain
 from onnxlens.core.operators.choices import ELEMENT_ATTRIBUTES
@@ -42,7 +43,8 @@ SIGNS: dict[str, tuple[type[ast.operator], str]] = {
     "MatMul": (ast.MatMult, "@"),
 }
 _OPERATORS = {sign: op_type for op_type, (sign, _) in SIGNS.items()}
-_ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
+ARITHMETIC: dict[str, Callable[..., Any]] = {
+    "Neg": operator.neg,
     "Add": operator.add,
     "Sub": operator.sub,
     "Mul": operator.mul,
@@ -58,6 +60,15 @@ _ALLOWED = "Write operators as calls, with names, numbers, lists and + - * / ** 
 def parse(text: str, role: Role = "pattern") -> Expression:
     """Raises PatternError. It needs no model, and so does not ask whether the operators exist."""
     return _Parser(text, role).expression()
+
+
+def calculate(op_type: str, *numbers: float) -> float:
+    try:
+        result: float = ARITHMETIC[op_type](*numbers)
+        float(result)  # a whole number must not grow without end
+    except (ArithmeticError, KeyError, TypeError, ValueError):
+        raise EditError("This gives no real number.") from None
+    return result
 
 
 class _Parser:
@@ -210,9 +221,9 @@ class _Parser:
         if not (isinstance(left, Given) and isinstance(right, Given) and _is_number(left) and _is_number(right)):
             return self._noted(Call(span, op_type, "", (left, right)))
         try:
-            return Given(span, _ARITHMETIC[op_type](left.value, right.value))
-        except (ArithmeticError, KeyError, ValueError):
-            raise self._error("This gives no real number.", span) from None
+            return Given(span, calculate(op_type, left.value, right.value))
+        except EditError as error:
+            raise self._error(str(error), span) from None
 
     def _noted(self, call: Call) -> Call:
         self._calls.append(call)

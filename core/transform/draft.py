@@ -20,7 +20,7 @@ from onnxlens.core.graph.tensor_fields import tensors_in
 from onnxlens.core.graph.tensors import TensorStore
 from onnxlens.core.graph.traversal import all_scopes
 from onnxlens.core.graph.types import UNKNOWN, ValueType
-from onnxlens.core.operators.facts import NOTHING, Fact
+from onnxlens.core.operators.facts import NOTHING, Fact, constant_fact
 from onnxlens.core.operators.node_view import ConflictError, GraphNodeView, UndecidedError
 from onnxlens.core.progress import Progress
 from onnxlens.core.transform.report import TransformError
@@ -134,6 +134,14 @@ class Draft(Editor):
             return NOTHING
         completed = self.checker.known_type(home, name)  # this adds the declared type, which is all that an input has
         return found if completed == found.type else Fact(completed, found.items)
+
+    def latest_fact(self, scope: Scope, name: str) -> Fact:
+        """Like `fact`, with what is known of new values, and in a function with what its present calls share."""
+        if (scope, name) in self.interim_facts:
+            return self.interim_facts[scope, name]
+        if (known := self.type_of(scope, name)).kind == "unknown" and (tensor := find_constant(scope, name)):
+            return constant_fact(tensor)
+        return Fact(known, self.fact(scope, name).items)
 
     def attribute(self, node: GraphNode, name: str, default: Any = None) -> Any:
         """The node's value, or else the schema's default, or else `default`."""

@@ -11,12 +11,10 @@ from onnxlens.core.edit.nodes import insert_node, make_node, set_node_inputs
 from onnxlens.core.edit.operands import insert_after, insert_before, set_input
 from onnxlens.core.edit.steps import RemoveNode, SetField, Splice
 from onnxlens.core.edit.weights import add_constant, put_constant
-from onnxlens.core.graph.constants import find_constant
 from onnxlens.core.graph.elements import Array
-from onnxlens.core.graph.index import GraphNode, Scope, by_order
+from onnxlens.core.graph.index import GraphNode, by_order
 from onnxlens.core.graph.text import text
 from onnxlens.core.operators.attributes import make_attribute
-from onnxlens.core.operators.facts import Fact, constant_fact
 from onnxlens.core.operators.node_inference import Usage, evaluate
 from onnxlens.core.operators.opset_rewriter import STANDARD_OPSET, OpsetRewriter
 from onnxlens.core.operators.schema import Schema
@@ -26,17 +24,9 @@ from onnxlens.core.transform.draft import Draft
 
 class DraftRewriter(OpsetRewriter):
     def __init__(self, draft: Draft, node: GraphNode, origin: Schema, goal: int) -> None:
-        super().__init__(node, self._fact)
+        super().__init__(node, draft.latest_fact)
         self._draft, self.origin, self.goal = draft, origin, goal
         self.added: list[GraphNode] = []
-
-    def _fact(self, scope: Scope, name: str) -> Fact:
-        draft = self._draft
-        if (scope, name) in draft.interim_facts:
-            return draft.interim_facts[scope, name]
-        if (known := draft.type_of(scope, name)).kind == "unknown" and (tensor := find_constant(scope, name)):
-            return constant_fact(tensor)
-        return Fact(known, draft.fact(scope, name).items)
 
     def _infer(self, node: GraphNode) -> None:
         """The checker cannot, while the graph's nodes are written for different opsets."""
@@ -46,7 +36,7 @@ class DraftRewriter(OpsetRewriter):
         )
         if schema and not node.subgraphs:
             attributes = tuple(each.SerializeToString() for each in node.proto.attribute)
-            facts = tuple(self._fact(scope, name) if name else None for name in node.inputs)
+            facts = tuple(draft.latest_fact(scope, name) if name else None for name in node.inputs)
             outcome = evaluate(Usage(schema, attributes, facts, tuple(map(bool, node.outputs))), self._store)
             for name, fact in zip(node.outputs, outcome.outputs, strict=False):
                 if draft.type_of(scope, name).kind == "unknown":

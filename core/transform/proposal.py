@@ -49,7 +49,7 @@ class Recipe:
 
     label: str
     work: Callable[[Draft], None]
-    script: str  # the line of the public API that does it, with a {} for each argument
+    script: str  # the line of the public API that does it, with a {} for each argument; '' if there is none
     arguments: tuple[Any, ...] = ()
     exact: bool = True  # whether the outputs must stay the same
     ruinous: float = math.inf  # the share of an output's peak from which an inexact one names the node at fault
@@ -114,9 +114,8 @@ class Proposal:
                 if miscounted := [each for each in errors if each.code in _MISCOUNTED]:
                     raise _refusal(f"{recipe.label} needs these errors fixed first:", miscounted) from None
                 raise
-            known, before, errors = Counter(each.code for each in errors), errors, draft.errors()
-            more = Counter(each.code for each in errors) - known
-            if new := [each for each in errors if each.code in more and each not in before]:
+            before, errors = errors, draft.errors()
+            if new := added_errors(before, errors):
                 raise _refusal(f"{recipe.label} would leave the model with errors, so nothing was changed:", new)
         for recipe in self._recipes:
             if recipe.conclude:
@@ -200,12 +199,19 @@ class Proposal:
             is_alone = not history.is_midway
             script = "\n".join(recipe.script for recipe in self._recipes)
             arguments = [argument for recipe in self._recipes for argument in recipe.arguments]
-            history.script_as(script, *arguments, outcome=outline_digest(self._draft.index.main))
+            if all(recipe.script for recipe in self._recipes):
+                history.script_as(script, *arguments, outcome=outline_digest(self._draft.index.main))
             self._draft.store.hand_over(self._draft.index.proto)
             self._pairing.commit(history)
             if is_alone:  # the draft has settled the declared types, and sharper inference is no cause to alter them
                 self._document.checker.take_replaced()
         return self.report
+
+
+def added_errors(before: list[Finding], after: list[Finding]) -> list[Finding]:
+    """An old error that only has another node or wording now is not among them."""
+    more = Counter(each.code for each in after) - Counter(each.code for each in before)
+    return [each for each in after if each.code in more and each not in before]
 
 
 def _refusal(heading: str, findings: list[Finding]) -> TransformError:

@@ -20,6 +20,7 @@ _SUBCOMMANDS = (
     "run",
     "extract",
     "simplify",
+    "replace",
     "convert",
     "merge",
     "diff",

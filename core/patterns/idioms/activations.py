@@ -32,6 +32,7 @@ GELU = Idiom(
     lambda given: "ai.onnx.Gelu(x, approximate=approximate)" if given.opset >= 20 else None,
     settings={"approximate": "none"},
     defining=("approximate",),
+    choices={"approximate": ("none", "tanh")},
 )
 GELU.spelled("ai.onnx.Gelu(x, approximate=approximate)", "com.microsoft.Gelu(x)", ERF_GELU)(always)
 

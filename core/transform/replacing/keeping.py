@@ -1,0 +1,112 @@
+"""What a replacement keeps of its match: nodes that it leaves as they are, and attributes that it does not mention."""
+
+from collections.abc import Collection, Iterable, Iterator
+from itertools import zip_longest
+from typing import Any
+
+from onnx import AttributeProto
+
+from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.graph.text import text
+from onnxlens.core.operators.attributes import attribute_value
+from onnxlens.core.operators.node_view import is_annotation
+from onnxlens.core.operators.record import Trait, has_trait
+from onnxlens.core.operators.schema import Schema
+from onnxlens.core.operators.schemas import schema_of
+from onnxlens.core.patterns.arguments import arrange, former_attributes
+from onnxlens.core.patterns.idioms import idiom_of
+from onnxlens.core.patterns.match import Bound, Match
+from onnxlens.core.patterns.operands import Operand, Setting, as_plain
+from onnxlens.core.patterns.terms import Call
+
+
+class Twins:
+    """The matched nodes that already are what a replacement asks for. They stay, with their names."""
+
+    def __init__(self, match: Match) -> None:
+        self._match = match
+        self._first: dict[str, str] = {}  # exporters compute the same again and again, and any such copy will do
+        self._drawn: set[GraphNode] = set()
+
+    def same(self, a: str, b: str) -> bool:
+        return self._first.get(a, a) == self._first.get(b, b)
+
+    def find(self, call: Call, inputs: list[Operand], attributes: list[AttributeProto]) -> GraphNode | None:
+        key = (call.op_type, call.domain or "")
+        alike = (node for node in self._match.nodes if (node.op_type, node.domain) == key and node not in self._drawn)
+        found = [n for n in alike if len(n.outputs) >= call.outputs and self._reads(n, inputs) and _sets(n, attributes)]
+        if found and (has_trait(found[0], Trait.RANDOM) or found[0].subgraphs or schema_of(found[0]) is None):
+            self._drawn.add(found[0])  # another such node may give other numbers
+        else:
+            for node in found:
+                self._first.update(zip(node.outputs, found[0].outputs, strict=False))
+        return found[0] if found else None
+
+    def _reads(self, node: GraphNode, inputs: list[Operand]) -> bool:
+        operands, schema = self._match.operands, schema_of(node)
+        roles = former_attributes(schema) if schema else {}
+
+        def same(position: int, wanted: Operand, name: str) -> bool:
+            if isinstance(wanted, str):
+                return self.same(wanted, name) or wanted == operands.source(node.scope, name)
+            return operands.equals(node.scope, as_plain(wanted.value), name, node, roles.get(position, ""), True)
+
+        orders = (node.inputs, node.inputs[::-1]) if has_trait(node, Trait.COMMUTATIVE) else (node.inputs,)
+        pairs = (enumerate(zip_longest(inputs, order, fillvalue="")) for order in orders)
+        return any(all(same(position, *pair) for position, pair in each) for each in pairs)
+
+
+def _sets(node: GraphNode, attributes: list[AttributeProto]) -> bool:
+    schema, store = schema_of(node), node.scope.index.store
+    defaults = {name: spec.default for name, spec in schema.attributes.items()} if schema else {}
+
+    def unusual(given: Iterable[AttributeProto]) -> dict[str, Any]:
+        values = {text(each.name): as_plain(attribute_value(each, store)) for each in given}
+        return {
+            name: value for name, value in values.items() if value != defaults.get(name) and not is_annotation(name)
+        }
+
+    return unusual(attributes) == unusual(node.proto.attribute)
+
+
+def inherited_settings(match: Match, call: Call) -> dict[str, Bound]:
+    """An operator or idiom that the pattern has once passes on the attributes which the pattern does not mention."""
+    idiom = idiom_of(call)
+    alike = [each for each in match.operators if _kind(each) == _kind(call)]
+    if len(alike) != 1:
+        return {}
+    if idiom is None:
+        return _unwritten_settings(match, alike[0])
+    names = match.idioms[alike[0]].names
+    return {name: names[name] for name in idiom.settings if name not in (*alike[0].keywords, *idiom.defining)}
+
+
+def _kind(call: Call) -> object:
+    return idiom_of(call) or (call.op_type, call.domain or "")
+
+
+def lost_settings(match: Match, call: Call, schema: Schema, given: Collection[str], data: Operand) -> Iterator[str]:
+    """A note for each default that a new operator takes, where the matched reader of its data set that attribute."""
+    for old, node in match.operators.items():
+        if data not in (match.idioms[old].names.values() if old in match.idioms else node.inputs[:1]):
+            continue
+        for name, operand in _unwritten_settings(match, old).items():
+            spec = None if name in given else schema.attributes.get(name)
+            if spec and isinstance(operand, Setting) and as_plain(operand.value) != spec.default:
+                yield (
+                    f"The new {call.op_type} has its default {name}, and not that of the {old.op_type}. "
+                    f"To keep it, write {name}={name} in the pattern and in the replacement."
+                )
+
+
+def _unwritten_settings(match: Match, call: Call) -> dict[str, Bound]:
+    """What a matched operator sets and its call does not mention: attributes, and inputs that once were attributes."""
+    if call in match.idioms:
+        return {name: each for name, each in match.idioms[call].names.items() if name not in call.keywords}
+    node = match.operators[call]
+    schema = schema_of(node)
+    inputs, attributes, _ = arrange(call, schema)
+    names = (text(each.name) for each in node.proto.attribute)
+    found: dict[str, Bound] = {name: match.operands.setting(node, name) for name in names if name not in attributes}
+    roles = former_attributes(schema) if schema else {}
+    return found | {roles[k]: name for k, name in enumerate(node.inputs) if name and k in roles and k not in inputs}
