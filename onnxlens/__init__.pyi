@@ -46,6 +46,8 @@ from .core.transform.extract import extract as extract
 from .core.transform.merge import merge as merge
 from .core.transform.opset import convert_opset as convert_opset
 from .core.transform.precision import convert_precision as convert_precision
+from .core.transform.processing.post import add_postprocessing as add_postprocessing
+from .core.transform.processing.pre import add_preprocessing as add_preprocessing
 from .core.transform.replacing.interface import Match as Match
 from .core.transform.replacing.interface import find_similar as find_similar
 from .core.transform.replacing.interface import replace as replace

@@ -80,6 +80,15 @@ def with_dims(declared: ValueType, other: ValueType, choose: Callable[[Dim, Dim]
     return replace(declared, shape=tuple(map(choose, declared.shape, other.shape)) if fits else other.shape)
 
 
+def declare_sizes(draft: Draft, sizes: Mapping[str, int]) -> None:
+    """Write these sizes wherever their names are declared."""
+    for scope, field, name, old in declarations(draft):
+        new = with_dims(old, old, lambda dim, _: sizes.get(dim, dim) if isinstance(dim, str) else dim)
+        if new != old:
+            declare(draft, scope, field, name, new)
+            draft.changes["Declared shapes changed"] += 1
+
+
 def _freeze(draft: Draft, sizes: dict[str, int], shapes: dict[str, list[int | None]]) -> None:
     main = draft.index.main
     known = dimension_names(main, [*main.inputs, *main.outputs])
@@ -88,11 +97,7 @@ def _freeze(draft: Draft, sizes: dict[str, int], shapes: dict[str, list[int | No
         raise TransformError(f"The model has no dimension {quoted(str(unknown[0]))}. {others}")
     for name, shape in shapes.items():
         _fix_input(draft, name, shape, sizes)
-    for scope, field, name, old in declarations(draft):
-        new = with_dims(old, old, lambda dim, _: sizes.get(dim, dim) if isinstance(dim, str) else dim)
-        if new != old:
-            declare(draft, scope, field, name, new)
-            draft.changes["Declared shapes changed"] += 1
+    declare_sizes(draft, sizes)
     draft.infer()
     for scope, field, name, old in declarations(draft):
         if not (scope is main and field == "input"):

@@ -37,6 +37,7 @@ from onnxlens.core.transform.verifying import (
 from onnxlens.core.wording import quoted
 
 Verify = bool | Mapping[str, Any] | None  # None: if the model runs and is not huge; a mapping gives inputs
+Values = Mapping[str, Value]
 _TANGLED = ("cycle", "duplicate-value", "function-recursion", "function-signature")
 _MISCOUNTED = ("input-count", "output-count", "subgraph-signature")
 _OTHER_SIZES = ((3, 5), (1, 5), (2, 64))  # for a first axis and for the others, in the order to try them
@@ -57,6 +58,10 @@ class Recipe:
     trial: Callable[[Draft, ModelIndex, Mapping[str, Value]], None] | None = None
     narrows_inputs: bool = False  # whether samples must be made for the result, which takes fewer than the original
     conclude: Callable[[Draft], None] | None = None  # adds notes, once all recipes are done
+    # For a transform that changes what goes in or comes out. `feed` makes the original's inputs from the result's.
+    # `expect` says what the result must give, from the original, the result's inputs, and the outputs of both.
+    feed: Callable[[Values], Values] | None = None
+    expect: Callable[[Draft, ModelIndex, Values, Values, Values], Values] | None = None
 
 
 class Proposal:
@@ -127,11 +132,19 @@ class Proposal:
         if verify is None and self.report.bytes_before > _MOST_RUN_UNASKED:
             draft.note("The outputs were not compared, since the model is over 1 GiB. Verify it to compare them.")
             return
-        sampled = self.as_model() if any(recipe.narrows_inputs for recipe in self._recipes) else original
+        feeds = [recipe.feed for recipe in reversed(self._recipes) if recipe.feed]
+        sampled = self.as_model() if feeds or any(recipe.narrows_inputs for recipe in self._recipes) else original
+        fed = document_of(sampled) if feeds else document  # whose inputs the trials are
+
+        def run_original(inputs: Values) -> Values:
+            for feed in feeds:
+                inputs = feed(inputs)
+            return outputs_of(document.index, inputs, draft.progress)
+
         try:
-            given = given_values(document, document.index.main, verify) if isinstance(verify, Mapping) else {}
+            given = given_values(fed, fed.index.main, verify) if isinstance(verify, Mapping) else {}
             trials = [complete_inputs(sampled, given, {})]
-            expected = [outputs_of(document.index, trials[0], draft.progress)]
+            expected = [run_original(trials[0])]
         except RunError as error:
             if verify is not None:
                 raise TransformError(f"The original does not run, so the result cannot be verified. {error}") from None
@@ -140,10 +153,12 @@ class Proposal:
         with suppress(RunError):  # a rewrite that holds only at the usual sizes shows at others, if the model takes any
             other = complete_inputs(sampled, {}, {}, 1, _OTHER_SIZES) if exact and verify is True else {}
             if any(getattr(value, "shape", ()) != getattr(trials[0][n], "shape", ()) for n, value in other.items()):
-                expected.append(outputs_of(document.index, other, draft.progress))
+                expected.append(run_original(other))
                 trials.append(other)
         try:
             results = [outputs_of(draft.index, inputs, draft.progress) for inputs in trials]
+            for expect in filter(None, (recipe.expect for recipe in self._recipes)):
+                expected = [expect(draft, document.index, *run) for run in zip(trials, expected, results, strict=True)]
             found = list(map(deviations, expected, results))
             self.report.deviations = [
                 max(each, key=lambda one: one.relative_error) for each in zip(*found, strict=True)
@@ -164,7 +179,7 @@ class Proposal:
                 self._explain_ruin(original, trials[0], results[0])
         if mute := [quoted(name) for name in expected[0] if not any(is_telling(each[name]) for each in expected)]:
             draft.note(f"These outputs were empty or nowhere finite, and so could show no change: {some(mute)}.")
-        draft.note(describe_trials(document.index.main, trials, given))
+        draft.note(describe_trials(fed.index.main, trials, given))
 
     def _explain_ruin(self, original: Model, inputs: Mapping[str, Value], results: Mapping[str, Value]) -> None:
         draft, ruinous = self._draft, min(recipe.ruinous for recipe in self._recipes)

@@ -19,6 +19,7 @@ from onnxlens.core.transform.report import Deviation, some
 from onnxlens.core.wording import quoted
 
 HALVES = (TensorProto.FLOAT16, TensorProto.BFLOAT16)
+FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE, *HALVES)
 _TOLERANCE, _HALF_TOLERANCE = 1e-3, 3e-2  # of an output's peak: what another order of the same arithmetic may cost
 _MASKING = 1e8
 _RUINED = 0.1  # an error of this share of a value is no rounding in any precision
@@ -32,7 +33,7 @@ def outputs_of(
     main, given = index.main, dict(inputs)
     for name, value in inputs.items():
         element = main.declared_type(name).element
-        if isinstance(value, np.ndarray) and element in (TensorProto.FLOAT, TensorProto.DOUBLE, *HALVES):
+        if isinstance(value, np.ndarray) and element in FLOATS:
             given[name] = value.astype(ELEMENTS[element].dtype, copy=False)
     return Interpreter(index).run(main, given, names or main.outputs.names, seed=seed, progress=progress)
 

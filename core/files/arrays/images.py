@@ -3,25 +3,36 @@
 import contextlib
 import math
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from onnxlens.core.files.arrays.fitting import convert_exactly
 from onnxlens.core.files.arrays.image_decoding import Picture, rounded_to
 from onnxlens.core.graph.elements import ELEMENTS, Array, Element
-from onnxlens.core.graph.types import ValueType
+from onnxlens.core.graph.types import Shape, ValueType
 
 Layout = Literal["auto", "nchw", "nhwc"]
 Normalization = Literal["auto", "none", "byte", "unit", "signed", "imagenet"]
 
+LAYOUTS = ("NCHW", "NHWC", "CHW", "HWC", "NHW", "HW")  # batch, channels, height and width
 _CHANNELS = {1, 3, 4}
 _LUMA = np.array([0.299, 0.587, 0.114])  # These are the weights of ITU-R 601, which Pillow uses too.
 _LIGHT = 0.75  # Contents that are brighter than this on average would hardly show on white.
-_MEAN_AND_DEVIATION: dict[str, tuple[Any, Any]] = {  # They apply to pixels from 0 to 1.
-    "unit": (0.0, 1.0),
-    "signed": (0.5, 0.5),
-    "imagenet": ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
+
+
+class MeanAndDeviation(NamedTuple):
+    """They apply to pixels from 0 to 1."""
+
+    title: str
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+
+
+NORMALIZATIONS = {
+    "unit": MeanAndDeviation("0 to 1", (0,), (1,)),
+    "signed": MeanAndDeviation("−1 to 1", (0.5,), (0.5,)),
+    "imagenet": MeanAndDeviation("ImageNet's mean and deviation", (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
 }
 
 
@@ -32,15 +43,25 @@ class ImageOptions:
     bgr: bool = False
 
 
+def layout_of(shape: Shape | None) -> str:
+    """The layout that a shape suggests: the channels are where it has 1, 3 or 4, and else come first."""
+    if shape is None:
+        return "NCHW"
+    if len(shape) < 3:
+        return "HW"
+    if len(shape) == 3 and not _CHANNELS & {shape[0], shape[2]}:
+        return "NHW"
+    return "N" * (len(shape) > 3) + ("HWC" if shape[-1] in _CHANNELS and shape[-3] not in _CHANNELS else "CHW")
+
+
 def fit_picture(picture: Picture, expected: ValueType, options: ImageOptions) -> Array:
     """The picture at the declared height and width. Where one of them is open, it keeps its proportions."""
     shape = (None,) * 4 if expected.shape is None else expected.shape
     if len(shape) < 2:
         raise ValueError(f"an image cannot fill {expected}")
     dims = [dim if isinstance(dim, int) else None for dim in shape[-3:]]
-    auto = options.layout == "auto"
-    flat = len(dims) == 2 or (len(shape) == 3 and auto and not _CHANNELS & {dims[0], dims[2]})
-    last = options.layout == "nhwc" or (auto and dims[-1] in _CHANNELS and dims[0] not in _CHANNELS)
+    layout = layout_of(shape) if options.layout == "auto" else options.layout.upper()
+    flat, last = len(dims) == 2 or "C" not in layout, layout.endswith("C")
     channels, height, width = (1, *dims[-2:]) if flat else (dims[2], *dims[:2]) if last else dims
     if (channels or 3) not in _CHANNELS:
         raise ValueError(f"an image has 1, 3 or 4 channels, and {expected} has {channels} in this layout")
@@ -99,19 +120,20 @@ def _resized(pixels: Array, height: int, width: int) -> Array:
     if pixels.dtype == np.uint8:
         bands = map(Image.fromarray, pixels.transpose(2, 0, 1))
         return np.dstack([np.asarray(band.resize((width, height), Image.Resampling.BILINEAR)) for band in bands])
-    return rounded_to(_resampled(_resampled(pixels, height).swapaxes(0, 1), width).swapaxes(0, 1), pixels.dtype)
+    return rounded_to(resampled(resampled(pixels, height, 0), width, 1), pixels.dtype)
 
 
-def _resampled(pixels: Array, size: int) -> Array:
-    """Pillow's bilinear filter along the first axis, but in float64, which keeps 32-bit integers."""
-    if size == len(pixels):
+def resampled(pixels: Array, size: int, axis: int, antialias: bool = True) -> Array:
+    """Pillow's bilinear filter along one axis, or OpenCV's without `antialias`. float64 keeps 32-bit integers."""
+    if size == pixels.shape[axis]:
         return pixels
+    pixels = np.moveaxis(pixels, axis, 0)
     step = len(pixels) / size
-    reach, rows = max(step, 1), []
+    reach, rows = max(step, 1) if antialias else 1, []
     for centre in (np.arange(size) + 0.5) * step - 0.5:
         near = np.arange(max(math.floor(centre - reach) + 1, 0), min(math.ceil(centre + reach), len(pixels)))
         rows.append(np.average(pixels[near], 0, 1 - abs(near - centre) / reach))
-    return np.stack(rows)
+    return np.stack(rows, axis)
 
 
 def _normalized(pixels: Array, picture: Picture, normalization: Normalization, element: Element | None) -> Array:
@@ -129,5 +151,5 @@ def _normalized(pixels: Array, picture: Picture, normalization: Normalization, e
         return np.rint(pixels) if is_integer else pixels if element else pixels.astype(np.float32)
     if normalization == "imagenet" and pixels.shape[2] != 3:
         raise ValueError("ImageNet's normalisation needs 3 channels")
-    mean, deviation = _MEAN_AND_DEVIATION[normalization]
+    _, mean, deviation = NORMALIZATIONS[normalization]
     return np.asarray((pixels / np.float64(picture.white()) - mean) / deviation, None if element else np.float32)

@@ -5,13 +5,14 @@ from onnxlens.core.operators.record import MICROSOFT, Family, Trait
 declare = Family(__name__, "activation")
 
 declare("Relu", Trait.ELEMENTWISE, Trait.CLAMPS)
-declare("LeakyRelu ThresholdedRelu Elu Celu Selu Sigmoid HardSigmoid HardSwish Swish Mish", Trait.ELEMENTWISE)
+declare("LeakyRelu ThresholdedRelu Elu Celu Selu HardSigmoid HardSwish Swish Mish", Trait.ELEMENTWISE)
+declare("Sigmoid", Trait.ELEMENTWISE, Trait.PROBABILITIES)
 declare("Softplus Softsign Shrink ScaledTanh ParametricSoftplus", Trait.ELEMENTWISE)
 declare("PRelu", Trait.ELEMENTWISE, Trait.BROADCASTS)
 declare("Gelu", Trait.ELEMENTWISE, choices={"approximate": "none tanh"})
 declare("GeGLU", choices={"approximate": "none tanh"})
 declare("SwiGLU Hardmax")
-declare("Softmax", Trait.TAKES_MASK, Trait.SCORES, Trait.WEIGHS)
+declare("Softmax", Trait.TAKES_MASK, Trait.SCORES, Trait.WEIGHS, Trait.PROBABILITIES)
 declare("LogSoftmax", Trait.TAKES_MASK, Trait.SCORES)
 declare(
     "NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss",

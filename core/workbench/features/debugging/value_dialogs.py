@@ -31,9 +31,6 @@ _RANGES: dict[str, Any] = {
     "as the type suggests": "auto",
     "as stored": "none",
     "0 to 255": "byte",
-    "0 to 1": "unit",
-    "−1 to 1": "signed",
-    "ImageNet's mean and deviation": "imagenet",
 }
 
 
@@ -87,6 +84,7 @@ def ask_for_file(
 ) -> None:
     """A file for `value`. One that names its values gives all the `wanted` ones that it has."""
     from onnxlens.core.files.arrays import ImageOptions
+    from onnxlens.core.files.arrays.images import NORMALIZATIONS
     from onnxlens.core.files.arrays.reading import IMAGE_SUFFIXES, read_matching, read_picture
 
     def read(path: Path, work: Callable[[], dict[ValueRef, Choice]]) -> None:
@@ -106,16 +104,17 @@ def ask_for_file(
         if path.suffix.lower() not in IMAGE_SUFFIXES:
             read(path, partial(arrays, path))
             return
+        ranges: dict[str, Any] = _RANGES | {each.title: name for name, each in NORMALIZATIONS.items()}
         fields = [
             Field("layout", "layout", next(iter(_LAYOUTS)), "choice", choices=[*_LAYOUTS]),
-            Field("range", "pixels", next(iter(_RANGES)), "choice", choices=[*_RANGES]),
+            Field("range", "pixels", next(iter(ranges)), "choice", choices=[*ranges]),
             Field("bgr", "blue first", "", "check"),
         ]
         kind = bench.type_of(*value)
         at_size = sized(kind, Runner.of(bench).inputs.dims)
 
         def take(typed: Mapping[str, str]) -> None:
-            options = ImageOptions(_LAYOUTS[typed["layout"]], _RANGES[typed["range"]], bool(typed["bgr"]))
+            options = ImageOptions(_LAYOUTS[typed["layout"]], ranges[typed["range"]], bool(typed["bgr"]))
             read(path, partial(picture, path, kind, options))
 
         subtitle = f"as {one_line(str(at_size), 200)}"

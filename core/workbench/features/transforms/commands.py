@@ -37,6 +37,15 @@ COMMANDS = [
             _command(
                 "extract", "Extract as a new model", "cutting.extract_selection", offers.has_part, "external-link"
             ),
+        ],
+    ),
+    Group(
+        "Transform",
+        25,
+        [
+            _command("preprocess", "Add preprocessing…", "processing.open_preprocessing", offers.has_input),
+            _command("postprocess", "Add postprocessing…", "processing.open_postprocessing", offers.has_output),
+            _command("prepend", "Prepend a model…", "cutting.choose_model_to_prepend", offers.has_input),
             _command("merge", "Append a model…", "cutting.choose_model_to_append", icon="link"),
         ],
     ),

@@ -1,6 +1,6 @@
-"""Cutting at the selection, extracting it, and appending another model."""
+"""Cutting at the selection, extracting it, and joining another model to this one."""
 
-from functools import partial
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from onnxlens.core.check.declared import shapes_differ
@@ -58,27 +58,42 @@ def extract_selection(bench: Workbench) -> None:
 
 
 def choose_model_to_append(bench: Workbench) -> None:
+    def loaded(other: Model) -> None:
+        main = bench.document.index.main
+        values = [*main.outputs, *(_ends(bench) if can_cut(bench) else [])]
+        _open_join(bench, "Append", bench.model, other, {name: bench.type_of(main, name) for name in values})
+
+    _choose_model(bench, "Append", loaded)
+
+
+def choose_model_to_prepend(bench: Workbench) -> None:
+    def loaded(other: Model) -> None:
+        main = document_of(other).index.main
+        _open_join(bench, "Prepend", other, bench.model, {name: main.declared_type(name) for name in main.outputs})
+
+    _choose_model(bench, "Prepend", loaded)
+
+
+def _choose_model(bench: Workbench, verb: str, loaded: Callable[[Model], None]) -> None:
     def chosen(path: Path) -> None:
-        bench.jobs.start(LANE, f"Open {path.name}", lambda _: load(path), partial(_open_append, bench))
+        bench.jobs.start(LANE, f"Open {path.name}", lambda _: load(path), loaded)
 
     folder = path.parent if (path := bench.document.file.path) else Path()
-    bench.request(ChoosePath("Append a model", folder, (".onnx",), chosen, existing=True))
+    bench.request(ChoosePath(f"{verb} a model", folder, (".onnx",), chosen, existing=True))
 
 
 def _fits(given: ValueType, taken: ValueType) -> bool:
     return not (types_differ(taken, given) or shapes_differ(taken, given))
 
 
-def _open_append(bench: Workbench, second: Model) -> None:
-    main, other = bench.document.index.main, document_of(second)
-    selected = _ends(bench) if can_cut(bench) else []
-    sources = {
-        f"{one_line(name, 60)}: {one_line(str(bench.type_of(main, name)))}": name for name in [*main.outputs, *selected]
-    }
+def _open_join(bench: Workbench, verb: str, first: Model, second: Model, values: Mapping[str, ValueType]) -> None:
+    """`values` are those of the first model that may feed the second."""
+    sink = document_of(second).index.main
+    sources = {f"{one_line(name, 60)}: {one_line(str(kind))}": name for name, kind in values.items()}
     unused, fields = dict(sources), []
-    for name in fed_inputs(other.index.main):
-        taken = other.index.main.declared_type(name)
-        fitting = [label for label, value in unused.items() if _fits(bench.type_of(main, value), taken)]
+    for name in fed_inputs(sink):
+        taken = sink.declared_type(name)
+        fitting = [label for label, value in unused.items() if _fits(values[value], taken)]
         guess = next((label for label in fitting if sources[label] == name), next(iter(fitting), _UNCONNECTED))
         unused.pop(guess, None)
         detail, choices = f"It takes {one_line(str(taken))}", [*sources, _UNCONNECTED]
@@ -86,10 +101,9 @@ def _open_append(bench: Workbench, second: Model) -> None:
 
     def join(answers: Answers) -> None:
         links = [(sources[label], key.partition(":")[2]) for key, label in answers.items() if label in sources]
-        launch_new(bench, "Append a model", lambda progress: merge(bench.model, second, links, progress=progress))
+        launch_new(bench, f"{verb} a model", lambda progress: merge(first, second, links, progress=progress))
 
-    title, subtitle = (
-        f"Append {one_line(other.title, 60)}",
-        "Choose what feeds its inputs. The result opens as a new model",
-    )
-    open_form(bench, title, subtitle, lambda _: [Section("", fields)], {"Append": join})
+    other, whose = (second, "its") if first is bench.model else (first, "this model's")
+    title = f"{verb} {one_line(document_of(other).title, 60)}"
+    subtitle = f"Choose what feeds {whose} inputs. The result opens as a new model"
+    open_form(bench, title, subtitle, lambda _: [Section("", fields)], {verb: join})

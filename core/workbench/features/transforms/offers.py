@@ -38,6 +38,14 @@ def input_shapes(bench: Workbench) -> Iterator[tuple[str, Shape]]:
     return ((name, main.declared_type(name).shape or ()) for name in main.inputs if not main.has_initializer(name))
 
 
+def has_input(bench: Workbench) -> bool:
+    return any(input_shapes(bench))
+
+
+def has_output(bench: Workbench) -> bool:
+    return bool(bench.document.index.main.outputs.names)
+
+
 def has_shaped_input(bench: Workbench) -> bool:
     return any(shape for _, shape in input_shapes(bench))
 

@@ -46,9 +46,7 @@ def _sections(report: Report) -> list[Section]:
         worst = max(report.deviations, key=lambda each: each.relative_error)
         others = " No other moved further." * (len(report.deviations) > 1)
         sentence = (
-            f"Output {quoted(worst.name)} {worst}.{others}"
-            if worst.max_abs_error
-            else "The outputs are exactly what they were."
+            f"Output {quoted(worst.name)} {worst}.{others}" if worst.max_abs_error else "The outputs match exactly."
         )
         fields.insert(0, Field("outputs", "", sentence, "warning" if worst.relative_error > 0.5 else "note"))
     if report.changes:
