@@ -1,5 +1,6 @@
 """Nodes as bytes and back. The bytes are an ONNX model that holds the nodes and what they need."""
 
+import io
 from collections.abc import Iterable
 from functools import partial
 
@@ -15,12 +16,15 @@ from onnxlens.core.edit.steps import Splice
 from onnxlens.core.edit.weights import put_constant, takes_initializers
 from onnxlens.core.errors import EditError, LoadError
 from onnxlens.core.files.parsing import parse_model
+from onnxlens.core.files.skeleton import put_together, take_apart
+from onnxlens.core.graph.blobs import MemoryBlob, UnreadableError, chunks
 from onnxlens.core.graph.constants import find_stored, is_constant, same_elements
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope, by_order
 from onnxlens.core.graph.names import Names
 from onnxlens.core.graph.protos import copy_of, rename_in
 from onnxlens.core.graph.submodel import submodel
 from onnxlens.core.graph.tensor_fields import tensors_in
+from onnxlens.core.graph.tensors import TensorStore, make_inline
 from onnxlens.core.graph.text import text
 from onnxlens.core.graph.traversal import called_functions, with_bodies
 from onnxlens.core.graph.types import type_to_proto
@@ -47,8 +51,22 @@ def copy_nodes(editor: Editor, nodes: Iterable[GraphNode]) -> bytes:
             raise EditError(fault[1])
         if sum(tensor.byte_size for tensor in tensors) > _MOST_BYTES:
             raise EditError("These nodes read more than 1 GiB of weights, which is too much to copy.")
-        index.store.fill(model)
-        return model.SerializeToString()
+        return _with_data(model, index.store)
+
+
+def _with_data(model: ModelProto, store: TensorStore) -> bytes:
+    """Weights go in by chunks and past protobuf, which would keep every other thread waiting."""
+    for proto in tensors_in(model):
+        if proto.data_location == TensorProto.EXTERNAL and (blob := store.blob(proto)) is not None:
+            proto.raw_data = proto.raw_data if store.stored(proto.raw_data) else store.add(blob)
+            make_inline(proto)
+    buffer = io.BytesIO()
+    try:
+        for chunk in chunks(put_together(model.SerializeToString(), store)):
+            buffer.write(chunk)
+    except UnreadableError as error:
+        raise EditError(f"These nodes cannot be copied: {error.reason}.") from None
+    return buffer.getvalue()
 
 
 def _with_constants(editor: Editor, nodes: list[GraphNode]) -> ModelProto:
@@ -74,8 +92,8 @@ def _with_constants(editor: Editor, nodes: list[GraphNode]) -> ModelProto:
 
 def paste_nodes(editor: Editor, scope: Scope, data: bytes) -> list[GraphNode]:
     """Add copied nodes, renamed where names are taken. They read what has their inputs' names here, if anything."""
-    model, store = _parse(data), editor.index.store
-    copied = ModelIndex(model)
+    store = editor.index.store
+    copied = ModelIndex(model := _parse(data, store), store)
     with editor.transaction(f"Paste {count(len(copied.main.nodes), 'node')}"):
         require_alive(scope)
         _import(editor, scope, copied)
@@ -108,9 +126,10 @@ def paste_nodes(editor: Editor, scope: Scope, data: bytes) -> list[GraphNode]:
         return pasted
 
 
-def _parse(data: bytes) -> ModelProto:
+def _parse(data: bytes, store: TensorStore) -> ModelProto:
+    """Large weights go straight into the store, as they do from a file."""
     try:
-        model = parse_model(bytes(data))
+        model = parse_model(take_apart(MemoryBlob(bytes(data)), store).data)
     except (WireError, LoadError):
         model = ModelProto()
     version = next((entry.value for entry in model.metadata_props if entry.key == _MARK[0]), None)
@@ -127,7 +146,8 @@ def _import(editor: Editor, scope: Scope, copied: ModelIndex) -> None:
         assert isinstance(function.proto, FunctionProto)
         if existing := index.functions.get(key):
             index.store.fill(ours := copy_of(existing.proto))
-            if ours != function.proto:
+            index.store.fill(theirs := copy_of(function.proto))
+            if ours != theirs:
                 raise EditError(f"This model has another function named {quoted(key[1])}.")
         else:
             end = len(index.function_scopes)

@@ -263,6 +263,22 @@ def test_pasting_into_another_model_brings_constants_and_functions(network, bran
     assert network.paste_nodes(network.copy_nodes(["conv"]))[0].inputs == ("p", "w")
 
 
+@pytest.mark.parametrize("external", [False, True])
+def test_copied_nodes_hold_their_large_weights_whatever_becomes_of_the_file(tmp_path, external):
+    proto = editing.model("g (float[9000] x) => (float[9000] y) { [add] y = Add(x, w) }").to_proto()
+    proto.graph.initializer.append(onnx.numpy_helper.from_array(weight := np.arange(9000, dtype=np.float32), "w"))
+    onnx.save(proto, tmp_path / "m.onnx", save_as_external_data=external, location="data")
+    copied = onnxlens.load(tmp_path / "m.onnx").copy_nodes(["add"])
+    for path in tmp_path.iterdir():
+        path.write_bytes(b"")
+    np.testing.assert_array_equal(
+        onnx.numpy_helper.to_array(onnx.load_from_string(copied).graph.initializer[0]), weight
+    )
+    target = editing.model("g (float[9000] x) => (float[9000] p) { p = Relu(x) }")
+    check_edit(target, lambda model: model.paste_nodes(copied))
+    np.testing.assert_array_equal(target.initializers["w"], weight)
+
+
 def test_an_if_with_deeply_nested_branches_can_be_deleted_and_brought_back():
     model = onnxlens.load(file_models.nested_ifs(60))
     before = editing.state(model), editing.data(model)

@@ -8,8 +8,9 @@ from functools import partial
 
 from onnxlens.core.edit.clipboard import copy_nodes, paste_nodes
 from onnxlens.core.errors import EditError
-from onnxlens.core.graph.constants import is_constant
+from onnxlens.core.graph.constants import find_stored, is_constant
 from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.graph.traversal import with_bodies
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.edit_queue import MOST_QUICK_NODES
 from onnxlens.core.workbench.requests import Copy, Paste
@@ -32,7 +33,14 @@ def copy(bench: Workbench, then: Callable[[list[GraphNode]], object] = tuple) ->
         bench.request(Copy(text))
         then(nodes)
 
-    bench.edits.run("Copying", partial(copy_nodes, bench.document.history, nodes), done, len(nodes) > MOST_QUICK_NODES)
+    bench.edits.run("Copying", partial(copy_nodes, bench.document.history, nodes), done, _is_large(nodes))
+
+
+def _is_large(nodes: list[GraphNode]) -> bool:
+    if len(nodes) > MOST_QUICK_NODES:
+        return True
+    weights = (find_stored(node.scope, name) for node in with_bodies(nodes) for name in node.inputs if name)
+    return sum(each.byte_size for each in weights if each is not None) > _MOST_BYTES
 
 
 def paste(bench: Workbench) -> None:
