@@ -344,6 +344,30 @@ def test_a_comparison_names_its_inputs_and_is_marked_once_they_change(running):
     assert (person.form("sheet").title, person.bench.colouring.title) == ("Profile", "Time in NumPy")
 
 
+def test_a_comparison_holds_whenever_undo_or_redo_brings_its_model_back(running):
+    person = running(SUM)
+
+    def is_marked_after(*commands):
+        for command in commands:
+            person.run(command)
+        return "The model was edited" in person.form("sheet").as_text()
+
+    person.model.node("leak").attributes["alpha"] = 3.0
+    assert not is_marked_after("compare_opened")
+    assert is_marked_after("undo")
+    assert not is_marked_after("redo")
+    person.model.remove_node(person.model.node("neg"))
+    assert is_marked_after()
+    assert not is_marked_after("undo")
+    rows = person.form("sheet").find("table").table.rows
+    person.submit("sheet", "table", f"row:{[row[1] for row in rows].index('Neg')}")
+    person.bench.press(person.bench.sheet, "This")
+    assert person.bench.selection.only.name == "neg"
+    person.run("undo")
+    person.model.node("leak").attributes["alpha"] = 4.0
+    assert is_marked_after()
+
+
 def test_errors_of_rounding_are_not_coloured_as_alarms(named_model):
     person = Faceless(onnxlens.load(named_model("decoder-2")))
     person.run("compare_runtime")

@@ -57,12 +57,30 @@ _ALARMING = {2: 1e-2, 3: 1e-2, 4: 1e-2, 5: 1e-4}
 _COLOURED_BY = {2: "Largest error", 3: "Relative error", 4: "Own error", 5: "1 − cosine"}
 
 
+class _Side:
+    """Whether a model is as it was compared. An undo or a redo can make it so again."""
+
+    def __init__(self, model: Model) -> None:
+        self._model, self._document = model, document_of(model)
+        self._revision, self._edit = self._document.index.revision, self._document.history.latest
+        self._was_steady = False
+
+    def note_end(self) -> None:
+        """Figures that an edit came between are of no state that could come back."""
+        self._was_steady = self._document.index.revision == self._revision
+
+    @property
+    def is_as_compared(self) -> bool:
+        document = document_of(self._model)
+        is_back = self._was_steady and document.history.latest is self._edit
+        return document is self._document and (document.index.revision == self._revision or is_back)
+
+
 def compare_values(
     bench: Workbench, other: Model, title: str, engine: EngineName = "numpy", names: Mapping[str, str] | None = None
 ) -> None:
     """`names` says which of our inputs feeds each of the other's. An empty one has it sampled."""
-    run, other_index = Runner.of(bench).of_whole_model(), document_of(other).index
-    other_revision = other_index.revision
+    run, sides = Runner.of(bench).of_whole_model(), (_Side(bench.model), _Side(other))
     own_samples = listing([quoted(name) for name, source in (names or {}).items() if not source], 3)
     about = [f"The other side ran in {replace(run, engine=engine).engine_title}."] * (engine != run.engine)
     about += [f"The other model's {own_samples} got samples."] * bool(own_samples)
@@ -89,7 +107,9 @@ def compare_values(
     def done(comparison: Comparison) -> None:
         again = partial(compare_values, bench, other, title, engine, names)
         both = replace(run, remark=" ".join(about))
-        _Errors(bench, comparison, title, both, again, lambda: other_index.revision == other_revision).show()
+        for side in sides:
+            side.note_end()
+        _Errors(bench, comparison, title, both, again, sides).show()
 
     bench.jobs.start("analysis", "Comparing values", work, done, failed)
 
@@ -119,20 +139,21 @@ class _Errors:
         title: str,
         run: RunDescription,
         again: Callable[[], None],
-        is_other_current: Callable[[], bool],
+        sides: tuple[_Side, _Side],
     ) -> None:
         self._bench, self._rows, self._title, self._run, self._again = bench, rows, title, run, again
         self._table = SortedTable(_COLUMNS, by=4)
         self._current: ComparedValue | None = None
-        self._is_other_current = is_other_current
+        self._ours, self._other = sides
 
     def show(self) -> None:
         self._colour()
         self._bench.open_sheet(_SHEET, self._form, self._colour)
 
     def _outdated(self) -> str:
-        ours = self._run.outdated_by(Runner.of(self._bench).of_whole_model())
-        return ours or "The other model was edited" * (not self._is_other_current())
+        now = Runner.of(self._bench).of_whole_model()
+        then = replace(self._run, revision=now.revision) if self._ours.is_as_compared else self._run
+        return then.outdated_by(now) or "The other model was edited" * (not self._other.is_as_compared)
 
     def _colour(self) -> None:
         column = self._table.by if self._table.by in _COLOURED_BY else 3
