@@ -1,6 +1,6 @@
 """One model in a workspace."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -22,10 +22,14 @@ class Tab:
         self.origin: Origin = "given" if bench.is_read_only else origin  # a picture of two models has nothing to lose
         self.kept = None if self.origin == "given" else keep(self.model, places, journal)
         self._told_of_change = False
+        self.siblings: Callable[[], Sequence[Tab]] = tuple  # all tabs of its workspace
 
     @property
     def title(self) -> str:
-        return one_line(self.document.title, 60)
+        """Later tabs of the same name are numbered."""
+        namesakes = [tab for tab in self.siblings() if tab.document.title == self.document.title]
+        place = namesakes.index(self) if self in namesakes else 0
+        return f"{one_line(self.document.title, 34)} ({place + 1})" if place else one_line(self.document.title, 60)
 
     @property
     def is_modified(self) -> bool:

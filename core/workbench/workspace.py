@@ -86,6 +86,7 @@ class Workspace:
             if old:
                 tab.bench.drawing.arrangement = old.bench.drawing.arrangement_for_reload()
             self.tabs.insert(self.tabs.index(old) if old else len(self.tabs), tab)
+            tab.siblings = lambda: self.tabs
             tab.bench.other_models = partial(self._models_beside, tab)
             tab.bench.requested.connect(partial(self._route, tab))
             tab.bench.edits.long_edit_begins.connect(partial(self._keep_edits, tab))

@@ -144,6 +144,15 @@ def test_a_model_in_another_tab_is_compared_with_and_followed(opened):
     assert "The other model was edited" in person.form("sheet").as_text()
 
 
+def test_tabs_of_the_same_name_are_numbered(opened, tmp_path):
+    person = opened("(float[2] x) => (float[2] y) { y = Neg(x) }")
+    person.model.save(path := tmp_path / "m.onnx")
+    tabs = [person.workspace.current, *(person.workspace.show(onnxlens.load(path)) for _ in range(2))]
+    assert [tab.title for tab in tabs] == ["m.onnx", "m.onnx (2)", "m.onnx (3)"]
+    tabs[1].model.save(tmp_path / "other.onnx")
+    assert [tab.title for tab in tabs] == ["m.onnx", "other.onnx", "m.onnx (2)"]
+
+
 BRANCHES = """(float[2] x, bool c) => (float[2] y) {
     [neg] a = Neg(x)
     [choose] y = If(c) <then_branch = t () => (float[2] p) { [add] p = Add(x, a) },
