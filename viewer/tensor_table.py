@@ -104,6 +104,7 @@ class TensorTable(QTableView):
         self._bench, self.cells = bench, _Cells(bench, self)
         self._refused: str | None = None
         self._edited = (range(0), range(0))
+        self._tabbed_from: int | None = None  # the column where a row of entries began
         self.setModel(self.cells)
         self.cells.entered.connect(self._enter)
         self.setSelectionMode(QAbstractItemView.SelectionMode.ContiguousSelection)
@@ -128,6 +129,7 @@ class TensorTable(QTableView):
 
     def currentChanged(self, current: _Index, previous: _Index) -> None:
         super().currentChanged(current, previous)
+        self._tabbed_from = None
         if (view := OpenTensor.of(self._bench).view) and current.isValid():
             view.move_cursor(current.row() + self.cells.first[0], current.column() + self.cells.first[1])
 
@@ -164,14 +166,19 @@ class TensorTable(QTableView):
             self._refused = None if self._bench.take_typed(lambda: view.fill(rows, columns, text)) else text
 
     def closeEditor(self, editor: QWidget, hint: QAbstractItemDelegate.EndEditHint) -> None:
-        """As in a spreadsheet, Enter goes on to the cell below. Qt tells Enter from the other ways out by this hint."""
+        """As in a spreadsheet, Enter goes down, and back to where Tabs began. The hint tells which key it was."""
         refused, self._refused = self._refused, None
         by_enter = hint == QAbstractItemDelegate.EndEditHint.SubmitModelCache
         if by_enter and refused is not None:  # it stays, to be corrected
             return
+        here, hints = self.currentIndex(), QAbstractItemDelegate.EndEditHint
+        start = here.column() if self._tabbed_from is None else self._tabbed_from
         super().closeEditor(editor, hint)
-        if by_enter and (below := self.currentIndex().siblingAtRow(self.currentIndex().row() + 1)).isValid():
-            self.setCurrentIndex(below)
+        if by_enter:
+            self.setCurrentIndex(here.sibling(min(here.row() + 1, self.cells.rowCount() - 1), start))
+            self._tabbed_from = None
+        elif hint in (hints.EditNextItem, hints.EditPreviousItem) and self.currentIndex().row() == here.row():
+            self._tabbed_from = start
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         view, clipboard = OpenTensor.of(self._bench).view, QApplication.clipboard()

@@ -24,6 +24,15 @@ def test_cells_are_typed_as_in_a_spreadsheet(example):
     assert len(example.bench.document.history.done) == 4
 
 
+def test_enter_goes_back_to_the_column_where_tabs_began(example):
+    open_weight(example)
+    example.keys(
+        "1", "Tab", "2", "Tab", "3", "Return", "4", "Tab", "5", "Return", "Right", "6", "Return", "7", "Return"
+    )
+    weight = example.model.initializers["head.weight"]
+    assert [weight[0, 1:4].tolist(), weight[1, 1:3].tolist(), weight[2:4, 2].tolist()] == [[1, 2, 3], [4, 5], [6, 7]]
+
+
 def test_a_half_typed_cell_is_saved_or_holds_up_the_save(example, tmp_path):
     path = tmp_path / "example.onnx"
     before = path.read_bytes()

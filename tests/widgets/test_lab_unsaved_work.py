@@ -95,3 +95,13 @@ def test_cells_are_typed_as_in_a_spreadsheet(lab, widget):
     lab.until("model.initializers['head.weight'][2, 2] == 8")
     assert lab.python("model.initializers['head.weight'].tolist()") == expected.tolist()
     assert lab.python("[model.undo() for _ in range(5)]") == [True] * 4 + [False]
+
+
+def test_enter_goes_back_to_the_column_where_tabs_began(lab, widget):
+    open_weight(widget)
+    widget.keys(
+        "1", "Tab", "2", "Tab", "3", "Enter", "4", "Tab", "5", "Enter", "ArrowRight", "6", "Enter", "7", "Enter"
+    )
+    lab.until("model.initializers['head.weight'][3, 2] == 7")
+    weight = lab.python("model.initializers['head.weight'].tolist()")
+    assert [weight[0][1:4], weight[1][1:3], weight[2][2]] == [[1, 2, 3], [4, 5], 6]

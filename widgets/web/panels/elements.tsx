@@ -39,6 +39,7 @@ export function Elements({ tensor, goal, moved }: { tensor: Tensor; goal?: Cell;
   const [[scrolled, room], setSight] = useState<[Cell, Cell]>([[0, 0], [0, 0]]);
   const [[anchor, cursor], setChosen] = useState<[Cell, Cell]>([[0, 0], [0, 0]]);
   const [typed, setTyped] = useState<string>();
+  const tabbedFrom = useRef<number | undefined>(undefined); // the column where a row of entries began
   const counts = [tensor.rows, tensor.columns];
   const gutter = 18 + 7 * `${tensor.rows}`.length;
   const [across, setAcross] = useState(SIZE[1]);
@@ -66,6 +67,7 @@ export function Elements({ tensor, goal, moved }: { tensor: Tensor; goal?: Cell;
   function goTo(wanted: Cell, extend: boolean, centred = false) {
     const cell = both((axis) => clamp(wanted[axis], 0, counts[axis] - 1));
     const start = both((axis) => (centred ? cell[axis] - (fitting[axis] >> 1) : clamp(first[axis], cell[axis] - fitting[axis] + 1, cell[axis])));
+    if (!extend || cell[0] !== cursor[0] || cell[1] !== cursor[1]) tabbedFrom.current = undefined;
     setChosen([extend ? anchor : cell, cell]);
     element.current!.scrollTo(start[1] * step[1], start[0] * step[0]);
     setSight([both((axis) => start[axis] * step[axis]), room]);
@@ -97,17 +99,20 @@ export function Elements({ tensor, goal, moved }: { tensor: Tensor; goal?: Cell;
     const text = textAt(row, column);
     const isCursor = row === cursor[0] && column === cursor[1];
     const chosen = row >= block[0] && row < block[2] && column >= block[1] && column < block[3];
-    const finish = async (entered?: string, move?: Cell) => {
+    const finish = async (entered?: string, move?: Cell, byEnter = false) => {
       const chosenBefore: [Cell, Cell] = [anchor, cursor];
       const isOne = block[2] - block[0] === 1 && block[3] - block[1] === 1;
       setTyped(undefined);
       const taken = entered !== undefined && (entered !== text || !isOne) ? write(entered) : true;
       if (!move) return;
-      goTo(both((axis) => cursor[axis] + move[axis]), false);
+      const start = tabbedFrom.current ?? cursor[1];
+      goTo([cursor[0] + move[0], byEnter ? start : cursor[1] + move[1]], false);
+      if (move[1]) tabbedFrom.current = start;
       // Refused text comes back to be corrected, unless the next entry has begun.
       if ((await taken) !== false || ui.commitTyping || !element.current?.matches(":focus")) return;
       goTo(chosenBefore[1], false);
       setChosen(chosenBefore);
+      tabbedFrom.current = start;
       setTyped(entered);
     };
     return (
@@ -117,7 +122,10 @@ export function Elements({ tensor, goal, moved }: { tensor: Tensor; goal?: Cell;
         data-cell={`${row},${column}`}
         onClick={(event) => isCursor || goTo([row, column], event.shiftKey)}
         onPointerEnter={(event) => event.buttons === 1 && typed === undefined && setChosen([anchor, [row, column]])}
-        onPointerDown={(event) => typed === undefined && setChosen([event.shiftKey ? anchor : [row, column], [row, column]])}
+        onPointerDown={(event) => {
+          if (!isCursor) tabbedFrom.current = undefined;
+          if (typed === undefined) setChosen([event.shiftKey ? anchor : [row, column], [row, column]]);
+        }}
         onDblClick={() => edit()}
       >
         {isCursor && typed !== undefined ? <CellEditor start={typed} whole={typed === text} finish={finish} table={element.current!} /> : text}
@@ -154,15 +162,15 @@ export function Elements({ tensor, goal, moved }: { tensor: Tensor; goal?: Cell;
 }
 
 /** However it goes away, what it holds is entered once, unless Escape gave it up. */
-function CellEditor(props: { start: string; whole: boolean; finish: (entered?: string, move?: Cell) => void; table: HTMLElement }) {
+function CellEditor(props: { start: string; whole: boolean; finish: (entered?: string, move?: Cell, byEnter?: boolean) => void; table: HTMLElement }) {
   const ui = useUi();
   const element = useFocus<HTMLInputElement>();
   const finished = useRef(false);
 
-  function finish(entered?: string, move?: Cell) {
+  function finish(entered?: string, move?: Cell, byEnter?: boolean) {
     if (finished.current) return;
     [finished.current, ui.commitTyping] = [true, undefined];
-    props.finish(entered, move);
+    props.finish(entered, move, byEnter);
     if (element.current?.matches(":focus")) props.table.focus({ preventScroll: true });
   }
 
@@ -179,7 +187,7 @@ function CellEditor(props: { start: string; whole: boolean; finish: (entered?: s
     if (event.isComposing || !(event.key in moves || event.key === "Escape")) return;
     event.stopPropagation();
     event.preventDefault();
-    finish(event.key === "Escape" ? undefined : element.current!.value, moves[event.key]);
+    finish(event.key === "Escape" ? undefined : element.current!.value, moves[event.key], event.key === "Enter");
   };
   return <input ref={element} aria-label="Element" onKeyDown={onKeyDown} onBlur={(event) => finish(event.currentTarget.value)} />;
 }
