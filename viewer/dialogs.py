@@ -32,6 +32,7 @@ class FormDialog(QDialog):
         self._bench, form = bench, bench.dialog.form
         assert form is not None
         self.form_id = form.id
+        self._buttons: dict[str, QAbstractButton] = {}
         self.view = FormView(bench, bench.dialog, buttons=False)
         self.setWindowTitle("onnxlens")
         column, buttons = boxed(QVBoxLayout(self), (4, 4, 4, 0)), boxed(QHBoxLayout(), (14, 0, 10, 14), 8)
@@ -41,18 +42,22 @@ class FormDialog(QDialog):
         buttons.addWidget(text_button("Cancel", self.reject))
         for action in form.actions:
             button = text_button(action.title, partial(self._press, action.id), action.primary)
-            buttons.addWidget(button)
+            buttons.addWidget(self._buttons.setdefault(action.id, button))
             button.setDefault(action.primary)
-        self.resize(640 if any(field.table for field in form.fields()) else 520, 100)
+        self.resize(640 if any(field.table or field.assist for field in form.fields()) else 520, 100)
         self.refresh()
         typed = ("search", "table", "edit", "lines", "choice")
-        if editor := next((row.editor for row in self.view.rows.values() if row.field.kind in typed), None):
+        rows = self.view.rows.values()
+        rows_first = (row for row in rows if row.field.kind in typed or (row.field.assist and row.field.assist.opening))
+        if editor := next((row.editor for row in rows_first), None):
             editor.setFocus(Qt.FocusReason.TabFocusReason)
         self.rejected.connect(lambda: bench.open_dialog(None))
 
     def refresh(self) -> None:
         """It grows with its form, and does not shrink under the pointer."""
         self.view.refresh()
+        for action in self.view.form.actions if self.view.form else ():
+            self._buttons[action.id].setText(style.caption(action.title))
         if (page := self.view.widget()) and (layout := page.layout()):
             layout.activate()
             wanted = layout.totalHeightForWidth(self.width() - 20) if layout.hasHeightForWidth() else 0

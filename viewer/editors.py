@@ -15,8 +15,7 @@ from PySide6.QtWidgets import QApplication, QCheckBox, QComboBox, QLineEdit, QSi
 
 from onnxlens.viewer import style
 
-_ENTER = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
-_TALLEST = 220
+ENTER = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
 
 
 def commit_typing() -> None:
@@ -69,14 +68,14 @@ class LineEdit(QLineEdit):
         return super().event(event)
 
 
-class LinesEdit(QTextEdit):
-    """Like LineEdit, but it wraps and grows, and Shift+Enter breaks a line."""
+class GrowingEdit(QTextEdit):
+    """Plain text that wraps, in a box that grows with it."""
 
     submitted = Signal(str)
+    tallest = 220
 
     def __init__(self) -> None:
         super().__init__()
-        self._shown = ""
         self.setObjectName("lines")
         self.setAcceptRichText(False)
         self.setTabChangesFocus(True)
@@ -89,14 +88,26 @@ class LinesEdit(QTextEdit):
 
     def _fit(self) -> None:
         height = round(self.document().size().height()) + 2
-        policy = Qt.ScrollBarPolicy.ScrollBarAsNeeded if height > _TALLEST else Qt.ScrollBarPolicy.ScrollBarAlwaysOff
+        policy = (
+            Qt.ScrollBarPolicy.ScrollBarAsNeeded if height > self.tallest else Qt.ScrollBarPolicy.ScrollBarAlwaysOff
+        )
         if self.isVisible():
             self.setVerticalScrollBarPolicy(policy)
-            self.setFixedHeight(min(max(23, height), _TALLEST))
+            self.setFixedHeight(min(max(23, height), self.tallest))
 
     def text(self) -> str:
         """Not toPlainText, which would turn no-break spaces into plain ones."""
         return self.document().toRawText().replace("\u2029", "\n").replace("\u2028", "\n")
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit()
+
+
+class LinesEdit(GrowingEdit):
+    """Like LineEdit, but Shift+Enter breaks a line."""
+
+    _shown = ""
 
     def show_value(self, text: str) -> None:
         self._shown = text
@@ -109,17 +120,13 @@ class LinesEdit(QTextEdit):
             self.document().setModified(False)
             self.submitted.emit(self.text())
 
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        super().resizeEvent(event)
-        self._fit()
-
     def focusOutEvent(self, event: QFocusEvent) -> None:
         super().focusOutEvent(event)
         if event.reason() != Qt.FocusReason.PopupFocusReason:
             self.commit()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in _ENTER and not event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+        if event.key() in ENTER and not event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
             self.commit()
             event.ignore()  # a dialog presses its button
         else:
@@ -149,7 +156,7 @@ class SearchLine(QLineEdit):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in (Qt.Key.Key_Down, Qt.Key.Key_Up):
             self.stepped.emit(1 if event.key() == Qt.Key.Key_Down else -1)
-        elif event.key() in _ENTER:
+        elif event.key() in ENTER:
             self.entered.emit()
         else:
             super().keyPressEvent(event)

@@ -4,20 +4,22 @@ from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QRectF, Qt
-from PySide6.QtGui import QFontDatabase, QPainter, QPaintEvent
+from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QVBoxLayout, QWidget
 
 from onnxlens.core.workbench.documentation import markdown_to_html
 from onnxlens.core.workbench.forms import Field
 from onnxlens.viewer import style
 from onnxlens.viewer.editors import Check, Choice, LineEdit, LinesEdit, SearchLine, Slider
+from onnxlens.viewer.expression_edit import ExpressionEdit
 from onnxlens.viewer.form_table import Bars, FormTable
 from onnxlens.viewer.parts import Label, Prose, action_button, boxed, empty, flag
 
 _MESSAGES = {"error": ("circle-alert", "error"), "warning": ("triangle-alert", "warning"), "note": ("info", "muted")}
-_BOXED = ("edit", "lines", "choice")
+_BOXED = ("edit", "lines", "expression", "choice")
 _BUTTONS_IN_A_ROW = 3
-_SUBMITTING: dict[str, type[LineEdit | LinesEdit | FormTable | Bars]] = {
+_SUBMITTING: dict[str, type[LineEdit | LinesEdit | ExpressionEdit | FormTable | Bars]] = {
+    "expression": ExpressionEdit,
     "edit": LineEdit,
     "lines": LinesEdit,
     "table": FormTable,
@@ -59,7 +61,7 @@ class FieldRow(QWidget):
 
     def _make_editor(self, submit: Callable[[str], None]) -> QWidget:
         match self.field.kind:
-            case "edit" | "lines" | "table" | "bars":
+            case "edit" | "lines" | "expression" | "table" | "bars":
                 editor = _SUBMITTING[self.field.kind]()
                 editor.submitted.connect(submit)
                 return editor
@@ -82,9 +84,7 @@ class FieldRow(QWidget):
             case "text" | "code" | "markdown":
                 prose = Prose()
                 if self.field.kind == "code":
-                    font = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont)
-                    font.setPixelSize(11)
-                    prose.setFont(font)
+                    prose.setFont(style.code_font())
                 return prose
         label = Label(role="accent" if self.field.kind == "link" else "text")
         label.clicked.connect(partial(submit, ""))
@@ -116,6 +116,8 @@ class FieldRow(QWidget):
         if isinstance(editor, LineEdit | LinesEdit):
             editor.show_value(field.value)
             editor.setPlaceholderText(field.placeholder)
+        elif isinstance(editor, ExpressionEdit):
+            editor.show_field(field)
         elif isinstance(editor, SearchLine):
             editor.setPlaceholderText(field.placeholder)
             if editor.text() != field.value:

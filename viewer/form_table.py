@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, QRectF, QSize, Qt, Signal
@@ -12,7 +13,7 @@ from onnxlens.core.workbench.forms import Table
 from onnxlens.viewer import style
 
 Index = QModelIndex | QPersistentModelIndex
-_ROW, _HEADING, _PAD = 23, 24, 8
+_ROW, _HEADING, _PAD, _TICK = 23, 24, 8, 22
 _MEASURED_ROWS = 60
 _ROOT = QModelIndex()
 
@@ -65,12 +66,23 @@ class _Cells(QStyledItemDelegate):
             painter.setBrush(style.colour(table.tints[row] or "dimmed"))
             painter.drawRoundedRect(QRectF(area.left(), area.center().y() - 4, 8, 8), 2.5, 2.5)
             area.setLeft(area.left() + 15)
+        if not column and table.ticks:
+            _paint_tick(painter, QRectF(area.left(), area.center().y() - 7, 14, 14), table.ticks[row])
+            area.setLeft(area.left() + _TICK)
         painter.setPen(style.colour("text" if not column or column in table.numeric else "muted"))
         painter.setFont(style.font())
         cut = Qt.TextElideMode.ElideRight if " " in index.data() else Qt.TextElideMode.ElideMiddle
         shown = painter.fontMetrics().elidedText(index.data(), cut, int(area.width()))
         painter.drawText(area, self._rows.alignment(column), shown)
         painter.restore()
+
+
+def _paint_tick(painter: QPainter, box: QRectF, is_ticked: bool) -> None:
+    painter.setPen(style.colour("accent" if is_ticked else "faint"))
+    painter.setBrush(style.colour("accent" if is_ticked else "field"))
+    painter.drawRoundedRect(box.adjusted(0.5, 0.5, -0.5, -0.5), 3, 3)
+    if is_ticked:
+        style.paint_icon(painter, "check", box.adjusted(1, 1, -1, -1), style.colour("on_accent"), 3.5)
 
 
 class FormTable(QTableView):
@@ -99,6 +111,10 @@ class FormTable(QTableView):
         before, self._placeholder = self.rows.table, placeholder
         if table == before:
             return
+        if table.ticks and replace(table, ticks=before.ticks) == before:  # the list stays where it is
+            self.rows.table = table
+            self.viewport().update()
+            return
         self.rows.beginResetModel()
         self.rows.table = table
         self.rows.endResetModel()
@@ -121,7 +137,7 @@ class FormTable(QTableView):
         lines = [[f"{title} ↓" for title in table.columns], *table.rows[:_MEASURED_ROWS]]
         wanted = [max(map(metrics.horizontalAdvance, cells)) + 2 * _PAD + 4 for cells in zip(*lines, strict=True)]
         if wanted:
-            wanted[0] += 15 * bool(table.tints)
+            wanted[0] += 15 * bool(table.tints) + _TICK * bool(table.ticks)
             widest = max((k for k in range(len(wanted)) if k not in table.numeric), key=wanted.__getitem__, default=0)
             wanted[widest if table.numeric else -1] += max(0, room - sum(wanted))
         for place, column in enumerate(sorted(range(len(wanted)), key=wanted.__getitem__)):
@@ -139,8 +155,17 @@ class FormTable(QTableView):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             self.take_current()
+        elif event.key() == Qt.Key.Key_Space and self.rows.table.ticks and self.currentIndex().isValid():
+            self.submitted.emit(f"tick:{self.currentIndex().row()}")
         else:
             super().keyPressEvent(event)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        row = self.indexAt(event.position().toPoint()).row()
+        if self.rows.table.ticks and row >= 0 and event.position().x() < _PAD + _TICK:
+            self.submitted.emit(f"tick:{row}")
+        else:
+            super().mousePressEvent(event)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)

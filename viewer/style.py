@@ -52,6 +52,12 @@ def font(pixels: float = 12, bold: bool = False, dpi: float | None = None) -> QF
     return made
 
 
+def code_font(pixels: int = 11) -> QFont:
+    made = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont)
+    made.setPixelSize(pixels)
+    return made
+
+
 def apply_theme(app: QApplication, choice: str) -> None:
     """`choice` is 'light', 'dark' or 'system'."""
     load_fonts()

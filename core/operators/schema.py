@@ -38,8 +38,16 @@ class Schema:
     deprecated: bool = False
     source: Literal["onnx", "onnxruntime", "custom"] = "onnx"
 
+    @property
+    def summary(self) -> str:
+        return first_sentence(self.description)
+
     def __repr__(self) -> str:
         return f"<Schema {self.domain or 'ai.onnx'}/{self.name}, since opset {self.since_version}>"
+
+
+def first_sentence(description: str) -> str:
+    return " ".join(description.replace("<br>", " ").split()).partition(". ")[0].rstrip(".")
 
 
 def parameter_at(parameters: Sequence[Parameter], position: int) -> Parameter | None:

@@ -1,12 +1,16 @@
 """All the places in a model where a pattern fits."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from onnxlens.core.graph.index import GraphNode, ModelIndex
 from onnxlens.core.graph.traversal import all_scopes
+from onnxlens.core.patterns.examples import Recognised
+from onnxlens.core.patterns.idioms import IDIOMS
 from onnxlens.core.patterns.match import Match
 from onnxlens.core.patterns.matcher import Matcher, last_operators, require_matchable
 from onnxlens.core.patterns.operands import FactOf, Operands
+from onnxlens.core.patterns.parsing import parse
 from onnxlens.core.patterns.terms import Expression
 from onnxlens.core.patterns.vocabulary import require_known
 from onnxlens.core.progress import Progress
@@ -54,3 +58,32 @@ def find_matches(
         # Results that read the same value are met in file order, so that they keep the order of the pattern's lines.
         search(scope.nodes if len(pattern.results) > 1 else reversed(scope.nodes), only)
     return sorted(found, key=lambda match: (scopes[match.scope], match.nodes[-1].order))
+
+
+class Found(NamedTuple):
+    matches: list[Match]
+    own: list[Match]  # those that are the example itself
+    usual: list[Match]  # what a search finds without the example, as a script's would
+
+
+def find_with_example(
+    index: ModelIndex, pattern: Expression, fact_of: FactOf, ends: Sequence[GraphNode], progress: Progress | None = None
+) -> Found:
+    """Where matches overlap, those that end in the example's nodes win."""
+    matches = usual = find_matches(index, pattern, fact_of, progress)
+    wanted = set(ends)
+
+    def own() -> list[Match]:
+        return [match for match in matches if wanted.issuperset(match.result_nodes)]
+
+    if wanted != {node for match in own() for node in match.result_nodes}:
+        matches = find_matches(index, pattern, fact_of, progress, first=ends)
+    return Found(matches, own(), usual)
+
+
+def idioms_in(index: ModelIndex, fact_of: FactOf, progress: Progress) -> Iterator[tuple[Match, Recognised]]:
+    """Every place of every idiom. Those of different idioms may overlap."""
+    for idiom in IDIOMS:
+        settings = "".join(f", {name}=_" for name in idiom.defining)
+        for match in find_matches(index, parse(f"{idiom.name}(...{settings})"), fact_of, progress):
+            yield match, Recognised(idiom, *match.idioms.values())

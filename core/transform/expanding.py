@@ -10,11 +10,33 @@ from onnxlens.core.graph.types import type_to_proto
 from onnxlens.core.operators.node_view import UndecidedError
 from onnxlens.core.operators.opset_rewriter import BlockedError, expansion
 from onnxlens.core.operators.record import operator_of
-from onnxlens.core.operators.schemas import schema_of
+from onnxlens.core.operators.schemas import schema_of, schemas
 from onnxlens.core.operators.usage import without_shape
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.draft_rewriter import DraftRewriter
 from onnxlens.core.transform.inlining import inline_body
+
+
+def has_definition(node: GraphNode) -> bool:
+    """Whether ONNX defines its operator in terms of others, at the node's opset."""
+    schema, opset = schema_of(node), node.scope.opset(node.domain) or 0
+    if schema is None or schema.source != "onnx":
+        return False
+    definition: Any = defs.get_schema(node.op_type, opset, node.domain)
+    is_varying = any(each <= opset for each in definition.context_dependent_function_opset_versions)
+    return is_varying or bool(_fixed_body(definition, opset) or expansion.find(operator_of(node), opset))
+
+
+def _fixed_body(definition: Any, opset: int) -> bytes:
+    """Some old operators got their definitions in a later opset. Those hold here too, if their parts are the same."""
+    versions = definition.function_opset_versions
+    if not versions:
+        return b""
+    version = max((each for each in versions if each <= opset), default=min(versions))
+    encoded: bytes = definition.get_function_with_opset_version(version)
+    parts = FunctionProto.FromString(encoded).node if version > opset else ()
+    is_same = all(schemas.find(each.op_type, "", opset) is schemas.find(each.op_type, "", version) for each in parts)
+    return encoded if is_same else b""
 
 
 def expand(draft: Draft, node: GraphNode) -> bool:
@@ -32,9 +54,9 @@ def expand(draft: Draft, node: GraphNode) -> bool:
             return True
     definition: Any = defs.get_schema(node.op_type, opset, node.domain)
     defaults = [each.default_value for each in definition.attributes.values() if each.default_value.name]
-    if fixed := [each for each in definition.function_opset_versions if each <= opset]:
-        encoded = definition.get_function_with_opset_version(max(fixed))
-    elif varying := [each for each in definition.context_dependent_function_opset_versions if each <= opset]:
+    varying = [each for each in definition.context_dependent_function_opset_versions if each <= opset]
+    encoded = _fixed_body(definition, opset)
+    if varying and not encoded:
         if any(name and without_shape(each).kind == "unknown" for name, each in zip(node.inputs, types, strict=True)):
             return False
         if any(each.ref_attr_name for each in node.proto.attribute):
@@ -45,8 +67,6 @@ def expand(draft: Draft, node: GraphNode) -> bool:
         encoded = definition.get_context_dependent_function_with_opset_version(
             max(varying), proto.SerializeToString(), given
         )
-    else:
-        return False
     function = FunctionProto.FromString(encoded)
     function.attribute_proto.extend(defaults)
     return bool(function.node) and bool(inline_body(draft, node, function))

@@ -36,7 +36,16 @@ from onnxlens.core.transform.verifying import (
 )
 from onnxlens.core.wording import quoted
 
-Verify = bool | Mapping[str, Any] | None  # None: if the model runs and is not huge; a mapping gives inputs
+
+@dataclass(frozen=True)
+class Measuring:
+    """Compare the outputs on inputs that a person has chosen. Where that cannot be done, the report says why."""
+
+    inputs: Callable[[], Mapping[str, Value]]
+    sources: str  # such as 'cat.png and sampled inputs'
+
+
+Verify = bool | Mapping[str, Any] | Measuring | None  # None: if the model runs and is not huge; a mapping gives inputs
 Values = Mapping[str, Value]
 _TANGLED = ("cycle", "duplicate-value", "function-recursion", "function-signature")
 _MISCOUNTED = ("input-count", "output-count", "subgraph-signature")
@@ -141,12 +150,14 @@ class Proposal:
                 inputs = feed(inputs)
             return outputs_of(document.index, inputs, draft.progress)
 
+        must_run = not (verify is None or isinstance(verify, Measuring))
         try:
             given = given_values(fed, fed.index.main, verify) if isinstance(verify, Mapping) else {}
+            given = dict(verify.inputs()) if isinstance(verify, Measuring) else given
             trials = [complete_inputs(sampled, given, {})]
             expected = [run_original(trials[0])]
         except RunError as error:
-            if verify is not None:
+            if must_run:
                 raise TransformError(f"The original does not run, so the result cannot be verified. {error}") from None
             draft.note(f"The outputs were not compared, since the original does not run. {error}")
             return
@@ -167,10 +178,11 @@ class Proposal:
                 if recipe.trial:
                     recipe.trial(draft, document.index, trials[0])
         except RunError as error:
-            if exact or verify is not None:
+            if exact or must_run:
                 nodes = [error.node] if isinstance(error.node, GraphNode) else []
                 raise TransformError(f"The result would not run, so nothing was changed. {error}", nodes) from None
-            draft.note(f"The outputs were not compared, since the result does not run on samples. {error}")
+            sources = verify.sources if isinstance(verify, Measuring) else "samples"
+            draft.note(f"The outputs were not compared, since the result does not run on {sources}. {error}")
             return
         if exact and (moved := beyond_rounding(self.report.deviations, draft.index)):
             raise TransformError(f"The result is not the same, so nothing was changed. {quoted(moved.name)} {moved}.")
@@ -179,7 +191,8 @@ class Proposal:
                 self._explain_ruin(original, trials[0], results[0])
         if mute := [quoted(name) for name in expected[0] if not any(is_telling(each[name]) for each in expected)]:
             draft.note(f"These outputs were empty or nowhere finite, and so could show no change: {some(mute)}.")
-        draft.note(describe_trials(fed.index.main, trials, given))
+        sources = verify.sources if isinstance(verify, Measuring) else ""
+        draft.note(describe_trials(fed.index.main, trials, given, sources))
 
     def _explain_ruin(self, original: Model, inputs: Mapping[str, Value], results: Mapping[str, Value]) -> None:
         draft, ruinous = self._draft, min(recipe.ruinous for recipe in self._recipes)
@@ -221,6 +234,11 @@ class Proposal:
             if is_alone:  # the draft has settled the declared types, and sharper inference is no cause to alter them
                 self._document.checker.take_replaced()
         return self.report
+
+
+def is_quick_to_run(index: ModelIndex) -> bool:
+    """Whether it may be run without being asked for."""
+    return _size(index) <= _MOST_RUN_UNASKED
 
 
 def added_errors(before: list[Finding], after: list[Finding]) -> list[Finding]:

@@ -52,8 +52,10 @@ def beyond_rounding(found: list[Deviation], index: ModelIndex) -> Deviation | No
     return next((each for each in found if each.relative_error > allowed and each.max_abs_error > _NOISE), None)
 
 
-def describe_trials(main: Scope, trials: Sequence[Mapping[str, Value]], given: Collection[str]) -> str:
-    """What the outputs were compared on."""
+def describe_trials(
+    main: Scope, trials: Sequence[Mapping[str, Value]], given: Collection[str], sources: str = ""
+) -> str:
+    """What the outputs were compared on. `sources` says where the given inputs came from."""
 
     def sizes(inputs: Mapping[str, Value]) -> str:
         pairs = (
@@ -62,7 +64,7 @@ def describe_trials(main: Scope, trials: Sequence[Mapping[str, Value]], given: C
         named = {dim: size for each in pairs for dim, size in each if isinstance(dim, str)}
         return some([f"{dim} = {size}" for dim, size in named.items()], 4)
 
-    source = (
+    source = sources or (
         "sampled inputs"
         if not given
         else "the given inputs" + " and samples for the rest" * (len(trials[0]) > len(given))

@@ -1,5 +1,6 @@
 """What a command is, and how a feature says where its commands stand in the menus."""
 
+import importlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -42,3 +43,9 @@ class Group(NamedTuple):
     menu: str
     rank: int
     commands: Sequence[Command]
+
+
+def later(feature: str, path: str) -> Callable[[Workbench], object]:
+    """The function 'module.name' of a feature, which is imported on first use and not at every start."""
+    module, name = f"onnxlens.core.workbench.features.{feature}.{path}".rsplit(".", 1)
+    return lambda bench: getattr(importlib.import_module(module), name)(bench)

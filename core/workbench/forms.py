@@ -14,6 +14,7 @@ FieldKind = Literal[
     "edit",  # a line to type in, submitted on Enter or on leaving
     "lines",  # the same, but it wraps and grows, and Shift+Enter breaks a line
     "search",  # submitted at each keystroke; Up, Down and Enter in it work the form's first table
+    "expression",  # lines of code, submitted at each keystroke with a NUL where the caret is; see Assist
     "choice",  # one of `choices`
     "check",  # 'true' or ''
     "slider",  # a whole number from 0 to `limit`
@@ -53,6 +54,21 @@ class Table:
     descending: bool = False
     shares: Sequence[float] = ()  # for each row, from 0 to 1: a bar behind its first cell
     tints: Sequence[str] = ()  # for each row, a theme colour for a dot before it
+    ticks: Sequence[bool] = ()  # for each row, a box before it; a click on that or Space submits 'tick:N'
+
+
+@dataclass(frozen=True, slots=True)
+class Assist:
+    """What a face shows in and under an expression. Places count UTF-16 units, as both Qt and browsers do."""
+
+    start: int = 0  # of the word that a completion takes the place of, up to the caret
+    completions: Sequence[tuple[str, str, str]] = ()  # each with its label, its text and what it is
+    flaw: Sequence[int] = ()  # the start and the end of what to underline
+    opening: Literal["", "append", "select"] = ""  # whether it takes the focus when its dialog opens, and how
+
+
+def utf16_place(text: str, place: int) -> int:
+    return len(text[:place].encode("utf-16-le", "surrogatepass")) // 2
 
 
 @dataclass(slots=True)
@@ -74,6 +90,7 @@ class Field:
     table: Table | None = None
     limit: int = 0
     series: Sequence[float] = ()  # from 0 to 1, or NaN for a bar that stands for a non-finite number
+    assist: Assist | None = None
 
     @property
     def is_typed(self) -> bool:
@@ -85,10 +102,12 @@ def table_field(
     table: Table,
     chosen: Callable[[int], object] | None = None,
     sort: Callable[[int], object] | None = None,
+    tick: Callable[[int], object] | None = None,
 ) -> Field:
     def submit(text: str) -> None:
         what, _, number = text.partition(":")
-        action, size = (chosen, len(table.rows)) if what == "row" else (sort, len(table.columns))
+        action = {"row": chosen, "sort": sort, "tick": tick}.get(what)
+        size = len(table.columns if what == "sort" else table.rows)
         if action and number.isdecimal() and int(number) < size:
             action(int(number))
 

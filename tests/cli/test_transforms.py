@@ -83,3 +83,11 @@ def test_errors_of_the_original_need_force(says):
     assert "--force" in says("simplify in.onnx -o out.onnx").err
     assert says("simplify in.onnx --force -o out.onnx").code == 0
     assert operators(onnxlens.load("out.onnx")) == ["Add"]
+
+
+def test_replace(says):
+    code, out, _ = says("replace in.onnx y=Softmax(x) Clip(y,0,0.01) --verify -o out.onnx")
+    assert (code, operators(written())[-2:]) == (0, ["Softmax", "Clip"])
+    assert "Matches replaced" in out and "Output 'y'" in out
+    code, _, err = says("replace in.onnx Softmax(x) Clip(y) -o other.onnx")
+    assert code == 2 and "has no 'y'" in err and "^" in err and not Path("other.onnx").exists()

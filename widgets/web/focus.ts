@@ -83,9 +83,9 @@ export class Focus {
   }
 
   private enterDialog(dialog: Element): void {
-    const first = dialog.querySelector(ENTRIES);
+    const first = dialog.querySelector<HTMLTextAreaElement>("[data-opening]") ?? dialog.querySelector<HTMLElement>(ENTRIES);
     take(first ?? dialog);
-    if (first instanceof HTMLInputElement) first.select();
+    if (first instanceof HTMLInputElement || first?.dataset.opening === "select") (first as HTMLInputElement).select();
   }
 
   /** At an attribute, if there is one. */

@@ -12,10 +12,10 @@ from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.inputs.request import selected
 from onnxlens.core.patterns.examples import example_of, with_constants
 from onnxlens.core.patterns.match import Bound, Derived
-from onnxlens.core.patterns.match import Match as Found
+from onnxlens.core.patterns.match import Match as Place
 from onnxlens.core.patterns.operands import Setting
 from onnxlens.core.patterns.parsing import parse
-from onnxlens.core.patterns.searching import find_matches
+from onnxlens.core.patterns.searching import Found, find_matches, find_with_example
 from onnxlens.core.progress import Progress
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.proposal import Proposal, Verify
@@ -32,7 +32,7 @@ class Match:
     A replacement function may assign a number or an array to a name, for the expression that it then returns.
     """
 
-    def __init__(self, document: Document, found: Found, originals: Mapping[GraphNode, GraphNode]) -> None:
+    def __init__(self, document: Document, found: Place, originals: Mapping[GraphNode, GraphNode]) -> None:
         self._document, self._found = document, found
         self._added: dict[str, Bound] = {}
         self.nodes = tuple(Node(document, originals[node]) for node in found.nodes)
@@ -71,21 +71,17 @@ def find_similar(model: Model, nodes: Nodes | str, *, progress: Progress | None 
             ]
         else:
             given = selected(model, nodes)
-            _, matches, own = _by_example(document, given, progress)
+            _, (matches, own, _) = _by_example(document, given, progress)
             groups = [tuple(with_constants(match, own[0], given)) for match in matches]
         return [tuple(Node(document, node) for node in group) for group in groups]
 
 
-def _by_example(
-    document: Document, nodes: list[GraphNode], progress: Progress | None
-) -> tuple[str, list[Found], list[Found]]:
-    """The pattern, all its matches, and those that are the example itself."""
+def _by_example(document: Document, nodes: list[GraphNode], progress: Progress | None) -> tuple[str, Found]:
     example = example_of(nodes, document.checker.fact)
-    matches = find_matches(document.index, parse(example.pattern), document.checker.fact, progress, first=example.ends)
-    own = [match for match in matches if set(match.result_nodes) <= set(example.ends)]
-    if not own:
+    found = find_with_example(document.index, parse(example.pattern), document.checker.fact, example.ends, progress)
+    if not found.own:
         raise TransformError(f"These nodes cannot be told by a pattern. The nearest is: {example.pattern}")
-    return example.pattern, matches, own
+    return example.pattern, found
 
 
 def replace(
@@ -112,11 +108,11 @@ def replace(
         raise TransformError("The replacement is an expression as text, or a function that returns one.")
     originals: dict[GraphNode, GraphNode] = {}
 
-    def public(draft: Draft, found: Found) -> Match:
+    def public(draft: Draft, found: Place) -> Match:
         originals.update(() if originals else ((twin, node) for node, twin in draft.twins.items()))
         return Match(document, found, originals)
 
-    def choose(draft: Draft, found: Found) -> tuple[str, Mapping[str, Bound]] | None:
+    def choose(draft: Draft, found: Place) -> tuple[str, Mapping[str, Bound]] | None:
         assert callable(replacement)
         match = public(draft, found)
         written = replacement(match)
@@ -127,10 +123,9 @@ def replace(
     with document.index.lock:
         allowed, skipped = None if only is None else _nodes(model, only), _nodes(model, skip)
         if not isinstance(pattern, str):
-            pattern, matches, own = _by_example(document, selected(model, pattern), progress)
-            usual = find_matches(document.index, parse(pattern), document.checker.fact, progress) if everywhere else []
+            pattern, (matches, own, usual) = _by_example(document, selected(model, pattern), progress)
             chosen = [m for m in (matches if everywhere else own) if allowed is None or {*m.result_nodes} <= {*allowed}]
-            by_example = places_of(chosen, usual)
+            by_example = places_of(chosen, usual if everywhere else [])
             allowed, skipped, everywhere = by_example.only, [*by_example.skip, *skipped], True
     condition = None if where is None else lambda draft, found: where(public(draft, found))
     chooser: str | Chooser = replacement if isinstance(replacement, str) else choose

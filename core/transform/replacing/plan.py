@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from onnx import AttributeProto
 
 from onnxlens.core.graph.elements import Array
+from onnxlens.core.graph.types import ValueType
 
 _NEW = "\0"  # begins the name of a value that is only planned
 
@@ -27,6 +28,7 @@ class Plan:
     nodes: list[NewNode] = field(default_factory=list)
     results: dict[str, str] = field(default_factory=dict)  # what every reader gets in place of each matched value
     fed: dict[str, str] = field(default_factory=dict)  # what the matched nodes get in place of each of their inputs
+    types: dict[str, ValueType] = field(default_factory=dict)  # of what takes the place of each of those
     notes: list[str] = field(default_factory=list)
 
 

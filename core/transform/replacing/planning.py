@@ -82,6 +82,7 @@ class Planner:
             if new in targets and not self._twins.same(old, new):  # two values change places
                 new = self._emit(NewNode("Identity", "", [new], []), [self._fact(self._scope, new)])[0]
             (plan.results if old in made else plan.fed)[old] = new
+            plan.types[old] = self._fact(self._scope, new).type
         self._drop_unneeded()
         return plan
 

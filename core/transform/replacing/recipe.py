@@ -20,6 +20,7 @@ from onnxlens.core.patterns.searching import find_matches
 from onnxlens.core.patterns.terms import Expression, PatternError
 from onnxlens.core.patterns.vocabulary import require_known
 from onnxlens.core.transform.draft import Draft
+from onnxlens.core.transform.expanding import has_definition
 from onnxlens.core.transform.proposal import Recipe, added_errors
 from onnxlens.core.transform.replacing.plan import Plan
 from onnxlens.core.transform.replacing.planning import Planner, require_names
@@ -64,9 +65,8 @@ def replacing(pattern: str, replacement: str | Chooser, places: Places | None = 
         _Replacing(draft, sought, replacement, places).run()
 
     if not isinstance(replacement, str) or places.where:
-        return Recipe(
-            label, work, "", exact=ready is not None
-        )  # a script cannot hold a function, and so gets the steps
+        # A script cannot hold a function, and so gets the steps.
+        return Recipe(label, work, "", exact=ready is not None)
     script, nodes = "onnxlens.replace(model, {}, {}", list[GraphNode]()
     for keyword, given in (("only", places.only), ("skip", places.skip or None)):
         if given is not None:
@@ -193,7 +193,7 @@ class _Replacing:
             elif spell_out_nodes(draft, match):
                 done += 1
             else:
-                self._left[f"ONNX does not define {one_line(match.nodes[-1].op_type, 60)} by other operators"] += 1
+                self._left[_why_not_spelled_out(match.nodes[-1])] += 1
         return done
 
     def _plan_idiom(self, match: Match, source: str, arguments: Arguments) -> Plan:
@@ -203,12 +203,18 @@ class _Replacing:
             raise TransformError(f"At {match.nodes[-1].describe()}: {error.reason}", [match.nodes[-1]]) from None
 
 
+def _why_not_spelled_out(node: GraphNode) -> str:
+    name = one_line(node.op_type, 60)
+    if has_definition(node):
+        return f"the definition of {name} depends on types or attributes that are not known here"
+    return f"ONNX does not define {name} by other operators at opset {node.scope.opset(node.domain)}"
+
+
 def _follow_types(draft: Draft) -> None:
     """Bring up to date the declarations of the values whose types the replacement has changed."""
     main = draft.index.main
-    for _ in range(
-        len(draft.index.nodes)
-    ):  # a declaration stands in for what cannot be inferred, so one may change more
+    # A declaration stands in for what cannot be inferred, so changing one may change more.
+    for _ in range(len(draft.index.nodes)):
         draft.infer()
         revision = draft.index.revision
         for (scope, name), before in draft.checker.take_replaced().items():

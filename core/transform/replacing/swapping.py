@@ -18,7 +18,7 @@ from onnxlens.core.edit.weights import add_constant
 from onnxlens.core.errors import TransformError
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.traversal import is_read, successors
-from onnxlens.core.graph.types import type_to_proto
+from onnxlens.core.graph.types import UNKNOWN, ValueType, type_to_proto
 from onnxlens.core.operators.schema import parameter_label
 from onnxlens.core.operators.schemas import schemas
 from onnxlens.core.patterns.match import Match
@@ -40,6 +40,7 @@ class Swapper:
         self._moved: dict[tuple[Scope, str], str] = {}
         self._released: list[tuple[Scope, str]] = []  # values that have lost a reader
         self._matched: list[GraphNode] = []
+        self._former: dict[str, ValueType] = {}  # of the results of the match at hand
         self._domains: dict[tuple[Scope, str], None] = {}
 
     def _current(self, scope: Scope, name: str) -> str:
@@ -61,6 +62,7 @@ class Swapper:
         reads |= {each for each in (*plan.results.values(), *plan.fed.values()) if not is_new(each)}
         names = {name: self._current(scope, name) for name in reads}  # '' stays: it is an input that is left out
         readers = {old: set(scope.consumers.get(old, ())) for old in results}
+        self._former = {old: draft.type_of(scope, old) for old in results}  # gone once their nodes are
         for old, new in results.items():
             # A new value takes the old one's name, unless the old one lives on. An output's name must go with it.
             if is_new(new) and new not in names and (old not in reads or old in scope.outputs):
@@ -119,13 +121,11 @@ class Swapper:
         return node
 
     def _declare_as_before(self, scope: Scope, name: str, new: NewNode) -> None:
-        draft, known = self._draft, self._draft.type_of(scope, name)
+        draft, known = self._draft, self._former.get(name, UNKNOWN)
+        draft.note(f"Nothing defines {quoted(f'{new.domain}.{new.op_type}')}, so it needs a plug-in to run.")
         if known.kind != "unknown" and name not in scope.value_info and name not in scope.outputs:
             append_entry(draft, scope, "value_info", helper.make_value_info(name, type_to_proto(known)))
-        draft.note(
-            f"Nothing defines {quoted(f'{new.domain}.{new.op_type}')}, so it needs a plug-in to run. "
-            "Its outputs are declared with the types of the values that they replace."
-        )
+            draft.note("Its outputs are declared with the types of the values that they replace.")
 
     def _redirect(self, scope: Scope, old: str, new: str, among: Callable[[GraphNode], bool]) -> None:
         draft, node = self._draft, scope.producers[old][0]

@@ -64,6 +64,14 @@ export interface Table {
   descending?: boolean;
   shares?: (number | null)[];
   tints?: string[];
+  ticks?: boolean[];
+}
+
+export interface Assist {
+  start: number;
+  completions?: [label: string, text: string, about: string][];
+  flaw?: [start: number, stop: number];
+  opening?: "append" | "select";
 }
 
 export interface Field {
@@ -81,6 +89,7 @@ export interface Field {
   table?: Table;
   limit?: number;
   series?: (number | null)[];
+  assist?: Assist;
 }
 
 export interface Section {

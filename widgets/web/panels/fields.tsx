@@ -1,6 +1,7 @@
 // One field of a form. All text goes in as text; only a markdown field is HTML, and that never comes from a model.
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Field } from "../link/state";
+import { ExpressionBox } from "./expression";
 import { ActionButton, type Desk } from "./forms";
 import { breakable, classes, Icon, pressable, useLatest, useUi } from "./parts";
 import { Bars, SearchBox, TableView } from "./tables";
@@ -16,7 +17,7 @@ const MESSAGES: Record<string, [icon: string, role: string]> = {
   note: ["info", "muted"],
 };
 const WIDE = ["markdown", "table", "search"];
-const BOXED = ["edit", "lines", "choice"];
+const BOXED = ["edit", "lines", "expression", "choice"];
 
 export function FieldRow({ field, desk, labelled }: FieldProps & { labelled: boolean }) {
   const { kind, actions = [] } = field;
@@ -53,6 +54,8 @@ function Editor({ field, desk }: FieldProps) {
     case "edit":
     case "lines":
       return <TextBox field={field} desk={desk} />;
+    case "expression":
+      return <ExpressionBox field={field} desk={desk} />;
     case "search":
       return <SearchBox field={field} desk={desk} />;
     case "table":

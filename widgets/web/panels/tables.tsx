@@ -23,15 +23,17 @@ export function TableView({ field, desk }: FieldProps) {
   const { columns = [], rows = [], numeric = [], sorted_by: sortedBy } = table;
   const holder = useRef<HTMLDivElement>(null);
   const [walked, setWalked] = useState<{ table: Table; row: number }>();
-  const current = walked?.table === table ? walked.row : table.current;
+  const current = walked && (walked.table === table || (table.ticks && walked.table.current === table.current)) ? walked.row : table.current;
   const choose = (row: number) => (setWalked({ table, row }), desk.submit(field.id, `row:${row}`));
+  const tick = (row: number) => desk.submit(field.id, `tick:${row}`);
   const onKeyDown = (event: KeyboardEvent) => {
     const row = stepped(event, current, rows.length);
     if (row !== undefined) setWalked({ table, row });
-    if (event.key !== "Enter") return;
+    const ticks = event.key === " " && table.ticks;
+    if (event.key !== "Enter" && !ticks) return;
     event.preventDefault();
     event.stopPropagation();
-    void choose(Math.max(0, current));
+    void (ticks ? tick : choose)(Math.max(0, current));
   };
   useLayoutEffect(() => {
     const forwarded = (event: Event) => onKeyDown((event as CustomEvent).detail);
@@ -54,6 +56,7 @@ export function TableView({ field, desk }: FieldProps) {
       {rows[position].map((text, k) => (
         <span class={classes(numeric.includes(k) && "number")} title={text.length > 24 ? text : undefined} style={k ? "" : `--share:${100 * (table.shares?.[position] ?? 0)}%`}>
           {!k && table.tints && <Sign tint={table.tints[position]} />}
+          {!k && table.ticks && <input type="checkbox" tabIndex={-1} aria-label={text} checked={table.ticks[position]} onClick={(event) => (event.stopPropagation(), tick(position))} />}
           {text}
         </span>
       ))}

@@ -44,6 +44,7 @@ class DiffPicture(ReadOnlyModel):
         self.places = [self._place(each) for each in self.listed]
         self.hierarchy = Hierarchy(self.union.file.index.main)  # here, since this is made behind the face
         self.apply: Callable[[], None] | None = None  # of a preview: makes the new model of the old
+        self.remarks: Sequence[Field] = ()  # of a preview: what its transform reports
         self.originals = {ours: node for node, ours in self.union.nodes.items()}
 
     def _ours(self, place: NodeOrValue) -> GraphNode | ValueRef | None:
@@ -188,7 +189,7 @@ class DiffBrowser(FeatureState):
         return Form(
             "differences",
             "Differences",
-            [Section("", [field] if rows else [])],
+            [Section("", [*self._picture.remarks, *[field] * bool(rows)])],
             self._picture.diff.summary,
             "",
             actions,
@@ -239,6 +240,7 @@ def show_differences(
     new: Model | Callable[[], Model],
     titles: tuple[str, str] | None = None,
     apply: Callable[[], None] | None = None,
+    remarks: Sequence[Field] = (),
 ) -> None:
     """Open the picture beside the model, once it is worked out in the background."""
 
@@ -248,7 +250,7 @@ def show_differences(
         )
 
     def done(picture: DiffPicture) -> None:
-        picture.apply = apply
+        picture.apply, picture.remarks = apply, remarks
         bench.request(
             OpenModel(picture) if picture.diff or picture.diff.renamed else Notice("There are no differences.")
         )

@@ -1,10 +1,10 @@
 """The Run menu."""
 
-import importlib
 from collections.abc import Callable
+from functools import partial
 
 from onnxlens.core.debug.stepper import Stepper
-from onnxlens.core.workbench.commands import Command, Group
+from onnxlens.core.workbench.commands import Command, Group, later
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.features.debugging import breakpoints, moves, values
 from onnxlens.core.workbench.features.running.runner import Move, Runner
@@ -16,12 +16,7 @@ def _moving(move: Move) -> Act:
     return lambda bench: moves.make(bench, move)
 
 
-def _later(path: str) -> Act:
-    """A function in this package that is imported on first use, and not at every start."""
-    module, name = path.split(".")
-    return lambda bench: getattr(importlib.import_module(f"onnxlens.core.workbench.features.debugging.{module}"), name)(
-        bench
-    )
+_later = partial(later, "debugging")
 
 
 def _on_value(act: Callable[..., None]) -> Act:

@@ -31,7 +31,7 @@ def _choose_operator(
         key=lambda domain: (scope.opset(domain) is None, domain not in STANDARD_DOMAINS, domain),
     )
     found = [
-        (schema.name, domain, " ".join(schema.description.replace("<br>", " ").split()).partition(". ")[0].rstrip("."))
+        (schema.name, domain, schema.summary)
         for domain in domains
         for schema in schemas.list(domain, scope.opset(domain))
     ]

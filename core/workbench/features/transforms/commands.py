@@ -1,21 +1,14 @@
 """The Transform menu."""
 
-import importlib
 from collections.abc import Callable
 
-from onnxlens.core.workbench.commands import Command, Group
+from onnxlens.core.workbench.commands import Command, Group, later
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.features.transforms import offers
 
 
 def _command(name: str, title: str, action: str, able: Callable[[Workbench], object] = bool, icon: str = "") -> Command:
-    """`action` is a function in this package, which is imported on first use and not at every start."""
-    module, function = action.split(".")
-
-    def run(bench: Workbench) -> None:
-        getattr(importlib.import_module(f"onnxlens.core.workbench.features.transforms.{module}"), function)(bench)
-
-    return Command(name, title, (), icon, run, lambda bench: offers.is_idle(bench) and able(bench))
+    return Command(name, title, (), icon, later("transforms", action), lambda b: offers.is_idle(b) and able(b))
 
 
 COMMANDS = [

@@ -13,7 +13,7 @@ from onnxlens.core.workbench.dialogs import Answers, open_form
 from onnxlens.core.workbench.edit_queue import MOST_QUICK_NODES
 from onnxlens.core.workbench.features.analysis.differences import show_differences
 from onnxlens.core.workbench.features.transforms.offers import LANE
-from onnxlens.core.workbench.features.transforms.sheets import preview_form, refusal_form, report_form
+from onnxlens.core.workbench.features.transforms.sheets import findings, preview_form, refusal_form, report_form
 from onnxlens.core.workbench.forms import Field, Section
 from onnxlens.core.workbench.requests import OpenModel
 
@@ -49,21 +49,30 @@ def preview(bench: Workbench, proposal: Proposal) -> None:
 
     if proposal.report.changed:
         titles = bench.document.title, proposal.report.title
-        show_differences(bench, bench.model, proposal.as_model, titles, apply_and_return)
+        show_differences(bench, bench.model, proposal.as_model, titles, apply_and_return, findings(proposal.report))
 
 
 # The buttons of every dialog beside its own, which applies it: what else can be done with a finished transform.
 OTHER_USES: dict[str, Use] = {"Open as a copy": open_copy, "Preview": preview}
 
 
-def launch(bench: Workbench, recipes: Sequence[Recipe], verify: Verify = False, use: Use = apply_here) -> None:
+def launch(
+    bench: Workbench,
+    recipes: Sequence[Recipe],
+    verify: Verify = False,
+    use: Use = apply_here,
+    ended: Callable[[Exception | None], None] | None = None,
+) -> None:
+    """`ended` is for a dialog that stays open meanwhile, and shows a refusal by itself."""
     title = recipes[0].label
 
     def done(proposal: Proposal) -> None:
+        if ended:
+            ended(None)
         bench.attempt(partial(use, bench, proposal))
 
     work = partial(Proposal, bench.model, recipes, verify)
-    job = bench.jobs.start(LANE, title, work, done, partial(_failed, bench, title))
+    job = bench.jobs.start(LANE, title, work, done, ended or partial(_failed, bench, title))
     if use not in OTHER_USES.values():
         bench.edits.wait_for(job)
 

@@ -40,7 +40,8 @@ def preview_form(report: Report, apply: Callable[[], None] | None) -> Form:
     return Form("transform:preview", f"{report.title} (a preview)", _sections(report), report.summary, actions=actions)
 
 
-def _sections(report: Report) -> list[Section]:
+def findings(report: Report) -> list[Field]:
+    """How far the outputs moved, and the notes."""
     fields = [Field(f"note:{position}", "", note, "note") for position, note in enumerate(report.notes)]
     if report.deviations:
         worst = max(report.deviations, key=lambda each: each.relative_error)
@@ -49,6 +50,11 @@ def _sections(report: Report) -> list[Section]:
             f"Output {quoted(worst.name)} {worst}.{others}" if worst.max_abs_error else "The outputs match exactly."
         )
         fields.insert(0, Field("outputs", "", sentence, "warning" if worst.relative_error > 0.5 else "note"))
+    return fields
+
+
+def _sections(report: Report) -> list[Section]:
+    fields = findings(report)
     if report.changes:
         rows = [(kind, f"{number:,}") for kind, number in report.changes.items()]
         fields.append(table_field("changes", Table(("Change", "Times"), rows, height=len(rows), numeric=(1,))))
