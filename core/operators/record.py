@@ -39,6 +39,7 @@ class Trait(enum.Enum):
     JOINS = "Its output holds the elements of all its inputs."
     SELECTS = "Each output element is one of the input elements, chosen by value."
     REDUCES = "Axes of its inputs may be missing from its output."
+    ADDS_AXES = "The axes that it is given are new ones, and so are counted in its output."
     CONTRACTS = "It sums over an axis that its first two inputs share."
     MULTIPLIES = "It does matrix products, whatever its category suggests."
     FILLS = "Its output's elements are given in its attributes."

@@ -149,7 +149,7 @@ class Operands:
         return any(len(self.shape(scope, other) or ()) >= rank for other in reader.inputs if other != operand)
 
     def _rank_for_axes(self, node: GraphNode) -> int:
-        counted = node.outputs if node.op_type in ("Unsqueeze", "OneHot") else node.inputs
+        counted = node.outputs if has_trait(node, Trait.ADDS_AXES) else node.inputs
         return len(self.shape(node.scope, counted[0]) or ()) if counted else 0
 
     def setting(self, node: GraphNode, name: str) -> Setting:

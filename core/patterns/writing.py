@@ -201,7 +201,8 @@ def _needs_brackets(node: GraphNode, operand: ast.expr) -> bool:
     """Few readers know that @ binds no tighter than *."""
     if not isinstance(operand, ast.BinOp):
         return False
-    return node.op_type == "MatMul" or (isinstance(operand.op, ast.MatMult) and node.op_type in ("Mul", "Div"))
+    sign = SIGNS[node.op_type][0]
+    return sign is ast.MatMult or (isinstance(operand.op, ast.MatMult) and sign in (ast.Mult, ast.Div))
 
 
 def callee(node: GraphNode) -> ast.expr:
