@@ -224,6 +224,7 @@ class Workbench:
 
     def go_to(self, subject: Subject, centre: bool = True) -> None:
         """Select something, open what hides it, and bring it into view."""
+        self._picked = ""  # or a pill that only stands for it would keep the ring
         self.navigated.emit(True)
         self.selection.set([subject])
         self.reveal(subject, centre)

@@ -172,6 +172,7 @@ def test_an_outer_value_leads_out_of_a_branch_and_one_back_leads_in(opened, name
     interaction.click(bench, pill)
     interaction.activate(bench, pill)
     assert (bench.drawing.scope, bench.selection.only.name) == (main, source)
+    assert bench.cursor is bench.drawing.box_of(bench.selection.only)
     person.run("back")
     assert (bench.drawing.scope, bench.selection.only.name) == (branch, name)
     person.run("forward")
