@@ -66,6 +66,7 @@ class Recipe:
     # A further test of the result, given the original and its inputs.
     trial: Callable[[Draft, ModelIndex, Mapping[str, Value]], None] | None = None
     narrows_inputs: bool = False  # whether samples must be made for the result, which takes fewer than the original
+    may_only_sort: bool = True  # whether sorting the nodes is a result, where its own work changes nothing
     conclude: Callable[[Draft], None] | None = None  # adds notes, once all recipes are done
     # For a transform that changes what goes in or comes out. `feed` makes the original's inputs from the result's.
     # `expect` says what the result must give, from the original, the result's inputs, and the outputs of both.
@@ -92,8 +93,7 @@ class Proposal:
         self.report = report = Report(", then ".join([recipes[0].label, *(each.label.lower() for each in recipes[1:])]))
         report.nodes_before, report.bytes_before = len(draft.index.nodes), _size(draft.index)
         try:
-            self._work()
-            report.changed = draft.index.proto.SerializeToString() != original
+            report.changed = self._work() and draft.index.proto.SerializeToString() != original
             report.nodes_after, report.bytes_after = len(draft.index.nodes), _size(draft.index)
             if report.changed and unchanged is not None:
                 self._verify(model_from(unchanged, index.store, self._document.file.data_folder), verify)
@@ -108,7 +108,8 @@ class Proposal:
         report.changes = {kind: number for kind, number in draft.changes.items() if number and report.changed}
         report.notes = draft.notes
 
-    def _work(self) -> None:
+    def _work(self) -> bool:
+        """False if there is nothing to keep."""
         draft = self._draft
         if draft.index.proto.training_info:
             raise TransformError("The model has training graphs, which refer to its weights and would not follow.")
@@ -118,6 +119,7 @@ class Proposal:
         for scope in sorted(draft.checker.unsorted_scopes(), key=lambda scope: scope.id):
             sort_nodes(draft, scope)
             draft.changes["Graphs sorted"] += 1
+        sorted_at = draft.index.revision
         for position, recipe in enumerate(self._recipes):
             if position:
                 draft.rescan()  # as a script that takes them one by one would find them
@@ -134,6 +136,7 @@ class Proposal:
         for recipe in self._recipes:
             if recipe.conclude:
                 recipe.conclude(draft)
+        return draft.index.revision != sorted_at or any(recipe.may_only_sort for recipe in self._recipes)
 
     def _verify(self, original: Model, verify: Verify) -> None:
         """`original` is a copy, since the open model may be edited meanwhile."""

@@ -62,9 +62,8 @@ def _sets(node: GraphNode, attributes: list[AttributeProto]) -> bool:
 
     def unusual(given: Iterable[AttributeProto]) -> dict[str, Any]:
         values = {text(each.name): as_plain(attribute_value(each, store)) for each in given}
-        return {
-            name: value for name, value in values.items() if value != defaults.get(name) and not is_annotation(name)
-        }
+        kept = (name for name, value in values.items() if value != defaults.get(name) and not is_annotation(name))
+        return {name: "NaN" if values[name] != values[name] else values[name] for name in kept}  # so that it is equal
 
     return unusual(attributes) == unusual(node.proto.attribute)
 

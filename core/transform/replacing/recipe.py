@@ -66,14 +66,14 @@ def replacing(pattern: str, replacement: str | Chooser, places: Places | None = 
 
     if not isinstance(replacement, str) or places.where:
         # A script cannot hold a function, and so gets the steps.
-        return Recipe(label, work, "", exact=ready is not None)
+        return Recipe(label, work, "", exact=ready is not None, may_only_sort=False)
     script, nodes = "onnxlens.replace(model, {}, {}", list[GraphNode]()
     for keyword, given in (("only", places.only), ("skip", places.skip or None)):
         if given is not None:
             script += f", {keyword}=[{', '.join(['{}'] * len(given))}]"
             nodes += given
     script += ")" if places.everywhere else ", everywhere=False)"
-    return Recipe(label, work, script, (pattern, replacement, *nodes), exact=ready is not None)
+    return Recipe(label, work, script, (pattern, replacement, *nodes), exact=ready is not None, may_only_sort=False)
 
 
 def plan_for(

@@ -144,9 +144,11 @@ def test_functions_as_condition_and_replacement():
     assert_gives(subject, INPUT @ u @ v.round(1))
 
 
-@pytest.mark.parametrize("texts", [("Tanh(x)", "x"), ("Relu(x)", "Relu(x)"), ("y = Relu(x)", "y")])
+@pytest.mark.parametrize(
+    "texts", [("Tanh(x)", "x"), ("Relu(x)", "Relu(x)"), ("y = Relu(x)", "y"), ("LeakyRelu(x)",) * 2]
+)
 def test_no_match_and_no_difference_change_nothing(texts):
-    subject = model(f"{X} {{ y = Relu(x) }}")
+    subject = model(f"{X} {{ y = Neg(b) b = LeakyRelu<alpha = nan>(a) a = Relu(x) }}")  # not even the order
     assert not onnxlens.replace(subject, *texts).changed
     assert not subject.undo()
 
