@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import ml_dtypes
@@ -11,7 +12,7 @@ from onnx import TensorProto
 
 from onnxlens.core.edit.declarations import require_element
 from onnxlens.core.edit.editor import Editor
-from onnxlens.core.edit.weights import as_array, require_constant, set_constant, set_elements
+from onnxlens.core.edit.weights import as_array, by_formula, require_constant, set_constant, set_elements
 from onnxlens.core.errors import EditError
 from onnxlens.core.graph.elements import ELEMENTS, Array, Element
 from onnxlens.core.graph.index import Scope
@@ -106,8 +107,7 @@ def set_slice(editor: Editor, scope: Scope, name: str, index: Any, values: Array
 
 
 def fill(editor: Editor, scope: Scope, name: str, value: Any) -> None:
-    with editor.transaction(f"Fill {name}"):
-        _, tensor = require_constant(scope, name)
+    with by_formula(editor, f"Fill {name}", scope, name, partial(fill, value=value)) as tensor:
         cell = fit(as_array(value, name), ELEMENTS[tensor.element])
         if cell.size != 1:
             raise EditError(f"Filling takes one value, not {cell.size:,}.")
@@ -116,8 +116,7 @@ def fill(editor: Editor, scope: Scope, name: str, value: Any) -> None:
 
 def scale(editor: Editor, scope: Scope, name: str, factor: float, offset: float = 0) -> None:
     """Multiply every element, then add `offset`. Integers are rounded to the nearest."""
-    with editor.transaction(f"Scale {name}"):
-        _, tensor = require_constant(scope, name)
+    with by_formula(editor, f"Scale {name}", scope, name, partial(scale, factor=factor, offset=offset)) as tensor:
         if tensor.element in (TensorProto.STRING, TensorProto.BOOL):
             raise EditError(f"{quoted(name)} is {tensor.type}, which cannot be scaled.")
         array = tensor.array()
@@ -137,16 +136,14 @@ def scale(editor: Editor, scope: Scope, name: str, factor: float, offset: float 
 def cast(editor: Editor, scope: Scope, name: str, dtype: DTypeLike | int) -> None:
     """Change the element type. Values are rounded to the nearest, and any that would overflow is refused."""
     element = require_element(dtype)
-    with editor.transaction(f"Cast {name} to {element.name}"):
-        _, tensor = require_constant(scope, name)
+    with by_formula(editor, f"Cast {name} to {element.name}", scope, name, partial(cast, dtype=dtype)) as tensor:
         if tensor.element != element.code:
             set_constant(editor, scope, name, fit(tensor.array(), element, rounding=True))
 
 
 def reshape(editor: Editor, scope: Scope, name: str, shape: Sequence[int | str | None]) -> None:
     """The same elements in another shape. One size may be -1 or None, and then follows from the rest."""
-    with editor.transaction(f"Reshape {name}"):
-        _, tensor = require_constant(scope, name)
+    with by_formula(editor, f"Reshape {name}", scope, name, partial(reshape, shape=shape)) as tensor:
         try:
             array = tensor.array().reshape([-1 if size is None else size for size in shape])  # type: ignore[misc]
         except (TypeError, ValueError):

@@ -1,10 +1,10 @@
 """What every edit function is given: the one way in which people, scripts and passes change a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from onnx import TensorProto
 
@@ -14,7 +14,17 @@ from onnxlens.core.edit.steps import Step
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.graph.index import ModelIndex, Scope
 from onnxlens.core.graph.names import Names
+from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.graph.types import ValueType
+
+
+class Formula(NamedTuple):
+    """How a constant's new contents followed from its old ones, so that the same can be done to another."""
+
+    name: str
+    before: Tensor
+    after: Tensor
+    apply: Callable[["Editor", Scope, str], None]
 
 
 class Editor(ABC):
@@ -45,6 +55,9 @@ class Editor(ABC):
 
     def remember(self, subject: Hashable, value: Any = None) -> None:  # noqa: B027
         """Add a note to the log, for a later edit that takes this one back."""
+
+    def note_formula(self, formula: Formula) -> None:  # noqa: B027
+        """Keep it with the undo step."""
 
     def new_value_name(self, scope: Scope, stem: str) -> str:
         """`stem`, numbered if need be, so that nothing defines, reads or declares it."""

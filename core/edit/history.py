@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from psygnal import Signal
 
-from onnxlens.core.edit.editor import Editor
+from onnxlens.core.edit.editor import Editor, Formula
 from onnxlens.core.edit.records import Path, StepRecord, describe, path_of, steps_for
 from onnxlens.core.edit.steps import Step
 from onnxlens.core.errors import EditError
@@ -42,6 +42,7 @@ class Transaction:
     is_complete: bool = False  # whether its steps include those that the hooks would add, as a journal's do
     notes: list[tuple[Hashable, Any]] = field(default_factory=list)  # taken out of the log while it is undone
     script: list[Statement | StepRecord] = field(default_factory=list)  # how a script repeats it
+    formulas: list[Formula] = field(default_factory=list)
 
 
 class EditHooks:
@@ -125,7 +126,7 @@ class History(Editor):
                 self._records = []
             current = self._open = self._open or Transaction(str(label), [], Change(), self.log.now)
             mark, recorded, scripted = len(current.steps), len(current.script), self._scripted
-            revision, time = self.index.revision, self.log.now
+            revision, time, formulas = self.index.revision, self.log.now, len(current.formulas)
             try:
                 yield
                 if outermost and current.steps:
@@ -139,7 +140,7 @@ class History(Editor):
             finally:
                 self._scripted = scripted
                 if len(current.steps) == mark:
-                    del current.script[recorded:], self._records[mark:]
+                    del current.script[recorded:], self._records[mark:], current.formulas[formulas:]
                     self.log.rewind(time)
                 if outermost:
                     self._open = None
@@ -171,6 +172,10 @@ class History(Editor):
     def remember(self, subject: Hashable, value: Any = None) -> None:
         if self._scripted:  # a script that only applies the steps would lack the note, and later edits would differ
             self.log.add(subject, value)
+
+    def note_formula(self, formula: Formula) -> None:
+        if self._open is not None:
+            self._open.formulas.append(formula)
 
     def replay(self, label: str, records: Iterable[StepRecord], is_complete: bool = False) -> None:
         """Apply steps from a script or a journal as one edit."""

@@ -1,5 +1,7 @@
 """Edits of initializers and Constants as wholes, and of their elements."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
@@ -8,7 +10,7 @@ from onnx import AttributeProto, SparseTensorProto, TensorProto, ValueInfoProto,
 
 from onnxlens.core.edit.attributes import remove_attribute, set_attribute
 from onnxlens.core.edit.declarations import add_input, drop_entries, require_element
-from onnxlens.core.edit.editor import Editor
+from onnxlens.core.edit.editor import Editor, Formula
 from onnxlens.core.edit.guards import MissingError, require_alive, require_free, require_text
 from onnxlens.core.edit.log import Note, Slot
 from onnxlens.core.edit.nodes import insert_node
@@ -27,6 +29,7 @@ from onnxlens.core.wording import quoted
 
 _LISTED = "listed"  # the subject of the log's note that an input came with its initializer
 _STORING = ("initializer", "sparse_initializer")
+_MOST_TYPED = 64  # cells that differ; more are data, which suits only the weight that it was made for
 _EARLY_CONSTANTS = (TensorProto.FLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE)  # all that Constant held before opset 9
 
 
@@ -152,6 +155,18 @@ def require_constant(scope: Scope, name: str) -> tuple[Scope, Tensor]:
     return home, tensor
 
 
+@contextmanager
+def by_formula(
+    editor: Editor, label: str, scope: Scope, name: str, apply: Callable[[Editor, Scope, str], None]
+) -> Iterator[Tensor]:
+    """A transaction that changes a constant as `apply` would change any other. Gives its tensor."""
+    with editor.transaction(label):
+        _, before = require_constant(scope, name)
+        yield before
+        if after := find_stored(scope, name):
+            editor.note_formula(Formula(name, before, after, apply))
+
+
 def set_constant(editor: Editor, scope: Scope, name: str, value: ArrayLike) -> None:
     """Replace all of an initializer or a Constant, for every node that reads it."""
     with editor.transaction(f"Set {name}"):
@@ -180,7 +195,15 @@ def _stands_for(store: TensorStore, tensor: Tensor, attribute: AttributeProto | 
 
 def set_elements(editor: Editor, scope: Scope, name: str, positions: Array, values: Array) -> None:
     """Overwrite an initializer's or a Constant's elements at these flat positions, with values of its own dtype."""
-    with editor.transaction(f"Edit {name}"):
+
+    def again(editor: Editor, scope: Scope, other: str) -> None:
+        if (own := require_constant(scope, other)[1].type) != tensor.type:
+            raise EditError(f"{quoted(other)} is {own} and not {tensor.type}, so it has other cells.")
+        if not is_uniform(values) and positions.size > min(_MOST_TYPED, tensor.size - 1):
+            raise own_values_error(other)
+        set_elements(editor, scope, other, positions, values)
+
+    with by_formula(editor, f"Edit {name}", scope, name, again):
         home, tensor = require_constant(scope, name)
         if not isinstance(tensor.proto, TensorProto):
             raise EditError(f"{quoted(name)} is sparse: replace it as a whole.")
@@ -207,6 +230,14 @@ def set_elements(editor: Editor, scope: Scope, name: str, positions: Array, valu
             editor.apply(Splice(producer, "attribute", position, position + 1, [item], patch=patch))
         else:
             editor.apply(Splice(home, "initializer", position, position + 1, [patched], patch=patch))
+
+
+def is_uniform(array: Array) -> bool:
+    return not array.size or bool((array == array.flat[0]).all())
+
+
+def own_values_error(name: str) -> EditError:
+    return EditError(f"{quoted(name)} has values of its own, which those of another layer must not replace.")
 
 
 def _unpatched(first: Tensor, current: Tensor, patched: Tensor, patch: Patch) -> Tensor | None:

@@ -15,6 +15,7 @@ from onnxlens.core.workbench.features import (
     inspector,
     navigation,
     problems,
+    repeating,
     replacing,
     running,
     search,
@@ -41,6 +42,7 @@ FEATURES: list[Feature] = [
     search,
     problems,
     editing,
+    repeating,
     replacing,
     running,
     tensors,
@@ -87,7 +89,7 @@ RUN_TOOLBAR = ["restart", "step_back", "step", "step_over", "step_into", "step_o
 CANVAS_MENU = ["toggle", "enter", "go_to_producer", "go_to_consumer", "show_elements", ""]
 CANVAS_MENU += ["run", "run_to", "breakpoint", "watch", "override", "reproducer", ""]
 CANVAS_MENU += ["add_node", "change_operator", "rename", "make_output", "copy", "paste", "delete", ""]
-CANVAS_MENU += ["find_similar", "replace", "insert_after", ""]
+CANVAS_MENU += ["find_similar", "replace", "insert_after", "repeat_in_layers", ""]
 CANVAS_MENU += ["cut_after", "cut_before", "extract", "keep_fp32", ""]
 CANVAS_MENU += ["select_upstream", "select_downstream", "select_between", "neighbourhood", "", "copy_name", "", "fit"]
 

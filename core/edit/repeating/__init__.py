@@ -1,0 +1,1 @@
+"""Repeating the edits that were made in one layer of a stack in its other layers."""

@@ -1,0 +1,19 @@
+"""Names for what an edit adds to another layer."""
+
+import re
+from collections.abc import Mapping
+
+from onnxlens.core.blocks.layers import Layer
+
+
+def name_in(layer: Layer, source: Layer, name: str, known: Mapping[str, str]) -> str:
+    """What `name` of the source layer becomes, before it is made unique. `known` has the names that are settled."""
+    if not name:
+        return ""
+    ends = (found.start() for found in re.finditer(r"[\W_]|$", name))
+    if stem := max((name[:end] for end in ends if known.get(name[:end], name[:end]) != name[:end]), default=""):
+        return known[stem] + name.removeprefix(stem)
+    for old, new in ((source.title, layer.title), (str(source.number), str(layer.number))):
+        if found := re.search(rf"(?<!\d){re.escape(old)}(?!\d)", name):
+            return name[: found.start()] + new + name[found.end() :]
+    return f"{name}_{layer.number}"

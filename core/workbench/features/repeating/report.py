@@ -1,0 +1,66 @@
+"""Starts a repetition, and says under the canvas what became of it in each layer."""
+
+from functools import partial
+
+from onnxlens.core.edit.repeating.repeat import LABEL, MOST_EDITS, Outcome, Repeated, repeat_edits
+from onnxlens.core.wording import count, listing, one_line, quoted
+from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.edit_queue import MOST_QUICK_NODES
+from onnxlens.core.workbench.features.editing.undo import go_to_edit
+from onnxlens.core.workbench.forms import Action, Field, Form, Section, Table, table_field
+
+
+def repeat(bench: Workbench, most: int = MOST_EDITS, stack: int = 0, instead: Repeated | None = None) -> None:
+    history = bench.document.history
+
+    def edit() -> Repeated:
+        if instead and instead.step and instead.step is history.latest:
+            history.undo()
+        return repeat_edits(history, most, stack)
+
+    def done(result: Repeated) -> None:
+        bench.open_sheet("Repeat", partial(_form, bench, result))
+
+    bench.edits.run("Repeating the edit", edit, done, len(bench.document.index.nodes) > MOST_QUICK_NODES)
+
+
+def _form(bench: Workbench, result: Repeated) -> Form:
+    history = bench.document.history
+    if (result.step or result.edits[-1]) not in history.done:
+        return Form("repeat", LABEL, [], "undone")
+    left = [each for each in result.outcomes if each.refusal]
+    outcomes = [*left, *(each for each in result.outcomes if not each.refusal)]
+    labels = listing([one_line(each.label, 60) for each in result.edits], 6)
+    fields = [Field("edits", "", f"From {quoted(result.source.title)}: {labels}.", "note")]
+    if left:
+        titles = listing([quoted(each.layer.title) for each in left], 4)
+        fields.append(Field("left", "", f"Not repeated in {titles}.", "warning"))
+    if result.new_weights and result.step:
+        weights = listing([*map(quoted, result.new_weights)], 3)
+        fields.append(Field("weights", "", f"Each layer got a copy of the new {weights}.", "warning"))
+    rows = [(one_line(each.layer.title, 60), each.refusal or "Repeated") for each in outcomes]
+    table = Table(("Layer", "Result"), rows, height=min(len(rows), 6))
+    fields.append(table_field("layers", table, lambda row: _show(bench, outcomes[row])))
+    summary = f"{len(outcomes) - len(left):,} of {count(len(outcomes), 'layer')}"
+    is_latest = (result.step or result.edits[-1]) is history.latest
+    return Form("repeat", LABEL, [Section("", fields)], summary, actions=_actions(bench, result) if is_latest else [])
+
+
+def _actions(bench: Workbench, result: Repeated) -> list[Action]:
+    """Other readings of what was meant, each of which takes this one's place."""
+    actions, again = [], partial(repeat, bench, instead=result)
+    chosen = next(k for k, stack in enumerate(result.stacks) if result.source in stack)
+    if result.edits[1:]:
+        actions.append(Action("last", "Only the last edit", partial(again, 1)))
+    for number, stack in enumerate(result.stacks):
+        if number != chosen:
+            title = f"In {one_line(stack[0].title, 24)} to {one_line(stack[-1].title, 24)} instead"
+            actions.append(Action(f"stack:{number}", title, partial(again, len(result.edits), number)))
+    if result.step:
+        actions.append(Action("undo", "Undo", partial(go_to_edit, bench, len(bench.document.history.done) - 1)))
+    return actions
+
+
+def _show(bench: Workbench, outcome: Outcome) -> None:
+    if node := next((each for each in (*outcome.shown, *outcome.layer.nodes) if each.alive), None):
+        bench.go_to(node)
