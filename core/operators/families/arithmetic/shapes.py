@@ -179,6 +179,12 @@ def unary(node: ShapeContext) -> Fact:
     return mapped(node, apply, node.element(0))
 
 
+@shape_rule("Sqrt")
+def square_root(node: ShapeContext) -> Fact:
+    """Exporters work out attention's scale from the size of a head. Every runtime rounds a root alike."""
+    return mapped(node, lambda n: math.sqrt(n) if isinstance(n, int | float) and n >= 0 else None, node.element(0))
+
+
 @shape_rule("ImageScaler")
 def image_scaler(node: ShapeContext) -> Fact:
     shape, bias = node.shape(0, rank=4), node.numbers("bias", None)
