@@ -149,7 +149,9 @@ class Operands:
         return any(len(self.shape(scope, other) or ()) >= rank for other in reader.inputs if other != operand)
 
     def _rank_for_axes(self, node: GraphNode) -> int:
-        counted = node.outputs if has_trait(node, Trait.ADDS_AXES) else node.inputs
+        """An idiom's axes are held against its last node, whose first input may be a bias or have other axes."""
+        is_result = has_trait(node, Trait.ADDS_AXES) or has_trait(node, Trait.BROADCASTS) or node.op_type == "Reshape"
+        counted = node.outputs if is_result else node.inputs
         return len(self.shape(node.scope, counted[0]) or ()) if counted else 0
 
     def setting(self, node: GraphNode, name: str) -> Setting:

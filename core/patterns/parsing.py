@@ -28,7 +28,6 @@ from onnxlens.core.patterns.terms import (
     Span,
     Stored,
     Term,
-    alternatives,
     within,
 )
 from onnxlens.core.wording import quoted
@@ -185,12 +184,17 @@ class _Parser:
                 return self._noted(Call(span, "Neg", "", (inner,))) if is_minus else inner
             case ast.BinOp(op=ast.BitOr()):
                 self._require_pattern("`|`", node)
-                return Either(span, (*alternatives(self._term(node.left)), *alternatives(self._term(node.right))))
+                return Either(span, (*self._choices(node.left), *self._choices(node.right)))
             case ast.BinOp(op=sign) if type(sign) in _OPERATORS:
                 return self._arithmetic(_OPERATORS[type(sign)], self._term(node.left), self._term(node.right), span)
             case ast.BinOp(op=ast.BitXor()):
                 raise self._error("A power is written with **.", node)
         raise self._error(f"This cannot be part of a {self._role}. {_ALLOWED}", node)
+
+    def _choices(self, node: ast.expr) -> tuple[Term, ...]:
+        """A `|` that has a name stays whole, so that the name is bound where one of its choices is taken."""
+        term = self._term(node)
+        return term.choices if isinstance(term, Either) and not isinstance(node, ast.Name) else (term,)
 
     def _require_pattern(self, what: str, node: ast.AST) -> None:
         if self._role != "pattern":

@@ -128,4 +128,10 @@ def within(*terms: Term) -> dict[Term, None]:
 
 def alternatives(term: Term) -> Iterator[Term]:
     """The term itself, or each choice of a `|`."""
-    return iter(term.choices if isinstance(term, Either) else (term,))
+    seen, pending = {term}, [term]
+    while pending:
+        if isinstance(each := pending.pop(), Either):
+            pending += [choice for choice in reversed(each.choices) if choice not in seen]
+            seen.update(each.choices)
+        else:
+            yield each
