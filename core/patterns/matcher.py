@@ -16,6 +16,7 @@ from onnxlens.core.patterns.idiom import Idiom
 from onnxlens.core.patterns.idioms import idiom_of
 from onnxlens.core.patterns.match import Arguments, Bound, Derived, Match
 from onnxlens.core.patterns.operands import Operands, Setting
+from onnxlens.core.patterns.outlines import Outlines
 from onnxlens.core.patterns.parsing import parse
 from onnxlens.core.patterns.terms import (
     Call,
@@ -33,6 +34,7 @@ from onnxlens.core.patterns.terms import (
 from onnxlens.core.progress import Progress
 
 MOST_STEPS = 200_000  # from one node
+_BROADCASTING = 7  # the opset from which operands are aligned as the idioms' spellings take them to be
 _IDIOM_DEPTH = 16  # nodes from an idiom's input to its result, at most
 
 
@@ -68,7 +70,7 @@ def last_operators(term: Term, with_idioms: bool = True) -> frozenset[str]:
 class Matcher:
     def __init__(self, operands: Operands, progress: Progress | None = None) -> None:
         self.operands, self._progress = operands, progress or Progress()
-        self._steps = 0
+        self._steps, self._outlines = 0, Outlines(operands)
         self._asked: Expression | None = None
 
     def matches(
@@ -76,6 +78,10 @@ class Matcher:
     ) -> Iterator[Match]:
         """Each way in which the node gives the pattern's first result. `may_end` limits the nodes of the others."""
         self._steps, self._asked = 0, pattern
+        last = pattern.results[0]
+        is_idiom = isinstance(last, Call) and not self.operands.as_written and idiom_of(last)
+        if is_idiom and not self._outlines.may_end(last, node):
+            return iter(())
         return _Search(self, pattern, node.scope, may_end).run(node)
 
     def step(self) -> None:
@@ -88,9 +94,11 @@ class Matcher:
 
     def readings(self, idiom: Idiom, node: GraphNode) -> Iterator[tuple[Match, Arguments]]:
         """Each way in which the node ends the idiom."""
+        if (node.scope.opset("") or _BROADCASTING) < _BROADCASTING:
+            return
         for text, read in idiom.spellings:
             spelling = parse(text)
-            if node.op_type in last_operators(spelling.results[0]):
+            if self._outlines.may_end(spelling.results[0], node):
                 for match in _Search(self, spelling, node.scope, bool).run(node):
                     if (found := read(match)) is not None:
                         yield match, idiom.arguments(match, found)
