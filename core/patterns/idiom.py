@@ -38,10 +38,13 @@ class Idiom:
     inputs: tuple[str, ...]
     define: Callable[[Arguments], str]  # in elementary operators
     fuse: Callable[[Arguments], str | None] = lambda arguments: None  # None if this opset has no operator for these
+    caveat: Callable[[Arguments], str] = lambda arguments: ""  # where its operator gives something else, for a report
     optional: int = 0  # how many of the last inputs may be left out
     settings: Mapping[str, Any] = field(default_factory=dict)  # with their defaults
     defining: tuple[str, ...] = ()  # settings that must have their default unless the pattern gives another
     choices: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)  # of the settings that take only a few values
+    # Names in some spellings for an input in another form. With them, `define` and `fuse` need not turn it to and fro.
+    forms: tuple[str, ...] = ()
     aliases: tuple[str, ...] = ()
     spellings: list[Spelling] = field(default_factory=list)
 
@@ -86,7 +89,8 @@ class Idiom:
                 return match.names.get(result.name, "")
             return Derived(expression, match)
 
-        return Arguments(match.scope, match.operands, {name: argument(name) for name in (*self.inputs, *self.settings)})
+        names = (*self.inputs, *self.settings, *self.forms)
+        return Arguments(match.scope, match.operands, {name: argument(name) for name in names})
 
 
 def always(match: Match) -> Mapping[str, Any]:

@@ -1,6 +1,6 @@
 """What a replacement keeps of its match: nodes that it leaves as they are, and attributes that it does not mention."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import zip_longest
 from typing import Any
 
@@ -11,7 +11,6 @@ from onnxlens.core.graph.text import text
 from onnxlens.core.operators.attributes import attribute_value
 from onnxlens.core.operators.node_view import is_annotation
 from onnxlens.core.operators.record import Trait, has_trait
-from onnxlens.core.operators.schema import Schema
 from onnxlens.core.operators.schemas import schema_of
 from onnxlens.core.patterns.arguments import arrange, former_attributes
 from onnxlens.core.patterns.idioms import idiom_of
@@ -84,14 +83,17 @@ def _kind(call: Call) -> object:
     return idiom_of(call) or (call.op_type, call.domain or "")
 
 
-def lost_settings(match: Match, call: Call, schema: Schema, given: Collection[str], data: Operand) -> Iterator[str]:
-    """A note for each default that a new operator takes, where the matched reader of its data set that attribute."""
+def lost_settings(
+    match: Match, call: Call, defaults: Mapping[str, Any], given: Collection[str], data: Operand
+) -> Iterator[str]:
+    """A note for each default that a new operator or idiom takes, where the matched reader of its data set another."""
     for old, node in match.operators.items():
         if data not in (match.idioms[old].names.values() if old in match.idioms else node.inputs[:1]):
             continue
         for name, operand in _unwritten_settings(match, old).items():
-            spec = None if name in given else schema.attributes.get(name)
-            if spec and isinstance(operand, Setting) and as_plain(operand.value) != spec.default:
+            if name not in defaults or name in given or not isinstance(operand, Setting):
+                continue
+            if not match.operands.equals(match.scope, defaults[name], operand, None, name):
                 yield (
                     f"The new {call.op_type} has its default {name}, and not that of the {old.op_type}. "
                     f"To keep it, write {name}={name} in the pattern and in the replacement."

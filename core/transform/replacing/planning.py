@@ -171,7 +171,12 @@ class Planner:
         if missing := [each for each in idiom.inputs[: len(idiom.inputs) - idiom.optional] if not arguments.has(each)]:
             raise EditError(f"{idiom.name} needs {listing(missing)}, which is left out here.")
         idiom.require_settings(arguments)
-        expression = parse(idiom.fuse(arguments) or idiom.define(arguments), "replacement")
+        if (fused := idiom.fuse(arguments)) and (caveat := idiom.caveat(arguments)):
+            self._plan.notes.append(caveat)
+        if self._is_rebuilt and isinstance(data := names[idiom.inputs[0]], str):
+            stated = [*inherited, *call.keywords, *idiom.defining]
+            self._plan.notes += lost_settings(self._match, call, idiom.settings, stated, data)
+        expression = parse(fused or idiom.define(arguments), "replacement")
         return self._evaluate(expression, names)[expression.results[0]]
 
     def _operator(self, call: Call, given: Mapping[Term, Operand], inherited: Mapping[str, Bound]) -> Sequence[Operand]:
@@ -197,7 +202,8 @@ class Planner:
         if twin := self._twins.find(call, inputs, attributes):
             return twin.outputs
         if schema and inputs and self._is_rebuilt:
-            self._plan.notes += lost_settings(self._match, call, schema, settings, inputs[0])
+            defaults = {name: spec.default for name, spec in schema.attributes.items()}
+            self._plan.notes += lost_settings(self._match, call, defaults, settings, inputs[0])
         node = NewNode(call.op_type, domain, self._typed(schema, inputs, roles), [], attributes)
         node.is_undefined = schema is None and function is None
         return self._emit(node, self._infer(node, schema, call.outputs))

@@ -184,6 +184,7 @@ class _Replacing:
                 others.append(match)
             elif source := (found.idiom.fuse if ready.kind == "fuse" else found.idiom.define)(found.arguments):
                 plans.append((match, self._plan_idiom(match, source, found.arguments), None))
+                draft.note(found.idiom.caveat(found.arguments) if ready.kind == "fuse" else "")
             else:
                 self._left[f"opset {found.arguments.opset} has no operator for this {found.idiom.name}"] += 1
         done = self._swap(plans)
