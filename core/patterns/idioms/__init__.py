@@ -1,10 +1,28 @@
 """The idioms, by name."""
 
 from onnxlens.core.patterns.idiom import Idiom
-from onnxlens.core.patterns.idioms.activations import GELU, SILU
+from onnxlens.core.patterns.idioms.activations import GELU, HARD_SWISH, MISH, SILU
+from onnxlens.core.patterns.idioms.attention import ATTENTION, REPEAT_KV
+from onnxlens.core.patterns.idioms.layers import LINEAR, SQUEEZE_EXCITATION
+from onnxlens.core.patterns.idioms.normalisations import L2_NORM, LAYER_NORM, RMS_NORM
+from onnxlens.core.patterns.idioms.rotary import ROTARY
 from onnxlens.core.patterns.terms import Call
 
-IDIOMS: tuple[Idiom, ...] = (GELU, SILU)
+# Where two end in the same node, the larger comes first.
+IDIOMS: tuple[Idiom, ...] = (
+    ATTENTION,
+    SQUEEZE_EXCITATION,
+    ROTARY,
+    REPEAT_KV,
+    LAYER_NORM,
+    RMS_NORM,
+    L2_NORM,
+    GELU,
+    SILU,
+    HARD_SWISH,
+    MISH,
+    LINEAR,
+)
 _BY_NAME = {name: idiom for idiom in IDIOMS for name in (idiom.name, *idiom.aliases)}
 
 

@@ -1,0 +1,109 @@
+"""Each idiom is replaced by its own definition, and by its operator, in real models.
+
+A long run takes every model, idiom by idiom, also at an opset that has all the operators.
+ONNXLENS_EXPORTS may name a folder with further models for it.
+"""
+
+import os
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import onnxlens
+from support import idioms, named, running, transforming
+from support.effort import EFFORT
+
+EXPORTS = sorted(Path(os.environ["ONNXLENS_EXPORTS"]).rglob("*.onnx")) if os.environ.get("ONNXLENS_EXPORTS") else []
+long_run = pytest.mark.skipif(EFFORT == 1, reason="It needs ONNXLENS_EFFORT=10.")
+
+
+def decoder(layers):
+    each = {"Attention": 1, "Rotary": 2, "RepeatKV": 2, "RMSNorm": 2, "SiLU": 1, "Linear": 7}
+    return Counter({name: number * layers for name, number in each.items()}) + Counter(["RMSNorm", "Linear"])
+
+
+def encoder(layers):
+    return {"Attention": layers, "LayerNorm": 2 * layers + 1, "Gelu": layers, "Linear": 6 * layers}
+
+
+def census(path):
+    return Counter(name for name, _, _ in idioms.found_in(onnxlens.load(path)))
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"), [("decoder-2", decoder(2)), ("decoder-12-dynamo", decoder(12)), ("MiniLM", encoder(6))]
+)
+def test_a_model_has_the_idioms_of_its_architecture(named_model, name, expected):
+    assert census(named_model(name)) == expected
+
+
+def test_so_have_those_of_tensorflow_and_paddle(corpus):
+    assert census(corpus / "onnxruntime/TFBertForQuestionAnswering.onnx") == encoder(24) | {"Linear": 145}
+    expected = {"HardSwish": 18, "SqueezeExcitation": 9, "Linear": 1}
+    assert census(corpus / "rapidocrnet/ch_ppocr_mobile_v2.0_cls_infer.onnx") == expected
+
+
+def test_a_decoder_is_fused_whole(named_model):
+    model = onnxlens.load(named_model("decoder-2"))
+    inputs = onnxlens.sample_inputs(model)
+
+    def fuse(model):
+        onnxlens.convert_opset(model, 24)
+        onnxlens.replace(model, "Attention(q, RepeatKV(k), RepeatKV(v), mask)", "Attention(q, k, v, mask)")
+        onnxlens.replace(model, "RMSNorm(x, w) | Rotary(x, cos, sin) | SiLU(x)", "fuse()")
+
+    expected = transforming.on_runtime(model, inputs)
+    fuse(model)
+    transforming.full_check(model)
+    transforming.assert_same_outputs(transforming.on_runtime(model, inputs), expected)
+    counts = Counter(transforming.operators(model))
+    assert [counts[each] for each in ("Attention", "RotaryEmbedding", "RMSNormalization", "Swish")] == [2, 4, 5, 2]
+    assert not counts.keys() & {"Softmax", "ReduceMean", "Sigmoid", "Neg"}
+
+
+def inputs_for(model, name):
+    """None if the model does not run in ONNX Runtime, or gives what cannot be compared."""
+    try:
+        inputs = running.speech_inputs(name, 8) if name in ("Piper", "Kokoro") else transforming.steady_inputs(model)
+        outputs = transforming.on_runtime(model, inputs)
+    except Exception:
+        return None
+    return inputs if all(isinstance(each, np.ndarray | list) for each in outputs.values()) else None
+
+
+def sweep(path, name, record):
+    model = onnxlens.load(path)
+    patterns = [idioms.PATTERNS[each] for each in dict.fromkeys(name for name, _, _ in idioms.found_in(model))]
+    if not patterns:
+        pytest.skip("It has no idiom.")
+    inputs = inputs_for(model, name)
+    done = idioms.prove(model, patterns, inputs, 1e-3)
+    try:
+        onnxlens.convert_opset(model, 24)
+    except onnxlens.TransformError:
+        pass
+    else:
+        done += idioms.prove(model, patterns, inputs and inputs_for(model, name), 1e-3)
+    record("replacements", len(done))
+    record("ran", inputs is not None)
+
+
+@long_run
+def test_in_a_corpus_model(corpus_file, record_property):
+    sweep(corpus_file, "", record_property)
+
+
+@long_run
+@pytest.mark.parametrize("name", named.NAMES)
+def test_in_a_named_model(named_model, name, record_property):
+    sweep(named_model(name), name, record_property)
+
+
+@long_run
+@pytest.mark.parametrize(
+    "path", [*idioms.EXPORTS.values(), *EXPORTS], ids=lambda path: f"{path.parent.name}/{path.stem}"
+)
+def test_in_an_export(path, record_property):
+    sweep(path, "", record_property)
