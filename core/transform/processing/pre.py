@@ -18,7 +18,7 @@ from onnxlens.core.edit.values import apply_renaming
 from onnxlens.core.errors import RunError
 from onnxlens.core.files.arrays.images import LAYOUTS, layout_of, resampled
 from onnxlens.core.graph.elements import ELEMENTS, Array, Element
-from onnxlens.core.graph.index import ModelIndex
+from onnxlens.core.graph.index import ModelIndex, Scope
 from onnxlens.core.graph.names import Names
 from onnxlens.core.graph.traversal import fed_inputs
 from onnxlens.core.graph.types import Dim, ValueType
@@ -121,6 +121,10 @@ def preprocessing(
     )
 
 
+def has_preprocessing(main: Scope, name: str) -> bool:
+    return any(node.name.startswith(_BLOCK) for node in main.readers(name))
+
+
 def _layout(layout: object) -> str | None:
     if layout is not None and not (isinstance(layout, str) and layout.upper() in LAYOUTS):
         raise TransformError(f"A layout is one of {', '.join(LAYOUTS)}, not {one_line(repr(layout), 60)}.")
@@ -187,7 +191,7 @@ class _Preprocessing:
         main, options = draft.index.main, self._options
         self._name = name = choose(options.input, fed_inputs(main), "input")
         old = main.declared_type(name)
-        is_prepared = any(node.name.startswith(_BLOCK) for node in main.readers(name))
+        is_prepared = has_preprocessing(main, name)
         self._settle_types(old, is_prepared)
         self._settle_layouts(draft, old)
         self._check_channels(old)

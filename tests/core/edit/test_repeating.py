@@ -277,10 +277,11 @@ def test_the_stages_of_a_network_form_one_stack():
     body = " ".join(layer.format(*place, k, k + 1) for k, place in enumerate(places))
     each = model(f"(float[3,4] h0) => (float[3,4] h6) {{ {body} }}")
     each.insert_after("n1", "Relu")
-    repeat_edits(history(each))
+    face = Faceless(each)
+    face.run("repeat_in_layers")
     assert [node.block for node in each.find("op:Relu")] == [f"stage.{a}/unit.{b}" for a, b in places]
-    each.undo()
-    repeat_edits(history(each), stack=2)
+    face.submit("sheet", "stack", "2 layers: stage.0 to stage.1")
+    face.close()
     assert [node.block for node in each.find("op:Relu")] == ["stage.0/unit.1", "stage.1/unit.1"]
 
 

@@ -298,6 +298,8 @@ def test_the_dialogs_offer_the_file_beside_the_model(opened):
     face.run("preprocess")
     face.answer("Add")
     assert f"scale={1 / 255}, mean={MEAN}, std={STD})" in face.model.script()
+    face.run("preprocess")
+    assert "has preprocessing already" in face.form("dialog").as_text()
     face.run("postprocess")
     enter(face, Keep="top-k", k="2", Axis="1")
     face.answer("Add")

@@ -10,7 +10,7 @@ from onnxlens.core.graph.elements import element_name
 from onnxlens.core.graph.traversal import fed_inputs
 from onnxlens.core.graph.types import Shape, ValueType
 from onnxlens.core.transform.processing.post import is_activated, postprocessing
-from onnxlens.core.transform.processing.pre import FED_TYPES, preprocessing
+from onnxlens.core.transform.processing.pre import FED_TYPES, has_preprocessing, preprocessing
 from onnxlens.core.transform.processing.stage import FULL_OPSET, fixed
 from onnxlens.core.transform.proposal import Recipe
 from onnxlens.core.transform.verifying import FLOATS
@@ -80,6 +80,7 @@ class _PreprocessingForm:
             self._stored, self._fault = recipe_beside(path) if path else None, ""
         except LoadError as error:
             self._stored, self._fault = None, str(error)
+        self._main = main
         self._shown: dict[str, Field] = {}
 
     def _add(self, answers: Answers, role: str, field: Field) -> str:
@@ -100,6 +101,8 @@ class _PreprocessingForm:
         if len(shape) in (3, 4):
             self._picture_fields(answers, shape, is_picture)
         notes = [Field("fault", "", self._fault, "warning")] * bool(self._fault)
+        if has_preprocessing(self._main, self._input.name(answers)):
+            notes.append(Field("twice", "", "It has preprocessing already. To change that, undo it first.", "warning"))
         if kind.element in FLOATS and self._number_fields(answers, is_picture).further_steps and self._stored:
             further = f"The file also asks for {listing(self._stored.further_steps)}, which this leaves out."
             notes.append(Field("further", "", further, "warning"))
