@@ -85,13 +85,25 @@ class Repetition:
         known = dict(self._names)
         for node, change in self._difference.changed.items():  # where a new node takes over the name of a value
             known |= {name: "".join(self._twins[node].outputs[k : k + 1]) for k, name in change.outputs.items()}
-        others = (layer.members for layer in self._site.stack if layer is not self._found.layer)
-        accounted = set(self._found.nodes.values()).union(*others) if self._difference.added else ()
+        paired = set(self._found.nodes.values())
         for node, state in list(self._difference.added.items())[:1]:
-            for other in self._scope.readers(next(filter(None, map(known.get, state.inputs)), "")):
+            read = next(filter(None, map(known.get, state.inputs)), "")
+            for other in self._scope.readers(read):
                 is_alike = other.op_type == node.op_type and other.proto.attribute == node.proto.attribute
-                if other not in accounted and is_alike and self._reads_alike(state, other, known):
+                if (
+                    is_alike
+                    and other not in paired
+                    and self._is_own(other, read)
+                    and self._reads_alike(state, other, known)
+                ):
                     raise EditError(f"It has {other.describe()} there already.")
+
+    def _is_own(self, reader: GraphNode, name: str) -> bool:
+        """Whether a node is in this layer, or follows it and is in no other."""
+        home = next((layer for layer in self._site.stack if reader in layer.members), None)
+        if home or reader in self._difference.added:
+            return home is self._found.layer
+        return self._scope.producer(name) in self._found.nodes.values()
 
     def _reads_alike(self, state: NodeState, other: GraphNode, known: dict[str, str]) -> bool:
         def is_same(name: str, theirs: str) -> bool:

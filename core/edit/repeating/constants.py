@@ -47,11 +47,14 @@ def _is_weight(tensor: Tensor) -> bool:
     return is_data and not tensor.fault() and not is_uniform(tensor.array())
 
 
-def _formulas(difference: Difference, name: str, old: Tensor, new: Tensor) -> list[Formula] | None:
-    """Those that lead from one tensor to the other without a gap."""
-    found = [each for each in difference.formulas if each.name in (name, difference.renamed.get(name))]
-    ends = zip([old, *(each.after for each in found)], [*(each.before for each in found), new], strict=True)
-    return found if all(a.proto == b.proto or same_elements(a, b) for a, b in ends) else None
+def _origin(difference: Difference, source: str, old: Tensor, name: str, new: Tensor) -> Origin:
+    """With the formulas that lead from one tensor to the other without a gap. Some may precede a renaming."""
+    for names in ([name], [name, source]):
+        found = [each for each in difference.formulas if each.name in names]
+        ends = zip([old, *(each.after for each in found)], [*(each.before for each in found), new], strict=True)
+        if all(a.proto == b.proto or same_elements(a, b) for a, b in ends):
+            return Origin(source, old, found)
+    return Origin(source, old, None)
 
 
 def _stored_behind(scope: Scope, name: str) -> dict[str, Tensor]:
@@ -74,11 +77,11 @@ def trace_constants(difference: Difference, layer: list[GraphNode]) -> Constants
         result.dropped |= {k: v for k, v in _stored_behind(scope, name).items() if taken.isdisjoint((name, k))}
     for name, (old, new) in difference.constants.items():
         if old and new:
-            result.origins[name] = Origin(name, old, _formulas(difference, name, old, new))
+            result.origins[name] = _origin(difference, name, old, name, new)
         elif new:
             copied = [replaced.get(name, ""), *(each for node in layer * _is_weight(new) for each in node.inputs)]
             stored = ((each, tensor) for each in dict.fromkeys(copied) if each and (tensor := find_stored(scope, each)))
-            origins = (Origin(each, tensor, _formulas(difference, name, tensor, new)) for each, tensor in stored)
+            origins = (_origin(difference, each, tensor, name, new) for each, tensor in stored)
             if origin := next((each for each in origins if each.formulas is not None), None):
                 result.origins[name] = origin
                 result.dropped.pop(origin.name, None)

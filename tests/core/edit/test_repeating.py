@@ -96,6 +96,8 @@ def branch_to_an_output(each, k):
 def rename_and_scale(each, k):
     each.rename(f"wq{k}", f"query.{k}")
     contents.scale(history(each), main(each), f"query.{k}", 3)
+    contents.scale(history(each), main(each), f"wk{k}", 2)
+    each.rename(f"wk{k}", f"key.{k}")
 
 
 def replacing(pattern, replacement, end):
@@ -113,6 +115,7 @@ EDITS = {
     "after the layer": lambda m, k: m.insert_after(at(m, k, "Add").outputs[0], "Mul", 0.7),
     "after it, in the window": lambda m, k: nodes.insert_on_edge(history(m), main(m), f"h{k + 1}", "Sin"),
     "before the layer": lambda m, k: m.insert_before(at(m, k, "att/q/MatMul"), "Cos"),
+    "on a shared value": lambda m, k: m.insert_before(at(m, k, "mlp/Div"), "Sqrt", position=1),
     "before a subgraph": lambda m, k: m.insert_after(f"t{k}", "Neg"),
     "bypass": lambda m, k: m.remove_node(at(m, k, "mlp/Add"), bypass=True),
     "bypass the last": lambda m, k: m.remove_node(at(m, k, "Add"), bypass=True),
