@@ -172,7 +172,7 @@ class Repetition:
             for position, name in change.outputs.items():
                 nodes.set_output(editor, self._twins[node], position, self._names[name])
         for name, (_, new) in difference.constants.items():
-            if new is None and name in self._names and (name in difference.gaps or difference.scope.defines(name)):
+            if new is None and name in self._names and name in difference.gaps:
                 self._remove_constant(self._names[name])
 
     def _remove_constant(self, name: str) -> None:

@@ -49,7 +49,7 @@ def _is_weight(tensor: Tensor) -> bool:
 
 def _origin(difference: Difference, source: str, old: Tensor, name: str, new: Tensor) -> Origin:
     """With the formulas that lead from one tensor to the other without a gap. Some may precede a renaming."""
-    for names in ([name], [name, source]):
+    for names in ([name, difference.renamed.get(name)], [name, source]):
         found = [each for each in difference.formulas if each.name in names]
         ends = zip([old, *(each.after for each in found)], [*(each.before for each in found), new], strict=True)
         if all(a.proto == b.proto or same_elements(a, b) for a, b in ends):
@@ -131,6 +131,5 @@ def _require_no_loss(constants: Constants, scope: Scope, names: dict[str, str], 
 
 
 def _require_own(found: Counterparts, name: str) -> None:
-    home = found.scope.home(name)
-    if home is found.layer.scope and not found.layer.members.issuperset(home.consumers.get(name, ())):
+    if not found.layer.members.issuperset(found.layer.scope.consumers.get(name, ())):
         raise EditError(f"It shares {quoted(name)} with nodes outside it.")

@@ -1,21 +1,21 @@
 """What the latest edits have changed, however they went about it. It is found by taking them back for a moment."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from onnx import ValueInfoProto
+from onnx import TypeProto, ValueInfoProto
 
 from onnxlens.core.edit.declarations import DECLARING
 from onnxlens.core.edit.editor import Formula
 from onnxlens.core.edit.history import History, Transaction
+from onnxlens.core.edit.log import EditLog
 from onnxlens.core.edit.steps import entries_of
 from onnxlens.core.errors import EditError
 from onnxlens.core.graph.constants import constant_tensor, find_stored, same_elements
-from onnxlens.core.graph.entries import renamed_entry
 from onnxlens.core.graph.index import GraphNode, Scope, by_order
 from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.graph.text import text
-from onnxlens.core.graph.traversal import enclosing, is_read
+from onnxlens.core.graph.traversal import enclosing, is_read, scopes_reading
 
 INTERFACE = ("input", "output")
 Slots = dict[int, str]  # names by position
@@ -40,6 +40,7 @@ class ValueState(NamedTuple):
     tensor: Tensor | None
     entries: dict[str, Any]  # by the DECLARING fields
     is_read: bool
+    identity: object  # of a constant; it stays through a renaming
 
 
 def _node_state(node: GraphNode) -> NodeState | None:
@@ -56,13 +57,13 @@ def _node_state(node: GraphNode) -> NodeState | None:
     return NodeState(fields, attributes, metadata, node.inputs, node.outputs, node.captures, is_constant)
 
 
-def _value_state(scope: Scope, name: str) -> ValueState:
+def _value_state(log: EditLog, scope: Scope, name: str) -> ValueState:
     producer, tensor = scope.producer(name), find_stored(scope, name) if scope.defines(name) else None
     source: object = "stored" if tensor else "input" if name in scope.inputs else None
     if producer and not tensor:
         source = producer, producer.outputs.index(name)
     entries = {each: entry for each in DECLARING if (entry := entries_of(scope, each).get(name)) is not None}
-    return ValueState(source, tensor, entries, is_read(scope, name))
+    return ValueState(source, tensor, entries, is_read(scope, name), producer or log.first_name(scope, name))
 
 
 class NodeChange(NamedTuple):
@@ -96,7 +97,7 @@ class Difference:
     declared: dict[str, ValueInfoProto] = field(default_factory=dict)  # values that were given a type
     described: dict[str, str] = field(default_factory=dict)
     taken_over: dict[str, str] = field(default_factory=dict)  # graph outputs whose names passed to older values
-    gaps: set[str] = field(default_factory=set)  # values that are gone and still read
+    gaps: set[str] = field(default_factory=set)  # values and constants that are gone, and still read
 
     @property
     def is_structural(self) -> bool:
@@ -125,7 +126,7 @@ class Rewinder:
             self._values.setdefault(node.scope, {})
         for scope, name in [*change.values, *((n.scope, name) for n in change.nodes for name in n.outputs if name)]:
             if name not in (known := self._values.setdefault(scope, {})):
-                known[name] = _value_state(scope, name)
+                known[name] = _value_state(self._history.log, scope, name)
         for scope in self._values:
             if (scope, "input") not in self._lists:
                 self._lists |= {(scope, each): list(entries_of(scope, each)) for each in INTERFACE}
@@ -142,16 +143,17 @@ class Rewinder:
             found = [
                 each for each in found if any((each.added, each.removed, each.changed, each.constants, each.renamed))
             ]
-        # Subgraphs follow when a value that they capture is renamed or replaced.
-        outer = {each.scope for each in found}
-        found = [each for each in found if not (_only_reads(each) and outer & {*enclosing(each.scope.parent)})]
+        found = [inner for inner in found if not any(_follows(inner, outer) for outer in found)]
         if found[1:]:
             raise SpreadError("The edit is in several graphs, and not in one layer.")
-        return found[0] if found else None
+        return _where_read(found[0]) if found else None
 
     def _difference_in(self, scope: Scope) -> Difference:
         result = Difference(scope, list(self._formulas))
-        values = {name: (_value_state(scope, name), after) for name, after in sorted(self._values[scope].items())}
+        values = {
+            name: (_value_state(self._history.log, scope, name), after)
+            for name, after in sorted(self._values[scope].items())
+        }
         result.renamed = _renamings(values)
         old_names = {new: old for old, new in result.renamed.items()}
         for old, new in result.renamed.items():
@@ -179,7 +181,7 @@ class Rewinder:
         for name, (was, now) in values.items():
             if (was.tensor or now.tensor) and not _holds_the_same(was.tensor, now.tensor):
                 result.constants[name] = was.tensor, now.tensor
-            if was.source and not now.source and now.is_read:
+            if now.is_read and ((was.source and not now.source) or (was.tensor and not now.tensor)):
                 result.gaps.add(name)
         for each in INTERFACE:
             _compare_lists(result, each, lists[each], values)
@@ -190,9 +192,37 @@ class Rewinder:
 Values = dict[str, tuple[ValueState, ValueState]]  # before and after
 
 
-def _only_reads(difference: Difference) -> bool:
-    rewires = all(change.is_rewiring for change in difference.changed.values())
-    return rewires and not (difference.added or difference.removed or difference.constants)
+def _where_read(difference: Difference) -> Difference:
+    """A weight that only subgraphs read is theirs, wherever it is stored. Merged decoders have their layers there."""
+    names = [*difference.constants, *difference.renamed]
+    others = replace(difference, constants={}, renamed={}, gaps=set())
+    if others or not names or not all(find_stored(difference.scope, name) for name in names):
+        return difference
+    reading = (
+        each
+        for each in scopes_reading(difference.scope, names[0])
+        for node in each.readers(names[0])
+        if names[0] in node.inputs
+    )
+    return replace(difference, scope=next(reading, difference.scope))
+
+
+def _follows(inner: Difference, outer: Difference) -> bool:
+    """Whether a subgraph has changed only in that a value which it captures was renamed or replaced."""
+    if (
+        outer.scope not in enclosing(inner.scope.parent)
+        or inner.added
+        or inner.removed
+        or inner.constants
+        or inner.renamed
+    ):
+        return False
+    moves = {*outer.renamed.items(), *(move for change in outer.changed.values() for move in change.captures.items())}
+    return all(
+        change.is_rewiring
+        and moves.issuperset(("".join(node.inputs[k : k + 1]), new) for k, new in change.inputs.items())
+        for node, change in inner.changed.items()
+    )
 
 
 def _holds_the_same(old: Tensor | None, new: Tensor | None) -> bool:
@@ -201,16 +231,18 @@ def _holds_the_same(old: Tensor | None, new: Tensor | None) -> bool:
 
 def _renamings(values: Values) -> dict[str, str]:
     """A name has gone without a trace, and a new one stands for the same port, tensor or input."""
-    gone = {name: was for name, (was, now) in values.items() if was.source and not (now.source or now.is_read)}
-    come = {name: now for name, (was, now) in values.items() if now.source and not (was.source or was.is_read)}
-    renamed = {}
-    for old, was in gone.items():
-        for new, now in come.items():
-            if was.source == now.source and _is_same_value(was, now, new):
-                renamed[old] = new
-                del come[new]
-                break
-    return renamed
+    come: dict[object, list[str]] = {}
+    for name, (was, now) in values.items():
+        if now.source and not (was.source or was.is_read):
+            come.setdefault(_meaning(now), []).append(name)
+    gone = [name for name, (was, now) in values.items() if was.source and not (now.source or now.is_read)]
+    return {old: heirs.pop(0) for old in gone if (heirs := come.get(_meaning(values[old][0])))}
+
+
+def _meaning(state: ValueState) -> object:
+    if state.source == "input":
+        return getattr(state.entries["input"], "type", TypeProto()).SerializeToString()
+    return state.identity if state.tensor else state.source
 
 
 def _taken_over(values: Values) -> dict[str, str]:
@@ -218,12 +250,6 @@ def _taken_over(values: Values) -> dict[str, str]:
     gone = {was.source: name for name, (was, now) in values.items() if not (now.source or now.is_read)}
     outputs = ((name, now.source) for name, (was, now) in values.items() if "output" in was.entries and was.source)
     return {name: gone[source] for name, source in outputs if isinstance(source, tuple) and source in gone}
-
-
-def _is_same_value(was: ValueState, now: ValueState, name: str) -> bool:
-    if was.tensor and now.tensor:
-        return bool(renamed_entry(was.tensor.proto, name) == renamed_entry(now.tensor.proto, name))
-    return was.source != "input" or bool(renamed_entry(was.entries["input"], name) == now.entries["input"])
 
 
 def _slots(old: tuple[str, ...], new: tuple[str, ...]) -> Slots:

@@ -31,13 +31,32 @@ def owners(scope: Scope, name: str) -> list[GraphNode]:
     """The nodes that put a value in a layer: its producer, or the readers of a constant or an input."""
     home = scope.home(name) or scope
     producer = home.producer(name)
-    return [producer] if producer and not is_inlined(producer) else home.readers(name)
+    if producer and not is_inlined(producer):
+        return [producer]
+    around = list(enclosing(scope))
+    doors = [each.owner for each in around]
+    return [node for each in around for node in each.readers(name) if node not in doors]
+
+
+def _branch_start(difference: Difference) -> set[GraphNode]:
+    """Nodes that nothing reads yet belong with those that they are copies of, or else with what they read."""
+    scope, added = difference.scope, difference.added
+    reads = [(new, name) for new, state in added.items() for name in (*state.inputs, *state.captures) if name]
+    originals = [
+        node
+        for new, name in reads
+        for node in scope.readers(name)
+        if node.op_type == new.op_type and new.name.startswith(node.name) and len(owners(scope, name)) == 1
+    ]
+    sources = [node for _, name in reads if len(found := owners(scope, name)) == 1 for node in found]
+    return set(sorted(originals or sources, key=by_order)[-1:])
 
 
 def _redirections(difference: Difference) -> dict[str, Redirection]:
     """Reading an older value is a change of the reader, unless the value that it did read is made no more."""
     scope = difference.scope
     found = {old: Redirection(new, []) for old, new in difference.taken_over.items() if scope.producer(old)}
+    removed = set(difference.removed)
     moved: dict[str, dict[GraphNode, set[str]]] = {}
     for node, change in difference.changed.items():
         for position, old in enumerate(node.inputs):
@@ -50,11 +69,9 @@ def _redirections(difference: Difference) -> dict[str, Redirection]:
         producer, news = scope.producer(old), {name for names in readers.values() for name in names}
         if producer is None or is_inlined(producer) or len(news) != 1 or "" in news:
             continue
-        is_gone = producer in difference.removed or (
-            producer in difference.changed and difference.changed[producer].outputs
-        )
+        is_gone = producer in removed or (producer in difference.changed and difference.changed[producer].outputs)
         if is_gone or news <= made:
-            staying = [each for each in scope.readers(old) if each not in readers and each not in difference.removed]
+            staying = [each for each in scope.readers(old) if each not in readers and each not in removed]
             found[old] = Redirection(news.pop(), staying)
     return found
 
@@ -80,10 +97,8 @@ def find_sites(difference: Difference, stacks: list[Stack]) -> list[Site]:
     scope, fixed, redirections = difference.scope, _fixed_points(difference), _redirections(difference)
     touched = fixed | {node for node, change in difference.changed.items() if change.inputs}
     sources = {old: scope.producers[old][0] for old in redirections}
-    if not (touched or sources):  # a new branch belongs where it starts
-        reads = [name for state in difference.added.values() for name in (*state.inputs, *state.captures) if name]
-        starts = [node for name in reads if len(found := owners(scope, name)) == 1 for node in found]
-        touched = fixed = set(sorted(starts, key=by_order)[-1:])
+    if not (touched or sources):
+        touched = fixed = _branch_start(difference)
     sites: list[Site] = []
     spread: list[Layer] = []
     for stack in stacks:

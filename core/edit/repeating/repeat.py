@@ -16,6 +16,7 @@ from onnxlens.core.graph.traversal import enclosing
 
 LABEL = "Repeat in the other layers"
 MOST_EDITS = 50
+_MOST_TOUCHED = 10  # nodes, for each of a layer's: its Constants and its neighbours count too
 
 
 @dataclass
@@ -37,7 +38,7 @@ class Repeated:
     step: Transaction | None = None
 
 
-def repeatable(history: History) -> list[Transaction]:
+def _latest_edits(history: History) -> list[Transaction]:
     """The edits since the last repetition, latest first."""
     return list(takewhile(lambda each: each.label != LABEL, reversed(history.done[-MOST_EDITS:])))
 
@@ -48,7 +49,7 @@ def repeat_edits(history: History, most: int = MOST_EDITS, stack: int = 0) -> Re
     Raises EditError if the last edit is not in a layer. A layer in which they do not fit stays as it is.
     """
     with history.transaction(LABEL):
-        edits = _edits_in_one_layer(history, repeatable(history)[:most])
+        edits = _edits_in_one_layer(history, _latest_edits(history)[:most])
         with history.rehearsal():
             rewinder = Rewinder(history)
             for edit in edits:
@@ -90,6 +91,8 @@ def _edits_in_one_layer(history: History, edits: list[Transaction]) -> list[Tran
         for number, edit in enumerate(edits, 1):
             if fitting and not (edit.change.nodes or edit.change.values):
                 continue  # the header is the same for all layers
+            if fitting and len(edit.change.nodes) > _MOST_TOUCHED * len(layer):
+                break  # taking back a transform of the whole model would take long, and show the same
             rewinder.take_back(edit)
             try:
                 found = _locate(rewinder)[1][0].layer.members

@@ -274,6 +274,33 @@ def test_a_model_without_names(odd):
     assert_same_outputs(on_runtime(each, inputs), on_runtime(by_hand, inputs), 0)
 
 
+def test_layers_in_a_branch_whose_weights_are_outside():
+    layer = '["/layers.{0}/Mul"] m{0} = Mul(h{0}, w{0}) ["/layers.{0}/Sin"] h{1} = Sin(m{0})'
+    body = " ".join(layer.format(k, k + 1) for k in range(3))
+    branches = (
+        f"then_branch = g () => (float[3,4] h3) {{ {body} }}, else_branch = g () => (float[3,4] z) {{ z = Neg(x) }}"
+    )
+    graph = f"(float[3,4] x, bool c) => (float[3,4] y) {{ h0 = Abs(x) y = If<{branches}>(c) }}"
+    each, by_hand = (model(graph, {f"w{k}": (4,) for k in range(3)}) for _ in range(2))
+    for one, layers in ((each, [1]), (by_hand, range(3))):
+        for k in layers:
+            contents.scale(history(one), main(one), f"w{k}", 3)
+            one.rename(f"w{k}", f"gain{k}")
+    assert refusals(repeat_edits(history(each))) == {}
+    assert editing.data(each) == editing.data(by_hand)
+
+
+def test_a_pasted_copy_has_the_weights_of_its_own_layer():
+    each = stacked()
+    each.initializers["wq2"] = np.eye(4, dtype=np.float32)
+    (pasted,) = each.paste_nodes(each.copy_nodes([at(each, 1, "att/q/MatMul")]))
+    operands.unshare(history(each), graph_node(each, pasted), 1)
+    assert refusals(repeat_edits(history(each))) == {}
+    for k in range(LAYERS):
+        source, weight = at(each, k, "att/q/MatMul_1").inputs
+        assert (source, each.value(weight).array.tolist()) == (f"h{k}", each.initializers[f"wq{k}"].tolist())
+
+
 def test_the_stages_of_a_network_form_one_stack():
     places = [(stage, layer) for stage in range(2) for layer in range(3)]
     layer = '["/stage.{0}/unit.{1}/Neg"] n{2} = Neg(h{2}) ["/stage.{0}/unit.{1}/Sin"] h{3} = Sin(n{2})'
