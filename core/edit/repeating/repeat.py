@@ -1,6 +1,8 @@
 """Finds the edits that were just made in one layer, and makes them in the others as one undo step."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import takewhile
 
 from onnxlens.core.blocks.layers import Layer, Stack, find_stacks
@@ -11,7 +13,7 @@ from onnxlens.core.edit.repeating.counterparts import Counterparts, Translator
 from onnxlens.core.edit.repeating.difference import Difference, Rewinder, SpreadError
 from onnxlens.core.edit.repeating.locating import Site, find_sites
 from onnxlens.core.errors import EditError, LoadError
-from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.traversal import enclosing
 
 LABEL = "Repeat in the other layers"
@@ -71,11 +73,13 @@ def repeat_edits(history: History, most: int = MOST_EDITS, stack: int = 0) -> Re
     return result
 
 
-def _locate(rewinder: Rewinder) -> tuple[Difference, list[Site]]:
+def _locate(
+    rewinder: Rewinder, stacks_of: Callable[[Scope], list[Stack]] = find_stacks
+) -> tuple[Difference, list[Site]]:
     difference = rewinder.difference()
     if difference is None:
         raise EditError("The edit changed no node or value, so it is in no layer.")
-    stacks = [stack for scope in enclosing(difference.scope) for stack in find_stacks(scope)]
+    stacks = [stack for scope in enclosing(difference.scope) for stack in stacks_of(scope)]
     if not stacks and difference.scope.root.is_function:
         raise EditError("The edit is in a function, so it holds already for every layer that calls it.")
     return difference, find_sites(difference, stacks)
@@ -87,15 +91,17 @@ def _edits_in_one_layer(history: History, edits: list[Transaction]) -> list[Tran
         raise EditError("Edit one layer first." if not history.done else "The last edit has been repeated already.")
     fitting, refusal, layer = 0, None, set[GraphNode]()
     with history.rehearsal():
-        rewinder = Rewinder(history)
+        rewinder, stacks_of = Rewinder(history), cache(find_stacks)
         for number, edit in enumerate(edits, 1):
             if fitting and not (edit.change.nodes or edit.change.values):
                 continue  # the header is the same for all layers
             if fitting and len(edit.change.nodes) > _MOST_TOUCHED * len(layer):
                 break  # taking back a transform of the whole model would take long, and show the same
             rewinder.take_back(edit)
+            if edit.change.rewired:
+                stacks_of.cache_clear()
             try:
-                found = _locate(rewinder)[1][0].layer.members
+                found = _locate(rewinder, stacks_of)[1][0].layer.members
             except EditError as error:
                 refusal = refusal or error
                 if fitting or isinstance(error, SpreadError):
