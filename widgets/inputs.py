@@ -86,7 +86,7 @@ class Inputs:
         self._session.touch("tree")
 
     def submit(self, slot: str, form: str, field: str, text: str = "") -> bool:
-        return self._bench.panels[slot].submit(form, field, text)
+        return self._bench.submit(self._bench.panels[slot], form, field, text)
 
     def press(self, slot: str, form: str, action: str) -> None:
         """A button is meant for the form that it was seen in: the same id in the next may delete something else."""

@@ -155,12 +155,14 @@ class Workbench:
             self.report(error)
         return not self._refusal
 
-    def submit(self, slot: FormSlot, form_id: str, field_id: str, text: str) -> None:
-        """For a face that must not wait. A dialog's entries are only noted until it is finished."""
-        field = slot.form.find(field_id) if slot.form else None
+    def submit(self, slot: FormSlot, form_id: str, field_id: str, text: str) -> bool:
+        """False if it was refused at once. An edit may have to wait, but a dialog's entries are only noted."""
+        field, is_taken = slot.form.find(field_id) if slot.form else None, True
 
         def submit() -> None:
-            if slot.submit(form_id, field_id, text) or not (field and self.edits.is_catching_up):
+            nonlocal is_taken
+            is_taken = slot.submit(form_id, field_id, text)
+            if is_taken or not (field and self.edits.is_catching_up):
                 return
             # By now its field may be out of sight, or gone.
             gone = f"{quoted(text)} was not entered: an earlier edit has changed what it was meant for."
@@ -169,6 +171,7 @@ class Workbench:
 
         edits = field is not None and field.kind in (("table",) if slot is self.dialog else ("edit", "lines", "choice"))
         self.attempt(partial(self.edits.when_ready, submit) if edits else submit)
+        return is_taken
 
     def finish_typing(self) -> str:
         """Have the face enter what is being typed. Gives the reason, once, if that or an earlier entry was refused."""

@@ -15,8 +15,12 @@ from hypothesis import strategies as st
 
 import onnxlens.core.workbench.workspace
 from onnxlens.assets import EXAMPLE_MODEL
+from onnxlens.core.edit.nodes import connect as connect_input
+from onnxlens.core.edit.steps import RemoveNode
 from onnxlens.core.files import saver
+from onnxlens.core.transform.proposal import Recipe
 from onnxlens.core.workbench.catalogue import COMMANDS
+from onnxlens.core.workbench.features.transforms.launching import launch
 from onnxlens.core.workbench.forms import FieldKind
 from onnxlens.core.workbench.requests import CommitTyping, Request
 from onnxlens.widgets import session
@@ -239,3 +243,21 @@ def test_a_save_is_finished_though_its_view_is_closed(connect, path, monkeypatch
     gate.set()
     writer.join(30)
     assert onnxlens.load(path).doc_string == "saved"
+
+
+def test_what_is_typed_during_a_transform_comes_after_it(connect):
+    wire, gate = connect(), threading.Event()
+    wire.view.select("head_softmax")
+    wire.settle()
+
+    def work(draft):
+        assert gate.wait(60)
+        draft.apply(RemoveNode(draft.index.named("stem_relu")[0]))
+        connect_input(draft, draft.index.named("stem_pool")[0], 0, "stem_conv_output")
+
+    with wire.view._turn():
+        launch(wire.bench, [Recipe("Slow", work, "pass")])
+    wire._exchange("submit", slot="inspector", form=wire.state["inspector"]["id"], field="attribute:axis", text="0")
+    gate.set()
+    wire.settle()
+    assert [each.label for each in wire.bench.document.history.done] == ["Slow", "Set axis of Softmax"]
