@@ -39,7 +39,7 @@ class FieldRow(QWidget):
         self._shown: Field | None = None
         is_message, is_boxed = field.kind in _MESSAGES, field.kind in (*_BOXED, "buttons")
         row = boxed(QHBoxLayout(self), (28, 6, 6, 5) if is_message else (0, 0, 0, 0), 6)
-        self._label = Label(role="muted")
+        self._label, self._label_width = Label(role="muted"), label_width
         if label_width and not is_message and field.kind not in ("markdown", "table", "search"):
             self._label.setFixedWidth(label_width)
             beside = boxed(QVBoxLayout(), (0, 4 if is_boxed else 1, 0, 0))
@@ -58,6 +58,9 @@ class FieldRow(QWidget):
         row.addLayout(self._icons)
         self.editor.setVisible(field.kind != "buttons")  # only now: without a parent it would be a window
         self.show_field(field)
+
+    def limit_label(self, width: int) -> None:
+        self._label.setFixedWidth(min(self._label_width, width))
 
     def _make_editor(self, submit: Callable[[str], None]) -> QWidget:
         match self.field.kind:

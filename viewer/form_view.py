@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from PySide6.QtCore import QSize, Qt, QTimer
-from PySide6.QtGui import QContextMenuEvent, QPainter, QPaintEvent
+from PySide6.QtGui import QContextMenuEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QApplication, QHBoxLayout, QMenu, QScrollArea, QToolButton, QVBoxLayout, QWidget
 
 from onnxlens.core.workbench.context import Workbench
@@ -59,6 +59,15 @@ class FormView(QScrollArea):
         for field in form.fields():
             if field.id in self.rows:
                 self.rows[field.id].show_field(field)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._limit_labels()
+
+    def _limit_labels(self) -> None:
+        """The wide labels of a panel under the picture would push the values out of a narrow one."""
+        for row in () if self._titled else self.rows.values():
+            row.limit_label(self.width() * 2 // 5)
 
     def focus_first_field(self, wanted: str = "") -> None:
         """The one with this id, or else an attribute, if there is one."""
@@ -114,6 +123,7 @@ class FormView(QScrollArea):
                 self.rows[field.id] = row
                 column.addWidget(row)
         column.addStretch(1)
+        self._limit_labels()
         if old := self.takeWidget():
             old.setParent(self)
             old.hide()

@@ -26,9 +26,8 @@ class Minimap(QWidget):
 
     def follow(self) -> None:
         canvas, scene = self._canvas, self._canvas.scene
-        needed = (
-            scene is not None and not canvas.camera.area.grown(2).holds(scene.area) and canvas.height() > _LONG + 80
-        )
+        has_room = canvas.height() > _LONG + 80 and canvas.width() > 4 * _SHORT
+        needed = scene is not None and not canvas.camera.area.grown(2).holds(scene.area) and has_room
         self.setVisible(needed and canvas.bench.settings.minimap)
         if scene and needed:
             width, height = (_LONG, _SHORT) if scene.area.width > scene.area.height else (_SHORT, _LONG)

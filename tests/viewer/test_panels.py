@@ -73,3 +73,12 @@ def test_many_tabs_leave_the_toolbar_its_room(desktop):
     desktop.shot("many-tabs")
     assert desktop.window.width() == 1280
     assert desktop.window.toolbar.widgetForAction(desktop.window.commands["step"]).isVisible()
+
+
+def test_a_narrow_window_keeps_the_run_s_values_in_sight(example):
+    example.keys("F5")
+    example.window.resize(700, 720)
+    example.settle()
+    example.shot("narrow-run")
+    view, source = example.tab.bottom.run, example.row("source:0").editor
+    assert source.mapTo(view, source.rect().center()).x() < view.width()
