@@ -19,7 +19,7 @@ from onnxlens.core.patterns.match import Match as Found
 from onnxlens.core.patterns.matcher import Matcher, last_operators
 from onnxlens.core.patterns.operands import Operands
 from onnxlens.core.patterns.parsing import parse
-from onnxlens.core.patterns.terms import Expression
+from onnxlens.core.patterns.terms import Call, Expression, Term, alternatives
 from onnxlens.core.transform.passes.bypassing import bypass
 from onnxlens.core.transform.passes.context import PassContext, refers_to_caller
 
@@ -126,6 +126,8 @@ class Patterns:
 def _try(
     context: PassContext, matcher: Matcher, pattern: Pattern, node: GraphNode, faulty: set[GraphNode | None]
 ) -> bool:
+    if not _has_operators(pattern.expression.results[0], node):
+        return False
     for found in matcher.matches(pattern.expression, node):
         match, shared = Match(context, found), [*map(found.node, pattern.shared)]
         inner = [each for each in found.nodes if each is not node and each not in shared]
@@ -138,6 +140,18 @@ def _try(
                 return False
             _remove_unread(context, [each for each in found.nodes if each is not node])
             return True
+    return False
+
+
+def _has_operators(term: Term, node: GraphNode | None) -> bool:
+    """Whether the operators are there at all. Most nodes lack them, and the matcher is slower to say so."""
+    for choice in alternatives(term):
+        if not isinstance(choice, Call):
+            return True
+        if node is not None and node.op_type == choice.op_type:
+            before = [*map(node.scope.producer, node.inputs), None]
+            if all(any(_has_operators(part, each) for each in before) for part in choice.inputs):
+                return True
     return False
 
 
