@@ -341,11 +341,11 @@ def test_the_command_reports_and_offers_the_last_edit_alone():
     EDITS["attribute"](each, 0)
     face.run("repeat_in_layers")
     text = face.form("sheet").as_text()
-    assert "2 of 3 layers" in text and "Not repeated in 'layers.3'" in text and "nothing like Tanh" in text
+    assert "2 of 3 done" in text and "Not repeated in 'layers.3'" in text and "nothing like Tanh" in text
     face.submit("sheet", "layers", "row:1")
     assert face.bench.selection.only.name.startswith("/layers.1/")
     face.bench.press(face.bench.sheet, "last")
-    assert face.form("sheet").subtitle == "3 of 3 layers"
+    assert face.form("sheet").subtitle == "3 of 3 done"
     assert [node.attributes["axis"] for node in each.find("op:Softmax")] == [0] * LAYERS
     assert len(each.find("op:LeakyRelu")) == 1
     face.run("undo")

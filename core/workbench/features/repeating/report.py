@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from onnxlens.core.edit.repeating.repeat import LABEL, MOST_EDITS, Outcome, Repeated, repeat_edits
+from onnxlens.core.edit.repeating.repeat import MOST_EDITS, Outcome, Repeated, repeat_edits
 from onnxlens.core.errors import EditError
-from onnxlens.core.wording import count, listing, one_line, quoted
+from onnxlens.core.wording import listing, one_line, quoted
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.edit_queue import MOST_QUICK_NODES
 from onnxlens.core.workbench.features.editing.undo import go_to_edit
@@ -33,7 +33,7 @@ def repeat(bench: Workbench, most: int = MOST_EDITS, stack: int = 0, instead: Re
 def _form(bench: Workbench, result: Repeated) -> Form:
     history = bench.document.history
     if (result.step or result.edits[-1]) not in history.done:
-        return Form("repeat", LABEL, [], "undone")
+        return Form("repeat", "Other layers", [], "undone")
     left = [each for each in result.outcomes if each.refusal]
     outcomes = [*left, *(each for each in result.outcomes if not each.refusal)]
     labels = listing([one_line(each.label, 60) for each in result.edits], 6)
@@ -50,8 +50,10 @@ def _form(bench: Workbench, result: Repeated) -> Form:
     rows = [(one_line(each.layer.title, 60), each.refusal or "Repeated") for each in outcomes]
     table = Table(("Layer", "Result"), rows, height=min(len(rows), 6))
     fields.append(table_field("layers", table, lambda row: _show(bench, outcomes[row])))
-    summary = f"{len(outcomes) - len(left):,} of {count(len(outcomes), 'layer')}"
-    return Form("repeat", LABEL, [Section("", fields)], summary, actions=_actions(bench, result) if is_latest else [])
+    summary = f"{len(outcomes) - len(left):,} of {len(outcomes):,} done"
+    return Form(
+        "repeat", "Other layers", [Section("", fields)], summary, actions=_actions(bench, result) if is_latest else []
+    )
 
 
 def _stack_field(bench: Workbench, result: Repeated) -> Field:
