@@ -141,10 +141,18 @@ EDITS = {
 }
 
 
-@pytest.mark.parametrize("source", range(LAYERS) if EFFORT > 1 else [0, LAYERS - 1])
-@pytest.mark.parametrize("edit", EDITS.values(), ids=EDITS)
-def test_it_equals_the_edit_made_by_hand_in_every_layer(edit, source):
-    each, by_hand = stacked(), stacked()
+AT_THE_END = ("after the layer", "after it, in the window", "bypass the last", "replacement at the end")
+CASES = [
+    (name, k)
+    for name in EDITS
+    for k in range(LAYERS)
+    if EFFORT > 1 or k == 0 or (k == LAYERS - 1 and name in AT_THE_END)
+]
+
+
+@pytest.mark.parametrize(("name", "source"), CASES)
+def test_it_equals_the_edit_made_by_hand_in_every_layer(name, source):
+    edit, each, by_hand = EDITS[name], stacked(), stacked()
     original, order = editing.data(each), [source, *(k for k in range(LAYERS) if k != source)]
     for k in order:
         edit(by_hand, k)
