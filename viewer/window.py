@@ -141,9 +141,9 @@ class Window(QMainWindow):
         tab = self.tab
         bench = tab.bench if tab else None
         if self._stack.currentWidget() is not (tab or self.start_page):
-            self._stack.setCurrentWidget(tab or self.start_page)
-            if tab:
+            if tab:  # first, or the focus would pass through the search box, which then indexes the model
                 tab.canvas.setFocus()
+            self._stack.setCurrentWidget(tab or self.start_page)
         if tab is None:
             self.start_page.show_recent(self.settings.recent)
         self._header.setVisible(tab is not None)

@@ -10,9 +10,11 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent, QTextDocumentFragment, QW
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+import onnxlens
 from onnxlens.assets import EXAMPLE_MODEL
 from onnxlens.core.blocks.hierarchy import Block
 from onnxlens.core.workbench.catalogue import COMMANDS
+from onnxlens.core.workbench.features.search.search import Search
 from onnxlens.core.workbench.hover import hover_text
 from onnxlens.core.workbench.settings import Settings
 from onnxlens.viewer import style
@@ -222,3 +224,12 @@ def test_no_part_flashes_up_as_a_window(desktop):
     desktop.follow("B")
     QApplication.instance().removeEventFilter(strays)
     assert strays.seen == []
+
+
+def test_nothing_is_indexed_for_search_before_the_first_picture(desktop, monkeypatch):
+    was_drawn = []
+    monkeypatch.setattr(Search, "prepare", lambda search: was_drawn.append(search.bench.drawing.scene is not None))
+    for _ in range(2):
+        desktop.open(onnxlens.load(EXAMPLE_MODEL))
+        assert desktop.canvas.hasFocus()
+    assert all(was_drawn)
