@@ -87,14 +87,14 @@ class ModelTab(QWidget):
         if "tints" in topics:
             self.legend.follow()
         if self.bench.drawing.is_regrouping:
-            self._topics |= topics & {"outline", "folded"}
+            self._topics |= topics & {"outline", "folded", "selection"}
         elif "folded" in topics:
             self.sidebar.outline.collapseAll()
             self.sidebar.outline.rebuild()
         elif topics & {"outline", "selection"}:
             if "outline" in topics:
                 self.sidebar.outline.rebuild()
-            self.sidebar.outline.follow_selection()
+            self.sidebar.outline.follow_selection(opening="selection" in topics)
         if "search" in topics:
             self.sidebar.show_results()
         if "inspector" in topics:

@@ -63,13 +63,15 @@ class Outline(QTreeWidget):
         subject = self._entries[item.data(0, _KEY)][0].subject
         item.setExpanded(not item.isExpanded()) if subject is None else self._bench.go_to(subject)
 
-    def follow_selection(self) -> None:
+    def follow_selection(self, opening: bool) -> None:
+        """Only a new selection is `opening`: an edit leaves folded what was folded."""
         subject = self._bench.selection.only
         path = [] if subject is None else path_to(self._bench.drawing.builder, subject)
-        for key in path[:-1]:
+        for key in path[:-1] if opening else ():
             if key in self._entries:
                 self._entries[key][1].setExpanded(True)
-        if path and path[-1] in self._entries:
+        is_in_sight = all(key in self._entries and self._entries[key][1].isExpanded() for key in path[:-1])
+        if path and path[-1] in self._entries and is_in_sight:  # Qt opens the way to its current item
             self.setCurrentItem(self._entries[path[-1]][1])
         else:
             self.clearSelection()

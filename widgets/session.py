@@ -162,7 +162,7 @@ class Session:
         if "outline" in topics:
             self.tree.forget()
         if topics & {"outline", "selection"}:
-            self.tree.follow_selection()
+            self.tree.follow_selection(opening="selection" in topics)
         if "folded" in topics:
             self.tree.fold_all()
         if topics & {"outline", "selection", "tree"}:

@@ -19,10 +19,11 @@ class Tree:
     def forget(self) -> None:
         self._levels = {}
 
-    def follow_selection(self) -> None:
+    def follow_selection(self, opening: bool) -> None:
+        """Only a new selection is `opening`: an edit leaves folded what was folded."""
         subject = self._bench.selection.only
         path = [] if subject is None else path_to(self._bench.drawing.builder, subject)
-        self._opened.update(path[:-1])
+        self._opened.update(path[:-1] if opening else ())
         self._current = path[-1] if path else ""
 
     def fold_all(self) -> None:

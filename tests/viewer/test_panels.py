@@ -82,3 +82,15 @@ def test_a_narrow_window_keeps_the_run_s_values_in_sight(example):
     example.shot("narrow-run")
     view, source = example.tab.bottom.run, example.row("source:0").editor
     assert source.mapTo(view, source.rect().center()).x() < view.width()
+
+
+def test_an_edit_does_not_open_the_folded_outline_down_to_the_selection(desktop, named_model):
+    desktop.open(named_model("decoder-2"))
+    desktop.bench.go_to(desktop.node("Softmax"))
+    desktop.settle()
+    outline = desktop.tab.sidebar.outline
+    assert outline.currentItem().text(0) == "Softmax"
+    desktop.command("Fold all")
+    desktop.model.metadata["note"] = "unrelated"
+    desktop.settle()
+    assert not any(outline.topLevelItem(k).isExpanded() for k in range(outline.topLevelItemCount()))

@@ -261,3 +261,15 @@ def test_what_is_typed_during_a_transform_comes_after_it(connect):
     gate.set()
     wire.settle()
     assert [each.label for each in wire.bench.document.history.done] == ["Slow", "Set axis of Softmax"]
+
+
+def test_an_edit_does_not_open_the_folded_outline_down_to_the_selection(connect, named_model):
+    wire = connect(named_model("decoder-2"))
+    folded = wire.state["outline"]["rows"]
+    wire.view.select(next(node for node in wire.view.model.nodes if node.op_type == "Softmax"))
+    wire.settle()
+    assert len(wire.state["outline"]["rows"]) > len(folded)
+    wire.command("fold_all")
+    wire.view.model.metadata["note"] = "unrelated"
+    wire.settle()
+    assert wire.state["outline"]["rows"] == folded
