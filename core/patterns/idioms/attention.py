@@ -91,6 +91,7 @@ def _scale(given: Arguments) -> float | None:
 
 def _define_attention(given: Arguments) -> str:
     shape, rank, scale = given.shape("q") or (), len(_key_shape(given)), _scale(given)
+    element = given.element("q")
     if min(len(shape), rank) < 2:
         raise EditError("Attention needs a q and a k that are known to have 2 axes or more.")
     lines = [f"{name} = RepeatKV({name}, repeats={size})" for name in "kv" if (size := _group_size(given)) > 1]
@@ -99,13 +100,15 @@ def _define_attention(given: Arguments) -> str:
         scale = shape[-1] ** -0.5
     scaled = "" if scale == 1 else f" * {scale!r}"
     if scale is None:
-        scaled = f" / Sqrt(Cast(Gather(Shape(q), {len(shape) - 1}), to={given.element('q')}))"
+        scaled = f" / Sqrt(Cast(Gather(Shape(q), {len(shape) - 1}), to={element}))"
     # The products of halves may overflow before they are scaled.
-    is_half = given.element("q") == TensorProto.FLOAT16
+    is_half = element == TensorProto.FLOAT16
     lines.append(f"scores = (q{scaled}) @ {turned}" if is_half else f"scores = (q @ {turned}){scaled}")
     if given.has("mask"):
-        is_flags = given.element("mask") == TensorProto.BOOL
-        lines.append("scores = Where(mask, scores, -inf)" if is_flags else "scores = scores + mask")
+        if given.element("mask") == TensorProto.BOOL:
+            term = "Where(mask, 0.0, -inf)"
+            lines.append(f"mask = {term if element == TensorProto.FLOAT else f'Cast({term}, to={element})'}")
+        lines.append("scores = scores + mask")
     if given.plain("is_causal"):
         lines += [
             f"{name} = Range(0, Gather(Shape(scores), {axis}), 1)" for name, axis in (("rows", -2), ("columns", -1))
@@ -124,16 +127,17 @@ def _fuse_attention(given: Arguments) -> str | None:
         return None
     if not (k[1] == 1 or may_equal(q[1], k[1]) or _group_size(given) > 1):
         return None
-    mask = "mask"
-    if given.has("mask"):
-        shape = given.shape("flags" if given.has("flags") else "mask")
-        wanted = (*q[:3], k[2])
+    parts = [name for name in (("flags", "term") if given.has("flags") else ("mask",)) if given.has(name)]
+    shapes, wanted = [given.shape(name) for name in parts], (*q[:3], k[2])
+    for shape in shapes:
         if shape is None or len(shape) > 4:
             return None
         if not all(a == 1 or may_equal(a, b) for a, b in zip(shape[::-1], wanted[::-1], strict=False)):
             return None
-        if len(shape) < 2 or not all(map(may_equal, shape[-2:], wanted[2:])):  # ONNX Runtime spreads neither length
-            mask = "Expand(mask, Concat(Shape(q, start=2, end=3), Shape(k, start=2, end=3), axis=0))"
+    mask = "mask"
+    if shapes and not any(shape and shape[1:] and all(map(may_equal, shape[-2:], wanted[2:])) for shape in shapes):
+        # ONNX Runtime spreads a mask over neither length.
+        mask = "Expand(mask, Concat(Shape(q, start=2, end=3), Shape(k, start=2, end=3), axis=0))"
     return f"ai.onnx.Attention(q, k, v, {mask}, scale=scale, is_causal=is_causal)"
 
 
@@ -147,7 +151,7 @@ ATTENTION = Idiom(
     optional=1,
     settings={"scale": None, "is_causal": 0, "guarded": 0},
     choices={"is_causal": (0, 1), "guarded": (0, 1)},
-    forms=("turned", "flags"),
+    forms=("turned", "flags", "term"),
     aliases=("ScaledDotProductAttention",),
 )
 
@@ -207,7 +211,7 @@ def _in_parts(match: Match) -> Mapping[str, Any] | None:
         return None
     seen = "mask" if match.has("mask") else "0"
     mask = Computed(f"Where(flags, fill, {seen})" if match.has("hidden") else f"Where(flags, {seen}, fill)")
-    return found | {"mask": mask}
+    return found | {"mask": mask, "term": Computed("mask")}
 
 
 def _key(match: Match) -> str | None:

@@ -161,7 +161,9 @@ def _is_per_element(match: Match, name: str, axes: list[int]) -> bool:
 
 def _define_l2(given: Arguments) -> str:
     length = f"ReduceL2(x, axes={_written_axes(given)})"
-    if given.number("epsilon"):
+    if (epsilon := given.number("epsilon") or 0) < 0:
+        raise EditError("L2Norm's epsilon cannot be negative.")
+    if epsilon:
         return f"x / Max({length}, epsilon)"
     return (
         f"length = {length}\nWhere(Cast(length, to=bool), x / length, 0)" if given.plain("guarded") else f"x / {length}"

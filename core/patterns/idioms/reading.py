@@ -9,6 +9,7 @@ from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.types import Dim, Shape
 from onnxlens.core.operators.record import Trait, has_trait
 from onnxlens.core.patterns.match import Arguments, Match
+from onnxlens.core.patterns.operands import Operands
 
 HALVES = (TensorProto.FLOAT16, TensorProto.BFLOAT16)
 FUSABLE = (TensorProto.FLOAT, *HALVES)  # fused kernels sum doubles in float32
@@ -18,10 +19,11 @@ _MOST_PREPARED = 3  # nodes between a stored weight and its use, such as a quant
 
 def is_weight(given: Arguments, name: str) -> bool:
     """Whether it is stored, or is computed only from what is. A function gets its weights as inputs."""
-    return _is_prepared(given.scope, given[name], _MOST_PREPARED)
+    return _is_prepared(given.operands, given.scope, given[name], _MOST_PREPARED)
 
 
-def _is_prepared(scope: Scope, name: str, depth: int) -> bool:
+def _is_prepared(operands: Operands, scope: Scope, name: str, depth: int) -> bool:
+    name = operands.source(scope, name)
     home = scope.home(name)
     if home is None or find_stored(home, name) is not None:
         return home is not None
@@ -29,7 +31,7 @@ def _is_prepared(scope: Scope, name: str, depth: int) -> bool:
         return home.is_function
     if not depth or has_trait(node, Trait.RANDOM) or has_trait(node, Trait.CONTRACTS):
         return False
-    return all(_is_prepared(home, each, depth - 1) for each in node.reads if each)
+    return all(_is_prepared(operands, home, each, depth - 1) for each in node.reads if each)
 
 
 def scalar(given: Arguments, name: str, beside: str) -> float | None:

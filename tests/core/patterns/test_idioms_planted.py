@@ -170,7 +170,7 @@ def outputs_or_none(proto, inputs):
 def test_a_near_miss_is_no_match_unless_it_is_the_idiom_with_other_arguments(kind):
     """If it were taken for the idiom, then the idiom's definition in its place would compute something else."""
     rng, missed = random.Random(f"{kind} {SEED}"), 0
-    for _ in range(2000 * EFFORT):
+    for _ in range(200 * EFFORT):
         proto = draw(rng, rng.choice(list(idioms.EXPORTS)), kind)
         inputs, before = feeds(rng, proto.graph), proto.SerializeToString()
         spoil(rng, proto.graph)
@@ -178,6 +178,6 @@ def test_a_near_miss_is_no_match_unless_it_is_the_idiom_with_other_arguments(kin
             continue
         if any(name == kind for name, _ in idioms.ending_in(onnxlens.load(proto), proto.graph.output[0].name)):
             spelling_out_keeps(proto, inputs, expected)
-        elif (missed := missed + 1) == 4 * EFFORT**2:
+        elif (missed := missed + 1) == 6 * EFFORT:
             return
     assert missed

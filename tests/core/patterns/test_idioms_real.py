@@ -1,6 +1,6 @@
 """Each idiom is replaced by its own definition, and by its operator, in real models.
 
-A long run takes every model, idiom by idiom, also at an opset that has all the operators.
+A long run takes every model, also at an opset that has all the operators.
 ONNXLENS_EXPORTS may name a folder with further models for it.
 """
 
@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from onnx import TensorProto
 
 import onnxlens
 from support import idioms, named, running, transforming
@@ -75,18 +76,26 @@ def inputs_for(model, name):
 
 def sweep(path, name, record):
     model = onnxlens.load(path)
-    patterns = [idioms.PATTERNS[each] for each in dict.fromkeys(name for name, _, _ in idioms.found_in(model))]
-    if not patterns:
+    found = idioms.found_in(model)
+    if not found:
         pytest.skip("It has no idiom.")
+    inside = {node for _, match, _ in found for node in match.nodes[:-1]}
+    parts = dict.fromkeys(name for name, match, _ in found if match.nodes[-1] in inside)  # of a larger idiom
+    patterns = [idioms.ANY_IDIOM, *(idioms.PATTERNS[each] for each in parts)]
     inputs = inputs_for(model, name)
-    done = idioms.prove(model, patterns, inputs, 1e-3)
+    has_halves = any(
+        match.operands.element(match.scope, match.results[0]) == TensorProto.FLOAT16 for _, match, _ in found
+    )
+    tolerance = 1e-2 if has_halves else 1e-3
+    done = idioms.prove(model, patterns, inputs, tolerance)
     try:
         onnxlens.convert_opset(model, 24)
     except onnxlens.TransformError:
         pass
     else:
-        done += idioms.prove(model, patterns, inputs and inputs_for(model, name), 1e-3)
+        done += idioms.prove(model, patterns, inputs and inputs_for(model, name), tolerance)
     record("replacements", len(done))
+    record("idioms", len(found))
     record("ran", inputs is not None)
 
 
