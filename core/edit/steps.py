@@ -193,10 +193,15 @@ def _place(nodes: list[GraphNode], position: int, node: GraphNode) -> None:
 def _following(target: Target, field: str, change: Change) -> Iterator[None]:
     """Bring the index up to date with what the body does to one field of `target`."""
     if isinstance(target, ModelIndex):
+        imported = target.opsets
         yield
         if field in ("opset_import", "ir_version", "functions"):
             target.read_header()
-            change.everything = True
+            domains = {domain for domain, _ in imported.items() ^ target.opsets.items()}
+            if field != "opset_import" or "" in domains or target.function_scopes:
+                change.everything = True
+            else:  # such as the import that comes with a plug-in's first node
+                change.nodes.update(node for node in target.nodes.values() if node.domain in domains)
     elif isinstance(target, Scope):
         yield
         change.described.add(target)

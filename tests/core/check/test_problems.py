@@ -224,3 +224,11 @@ def test_an_input_of_the_wrong_type_can_be_cast(graph, title):
     model.problems[0].fix()
     onnx.checker.check_model(model.to_bytes(), full_check=True)
     assert model.undo() and not model.undo()
+
+
+def test_the_nodes_of_a_domain_follow_its_import():
+    graph = "g (float[2] x) => (y) { t = ai.onnx.ml.Binarizer(x) y = Relu(t) }"
+    model = editing.model(graph)
+    assert editing.codes(model, "error")
+    editing.check_edit(model, lambda model: model.opsets.update({"ai.onnx.ml": 1}))
+    assert not editing.codes(model, "error")
