@@ -8,7 +8,7 @@ from onnxlens.core.operators.record import Trait, operator_named
 from onnxlens.core.operators.schemas import STANDARD_DOMAINS, absence, schemas
 from onnxlens.core.patterns.arguments import input_position
 from onnxlens.core.patterns.idiom import Idiom
-from onnxlens.core.patterns.idioms import IDIOMS, idiom_of
+from onnxlens.core.patterns.idioms import IDIOMS, idiom_of, is_hidden
 from onnxlens.core.patterns.terms import Call, Expression
 from onnxlens.core.wording import count, listing, quoted
 
@@ -30,9 +30,10 @@ def did_you_mean(name: str, known: Iterable[str], cutoff: float = 0.75) -> str:
 
 
 def _require_fitting_idiom(expression: Expression, call: Call, idiom: Idiom) -> None:
+    hint = f" The operator itself is ai.onnx.{call.op_type}." * is_hidden(call.op_type)
     for key, span in call.keyword_spans.items():
         if key not in (*idiom.inputs[len(call.inputs) :], *idiom.settings):
-            raise expression.error(f"{quoted(key)} does not fit {idiom.signature}.", span)
+            raise expression.error(f"{quoted(key)} does not fit {idiom.signature}.{hint}", span)
     written = idiom.written(call)
     missing = [name for name in idiom.inputs[: len(idiom.inputs) - idiom.optional] if name not in written]
     if missing and not call.is_open:
@@ -40,7 +41,7 @@ def _require_fitting_idiom(expression: Expression, call: Call, idiom: Idiom) -> 
         raise expression.error(f"{idiom.signature} needs {listing(missing)} too.{more}", call.span)
     if len(call.inputs) > len(idiom.inputs):
         extra = call.inputs[len(idiom.inputs)]
-        raise expression.error(f"{idiom.signature} takes {count(len(idiom.inputs), 'input')}.", extra.span)
+        raise expression.error(f"{idiom.signature} takes {count(len(idiom.inputs), 'input')}.{hint}", extra.span)
     if call.outputs > 1:
         raise expression.error(f"{idiom.name} gives one value.", call.span)
 

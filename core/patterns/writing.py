@@ -21,6 +21,7 @@ from onnxlens.core.operators.node_view import is_annotation
 from onnxlens.core.operators.record import Trait, has_trait
 from onnxlens.core.operators.schemas import schema_of
 from onnxlens.core.patterns.arguments import former_attributes
+from onnxlens.core.patterns.idioms import is_hidden
 from onnxlens.core.patterns.operands import Operands, as_plain
 from onnxlens.core.patterns.parsing import SIGNS
 
@@ -211,6 +212,7 @@ def callee(node: GraphNode) -> ast.expr:
 
 def operator_text(domain: str, op_type: str) -> str:
     """How an operator is written, whatever characters its names have."""
+    domain = domain or "ai.onnx" * is_hidden(op_type)
     words = [*(domain.split(".") if domain else ()), op_type]
     return ".".join(words) if all(map(_is_word, words)) and words != ["const"] else f"op({domain!r}, {op_type!r})"
 

@@ -1,5 +1,6 @@
 """The idioms, by name."""
 
+from onnxlens.core.operators.schemas import schemas
 from onnxlens.core.patterns.idiom import Idiom
 from onnxlens.core.patterns.idioms.activations import GELU, HARD_SWISH, MISH, SILU
 from onnxlens.core.patterns.idioms.attention import ATTENTION, REPEAT_KV
@@ -24,6 +25,15 @@ IDIOMS: tuple[Idiom, ...] = (
     LINEAR,
 )
 _BY_NAME = {name: idiom for idiom in IDIOMS for name in (idiom.name, *idiom.aliases)}
+
+
+def is_hidden(op_type: str) -> bool:
+    """Whether ONNX has an operator of an idiom's name that takes more than the idiom does."""
+    idiom = _BY_NAME.get(op_type)
+    return idiom is not None and any(
+        len(schema.inputs) > len(idiom.inputs) or not schema.attributes.keys() <= idiom.settings.keys()
+        for schema in schemas.versions(op_type, "")
+    )
 
 
 def idiom_of(call: Call) -> Idiom | None:
