@@ -175,6 +175,7 @@ def test_a_vector_of_zeros_keeps_its_zeros():
         (("RepeatKV(x, repeats=1.5)", f"{HEADS} x"), "whole number"),
         (("Rotary(x, x, x)", "float[2, 7] x"), "even size"),
         (("Attention(q, k, v, scale=q)", QKV), "one number"),
+        (("Attention(q, k, v, softcap=30)", QKV), "The operator itself is ai.onnx.Attention"),
         (("SqueezeExcitation(x, w1, w2, gate='Tanh')", PICTURE, MATRICES), "'Sigmoid' or 'HardSigmoid'"),
     ],
     ids=lambda each: "" if isinstance(each, str) else each[0],
@@ -182,3 +183,20 @@ def test_a_vector_of_zeros_keeps_its_zeros():
 def test_arguments_that_do_not_fit_are_refused(arguments, reason):
     with pytest.raises(onnxlens.TransformError, match=reason):
         built(*arguments)
+
+
+def test_a_function_gets_its_weights_as_inputs():
+    model = built("LayerNorm(x, w, b)", weights=ROWS)
+    onnxlens.replace(model, "LayerNorm(x, w, b)", "spell_out()")
+    onnxlens.replace(model, "LayerNorm(x, w, b)", 'function("Block")')
+    ((_, match, given),) = idioms.found_in(model)
+    assert match.scope.is_function
+    assert given.has("bias")
+    assert idioms.prove(model, ["LayerNorm(x, w, b)"], onnxlens.sample_inputs(model))
+
+
+def test_an_operator_with_an_idioms_name_is_found_by_example():
+    model = built("ai.onnx.Attention(x, x, x, q_num_heads=2, kv_num_heads=2)")
+    assert read_as(model) == []
+    assert onnxlens.find_similar(model, model.nodes) == [tuple(model.nodes)]
+    transforming.transformed(model, lambda model: onnxlens.replace(model, "ai.onnx.Attention(...)", "spell_out()"))

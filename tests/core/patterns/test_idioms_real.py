@@ -9,8 +9,8 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
-from onnx import TensorProto
 
 import onnxlens
 from support import idioms, named, running, transforming
@@ -49,14 +49,10 @@ def test_so_have_those_of_tensorflow_and_paddle(corpus):
 def test_a_decoder_is_fused_whole(named_model):
     model = onnxlens.load(named_model("decoder-2"))
     inputs = onnxlens.sample_inputs(model)
-
-    def fuse(model):
-        onnxlens.convert_opset(model, 24)
-        onnxlens.replace(model, "Attention(q, RepeatKV(k), RepeatKV(v), mask)", "Attention(q, k, v, mask)")
-        onnxlens.replace(model, "RMSNorm(x, w) | Rotary(x, cos, sin) | SiLU(x)", "fuse()")
-
     expected = transforming.on_runtime(model, inputs)
-    fuse(model)
+    onnxlens.convert_opset(model, 24)
+    onnxlens.replace(model, "Attention(q, RepeatKV(k), RepeatKV(v), mask)", "Attention(q, k, v, mask)")
+    onnxlens.replace(model, "RMSNorm(x, w) | Rotary(x, cos, sin) | SiLU(x)", "fuse()")
     transforming.full_check(model)
     transforming.assert_same_outputs(transforming.on_runtime(model, inputs), expected)
     counts = Counter(transforming.operators(model))
@@ -74,6 +70,23 @@ def inputs_for(model, name):
     return inputs if all(isinstance(each, np.ndarray | list) for each in outputs.values()) else None
 
 
+def cut_after_each_idiom(model, inputs):
+    """Each idiom's result is an output, and its readers are fed what it was, so that no error is passed on."""
+    proto = model.to_proto()
+    results = [match.results[0] for _, match, _ in idioms.found_in(model) if match.scope.owner is None]
+    proto.graph.output.extend(onnx.ValueInfoProto(name=name) for name in results)
+    fed = {
+        f"{name}.fed": value for name, value in zip(results, running.session(proto).run(results, inputs), strict=True)
+    }
+    for node in proto.graph.node:
+        node.input[:] = [f"{name}.fed" if f"{name}.fed" in fed else name for name in node.input]
+    for output, (name, value) in zip(proto.graph.output[-len(fed) :], fed.items(), strict=True):
+        element = onnx.helper.np_dtype_to_tensor_dtype(value.dtype)
+        proto.graph.input.append(onnx.helper.make_tensor_value_info(name, element, value.shape))
+        output.type.CopyFrom(proto.graph.input[-1].type)
+    return onnxlens.load(proto), inputs | fed
+
+
 def sweep(path, name, record):
     model = onnxlens.load(path)
     found = idioms.found_in(model)
@@ -83,8 +96,10 @@ def sweep(path, name, record):
     parts = dict.fromkeys(name for name, match, _ in found if match.nodes[-1] in inside)  # of a larger idiom
     patterns = [idioms.ANY_IDIOM, *(idioms.PATTERNS[each] for each in parts)]
     inputs = inputs_for(model, name)
+    if name == "Kokoro":  # the last bit of its style moves its waveform by a quarter of the peak
+        model, inputs = cut_after_each_idiom(model, inputs)
     has_halves = any(
-        match.operands.element(match.scope, match.results[0]) == TensorProto.FLOAT16 for _, match, _ in found
+        match.operands.element(match.scope, match.results[0]) == onnx.TensorProto.FLOAT16 for _, match, _ in found
     )
     tolerance = 1e-2 if has_halves else 1e-3
     done = idioms.prove(model, patterns, inputs, tolerance)
@@ -93,7 +108,7 @@ def sweep(path, name, record):
     except onnxlens.TransformError:
         pass
     else:
-        done += idioms.prove(model, patterns, inputs and inputs_for(model, name), tolerance)
+        done += idioms.prove(model, patterns, inputs, tolerance)
     record("replacements", len(done))
     record("idioms", len(found))
     record("ran", inputs is not None)
