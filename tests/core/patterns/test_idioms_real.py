@@ -74,6 +74,9 @@ def cut_after_each_idiom(model, inputs):
     """Each idiom's result is an output, and its readers are fed what it was, so that no error is passed on."""
     proto = model.to_proto()
     results = [match.results[0] for _, match, _ in idioms.found_in(model) if match.scope.owner is None]
+    results = [name for name in results if name not in {each.name for each in proto.graph.output}]
+    if not results:
+        return model, inputs
     proto.graph.output.extend(onnx.ValueInfoProto(name=name) for name in results)
     fed = {
         f"{name}.fed": value for name, value in zip(results, running.session(proto).run(results, inputs), strict=True)
@@ -96,7 +99,8 @@ def sweep(path, name, record):
     parts = dict.fromkeys(name for name, match, _ in found if match.nodes[-1] in inside)  # of a larger idiom
     patterns = [idioms.ANY_IDIOM, *(idioms.PATTERNS[each] for each in parts)]
     inputs = inputs_for(model, name)
-    if name == "Kokoro":  # the last bit of its style moves its waveform by a quarter of the peak
+    # A quantiser makes a whole step of a last bit. One in Kokoro's style moves its waveform by a quarter of the peak.
+    if inputs and (name == "Kokoro" or "QuantizeLinear" in transforming.operators(model)):
         model, inputs = cut_after_each_idiom(model, inputs)
     has_halves = any(
         match.operands.element(match.scope, match.results[0]) == onnx.TensorProto.FLOAT16 for _, match, _ in found
