@@ -75,9 +75,7 @@ def spread_inputs(model):
     return inputs
 
 
-@pytest.mark.parametrize(
-    "export", idioms.EXPORTS if EFFORT > 1 else ["torchscript-11", "dynamo-18", "tf2onnx-13", "paddle-18"]
-)
+@pytest.mark.parametrize("export", idioms.EXPORTS if EFFORT > 1 else ["dynamo-18", "tf2onnx-13", "paddle-18"])
 def test_its_definition_and_its_operator_compute_the_same(export):
     model = onnxlens.load(idioms.EXPORTS[export])
     if export.endswith(("18", "20")):

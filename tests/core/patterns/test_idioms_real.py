@@ -40,6 +40,7 @@ def test_a_model_has_the_idioms_of_its_architecture(named_model, name, expected)
     assert census(named_model(name)) == expected
 
 
+@long_run
 def test_so_have_those_of_tensorflow_and_paddle(corpus):
     assert census(corpus / "onnxruntime/TFBertForQuestionAnswering.onnx") == encoder(24) | {"Linear": 145}
     expected = {"HardSwish": 18, "SqueezeExcitation": 9, "Linear": 1}
