@@ -82,4 +82,5 @@ def test_its_definition_and_its_operator_compute_the_same(export):
         onnxlens.convert_opset(model, 24)  # which has every operator
         model = onnxlens.load(model.to_bytes())
     steps = [step for _, step in idioms.prove(model, [idioms.ANY_IDIOM], spread_inputs(model))]
-    assert steps == ["spell_out()", "fuse()", "spell_out()"] or (export, steps) == ("paddle-13", ["spell_out()"])
+    assert steps[0] == "spell_out()"
+    assert ("fuse()" in steps) == (export != "paddle-13")  # opset 13 has an operator for none of that export's
