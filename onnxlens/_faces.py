@@ -48,14 +48,15 @@ def open_window(source: "Model | Diff | Source") -> None:
     show_window([drawable(source)])
 
 
-def render(model: Model | Source, path: StrPath, *, expand: bool = False) -> None:
+def render(model: Model | Source, path: StrPath, *, expand: bool = False, essential: bool = False) -> None:
     """Write a picture of the graph, as .svg, .png, .pdf or .dot by the path's ending. `expand` opens every block.
 
+    With `essential`, shape arithmetic is drawn as its result, quantisers as badges, and an idiom as one card.
     A .html file is a page that browses, searches and inspects the model offline. It leaves out the weights.
     """
     from onnxlens.core.scene.builder import SceneBuilder
     from onnxlens.core.scene.export import picture_text
-    from onnxlens.core.scene.options import Arrangement
+    from onnxlens.core.scene.options import Arrangement, Look
 
     suffix = Path(path).suffix.lower()
     if suffix not in _PICTURES:
@@ -64,11 +65,12 @@ def render(model: Model | Source, path: StrPath, *, expand: bool = False) -> Non
     if suffix == ".html":
         from onnxlens.widgets.offline import to_html
 
-        write_atomically(path, to_html(model, expand).encode())
+        write_atomically(path, to_html(model, expand, essential).encode())
         return
     document = document_of(model)
-    scene = SceneBuilder(document.index).build(document.index.main, Arrangement(blocks="open" if expand else "auto"))
     document.checker.work()
+    arrangement = Arrangement(Look(essential=essential), "open" if expand else "auto")
+    scene = SceneBuilder(document.index, document.checker).build(document.index.main, arrangement)
     if suffix in (".png", ".pdf"):
         require_qt()
         from onnxlens.viewer import app, pictures

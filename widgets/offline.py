@@ -13,7 +13,7 @@ from onnxlens.core.document.model import Model
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.traversal import all_scopes, enclosing
 from onnxlens.core.scene.hits import net_subject
-from onnxlens.core.scene.options import Arrangement
+from onnxlens.core.scene.options import Arrangement, Look
 from onnxlens.core.scene.scene import Family, Scene, Subject, ValueRef
 from onnxlens.core.wording import one_line
 from onnxlens.core.workbench.catalogue import make_workbench
@@ -45,12 +45,12 @@ class _LongLists(dict[str, int]):
         return _LONGEST_LIST
 
 
-def to_html(model: Model, expand: bool = False) -> str:
+def to_html(model: Model, expand: bool = False, essential: bool = False) -> str:
     """Its policy lets the page run its one script and load nothing."""
     bench = make_workbench(model)
     try:
         with bench.document.index.lock:
-            data = packed_text(_Export(bench).data(expand))
+            data = packed_text(_Export(bench, Look(essential=essential)).data(expand))
     finally:
         bench.close()
     script = bundle.script("offline")
@@ -73,8 +73,9 @@ def to_html(model: Model, expand: bool = False) -> str:
 class _Export:
     """Everything that can be selected gets a number, by which scenes, forms, the outline and search refer to it."""
 
-    def __init__(self, bench: Workbench) -> None:
-        self._bench, self._builder = bench, bench.drawing.builder
+    def __init__(self, bench: Workbench, look: Look) -> None:
+        self._bench, self._builder, self._look = bench, bench.drawing.builder, look
+        bench.drawing.arrangement = Arrangement(look)
         self._subjects: list[Subject] = []
         self._numbers: dict[Subject, int] = {}
         self._encoder = SceneEncoder()
@@ -129,16 +130,16 @@ class _Export:
     def _graph(self, scope: Scope) -> Json:
         """A page cannot run Graphviz. It has the overview, each block opened by itself as far as the budget goes,
         and for the rest everything open."""
-        overview = self._draw(scope, Arrangement())
+        overview = self._draw(scope, Arrangement(self._look))
         pending, first = deque([overview]), overview[0]
         is_flat = not any(box.card.toggle for box in overview[2].boxes.values())
         while pending:
             number, arrangement, scene, parts = pending.popleft()
             for box in scene.boxes.values():
-                there, back = (self._folds, self._opens) if box.inside else (self._opens, self._folds)
+                there, back = (self._folds, self._opens) if box.is_open else (self._opens, self._folds)
                 if box.card.toggle and box.key not in there and self._budget > 0:
                     self._budget -= len(scope.nodes) + 500
-                    turned = replace(arrangement, opened=arrangement.opened | {box.key: not box.inside})
+                    turned = replace(arrangement, opened=arrangement.opened | {box.key: not box.is_open})
                     pending.append(drawn := self._draw(scope, turned, (number, parts)))
                     there[box.key] = drawn[0]
                     back.setdefault(box.key, number)
@@ -147,7 +148,7 @@ class _Export:
             "title": scope_title(scope),
             "parent": self._number(parent) if parent else None,
             "overview": first,
-            "open": first if is_flat else self._draw(scope, Arrangement(blocks="open"))[0],
+            "open": first if is_flat else self._draw(scope, Arrangement(self._look, "open"))[0],
         }
 
     def _draw(
@@ -189,7 +190,11 @@ class _Export:
                 [subject] if isinstance(subject, GraphNode) else subject.nodes[:1] if isinstance(subject, Block) else []
             )
         for node in nodes:
-            near += [node, *self._builder.hierarchy(node.scope).drawn_as(node)[:1]]
+            view, essence = self._builder.view(node.scope), self._builder.latest_essence(node.scope)
+            shown = next(iter(view.drawn_as(node)), node)
+            near += (
+                [node, shown, essence.holders.get(shown, shown), *view.around(shown)[:1]] if essence else [node, shown]
+            )
         return next(([self._homes[each], self._numbers[each]] for each in near if each in self._homes), None)
 
     def _outline(self, parent: Entry | None) -> list[Any]:

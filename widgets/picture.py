@@ -26,7 +26,7 @@ def picture_of(session: Session) -> str | None:
         if (scene := bench.drawing.scene) is None:
             return None
         if not _fits(scene):
-            builder = SceneBuilder(bench.document.index)
+            builder = SceneBuilder(bench.document.index, bench.drawing.builder.checker)
             builder.group(scene.scope)
             folded = builder.build(scene.scope, Arrangement(bench.drawing.arrangement.look, "folded"))
             scene = min(scene, folded, key=lambda each: len(each.boxes))

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from onnxlens.core.blocks import grouping, structure
 from onnxlens.core.blocks.origins import grouping_key, scope_path
@@ -25,10 +25,26 @@ class Block:
 
     key: str
     title: str = field(compare=False)
-    kind: Literal["module", "stack", "unit", "section"] = field(compare=False)
+    kind: Literal["module", "stack", "unit", "section", "idiom", "pair"] = field(compare=False)
     children: "list[Block | GraphNode]" = field(compare=False, repr=False)  # in an order that runs
     nodes: list[GraphNode] = field(compare=False, repr=False)  # all that are drawn inside, in an order that runs
     step: str = field(default="", compare=False, repr=False)  # its part of a path; a stack's members name themselves
+
+
+class Parameter(NamedTuple):
+    name: str
+    value: str
+    weight: str = ""  # the name of the value, if it is one and not a setting
+
+
+@dataclass(slots=True, eq=False)
+class Condensed(Block):
+    """An idiom, or a quantise-dequantise pair. Only the essential view has these."""
+
+    rows: tuple[Parameter, ...] = ()
+    module: str = ""  # the title of the block that it is all of
+    category: str = "quantization"
+    summary: str = "A value is rounded to this type, and scaled back."
 
 
 Item = Block | GraphNode
@@ -75,6 +91,10 @@ class Hierarchy:
         self.children: list[Item] = _Builder(self).build() if self.grouped else list(self.nodes)
         self.parents: dict[Item, Block] = {child: block for block in self.blocks() for child in block.children}
 
+    def items(self, block: Block | None) -> list[Item]:
+        """Those of a block, or with None those at the top."""
+        return block.children if block else self.children
+
     def blocks(self) -> Iterator[Block]:
         pending = list(self.children)
         while pending:
@@ -89,6 +109,8 @@ class Hierarchy:
 
     def operators(self, block: Block) -> list[GraphNode]:
         """A block's nodes, with those that are docked to them."""
+        if isinstance(block, Condensed):
+            return block.nodes
         return (
             [each for node in block.nodes for each in (*self.docks.get(node, ()), node)] if self.docks else block.nodes
         )

@@ -17,7 +17,7 @@ _STEPS_PER_LOOK_AT_CLOCK = 16
 
 
 class Checker:
-    """Does nothing until asked. Every method but `known_type` takes the index's lock."""
+    """Does nothing until asked. Every method but `known_type` and `known_fact` takes the index's lock."""
 
     def __init__(self, index: ModelIndex) -> None:
         self.index = index
@@ -28,6 +28,7 @@ class Checker:
         self._functions: list[Scope] = []  # callers first
         self._stale_roots: set[Scope] = set()
         self._registry = schemas.revision
+        self.fact_revision = 0  # counts the checks that have changed a fact
         self._findings: list[Finding] | None = None
         self._replaced: dict[tuple[Scope, str], Fact | None] = {}
 
@@ -100,7 +101,14 @@ class Checker:
 
     def fact(self, scope: Scope, name: str) -> Fact:
         """The current type of what `name` means in `scope`, with its elements if they are known."""
-        inferred = self.inferred(scope.home(name) or scope, name)
+        with self.index.lock:
+            self.work()
+            return self.known_fact(scope, name)
+
+    def known_fact(self, scope: Scope, name: str) -> Fact:
+        """Like `fact`, but does no work and takes no lock."""
+        flow = self._inference.flows.get(scope.home(name) or scope)
+        inferred = flow.inferred.get(name) if flow else None
         return Fact(self.known_type(scope, name), inferred.items if inferred else None)
 
     def unsorted_scopes(self) -> set[Scope]:
@@ -172,6 +180,7 @@ class Checker:
             self._stale_roots.intersection_update(self._functions)
         for key, inferred in inference.replaced.items():
             self._replaced.setdefault(key, inferred)
+        self.fact_revision += bool(inference.replaced)
         inference.replaced = {}
         yield from self._structure.run()
 

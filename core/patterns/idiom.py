@@ -45,6 +45,7 @@ class Idiom:
     choices: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)  # of the settings that take only a few values
     # Names in some spellings for an input in another form. With them, `define` and `fuse` need not turn it to and fro.
     forms: tuple[str, ...] = ()
+    category: str = "activation"  # as an operator's, for the colour of its card
     aliases: tuple[str, ...] = ()
     spellings: list[Spelling] = field(default_factory=list)
 

@@ -1,7 +1,10 @@
 """Builds scenes of one model, and keeps between them what an edit or a fold leaves true."""
 
-from onnxlens.core.blocks.hierarchy import Block, Hierarchy
+from typing import TYPE_CHECKING
+
+from onnxlens.core.blocks.hierarchy import Block, Condensed, Hierarchy
 from onnxlens.core.blocks.origins import grouping_key
+from onnxlens.core.check.checker import Checker
 from onnxlens.core.graph.change import Change
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
 from onnxlens.core.progress import Progress
@@ -14,14 +17,19 @@ from onnxlens.core.scene.plan import Plan, ScopePlanner
 from onnxlens.core.scene.scene import Box, Panel, Scene
 from onnxlens.core.scene.shapes import Card
 
+if TYPE_CHECKING:
+    from onnxlens.core.scene.essential.essence import Essence
+
 
 class _EditedMeanwhileError(Exception):
     pass
 
 
 class SceneBuilder:
-    def __init__(self, index: ModelIndex) -> None:
-        self.index = index
+    def __init__(self, index: ModelIndex, checker: Checker | None = None) -> None:
+        """The essential view needs the types, and so a `checker` that has done its work. Until then all is drawn."""
+        self.index, self.checker = index, checker
+        self._essences: dict[Scope, Essence] = {}
         self._hierarchies: dict[Scope, Hierarchy] = {}
         self._grouped: dict[Scope, bool] = {}  # remembered, so that one more node does not regroup a picture
         self._cards: dict[GraphNode, Card] = {}
@@ -44,6 +52,33 @@ class SceneBuilder:
     def latest_hierarchy(self, scope: Scope) -> Hierarchy:
         """The blocks on show, which an edit may have made out of date. Asking never waits for a layout."""
         return self._latest.get(scope) or self.hierarchy(scope)
+
+    def view(self, scope: Scope) -> "Hierarchy | Essence":
+        """The blocks as the picture has them."""
+        hierarchy = self.hierarchy(scope)
+        return self._essence(hierarchy, any_facts=True) or hierarchy
+
+    def latest_essence(self, scope: Scope) -> "Essence | None":
+        """Like `latest_hierarchy`. None unless the essential view is on show."""
+        return self._essences.get(scope) if self._look.essential else None
+
+    def _essence(self, hierarchy: Hierarchy, any_facts: bool = False) -> "Essence | None":
+        if not (self._look.essential and (checker := self.checker)):
+            return None
+        from onnxlens.core.scene.essential.essence import Essence
+
+        found, facts = self._essences.get(hierarchy.scope), checker.fact_revision
+        if not (found and found.hierarchy is hierarchy and (any_facts or found.facts == facts)):
+            found = Essence(hierarchy, checker.known_fact, facts, dimension_names(self.index.main))
+            self._essences[hierarchy.scope] = found
+        return found
+
+    def has_other_idioms(self) -> bool:
+        """Whether the edits since the last call have made, changed or spoilt one."""
+        with self.index.lock:
+            self._drop_stale()
+            current = [each for each in self._essences.values() if self._hierarchies.get(each.scope) is each.hierarchy]
+            return sum(each.has_changed() for each in current) > 0  # each has to be asked
 
     def group(self, scope: Scope) -> None:
         """Give blocks even to a graph that is small enough to be drawn flat."""
@@ -68,13 +103,21 @@ class SceneBuilder:
         self._stale = self._stale or Change()
         self._stale.merge(change)  # not now: each step of a renaming would visit all readers again
 
-    def card(self, node: GraphNode, hierarchy: Hierarchy) -> Card:
-        if self._stale:
-            for each in redrawn_nodes(self._stale):
-                self._cards.pop(each, None)
-            self._stale = None
-        if caption := hierarchy.captions.get(node):
-            return card_contents.node_card(node, self._look, caption)
+    def _drop_stale(self) -> None:
+        stale, self._stale = self._stale, None
+        for node in redrawn_nodes(stale) if stale else ():
+            self._cards.pop(node, None)
+            if essence := self._essences.get(node.scope):
+                essence.forget([node])
+
+    def card(self, node: GraphNode, hierarchy: Hierarchy, essence: "Essence | None", is_open: bool) -> Card:
+        self._drop_stale()
+        caption, results = hierarchy.captions.get(node, ""), essence.parameters.results(node) if essence else {}
+        if essence and not results and (badge := card_contents.cast_badge(node)):
+            return badge
+        if caption or results:
+            holds = len(essence.held.get(node, ())) if essence else 0
+            return card_contents.node_card(node, self._look, caption, results, holds, is_open)
         if (found := self._cards.get(node)) is None:
             found = self._cards[node] = card_contents.node_card(node, self._look)
         return found
@@ -83,15 +126,19 @@ class SceneBuilder:
         """Whether the blocks last made for a scope still hold."""
         return scope in self._hierarchies
 
-    def card_for(self, box: Box) -> Card | None:
+    def card_for(self, box: Box, is_essential: bool) -> Card | None:
         """The card that a plain node's or a folded block's box should have now. None for other boxes."""
         subject = box.subject
         with self.index.lock:
+            if isinstance(subject, Condensed):
+                return box.card  # until the check has run
             if isinstance(subject, Block):
                 return card_contents.block_card(subject, self.hierarchy(subject.nodes[0].scope))
             if isinstance(subject, GraphNode) and not box.docks:
-                hierarchy = self.hierarchy(subject.scope)
-                return None if subject in hierarchy.hosts else self.card(subject, hierarchy)
+                hierarchy, essence = self.hierarchy(subject.scope), self.latest_essence(subject.scope)
+                essence = essence if is_essential else None
+                if essence or subject not in hierarchy.hosts:
+                    return self.card(subject, hierarchy, essence, box.has_let_out)
         return None
 
     def _plan(self, scope: Scope, arrangement: Arrangement, progress: Progress) -> Plan | None:
@@ -102,6 +149,9 @@ class SceneBuilder:
                 self._look, self._cards = arrangement.look, {}
             began, names = self._changes, dimension_names(self.index.main)
             scene = Scene(scope, self.index.revision, arrangement.look.horizontal, Panel(), names)
+            is_essential = arrangement.look.essential and self.checker is not None
+            scene.facts = self.checker.fact_revision if self.checker and is_essential else None
+            self._drop_stale()
 
         def require_unchanged() -> None:
             if self._changes != began:
@@ -113,13 +163,16 @@ class SceneBuilder:
                 require_unchanged()
                 return self._hierarchies.get(scope) or self.keep(found)
 
-        def card(node: GraphNode, blocks: Hierarchy) -> Card:
+        def essence(blocks: Hierarchy) -> "Essence | None":
+            return self._essence(blocks) if is_essential else None
+
+        def card(node: GraphNode, blocks: Hierarchy, essence: "Essence | None", is_open: bool) -> Card:
             with lock:
                 require_unchanged()
                 progress.check()
-                return self.card(node, blocks)
+                return self.card(node, blocks, essence, is_open)
 
-        plan = Plan(scene, arrangement, hierarchy, card, progress)
+        plan = Plan(scene, arrangement, hierarchy, essence, card, progress)
         try:
             ScopePlanner(plan, scope, scene.root).run()
         except Exception:  # half of an edit can raise anything

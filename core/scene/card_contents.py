@@ -1,17 +1,18 @@
 """Reads from the model what a node's or a block's card should say."""
 
 from collections import Counter
+from collections.abc import Mapping
 
 from onnx import AttributeProto
 
-from onnxlens.core.blocks.hierarchy import Block, Hierarchy, is_inlined
+from onnxlens.core.blocks.hierarchy import Block, Condensed, Hierarchy, is_inlined
 from onnxlens.core.graph.constants import find_stored, find_weight, is_constant
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.graph.text import text
 from onnxlens.core.operators.attributes import FIELDS, attribute_kind
 from onnxlens.core.operators.notation import amount, attribute_text, shape_text, short_element, tensor_text
-from onnxlens.core.operators.record import operator_of, weight_size
+from onnxlens.core.operators.record import Trait, has_trait, operator_of, weight_size
 from onnxlens.core.operators.schema import Schema, parameter_label
 from onnxlens.core.operators.schemas import schema_of
 from onnxlens.core.scene import cards
@@ -41,26 +42,52 @@ def input_label(node: GraphNode, position: int, schema: Schema | None) -> str:
     return parameter_label(schema.inputs if schema else (), position)
 
 
-def node_card(node: GraphNode, look: Look, module: str = "") -> Card:
-    caption, rows = (node.name if look.names else "") or module, tuple(row for row, _ in _rows(node, look))
-    return cards.node_card(node.op_type, operator_of(node).category, caption, rows, has_body(node))
+def node_card(
+    node: GraphNode,
+    look: Look,
+    module: str = "",
+    results: Mapping[int, str] | None = None,
+    holds: int = 0,
+    is_open: bool = False,
+) -> Card:
+    """In the essential view it `holds` so many nodes, and has their `results` as rows, by the input's position."""
+    caption = (node.name if look.names else "") or module
+    rows = tuple(row for row, _ in _rows(node, look, results or {}))
+    toggle = "minus" if is_open else "plus" if holds or has_body(node) else ""
+    return cards.node_card(node.op_type, operator_of(node).category, caption, rows, toggle, holds and holds + 1)
 
 
-def row_at(node: GraphNode, look: Look, card: Card, y: float) -> RowSubject:
+def condensed_card(block: Condensed, look: Look, holds: int) -> Card:
+    if block.kind == "pair":
+        return cards.badge_card(block.title, block.category, True)
+    shown = (row for row in block.rows if (look.weights if row.weight else look.attributes))
+    rows = tuple(cards.CardRow(row.name, row.value, bool(row.weight)) for row in shown)
+    return cards.node_card(block.title, block.category, block.module, rows, "plus", holds)
+
+
+def cast_badge(node: GraphNode) -> Card | None:
+    """None for any other operator."""
+    to = node.attribute("to") if has_trait(node, Trait.CASTS) and len(node.proto.attribute) == 1 else None
+    return cards.badge_card(f"to {short_element(to.i)}", "faint", False) if to and to.i else None
+
+
+def row_at(node: GraphNode, look: Look, card: Card, y: float, results: Mapping[int, str]) -> RowSubject:
     """What the row at this height in a node's card shows."""
-    rows, position = _rows(node, look), cards.row_from_the_end(card, y)
+    rows, position = _rows(node, look, results), cards.row_from_the_end(card, y)
     return rows[-position][1] if 0 < position <= len(rows) else None
 
 
-def _rows(node: GraphNode, look: Look) -> list[tuple[cards.CardRow, RowSubject]]:
+def _rows(node: GraphNode, look: Look, results: Mapping[int, str]) -> list[tuple[cards.CardRow, RowSubject]]:
     schema = schema_of(node)
     rows: list[tuple[cards.CardRow, RowSubject]] = []
     if look.weights:
-        weights = [(k, tensor) for k, name in enumerate(node.inputs) if (tensor := row_constant(node, name))]
-        for position, tensor in weights[:_MOST_ROWS]:
+        stored = {k: tensor for k, name in enumerate(node.inputs) if (tensor := row_constant(node, name))}
+        weights = sorted({*stored, *results})
+        for position in weights[:_MOST_ROWS]:
             outer = "" if node.scope.defines(node.inputs[position]) else " (outer)"
             label = input_label(node, position, schema) + outer
-            rows.append((cards.CardRow(label, tensor_text(tensor), strong=True), position))
+            shown = results[position] if position in results else tensor_text(stored[position])
+            rows.append((cards.CardRow(label, shown, strong=True), position))
         rows += _more(len(weights))
     if look.attributes:
         store = node.scope.index.store

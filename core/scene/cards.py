@@ -31,11 +31,16 @@ def _even(width: float) -> int:
 
 
 @lru_cache(maxsize=8192)
-def node_card(op_type: str, category: str, caption: str, rows: tuple[CardRow, ...], toggle: bool) -> Card:
+def node_card(
+    op_type: str, category: str, caption: str, rows: tuple[CardRow, ...], toggle: str = "", holds: int = 0
+) -> Card:
+    """`toggle` is the icon in its corner, beside which it says how many nodes it `holds`."""
     title, caption = fit(op_type or "(no operator)", "title", _WIDEST), fit(caption, "row", _WIDEST)
-    fitted = [CardRow(fit(row.key, "key", 120), fit(row.value, "row", 150), row.strong) for row in rows]
+    fitted = [CardRow(fit(row.key, "key", 120), fit(row.value, "row", 190), row.strong) for row in rows]
     widths = [text_width(row.key, "key") + 10 + text_width(row.value, "row") for row in fitted]
-    title_width = text_width(title, "title") + (TOGGLE - 6 if toggle else 0)
+    number = f"{holds:,}" if holds else ""
+    number_width = text_width(number, "label") + 8 if number else 0
+    title_width = text_width(title, "title") + (TOGGLE - 6 if toggle else 0) + number_width
     width = _even(max(34, title_width, text_width(caption, "row"), *widths) + 2 * _PAD)
     lines = len(fitted) + bool(caption)
     height = _TITLE + (lines * _ROW + 7 if lines else 0)
@@ -46,7 +51,9 @@ def node_card(op_type: str, category: str, caption: str, rows: tuple[CardRow, ..
         shapes.append(Rect(0, 0, width, _TITLE, _RADIUS, category, category, square_bottom=True))
     shapes.append(Text(_PAD if lines or toggle else (width - title_width) / 2, 16.5, title, "title", "on_category"))
     if toggle:
-        shapes.append(Icon(width - 20, 5, 14, "plus", "on_category"))
+        shapes.append(Icon(width - 20, 5, 14, toggle, "on_category"))
+    if number:
+        shapes.append(Text(width - 14 - number_width, 15.7, number, "label", "on_category"))
     baseline = _TITLE + 14.5
     if caption:
         shapes.append(Text(_PAD, baseline, caption, "row", "muted"))
@@ -55,7 +62,21 @@ def node_card(op_type: str, category: str, caption: str, rows: tuple[CardRow, ..
         shapes.append(Text(_PAD, baseline, row.key, *(("key", "text") if row.strong else ("row", "muted"))))
         shapes.append(Text(width - _PAD - text_width(row.value, "row"), baseline, row.value, "row", "text"))
         baseline += _ROW
-    return Card(width, height, tuple(shapes), category, toggle)
+    return Card(width, height, tuple(shapes), category, bool(toggle))
+
+
+@lru_cache(maxsize=4096)
+def badge_card(label: str, category: str, toggle: bool) -> Card:
+    """It sits on an edge. Those that open have one width, so that equal layers stay equal."""
+    label = fit(label, "label", 66)
+    width = 92 if toggle else _even(text_width(label, "label") + 16)
+    shapes: list[Shape] = [Rect(0, 0, width, 16, 8, "card", category), Text(8, 11.6, label, "label", "text")]
+    shapes += [Icon(width - 16, 3, 10, "plus", "muted")] * toggle
+    return Card(width, 16, tuple(shapes), category, toggle)
+
+
+def is_badge(card: Card) -> bool:
+    return card.height < _TITLE
 
 
 def row_from_the_end(card: Card, y: float) -> int:
@@ -185,7 +206,9 @@ def tinted(card: Card, colour: str, label: str) -> Card:
             return shape
         if is_block:
             return shape._replace(fill=colour) if shape.height == _MIX_HEIGHT else shape
-        return shape._replace(fill=colour, stroke=colour) if shape.fill == card.tint else shape
+        if shape.fill == card.tint:
+            return shape._replace(fill=colour, stroke=colour)
+        return shape._replace(stroke=colour) if shape.stroke == card.tint else shape
 
     shapes = [repaint(shape) for shape in card.shapes]
     if label:

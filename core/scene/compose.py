@@ -105,7 +105,7 @@ def _piece(box: Box, layouts: dict[Panel, Layout], first: bool) -> Piece:
         inside = layouts[box.inside]
         return Piece(inside.width, inside.height, inside.entries, inside.exits)
     docks = sum(dock.card.height + _DOCK_GAP for dock in box.docks)
-    return Piece(box.card.width, box.card.height + docks, first=first)
+    return Piece(box.card.width, box.card.height + docks, first=first, is_quiet=box.kind == "badge")
 
 
 def place_docks(host: Box) -> None:

@@ -1,9 +1,18 @@
 """Which blocks are open before anyone has chosen."""
 
+from itertools import islice
+
 from onnxlens.core.blocks.hierarchy import SMALL, Block, Hierarchy, Item
-from onnxlens.core.graph.index import Scope
+from onnxlens.core.graph.constants import is_constant
+from onnxlens.core.graph.index import ModelIndex, Scope
 
 _ONE_SCREEN = 13  # boxes
+_FEW = 40  # operators
+
+
+def is_small(index: ModelIndex) -> bool:
+    """Such a model opens with every operator drawn."""
+    return next(islice((node for node in index.nodes.values() if not is_constant(node)), _FEW, None), None) is None
 
 
 def open_at_first(hierarchy: Hierarchy) -> set[Block]:

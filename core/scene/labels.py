@@ -81,9 +81,15 @@ def _legends(names: frozenset[str]) -> list[dict[str, str]]:
     return legends[1:]
 
 
-def _dim(dim: Dim, legend: dict[str, str]) -> str:
+def short_dim(dim: Dim, names: frozenset[str], bare: bool = False) -> str:
+    """As an edge with room shows it. If `bare`, a sum has no brackets around it."""
+    return _dim(dim, _legends(names)[0], bare)
+
+
+def _dim(dim: Dim, legend: dict[str, str], bare: bool = False) -> str:
     if not isinstance(dim, str):
         return dim_text(dim)
     short = _NAME.sub(lambda found: legend.get(found[0], found[0]), one_line(dim, 200)).replace(" ", "")
     short = re.sub(r"(?<!\w)\((\w+)\)", r"\1", short)  # the brackets of an odd name that is now a plain one
-    return f"({short})" if re.search(r"[-+*/]", short) and not re.fullmatch(r"\w+\(.*\)", short) else short
+    is_sum = re.search(r"[-+*/]", short) and not re.fullmatch(r"\w+\(.*\)", short)
+    return f"({short})" if is_sum and not bare else short

@@ -30,6 +30,7 @@ class Piece(NamedTuple):
     entries: tuple[float, ...] = ()
     exits: tuple[float, ...] = ()
     first: bool = False  # keep it in the first rank
+    is_quiet: bool = False  # what leaves it needs no label
 
 
 class End(NamedTuple):
@@ -314,7 +315,7 @@ class _Layouter:
         return LabelSpot(x - 5 if leftwards else x + 5, y, room, leftwards)  # low, to clear a selection ring
 
     def _is_labelled(self, wire: Wire) -> bool:
-        return wire.source.piece != BORDER and wire.source.port < 0
+        return wire.source.piece != BORDER and wire.source.port < 0 and not self.pieces[wire.source.piece].is_quiet
 
     def _turned(self, points: tuple[Point, ...]) -> tuple[Point, ...]:
         return tuple((y, x) for x, y in points) if self.horizontal else points

@@ -13,6 +13,7 @@ class Look:
     weights: bool = True
     names: bool = False
     horizontal: bool = False
+    essential: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from onnxlens.core.blocks.hierarchy import Block, Hierarchy, Item
+from onnxlens.core.blocks.hierarchy import Block, Condensed, Hierarchy, Item
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.progress import Progress
 from onnxlens.core.scene import card_contents, cards
@@ -13,6 +14,9 @@ from onnxlens.core.scene.options import Arrangement
 from onnxlens.core.scene.scene import Box, BoxKind, Family, Net, Panel, Scene, Subject, value_ref
 from onnxlens.core.scene.shapes import Card
 from onnxlens.core.wording import count
+
+if TYPE_CHECKING:  # the first picture does without it, and so without loading the patterns
+    from onnxlens.core.scene.essential.essence import Essence
 
 _MOST_LANES = 48  # values passing one place; beyond it the longest end in tags, which keeps a layout linear in size
 _MOST_BOXES = 400_000  # past which "open all" leaves function calls closed: they can multiply without end
@@ -24,7 +28,8 @@ class Plan:
     scene: Scene
     arrangement: Arrangement
     hierarchy_of: Callable[[Scope], Hierarchy]
-    card_of: Callable[[GraphNode, Hierarchy], Card]
+    essence_of: "Callable[[Hierarchy], Essence | None]"
+    card_of: "Callable[[GraphNode, Hierarchy, Essence | None, bool], Card]"
     progress: Progress
     nets: list[Net] = field(default_factory=list)
     order: dict[Box, float] = field(default_factory=dict)  # every net goes from a lower number to higher ones
@@ -55,6 +60,9 @@ class ScopePlanner:
         self.calls = (*calls, scope)
         self.hierarchy = plan.hierarchy_of(scope)
         self.only = plan.arrangement.only if scope is plan.scene.scope else None
+        self.essence = plan.essence_of(self.hierarchy) if self.only is None else None
+        self.view = self.essence or self.hierarchy
+        self.tucked: set[GraphNode] = set()  # they have no edges
         self.opened = open_at_first(self.hierarchy)
         self.bodies_open = bodies_open_at_first(scope)
         self.box_of: dict[GraphNode, Box] = {}
@@ -63,7 +71,7 @@ class ScopePlanner:
 
     def run(self) -> None:
         if self.only is None:
-            self._add_items(self.hierarchy.children, self.panel)
+            self._add_items(self.view.items(None), self.panel)
         else:
             self._add_items([node for node in self.hierarchy.nodes if node in self.only], self.panel)
         self._connect()
@@ -81,7 +89,9 @@ class ScopePlanner:
     def _add_items(self, items: list[Item] | list[GraphNode], panel: Panel) -> None:
         self.plan.progress.check()
         for item in items:
-            if isinstance(item, Block):
+            if isinstance(item, Condensed):
+                self._add_condensed(item, panel)
+            elif isinstance(item, Block):
                 self._add_block(item, panel)
             else:
                 self._add_node(item, panel)
@@ -89,18 +99,51 @@ class ScopePlanner:
     def _add_block(self, block: Block, panel: Panel) -> None:
         key, plan = self.prefix + block.key, self.plan
         if self._is_open(key, block in self.opened):
-            self._add_items(block.children, open_inside(plan.add(panel, key, "block", block.title, block, _UNSIZED)))
+            inside = open_inside(plan.add(panel, key, "block", block.title, block, _UNSIZED))
+            self._add_items(self.view.items(block), inside)
             return
         box = plan.add(panel, key, "block", block.title, block, card_contents.block_card(block, self.hierarchy))
-        inside = dict.fromkeys(self.hierarchy.operators(block), box)
+        self._fold_into(box, self.hierarchy.operators(block))
+
+    def _add_condensed(self, block: Condensed, panel: Panel) -> None:
+        """Opening all blocks leaves it closed."""
+        key, plan = self.prefix + block.key, self.plan
+        if self._is_open(key, False, False):
+            self._add_items(block.children, open_inside(plan.add(panel, key, "block", block.title, block, _UNSIZED)))
+            return
+        box = plan.add(panel, key, "badge" if block.kind == "pair" else "idiom", block.title, block, _UNSIZED)
+        self._fold_into(box, block.nodes)
+        box.card = card_contents.condensed_card(block, plan.arrangement.look, len(block.children) + len(box.tucked))
+
+    def _fold_into(self, box: Box, nodes: list[GraphNode]) -> None:
+        """A tucked node goes with its holder, whatever block it is of."""
+        if essence := self.essence:
+            nodes = [node for node in nodes if node not in essence.holders]
+            self._tuck(box, [each for node in nodes for each in essence.held.get(node, ())])
+        inside = dict.fromkeys(nodes, box)
         self.box_of.update(inside)
         if not self.prefix:
-            plan.scene.shown_in.update(inside.items())
+            self.plan.scene.shown_in.update(inside.items())
+
+    def _tuck(self, box: Box, nodes: list[GraphNode]) -> None:
+        box.tucked = nodes
+        self.tucked.update(nodes)
+        if not self.prefix:
+            self.plan.scene.shown_in.update(dict.fromkeys(nodes, box))
 
     def _add_node(self, node: GraphNode, panel: Panel) -> None:
-        plan, key = self.plan, f"{self.prefix}n{node.id}"
-        box = self.box_of[node] = plan.add(panel, key, "node", node.name, node, plan.card_of(node, self.hierarchy))
-        if docked := self.hierarchy.docks.get(node):
+        plan, key, essence = self.plan, f"{self.prefix}n{node.id}", self.essence
+        held = essence.held.get(node, []) if essence else []
+        lets_out = bool(held) and self._is_open(key, False, False)
+        self._add_items(held * lets_out, panel)
+        card = plan.card_of(node, self.hierarchy, essence, lets_out)
+        box = self.box_of[node] = plan.add(
+            panel, key, "badge" if cards.is_badge(card) else "node", node.name, node, card
+        )
+        box.has_let_out = lets_out
+        if held and not lets_out:
+            self._tuck(box, held)
+        if not essence and (docked := self.hierarchy.docks.get(node)):
             self._dock(box, node, docked)
         if function := node.function:
             may_open = function not in self.calls and len(plan.order) < _MOST_BOXES and len(self.calls) < 40
@@ -134,6 +177,8 @@ class ScopePlanner:
         entering: dict[str, list[Box]] = {}
         leaving: dict[str, Box] = {}
         for name in dict.fromkeys([*scope.inputs, *scope.consumers, *scope.outputs]):
+            if self.tucked and scope.producer(name) in self.tucked:
+                continue
             readers = scope.consumers.get(name, ())
             targets = list(dict.fromkeys([box_of[node] for node in readers if node in box_of]))
             producers = scope.producers.get(name, ())
@@ -141,7 +186,7 @@ class ScopePlanner:
             is_output = name in scope.outputs or (self.only is not None and len(targets) < len(readers))
             if sources:
                 for source in sources:
-                    loop = source.kind == "node" and any(node in readers for node in producers)
+                    loop = isinstance(source.subject, GraphNode) and any(node in readers for node in producers)
                     self._join(name, source, [target for target in targets if target is not source or loop])
                 if is_output:
                     leaving[name] = sources[0]

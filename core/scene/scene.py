@@ -27,7 +27,7 @@ class Family(NamedTuple):
 
 
 Subject = GraphNode | Block | ValueRef | Family | Scope
-BoxKind = Literal["node", "block", "value", "tag"]
+BoxKind = Literal["node", "block", "idiom", "badge", "value", "tag"]
 
 
 def value_ref(scope: Scope, name: str) -> ValueRef:
@@ -47,6 +47,12 @@ class Box:
     inside: "Panel | None" = None
     docks: "tuple[Box, ...]" = ()  # operators that are drawn as strips under it
     twin: "Box | None" = None  # of a tag: the other end
+    tucked: Sequence[GraphNode] = ()  # the nodes that it holds besides its subject's
+    has_let_out: bool = False  # those that it would hold are drawn above it
+
+    @property
+    def is_open(self) -> bool:
+        return self.has_let_out or self.inside is not None
 
     @property
     def area(self) -> Area:
@@ -120,6 +126,7 @@ class Scene:
     horizontal: bool
     root: Panel
     dimension_names: frozenset[str]
+    facts: int | None = None  # for the essential view, the checker's revision of those that it follows from
     area: Area = Area(0, 0, 0, 0)  # noqa: RUF009 (a tuple)
     boxes: dict[str, Box] = field(default_factory=dict)
     shown_in: dict[Subject, Box] = field(default_factory=dict)  # its own box, or the folded block that holds it

@@ -84,7 +84,22 @@ MENUS = {
 COMMANDS: dict[str, Command] = {command.id: command for menu in MENUS.values() for group in menu for command in group}
 
 # By id; '' is a line between groups.
-TOOLBAR = ["save", "", "undo", "redo", "", "back", "forward", "", "fold_all", "open_all", "", "run", "step"]
+TOOLBAR = [
+    "save",
+    "",
+    "undo",
+    "redo",
+    "",
+    "back",
+    "forward",
+    "",
+    "fold_all",
+    "open_all",
+    "every_operator",
+    "",
+    "run",
+    "step",
+]
 RUN_TOOLBAR = ["restart", "step_back", "step", "step_over", "step_into", "step_out", "resume", "pause", "stop"]
 CANVAS_MENU = ["toggle", "enter", "go_to_producer", "go_to_consumer", "show_elements", ""]
 CANVAS_MENU += ["run", "run_to", "breakpoint", "watch", "override", "reproducer", ""]

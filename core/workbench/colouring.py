@@ -95,4 +95,5 @@ def tints_of(colouring: Colouring, scene: Scene) -> Tints:
 
 def _nodes(box: Box) -> Sequence[GraphNode]:
     subject = box.subject
-    return subject.nodes if isinstance(subject, Block) else [subject] if isinstance(subject, GraphNode) else []
+    own = subject.nodes if isinstance(subject, Block) else [subject] if isinstance(subject, GraphNode) else []
+    return [*dict.fromkeys([*own, *box.tucked])] if box.tucked else own

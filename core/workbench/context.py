@@ -15,6 +15,7 @@ from onnxlens.core.errors import Error
 from onnxlens.core.graph.change import Change
 from onnxlens.core.graph.index import Scope
 from onnxlens.core.graph.types import ValueType
+from onnxlens.core.scene.folding import is_small
 from onnxlens.core.scene.options import Arrangement, Look
 from onnxlens.core.scene.scene import Box, Subject, ValueRef
 from onnxlens.core.wording import quoted
@@ -63,10 +64,11 @@ class Workbench:
         self.is_read_only = isinstance(model, ReadOnlyModel)
         self.settings = chosen = settings or Settings()
         self.jobs = Jobs(post, self.report)
-        look = Look(chosen.attributes, chosen.weights, chosen.names, chosen.horizontal)
-        self.drawing = Drawing(
-            self.document.index, self.jobs, Arrangement(look, "open" if chosen.open_all else "auto"), self.report
-        )
+        index, checker = self.document.index, None if self.is_read_only else self.document.checker
+        is_essential = chosen.essential and checker is not None and not is_small(index)
+        look = Look(chosen.attributes, chosen.weights, chosen.names, chosen.horizontal, is_essential)
+        arrangement = Arrangement(look, "open" if chosen.open_all else "auto")
+        self.drawing = Drawing(index, checker, self.jobs, arrangement, self.report)
         self.selection = Selection(self.drawing.builder, lambda: self.drawing.scope)
         self.validation = Validation(self.document.checker, self.jobs)
         self.validation.current = self.is_read_only  # there is nothing to check
@@ -98,7 +100,9 @@ class Workbench:
         self.drawing.redrawn.connect(self.selection.prune)  # of blocks that an edit has done away with
         self.drawing.retouched.connect(lambda _: self.tell("cards", "commands"))
         self.drawing.all_folded.connect(partial(self.tell, "outline", "folded"))
+        self.drawing.condensed.connect(partial(self.tell, "outline"))
         self.selection.changed.connect(self._selected)
+        self.validation.checked.connect(self.drawing.follow_check)
         self.validation.checked.connect(partial(self.tell, "labels", "marks", "commands"))
 
     def add_panel(self, name: str, make: Callable[[], Form | None] | None = None) -> FormSlot:

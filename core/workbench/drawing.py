@@ -7,13 +7,16 @@ from typing import Any, Literal
 from psygnal import Signal
 
 from onnxlens.core.blocks.hierarchy import Block
+from onnxlens.core.check.checker import Checker
 from onnxlens.core.graph.change import Change
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
+from onnxlens.core.progress import Progress
 from onnxlens.core.scene.builder import SceneBuilder, redrawn_nodes
 from onnxlens.core.scene.dragging import drag
 from onnxlens.core.scene.options import Arrangement
 from onnxlens.core.scene.scene import Box, Family, Scene, Subject, ValueRef
 from onnxlens.core.workbench.jobs import Jobs
+from onnxlens.core.workbench.validation import finish_check
 
 _MOST_RETOUCHED = 500  # more cards than this are made behind the face
 
@@ -22,12 +25,19 @@ class Drawing:
     redrawn = Signal()  # `scene` is a new one
     entered = Signal()  # `scope` is another
     all_folded = Signal()  # which may have given blocks to a graph that was flat
+    condensed = Signal()  # the essential view has come, gone, or has other idioms
     retouched = Signal(list)  # these boxes have a new card or place in the same scene
 
     def __init__(
-        self, index: ModelIndex, jobs: Jobs, arrangement: Arrangement, failed: Callable[[Exception], None]
+        self,
+        index: ModelIndex,
+        checker: Checker | None,
+        jobs: Jobs,
+        arrangement: Arrangement,
+        failed: Callable[[Exception], None],
     ) -> None:
-        self.index, self.arrangement = index, arrangement
+        """Without a `checker` there is no essential view."""
+        self.index, self.checker, self.arrangement = index, checker, arrangement
         self.builder = SceneBuilder(index)
         self.trail = [index.main]  # the graphs entered, for a breadcrumb; the last is on show
         self.scene: Scene | None = None
@@ -59,7 +69,29 @@ class Drawing:
             (self.arrangement, self.trail), self._waiting = self._drawn, []
             self._failed(error)
 
-        self._jobs.start("layout", "Laying out", lambda p: self.builder.build(scope, arrangement, p), show, give_up)
+        def build(progress: Progress) -> Scene:
+            if self.checker and arrangement.look.essential and self._awaits_types(scope, arrangement):
+                finish_check(self.checker, progress)
+                self.builder.checker = self.checker
+            return self.builder.build(scope, arrangement, progress)
+
+        self._jobs.start("layout", "Laying out", build, show, give_up)
+
+    def _awaits_types(self, scope: Scope, arrangement: Arrangement) -> bool:
+        """A first picture of folded blocks does not, since the types will change little of it."""
+        return bool(self.builder.checker) or arrangement.blocks == "open" or not self.builder.hierarchy(scope).grouped
+
+    def follow_check(self) -> None:
+        """The essential view follows from the types, and from attributes and constants."""
+        self.builder.checker = self.checker
+        self.when_drawn(self._condense)
+
+    def _condense(self) -> None:
+        if not (self.scene and self.checker and self.arrangement.look.essential):
+            return
+        if self.scene.facts != self.checker.fact_revision or self.builder.has_other_idioms():
+            self.redraw()
+            self.when_drawn(self.condensed.emit)
 
     def when_drawn(self, action: Callable[[], None]) -> None:
         self._waiting.append(action) if self._jobs.busy("layout") else action()
@@ -90,7 +122,9 @@ class Drawing:
             if not self.builder.is_current(node.scope) or node.scope.root.is_function:
                 return None
             if box and not box.inside and box not in cards and (reweighed or not isinstance(box.subject, Block)):
-                cards[box] = card = self.builder.card_for(box)
+                cards[box] = card = self.builder.card_for(
+                    box, scene.facts is not None and self.arrangement.only is None
+                )
                 if card is None or (card.width, card.height) != (box.card.width, box.card.height):
                     return None
         for box, card in cards.items():
@@ -105,12 +139,16 @@ class Drawing:
     def set_look(self, **changes: bool) -> None:
         self._arrange(look=replace(self.arrangement.look, **changes), dragged={})
 
+    def set_essential(self, is_essential: bool, anchor: str | None = None) -> None:
+        self._arrange(anchor, look=replace(self.arrangement.look, essential=is_essential), dragged={})
+        self.when_drawn(self.condensed.emit)
+
     def set_open(self, key: str, is_open: bool) -> None:
         self._arrange(key, opened=self.arrangement.opened | {key: is_open})
 
     def toggle(self, box: Box) -> None:
         if box.card.toggle:
-            self.set_open(box.key, not box.inside)
+            self.set_open(box.key, not box.is_open)
 
     def set_blocks(self, blocks: Literal["auto", "open", "folded"]) -> None:
         if blocks == "folded":
@@ -196,12 +234,14 @@ class Drawing:
         first = item.nodes[0] if isinstance(item, Block) else item
         if not first.alive:
             return
-        hierarchy = self.builder.hierarchy(first.scope)
-        shown = item if isinstance(item, Block) else next(iter(hierarchy.drawn_as(item)), item)
+        view, essence = self.builder.view(first.scope), self.builder.latest_essence(first.scope)
+        shown = item if isinstance(item, Block) else next(iter(view.drawn_as(item)), item)
         holder = self.scene.shown_in.get(first if isinstance(shown, Block) else shown) if self.scene else None
         if holder is not None and holder.subject == shown:
             return
-        opened = self.arrangement.opened | {block.key: True for block in hierarchy.around(shown)}
+        opened = self.arrangement.opened | {block.key: True for block in view.around(shown)}
+        if essence and isinstance(shown, GraphNode) and shown in essence.holders:
+            opened[f"n{essence.holders[shown].id}"] = True
         self.arrangement = replace(self.arrangement, opened=opened, only=None)
         if holder is None and first.scope is not self.scope:
             self.enter(first.scope)

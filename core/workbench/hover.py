@@ -1,6 +1,6 @@
 """What a tooltip says of the thing under the pointer."""
 
-from onnxlens.core.blocks.hierarchy import Block
+from onnxlens.core.blocks.hierarchy import Block, Condensed
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.scene.hits import net_subject
 from onnxlens.core.scene.scene import Box, Family, Net, ValueRef
@@ -22,9 +22,16 @@ def hover_text(bench: Workbench, target: Box | Net) -> str:
     elif isinstance(subject, GraphNode):
         lines = [subject.name or subject.op_type]
         lines += [line for name in subject.outputs[:3] if name for line in _about(bench, ValueRef(subject.scope, name))]
+    elif isinstance(subject, Condensed):
+        lines = [f"{row.name}   {row.value}" for row in subject.rows] if subject.kind == "pair" else [subject.summary]
+        lines += _about(bench, ValueRef(subject.nodes[-1].scope, subject.nodes[-1].outputs[0]))
     elif isinstance(subject, Block):
         lines = [subject.title, count(len(subject.nodes), "node")]
-    lines += [finding.message for finding in bench.validation.of(subject)[:3]]
+    held = [
+        *(subject.nodes if isinstance(subject, Condensed) else ()),
+        *(() if isinstance(target, Net) else target.tucked),
+    ]
+    lines += [finding.message for each in dict.fromkeys([subject, *held]) for finding in bench.validation.of(each)][:3]
     if isinstance(target, Net) or target.twin:
         lines.append("Double-click to go to the other end")
     return "\n".join(one_line(line, 300) for line in lines)

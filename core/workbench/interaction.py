@@ -31,7 +31,7 @@ def select_area(bench: Workbench, area: Area) -> None:
     """What a rubber band does: it adds the nodes and folded blocks that it touches."""
     if scene := bench.drawing.scene:
         touched = (box for _, boxes, _ in scene.visible(area) for box in boxes)
-        subjects = [box.subject for box in touched if not box.inside and box.kind in ("node", "block")]
+        subjects = [box.subject for box in touched if not box.inside and box.kind not in ("value", "tag")]
         bench.selection.set([*bench.selection.subjects, *subjects])
 
 
@@ -48,17 +48,23 @@ def activate(bench: Workbench, box: Box, y: float | None = None) -> None:
         bench.request(Focus(box.twin))
     elif isinstance(subject, GraphNode) and (body := subject.function or next(iter(subject.subgraphs), None)):
         bench.enter(body)
+    elif isinstance(subject, GraphNode) and y is not None and (row := _row_at(bench, subject, box, y)) is not None:
+        _edit_row(bench, subject, row)
     elif box.card.toggle:
         bench.drawing.toggle(box)
     elif isinstance(subject, ValueRef) and subject.scope is not bench.drawing.scope:
         bench.go_to_source(subject)
-    elif isinstance(subject, GraphNode) and y is not None:
-        _edit_row(bench, subject, row_at(subject, bench.drawing.arrangement.look, box.card, y - box.area.top))
     else:
         bench.request(Show("inspector"))
 
 
-def _edit_row(bench: Workbench, node: GraphNode, row: RowSubject) -> None:
+def _row_at(bench: Workbench, node: GraphNode, box: Box, y: float) -> RowSubject:
+    arrangement, essence = bench.drawing.arrangement, bench.drawing.builder.latest_essence(node.scope)
+    results = essence.parameters.results(node) if essence and arrangement.only is None else {}
+    return row_at(node, arrangement.look, box.card, y - box.area.top, results)
+
+
+def _edit_row(bench: Workbench, node: GraphNode, row: int | str) -> None:
     if isinstance(row, int):
         bench.selection.set([value_ref(node.scope, node.inputs[row])])
-    bench.request(Show("inspector", "" if row is None else "values" if isinstance(row, int) else f"attribute:{row}"))
+    bench.request(Show("inspector", "values" if isinstance(row, int) else f"attribute:{row}"))

@@ -1,8 +1,9 @@
 """The model as a tree, a level at a time."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from onnxlens.core.blocks.hierarchy import Block, Item
+from onnxlens.core.blocks.hierarchy import Block, Condensed, Item
 from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.text import text
@@ -29,14 +30,14 @@ def outline(builder: SceneBuilder, parent: Entry | None = None) -> list[Entry]:
         inputs = _heading("Inputs", len(_true_inputs(index.main)), "arrow-down-to-line")
         outputs = _heading("Outputs", len(index.main.outputs), "arrow-up-to-line")
         functions = _heading("Functions", len(index.function_scopes), "boxes")
-        return [*inputs, *_items(builder, builder.hierarchy(index.main).children), *outputs, *functions]
+        return [*inputs, *_items(builder, builder.view(index.main).items(None)), *outputs, *functions]
     subject = parent.subject
     if isinstance(subject, Block):
-        return _items(builder, subject.children)
+        return _items(builder, builder.view(subject.nodes[0].scope).items(subject))
     if isinstance(subject, Scope):
-        return _items(builder, builder.hierarchy(subject).children)
+        return _items(builder, builder.view(subject).items(None))
     if isinstance(subject, GraphNode):
-        return [_scope(body, body.label) for body in subject.subgraphs]
+        return [*(_scope(body, body.label) for body in subject.subgraphs), *_items(builder, _held(builder, subject))]
     if parent.key == "Functions":
         return [_scope(body, text(body.proto.name)) for body in index.function_scopes]
     names, tint = (
@@ -61,7 +62,9 @@ def path_to(builder: SceneBuilder, subject: Subject) -> list[str]:
     if not isinstance(subject, Block | GraphNode):
         return []
     scope = subject.nodes[0].scope if isinstance(subject, Block) else subject.scope
-    blocks = [block.key for block in reversed(builder.hierarchy(scope).around(subject))]
+    blocks = [block.key for block in reversed(builder.view(scope).around(subject))]
+    if (essence := builder.latest_essence(scope)) and isinstance(subject, GraphNode) and subject in essence.holders:
+        blocks.append(f"n{essence.holders[subject].id}")
     return [*path_to(builder, scope), *blocks, subject.key if isinstance(subject, Block) else f"n{subject.id}"]
 
 
@@ -79,10 +82,18 @@ def _scope(scope: Scope, title: str) -> Entry:
     )
 
 
-def _items(builder: SceneBuilder, items: list[Item]) -> list[Entry]:
+def _held(builder: SceneBuilder, node: GraphNode) -> list[GraphNode]:
+    essence = builder.latest_essence(node.scope)
+    return essence.held.get(node, []) if essence else []
+
+
+def _items(builder: SceneBuilder, items: Sequence[Item]) -> list[Entry]:
     entries = []
     for item in items:
-        if isinstance(item, Block):
+        if isinstance(item, Condensed):
+            title, detail = (item.title, item.module) if item.kind == "idiom" else ("Quantised", item.title)
+            entries.append(Entry(item.key, item, title, one_line(detail, 200), "", item.category, True))
+        elif isinstance(item, Block):
             nodes = builder.hierarchy(item.nodes[0].scope).operators(item)
             detail, icon = (
                 (f"×{len(item.children):,}", "layers") if item.kind == "stack" else (f"{len(nodes):,}", "box")
@@ -97,7 +108,7 @@ def _items(builder: SceneBuilder, items: list[Item]) -> list[Entry]:
                     one_line(_hint(builder, item), 200),
                     "",
                     operator_of(item).category,
-                    bool(item.subgraphs),
+                    bool(item.subgraphs or _held(builder, item)),
                 )
             )
     return entries

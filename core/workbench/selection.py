@@ -6,7 +6,7 @@ from typing import Literal
 
 from psygnal import Signal
 
-from onnxlens.core.blocks.hierarchy import Block
+from onnxlens.core.blocks.hierarchy import Block, Condensed
 from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.traversal import downstream, upstream
@@ -84,6 +84,9 @@ class Selection:
     def _current(self, subject: Subject) -> Subject | None:
         if isinstance(subject, GraphNode | Scope):
             return subject if subject.alive else None
+        if isinstance(subject, Condensed):
+            essence = self._builder.latest_essence(subject.nodes[0].scope)
+            return essence.current(subject) if essence and all(node.alive for node in subject.nodes) else None
         if isinstance(subject, Block):
             scope = subject.nodes[0].scope
             return (
@@ -102,6 +105,15 @@ class Selection:
         if subjects is not self.subjects or revision != self._builder.index.revision:
             self._nodes = _, _, nodes = self.subjects, self._builder.index.revision, self._find_nodes()
         return list(nodes)
+
+    @property
+    def nodes_with_tucked(self) -> list[GraphNode]:
+        """With those that the essential view draws inside them. For running and copying, which need these too."""
+        found: dict[GraphNode, None] = {}
+        for node in self.nodes:
+            essence = self._builder.latest_essence(node.scope)
+            found |= dict.fromkeys([*(essence.held.get(node, ()) if essence else ()), node])
+        return [node for node in found if node.alive]
 
     def _find_nodes(self) -> list[GraphNode]:
         found: dict[GraphNode, None] = {}

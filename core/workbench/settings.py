@@ -28,6 +28,7 @@ class Settings:
     weights: bool = True
     names: bool = False
     horizontal: bool = False
+    essential: bool = True  # for all but small models
     minimap: bool = True
     outline: bool = True
     inspector: bool = True

@@ -45,9 +45,7 @@ class Validation:
             lock.release()
 
     def finish(self, progress: Progress) -> list[Finding]:
-        while not self._checker.work(_SLICE):
-            progress.check()
-            time.sleep(0.0005)  # locks are not fair: without a pause, an edit could wait for the whole check
+        finish_check(self._checker, progress)
         return self._checker.findings()
 
     def _take(self, findings: list[Finding]) -> None:
@@ -65,6 +63,13 @@ class Validation:
     @property
     def errors(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.severity == "error"]
+
+
+def finish_check(checker: Checker, progress: Progress) -> None:
+    """For a job."""
+    while not checker.work(_SLICE):
+        progress.check()
+        time.sleep(0.0005)  # locks are not fair: without a pause, an edit could wait for the whole check
 
 
 def at_its_node(finding: Finding) -> str:

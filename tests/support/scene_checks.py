@@ -11,8 +11,10 @@ from onnxlens.core.scene.options import Arrangement, Look
 
 
 def scene_of(model, blocks="auto", **look):
-    index = document_of(model).index
-    return SceneBuilder(index).build(index.main, Arrangement(Look(**look), blocks))
+    document = document_of(model)
+    if look.get("essential"):
+        document.checker.work()
+    return SceneBuilder(document.index, document.checker).build(document.index.main, Arrangement(Look(**look), blocks))
 
 
 def assert_tidy(scene):
@@ -59,12 +61,14 @@ def _assert_joined(net):
 
 
 def assert_complete(scene):
-    """Every operator has a box or is in a folded one, and every value that passes between boxes has its edge."""
+    """Every operator has a box or is held by one, and every value that passes between boxes has its edge."""
+    tucked = {node for box in scene.boxes.values() for node in box.tucked}
     for node in scene.scope.nodes:
         box = scene.shown_in.get(node)
         assert box is not None or node.op_type == "Constant"
-        for name in node.reads if box else ():
-            source = scene.shown_in.get(scene.scope.producer(name))
+        assert box is None or scene.boxes[box.key] is box
+        for name in node.reads if box and node not in tucked else ():
+            source = None if (producer := scene.scope.producer(name)) in tucked else scene.shown_in.get(producer)
             if source is not None and source is not box and source not in box.docks:
                 nets = scene.nets[scene.scope, name]
                 assert any(net.source is source or source in net.source.docks for net in nets), name

@@ -48,6 +48,7 @@ REPEAT_KV = Idiom(
     _define_repeat,
     settings={"repeats": 2, "axis": 1},
     choices={"axis": (1, 2)},
+    category="shape",
 )
 
 
@@ -153,6 +154,7 @@ ATTENTION = Idiom(
     choices={"is_causal": (0, 1), "guarded": (0, 1)},
     forms=("turned", "flags", "term"),
     aliases=("ScaledDotProductAttention",),
+    category="attention",
 )
 
 

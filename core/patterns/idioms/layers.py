@@ -38,6 +38,7 @@ LINEAR = Idiom(
     _fuse_linear,
     optional=1,
     forms=("transposed",),
+    category="layer",
 )
 _GEMM = "bias | None, alpha=1, beta=1, transA=0"
 
@@ -99,6 +100,7 @@ SQUEEZE_EXCITATION = Idiom(
     settings={"activation": "Relu", "gate": "Sigmoid", "slope": 1 / 6, "channels_last": 0},
     choices={"activation": tuple(_ACTIVATIONS), "gate": ("Sigmoid", "HardSigmoid"), "channels_last": (0, 1)},
     aliases=("SqueezeExcite",),
+    category="attention",
 )
 _MOVERS = ("Reshape", "Squeeze", "Unsqueeze", "Flatten", "Transpose")
 

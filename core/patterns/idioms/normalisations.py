@@ -60,6 +60,7 @@ LAYER_NORM = Idiom(
     partial(_fuse, operator="LayerNormalization", since=17),
     optional=2,
     settings={"axes": [-1], "epsilon": 1e-5},
+    category="normalization",
 )
 RMS_NORM = Idiom(
     "RMSNorm",
@@ -69,6 +70,7 @@ RMS_NORM = Idiom(
     partial(_fuse, operator="RMSNormalization", since=23),
     optional=1,
     settings={"axes": [-1], "epsilon": 1e-5},
+    category="normalization",
 )
 
 
@@ -187,6 +189,7 @@ L2_NORM = Idiom(
     settings={"axes": [-1], "epsilon": 0.0, "guarded": 0},
     choices={"guarded": (0, 1)},
     aliases=("L2Normalization",),
+    category="normalization",
 )
 _TOTAL = f"total = ReduceSum({_square('x')} | Abs(x) ** 2, keepdims=1) | ReduceSumSquare(x, keepdims=1)\n"
 _LENGTH = f"{_TOTAL}length = ReduceL2(x, keepdims=1) | Sqrt(total) | total**0.5\n"

@@ -119,6 +119,7 @@ ROTARY = Idiom(
     settings={"interleaved": 0},
     choices={"interleaved": (0, 1)},
     forms=("half_cos", "half_sin", "cos_cache", "sin_cache", "positions"),
+    category="attention",
 )
 _PARTS = ("first = Slice(x, ...)\nsecond = Slice(x, ...)\n", "first, second = Split(x, ...)\n")
 _NEGATED = "(-second | second * -1 | second * -1 + 0)"  # the last is Paddle's

@@ -19,17 +19,20 @@ def check(model, **look):
 
 
 def test_corpus_is_drawn_tidily(corpus_file):
-    check(onnxlens.load(corpus_file))
+    check(model := onnxlens.load(corpus_file))
+    check(model, essential=True)
 
 
 @pytest.mark.parametrize("name", named.NAMES)
 def test_named_models_are_drawn_tidily(named_model, name):
-    check(onnxlens.load(named_model(name)))
+    check(model := onnxlens.load(named_model(name)))
+    if name != "decoder-126":  # which would only repeat decoder-32's layers
+        check(model, essential=True)
 
 
-@pytest.mark.parametrize("name", ["decoder-2", "ResNet-50"])
-def test_left_to_right(named_model, name):
-    scene = check(onnxlens.load(named_model(name)), horizontal=True, names=True)
+@pytest.mark.parametrize(("name", "essential"), [("decoder-2", False), ("decoder-2", True), ("ResNet-50", False)])
+def test_left_to_right(named_model, name, essential):
+    scene = check(onnxlens.load(named_model(name)), horizontal=True, names=True, essential=essential)
     assert scene.area.width > 5 * scene.area.height
 
 
@@ -41,7 +44,7 @@ def tangles(draw):
     scopes = st.sampled_from(["", "/a/", "/b/", "/a/c/", "/layer.0/", "/layer.1/", "/layer.2/"])
     nodes = [
         helper.make_node(
-            draw(st.sampled_from(["Add", "Constant", "Concat"])),
+            draw(st.sampled_from(["Add", "Constant", "Concat", "Shape"])),
             draw(st.lists(value, max_size=3)),
             [f"v{k}", *draw(st.lists(value, max_size=1))],
             f"{draw(scopes)}n",
@@ -52,17 +55,18 @@ def tangles(draw):
 
 
 @settings(max_examples=150)
-@given(tangles(), st.booleans())
-def test_any_broken_graph_is_drawn_tidily(proto, horizontal):
+@given(tangles(), st.booleans(), st.booleans())
+def test_any_broken_graph_is_drawn_tidily(proto, horizontal, essential):
     from onnxlens.core.scene.builder import SceneBuilder
     from onnxlens.core.scene.options import Arrangement, Look
 
-    index = onnxlens.load(proto)._document.index
-    builder = SceneBuilder(index)
-    assert_tidy(builder.build(index.main, Arrangement(Look(horizontal=horizontal))))
+    document, look = onnxlens.load(proto)._document, Look(horizontal=horizontal, essential=essential)
+    index, builder = document.index, SceneBuilder(document.index, document.checker)
+    document.checker.work()
+    assert_tidy(builder.build(index.main, Arrangement(look)))
     builder.group(index.main)
     for blocks in ("folded", "open"):
-        assert_tidy(builder.build(index.main, Arrangement(Look(horizontal=horizontal), blocks)))
+        assert_tidy(builder.build(index.main, Arrangement(look, blocks)))
 
 
 def test_a_very_wide_graph_is_drawn():

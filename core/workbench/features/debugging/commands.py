@@ -75,6 +75,7 @@ COMMANDS = [
         [
             Command("step", "Step", ("F10",), "step-forward", _moving(Stepper.step), _can_step),
             Command("step_back", "Step back", ("Shift+F10",), "step-back", _moving(Stepper.back), _has_run),
+            Command("step_by_card", "Step by card", ("Alt+F10",), "", moves.step_by_card, _can_step),
             Command("step_over", "Step over the block", ("Ctrl+F10",), "redo-dot", moves.step_over, _has_next),
             Command("step_into", "Step into", ("F11",), "arrow-down-to-dot", moves.step_into, _can_step),
             Command("step_out", "Step out", ("Shift+F11",), "arrow-up-from-dot", _moving(Stepper.step_out), _is_inside),

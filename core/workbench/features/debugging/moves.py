@@ -12,14 +12,14 @@ from onnxlens.core.workbench.requests import Notice, Show
 
 
 def run(bench: Workbench) -> None:
-    Runner.of(bench).start(bench.selection.nodes or None)
+    Runner.of(bench).start(bench.selection.nodes_with_tucked or None)
     bench.request(Show("run"))
 
 
 def choose_inputs(bench: Workbench) -> None:
     """Open the panel before the first step, so that nothing runs on samples."""
     if Runner.of(bench).state is None:
-        Runner.of(bench).start(bench.selection.nodes or None, lambda *_: None, unfolding=False)
+        Runner.of(bench).start(bench.selection.nodes_with_tucked or None, lambda *_: None, unfolding=False)
     bench.request(Show("run"))
 
 
@@ -29,7 +29,7 @@ def make(bench: Workbench, move: Move, unfolding: bool = True, whole: bool = Fal
     if runner.state is not None and (runner.debugger is not None or bench.jobs.busy(LANE)):
         runner.move(move, unfolding)
     else:
-        runner.start(nodes if len(nodes) > 1 and not whole else None, move, unfolding)
+        runner.start(bench.selection.nodes_with_tucked if len(nodes) > 1 and not whole else None, move, unfolding)
         bench.request(Show("run"))
     if OpenTensor.of(bench).view is None:  # an open tensor is being watched
         bench.request(Show("run"))
@@ -51,6 +51,20 @@ def step_over(bench: Workbench) -> None:
             places, position = cursor.top.steps.places, cursor.top.position
         ahead = [node for node in block.nodes if places.get(node, -1) >= position] if block else []
         stepper.run_past(max(ahead, key=places.__getitem__), progress) if ahead else stepper.step(progress)
+
+    make(bench, move, unfolding=False)
+
+
+def step_by_card(bench: Workbench) -> None:
+    """Past the next card that would be finished, and so past all that it holds. Nothing is opened."""
+    scene = bench.drawing.scene
+    shown_in = scene.shown_in if scene else {}
+
+    def move(stepper: Stepper, progress: Progress) -> None:
+        with stepper.reading(progress) as cursor:
+            ahead = cursor.top.steps.nodes[cursor.top.position :]
+        ends = {shown_in[node]: place for place, node in enumerate(ahead) if node in shown_in}
+        stepper.run_past(ahead[min(ends.values())], progress) if ends else stepper.step(progress)
 
     make(bench, move, unfolding=False)
 

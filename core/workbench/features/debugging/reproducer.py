@@ -36,7 +36,7 @@ _METADATA_KEY = "onnxlens.reproducer"
 def export_reproducer(bench: Workbench) -> None:
     """Of the nodes that are selected on the picture, or else of those that are being run."""
     runner, model = Runner.of(bench), bench.model
-    nodes = [node for node in bench.selection.nodes or runner.nodes or () if node.alive]
+    nodes = [node for node in bench.selection.nodes_with_tucked or runner.nodes or () if node.alive]
     places = runner.state.places if runner.state else ()
     depth = next((k for k, place in reversed(list(enumerate(places, 1))) if _holds(place.frame, nodes)), 0)
     stepper = runner.debugger._stepper if runner.debugger and depth else None

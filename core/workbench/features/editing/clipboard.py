@@ -22,7 +22,7 @@ _held: dict[str, bytes] = {}
 
 
 def copy(bench: Workbench, then: Callable[[list[GraphNode]], object] = tuple) -> None:
-    nodes = bench.selection.nodes
+    nodes = bench.selection.nodes_with_tucked
 
     def done(data: bytes) -> None:
         _held.clear()

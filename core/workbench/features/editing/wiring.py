@@ -6,6 +6,7 @@ began on the dot ends, it calls `drop_wire` with the box that is then under the 
 
 from functools import partial
 
+from onnxlens.core.blocks.hierarchy import Condensed
 from onnxlens.core.edit.declarations import set_outputs
 from onnxlens.core.edit.nodes import connect
 from onnxlens.core.errors import EditError
@@ -24,7 +25,7 @@ HANDLE_ZOOM = 0.5  # further out, there are no handles
 
 
 def _values(box: Box) -> list[ValueRef]:
-    subject = box.subject
+    subject = box.subject.nodes[-1] if isinstance(box.subject, Condensed) else box.subject
     if isinstance(subject, GraphNode):
         return [ValueRef(subject.scope, name) for name in subject.outputs if name]
     return [subject] if isinstance(subject, ValueRef) and subject.scope.defines(subject.name) else []

@@ -1,6 +1,6 @@
 """The inspector for a block, or for several things at once."""
 
-from onnxlens.core.blocks.hierarchy import Block
+from onnxlens.core.blocks.hierarchy import Block, Condensed
 from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.operators.schemas import schema_of
@@ -9,16 +9,29 @@ from onnxlens.core.wording import count, one_line
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.features.inspector import fields
 from onnxlens.core.workbench.features.inspector.attributes import attribute_fields
-from onnxlens.core.workbench.forms import Form, Section
+from onnxlens.core.workbench.forms import Field, Form, Section
 
 _KINDS = {"module": "module", "stack": "repeats", "unit": "one of several repeats", "section": "found from the wiring"}
 
 
 def block_form(bench: Workbench, block: Block) -> Form:
+    if isinstance(block, Condensed):
+        return _condensed_form(bench, block)
     subtitle = f"{len(block.children):,} repeats" if block.kind == "stack" else _KINDS[block.kind]
     return Form(
         f"block:{block.key}", one_line(block.title, 200), _sections(bench, bench.selection.nodes), subtitle, "faint"
     )
+
+
+def _condensed_form(bench: Workbench, block: Condensed) -> Form:
+    sections = _sections(bench, bench.selection.nodes_with_tucked)
+    about = Field("summary", "", block.summary, "note")
+    settings = fields.facts({row.name: row.value for row in block.rows if not row.weight})
+    weights = [(block.nodes[0].scope, row.weight) for row in block.rows if row.weight]
+    sections[1].fields[:0] = [about, *settings]
+    sections.insert(2, fields.value_list(bench, "Weights", weights))
+    title, subtitle = (block.title, block.module or "idiom") if block.kind == "idiom" else ("Quantised", block.title)
+    return Form(f"block:{block.key}", title, sections, one_line(subtitle, 200), block.category)
 
 
 def several_form(bench: Workbench) -> Form:

@@ -1,6 +1,8 @@
 """The View and Options menus."""
 
+from onnxlens.core.blocks.hierarchy import Condensed
 from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.scene.folding import is_small
 from onnxlens.core.scene.scene import Box
 from onnxlens.core.workbench.commands import Command, Group
 from onnxlens.core.workbench.context import Workbench
@@ -29,6 +31,20 @@ def _setting(name: str, title: str, *keys: str, icon: str = "") -> Command:
         bench.tell("commands")
 
     return Command(f"prefer_{name}", title, keys, icon, switch, checked=is_on)
+
+
+def _shows_every_operator(bench: Workbench) -> bool:
+    return not bench.drawing.arrangement.look.essential
+
+
+def _switch_view(bench: Workbench) -> None:
+    """What is chosen for a small model, which never starts as essential, says nothing of the others."""
+    is_essential, subjects = _shows_every_operator(bench), bench.selection.subjects
+    if not is_small(bench.document.index):
+        bench.settings.essential = is_essential
+        bench.settings.store()
+    bench.selection.set(each for one in subjects for each in (one.children if isinstance(one, Condensed) else [one]))
+    bench.drawing.set_essential(is_essential, bench.cursor.key if bench.cursor else None)
 
 
 def _foldable(bench: Workbench) -> Box | None:
@@ -129,6 +145,16 @@ COMMANDS = [
         "View",
         30,
         [
+            Command(
+                "every_operator",
+                "Every operator",
+                ("E",),
+                "eye",
+                _switch_view,
+                lambda bench: bench.drawing.checker,
+                _shows_every_operator,
+                on_canvas=True,
+            ),
             _look("attributes", "Attributes", "Ctrl+D"),
             _look("weights", "Weights", "Ctrl+I"),
             _look("names", "Names", "Ctrl+U"),

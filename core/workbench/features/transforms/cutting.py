@@ -52,7 +52,7 @@ def _cut(bench: Workbench, inputs: list[str], outputs: list[str]) -> None:
 
 def extract_selection(bench: Workbench) -> None:
     """Nodes go alone, and values with all that they are computed from."""
-    nodes = [Node(bench.document, node) for node in bench.selection.nodes]
+    nodes = [Node(bench.document, node) for node in bench.selection.nodes_with_tucked]
     values = None if nodes else selected_values(bench)
     launch_new(bench, "Extract", lambda _: extract(bench.model, None, values, nodes=nodes or None))
 

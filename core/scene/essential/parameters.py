@@ -1,0 +1,68 @@
+"""What the essential view says in place of the nodes that it leaves out."""
+
+from collections.abc import Container
+
+from onnxlens.core.blocks.hierarchy import Parameter
+from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.operators.facts import Item
+from onnxlens.core.operators.notation import shape_text, short_element, short_number, tensor_text
+from onnxlens.core.operators.record import Trait, has_trait
+from onnxlens.core.patterns.idiom import Idiom
+from onnxlens.core.patterns.match import Arguments, Match
+from onnxlens.core.patterns.operands import Operands
+from onnxlens.core.scene.card_contents import row_constant
+from onnxlens.core.scene.labels import short_dim
+
+_MOST_SPELLED = 8  # elements
+
+
+class Parameters:
+    def __init__(self, scope: Scope, operands: Operands, tucked: Container[GraphNode], names: frozenset[str]) -> None:
+        self._scope, self._operands, self._tucked, self._names = scope, operands, tucked, names
+
+    def results(self, node: GraphNode) -> dict[int, str]:
+        """By position, what the tucked nodes give to a node."""
+        inputs = enumerate(node.inputs)
+        return {k: self._result(name) for k, name in inputs if self._scope.producer(name) in self._tucked}
+
+    def _result(self, name: str) -> str:
+        fact, source = self._operands.fact(self._scope, name), self._scope.producer(name)
+        assert source is not None
+        shape = fact.type.shape
+        if fact.items is not None and shape is not None and len(shape) <= 1 and len(fact.items) <= _MOST_SPELLED:
+            spelled = ", ".join(map(self._item, fact.items))
+            return f"[{spelled}]" if shape else spelled
+        is_quantised = has_trait(source, Trait.QUANTISER)  # what it is stored as tells more than float32
+        element = self._operands.element(self._scope, source.inputs[0] if is_quantised else name)
+        sizes = "" if shape is None else f"‹{shape_text([short_dim(each, self._names) for each in shape])}›"
+        is_plain = not is_quantised and short_element(element) == "f32" and sizes
+        return sizes if is_plain else f"{short_element(element) if element else 'computed'} {sizes}".strip()
+
+    def _item(self, item: Item) -> str:
+        return short_dim(item, self._names, bare=True) if isinstance(item, str | None) else short_number(item)
+
+    def _constant(self, reader: GraphNode, name: str) -> str:
+        """'' for a value that comes along an edge."""
+        if tensor := row_constant(reader, name):
+            return tensor_text(tensor)
+        return self._result(name) if name and self._scope.producer(name) in self._tucked else ""
+
+    def of_idiom(self, idiom: Idiom, given: Arguments, last: GraphNode) -> tuple[Parameter, ...]:
+        """Its weights, and the settings that are not the usual ones."""
+        weights = ((name, self._constant(last, given[name])) for name in (*idiom.inputs, *idiom.forms))
+        rows = [Parameter(name, shown, given[name]) for name, shown in weights if shown]
+        for name, default in idiom.settings.items():
+            if (value := given.plain(name)) is not None and (value != default or (name == "epsilon" and value)):
+                items = ", ".join(map(short_number, value)) if isinstance(value, list) else None
+                shown = value if isinstance(value, str) else short_number(value) if items is None else f"[{items}]"
+                rows.append(Parameter(name, shown))
+        return tuple(rows)
+
+    def of_pair(self, match: Match) -> tuple[str, tuple[Parameter, ...]]:
+        """What its badge says, and all there is to say."""
+        last, element = match.nodes[-1], match.element("q")
+        kind = short_element(element) if element else "?"
+        scale, zero = (self._constant(last, match[name]) or "0" for name in ("scale", "zero"))
+        step = match.number("scale")
+        rows = (Parameter("type", kind), Parameter("scale", scale), Parameter("zero point", zero))
+        return f"{kind} · {scale if step is None else f'{step:.2g}'}", rows

@@ -1,0 +1,181 @@
+"""Idioms as cards, shape arithmetic as rows and quantisers as badges, with nothing lost."""
+
+import random
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+import onnxlens
+from onnxlens.core.scene.shapes import Text
+from onnxlens.core.workbench import interaction
+from onnxlens.core.workbench.features.running.runner import Runner
+from onnxlens.core.workbench.outline import outline, path_to
+from support.faceless import Faceless
+from support.scene_checks import assert_complete, assert_tidy, scene_of
+from support.transforming import model
+
+GRAPH = """(float[batch,seq,8] x) => (float[batch,seq,2,4] y)
+    <float two = {2}, float tiny = {0.00001}, int64[1] last = {-1}, int64[2] heads = {2, 4},
+     float step = {0.05}, uint8 zero = {128}> {
+    [square] p = Pow(x, two) [mean] m = ReduceMean(p, last) [steady] a = Add(m, tiny) [root] r = Sqrt(a)
+    [divide] n = Div(x, r) [scale] s = Mul(n, gain)
+    [quantise] q = QuantizeLinear(s, step, zero) [dequantise] d = DequantizeLinear(q, step, zero)
+    [weight] w = DequantizeLinear(packed, step) [product] h = MatMul(d, w)
+    [size] z = Shape<end = 2>(x) [join] t = Concat<axis = 0>(z, heads) [split] y = Reshape(h, t) }"""
+
+
+def sample():
+    return model(GRAPH, {"gain": (8,), "packed": np.ones((8, 8), np.int8)})
+
+
+@pytest.fixture
+def face():
+    opened = Faceless(sample())
+    opened.run("every_operator")
+    yield opened
+    opened.close()
+
+
+def words(box):
+    return [shape.text for shape in box.card.shapes if isinstance(shape, Text)]
+
+
+def drawn(scene):
+    return [words(box) for box in scene.boxes.values() if box.kind != "value"]
+
+
+def test_what_it_says(face):
+    assert drawn(face.bench.drawing.scene) == [
+        ["RMSNorm", "6", "scale", "‹8›", "epsilon", "1e-05"],
+        ["u8 · 0.05"],
+        ["MatMul", "2", "B", "i8 ‹8×8›"],
+        ["Reshape", "3", "shape", "[batch, seq, 2, 4]"],
+    ]
+    face.bench.select_box(face.box("quantise"))
+    assert {"zero point": "128", "scale": "0.05"}.items() <= {
+        f.label: f.value for f in face.form("inspector").fields()
+    }.items()
+    assert not face.model.undo()
+
+
+def test_it_is_the_default_for_all_but_small_models_and_the_choice_is_remembered(named_model):
+    face = Faceless(sample())
+    assert face.bench.drawing.scene.facts is None
+    face.workspace.show(onnxlens.load(named_model("decoder-2")))
+    assert face.bench.drawing.scene.facts is not None
+    face.run("every_operator")
+    face.workspace.show(onnxlens.load(named_model("decoder-2")))
+    assert face.bench.drawing.scene.facts is None
+    face.close()
+
+
+@pytest.mark.parametrize("name", ["root", "quantise", "weight", "size"])
+def test_going_to_a_node_opens_its_holder_and_the_outline_leads_there(face, name):
+    node, builder = face.node(name), face.bench.drawing.builder
+    entry = None
+    for key in path_to(builder, node):
+        entry = next(each for each in outline(builder, entry) if each.key == key)
+    assert entry.subject is node
+    holder = face.box(name)
+    assert holder.subject is not node
+    face.bench.go_to(node)
+    scene = face.bench.drawing.scene
+    assert face.box(name).subject is node
+    assert_tidy(scene)
+    assert_complete(scene)
+    interaction.click(face.bench, scene.boxes[holder.key], on_its_toggle=True)
+    assert face.box(name).key == holder.key
+
+
+def test_problems_and_breakpoints_show_on_the_holder(face):
+    face.select("root")
+    face.run("breakpoint")
+    face.model.node("size").attributes["nonsense"] = 1
+    assert "breakpoint" in face.bench.marks[face.box("square").key]
+    assert "error" in face.bench.marks[face.box("size").key]
+
+
+def test_selecting_a_holder_selects_its_nodes(face):
+    face.bench.select_box(face.box("root"))
+    assert [node.name for node in face.bench.selection.nodes] == ["square", "mean", "steady", "root", "divide", "scale"]
+    face.run("every_operator")
+    assert len(face.bench.selection.subjects) == 6
+    face.run("every_operator")
+    face.select("split")
+    face.run("run")
+    assert {node.name for node in Runner.of(face.bench).nodes} == {"size", "join", "split"}
+
+
+def test_stepping_by_card(face):
+    stops = []
+    for _ in range(3):
+        face.run("step_by_card")
+        stops.append(Runner.of(face.bench).state.next.name)
+    assert stops == ["quantise", "weight", "size"]
+    assert len(drawn(face.bench.drawing.scene)) == 4
+
+
+def test_a_card_follows_its_constants_and_goes_when_it_is_no_longer_true(face):
+    face.bench.select_box(face.box("root"))
+    face.model.initializers["tiny"] = np.array(0.001, np.float32)
+    assert words(face.box("root"))[-1] == "0.001"
+    assert "0.001" in [each.value for each in face.form("inspector").fields()]
+    face.model.initializers["two"] = np.array(3, np.float32)
+    assert (words(face.box("root")), face.bench.selection.subjects) == (["Sqrt"], ())
+    face.model.undo()
+    assert words(face.box("root"))[0] == "RMSNorm"
+
+
+def test_an_idiom_whose_inner_value_is_seen_outside_is_drawn_in_its_parts(face):
+    face.model.set_outputs(["y", "r"])
+    assert words(face.box("root")) == ["Sqrt"]
+
+
+@pytest.mark.parametrize("threaded", [False, True])
+def test_after_any_edits_the_picture_is_that_of_a_fresh_load(threaded):
+    face, choose = Faceless(sample(), threaded), random.Random(0).choice
+    face.pump()
+    face.run("every_operator")
+    subject = face.model
+
+    def store(name, *values):
+        subject.initializers[name] = np.array(choose(values), subject.initializers[name].dtype)
+
+    edits = [
+        lambda: store("two", 2, 2, 3),
+        lambda: store("tiny", 0.1, 0.001),
+        lambda: store("step", 0.1, 0.25),
+        lambda: store("heads", [2, 4], [4, 2]),
+        lambda: store("last", [-1], [-1], [1]),
+        lambda: store("gain", [1] * 8, [1]),
+        lambda: subject.node("mean").attributes.update(keepdims=choose([0, 1, 1])),
+        lambda: setattr(subject.node("root"), "op_type", choose(["Sqrt", "Abs"])),
+        lambda: subject.set_outputs(choose([["y"], ["y", "t"], ["y", "q"]])),
+        subject.undo,
+        subject.undo,
+    ]
+    for _ in range(60):
+        for _ in range(choose([1, 1, 2])):
+            choose(edits)()
+        face.pump()
+        fresh = scene_of(onnxlens.load(subject.to_bytes(force=True)), essential=True)
+        assert drawn(face.bench.drawing.scene) == drawn(fresh)
+    face.close()
+
+
+@pytest.mark.parametrize(("name", "share"), [("decoder-32", 1 / 3), ("MiniLM", 0.4)])
+def test_it_needs_a_fraction_of_the_boxes(named_model, name, share):
+    subject = onnxlens.load(named_model(name))
+    boxes = [box for box in scene_of(subject, "open", essential=True).boxes.values() if not box.inside]
+    assert len(boxes) <= share * sum(node.op_type != "Constant" for node in subject.nodes)
+
+
+def test_an_export_has_no_element_for_what_is_tucked_away(tmp_path):
+    def groups(**options):
+        onnxlens.render(sample(), tmp_path / "graph.svg", expand=True, **options)
+        found = ElementTree.parse(tmp_path / "graph.svg").iterfind(".//{*}g[@class]")
+        return [(each.get("class"), each[0].text) for each in found if each.get("class") in ("node", "idiom", "block")]
+
+    assert groups(essential=True) == [("idiom", "RMSNorm"), ("node", "product"), ("node", "split")]
+    assert len(groups()) == 13
