@@ -15,7 +15,11 @@ from onnxlens.core.operators.record import records
 ROOT = Path(__file__).parent.parent
 # These describe graphs, and so name operators as a pattern does.
 PATTERNS = ("core/transform/passes/", "core/transform/simplify.py", "core/transform/batch_repairs.py", "core/build/")
-PATTERNS += ("core/patterns/idioms/", "core/patterns/parsing.py")  # the parser says which operator a sign stands for
+PATTERNS += (
+    "core/blocks/motifs.py",
+    "core/patterns/idioms/",
+    "core/patterns/parsing.py",
+)  # the parser says which operator a sign stands for
 
 
 def test_every_operator_of_onnx_has_a_record():

@@ -2,18 +2,21 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from math import ceil
 from typing import Literal, NamedTuple
 
-from onnxlens.core.blocks import grouping, structure
+from onnxlens.core.blocks import extent, grouping, motifs, structure
 from onnxlens.core.blocks.origins import grouping_key, scope_path
-from onnxlens.core.graph.constants import is_constant
-from onnxlens.core.graph.index import GraphNode, Scope, by_order
+from onnxlens.core.graph.constants import find_stored, is_constant
+from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope, by_order
 from onnxlens.core.graph.traversal import topological_order
-from onnxlens.core.operators.record import operator_named
 
-SMALL = 200  # drawn nodes up to which a graph opens flat
+FEW = 40  # operators up to which a model opens flat, however tall
+SMALL = 200  # drawn nodes up to which a graph opens flat if it is not too tall
+FEWEST_BOXES = 6  # of a first picture
 _CROWDED = 160  # boxes beyond which one block's content is cut into sections
 _STRAYS = 14  # nodes among blocks beyond which they are gathered into sections
 _NUMBER = re.compile(r"[._ ]*\d+")
@@ -50,6 +53,23 @@ class Condensed(Block):
 Item = Block | GraphNode
 
 
+def height_of(items: Sequence[Item], badges: bool = False) -> int:
+    """With the blocks folded."""
+    groups = [item.nodes if isinstance(item, Block) else [item] for item in items]
+    return extent.height(groups, [isinstance(item, Block) for item in items], badges)
+
+
+def is_small(index: ModelIndex) -> bool:
+    """Such a model opens with every operator drawn."""
+    return next(islice((node for node in index.nodes.values() if not is_constant(node)), FEW, None), None) is None
+
+
+def room_for(scope: Scope) -> int:
+    """The height that a graph may take up at first. The bodies of a few nodes share a screen."""
+    owners = sum(bool(node.subgraphs) for node in scope.parent.nodes[:FEW]) if scope.parent else 0
+    return extent.TALLEST if not owners else (extent.TALLEST - 300) // owners
+
+
 def is_inlined(node: GraphNode) -> bool:
     """A Constant that is shown as a row of its readers, and not as a box."""
     if not is_constant(node) or len(node.outputs) != 1 or node.inputs:
@@ -71,9 +91,14 @@ def _host(node: GraphNode, constants: set[str]) -> GraphNode | None:
     return reader if plain and reader is not node and len(reader.inputs) <= 8 else None
 
 
+def _holds_a_matrix(node: GraphNode) -> bool:
+    stored = (find_stored(node.scope, name) for name in node.inputs if name)
+    return any(tensor and sum(size > 1 for size in tensor.shape) > 1 for tensor in stored)
+
+
 class Hierarchy:
     def __init__(self, scope: Scope, grouped: bool | None = None) -> None:
-        """Unless `grouped` says otherwise, only a large graph gets blocks."""
+        """Unless `grouped` says otherwise, only a large or tall graph gets blocks."""
         self.scope = scope
         self.origins = {node: grouping_key(node) for node in scope.nodes}  # to tell when it is out of date
         ordered, cyclic = topological_order(scope)
@@ -86,6 +111,7 @@ class Hierarchy:
         self.nodes = [node for node in ordered + cyclic if node not in self.inlined and node not in self.hosts]
         if grouped is None:  # a branch is drawn among its neighbours, so it is the whole that must be small
             grouped = len(self.nodes) > (SMALL // 5 if scope.owner and len(scope.index.nodes) > 2 * SMALL else SMALL)
+            grouped = grouped or (not is_small(scope.index) and height_of(self.nodes) > room_for(scope))
         self.grouped = grouped or len(self.nodes) > 5 * SMALL
         self.captions: dict[GraphNode, str] = {}  # for a node that is all there is to its module
         self.children: list[Item] = _Builder(self).build() if self.grouped else list(self.nodes)
@@ -159,12 +185,55 @@ class _Builder:
         ]
         self.paths = [scope_path(node) for node in nodes]
         self.keys: Counter[str] = Counter()
+        self.numbers = {node: number for number, node in enumerate(nodes)}
 
     def build(self) -> list[Item]:
         children = self._level(list(range(len(self.nodes))), ())
         while len(children) == 1 and isinstance(children[0], Block) and children[0].kind == "module":
             children = children[0].children
+        room = room_for(self.hierarchy.scope)
+        children = self._shortened(children, room)
+        if (
+            len(children) < FEWEST_BOXES
+            and not self.hierarchy.scope.owner
+            and (blocks := [each for each in children if isinstance(each, Block)])
+        ):
+            largest = max(blocks, key=lambda block: len(block.nodes))  # the first picture will open it
+            if largest.kind != "stack":
+                largest.children = self._shortened(largest.children, room - height_of(children))
         return children
+
+    def _shortened(self, items: list[Item], room: int) -> list[Item]:
+        """Cut into sections, if they would be taller than `room`."""
+        fewest = 2 if self.hierarchy.scope.owner else FEWEST_BOXES
+        if len(items) <= fewest or height_of(items) <= room:
+            return items
+        members = (
+            [self.numbers[node] for node in (item.nodes if isinstance(item, Block) else [item])] for item in items
+        )
+        parts = [_Part(item, own, "", True) for item, own in zip(items, members, strict=True)]
+        parts = [parts[k] for k in structure.reading_order(self._links(parts))]
+        widths, size = structure.cut_widths(self._links(parts)), ceil(len(parts) / max(fewest, room // 170))
+        pieces = structure.find_sections(0, len(parts), widths, max(2, size))
+        return [part.item for part in self._gathered(parts, [(piece, "") for piece in pieces])]
+
+    def _gathered(self, parts: list[_Part], stretches: Iterable[tuple[motifs.Stretch, str]]) -> list[_Part]:
+        """With a section for each stretch of several parts. Those with the same title may be repeats."""
+        result, position = [], 0
+        for (start, stop), title in stretches:
+            if stop - start > 1:
+                whole = self._gather(self._sections(parts[start:stop]), title, "section")
+                result += [*parts[position:start], replace(whole, kind=f"/{title}") if title else whole]
+                position = stop
+        return result + parts[position:]
+
+    def _with_motifs(self, parts: list[_Part]) -> list[_Part]:
+        """For single nodes whose names tell nothing."""
+        parts = [parts[k] for k in structure.reading_order(self._links(parts))]
+        found = motifs.Motifs(self.nodes, self.sources, [part.members[0] for part in parts])
+        parts = self._gathered(parts, found.stretches())
+        stages = motifs.stages([[self.nodes[number] for number in part.members] for part in parts])
+        return self._gathered(parts, stages)
 
     def _level(self, members: list[int], path: tuple[str, ...]) -> list[Item]:
         depth = len(path)
@@ -179,7 +248,10 @@ class _Builder:
             ordered = grouping.untangle(list(groups.values()), self.sources)
         else:
             ordered = [[node] for node in members]
-        return [part.item for part in self._arrange([self._part(group, path, labels[group[0]]) for group in ordered])]
+        parts = [self._part(group, path, labels[group[0]]) for group in ordered]
+        if not any(labels.values()) and (not path or len(parts) > _CROWDED):
+            parts = self._with_motifs(parts)
+        return [part.item for part in self._arrange(parts)]
 
     def _part(self, members: list[int], path: tuple[str, ...], label: str) -> _Part:
         if len(members) == 1:
@@ -211,7 +283,7 @@ class _Builder:
 
     def _gather(self, parts: Sequence[_Part], title: str, kind: Literal["stack", "unit", "section"]) -> _Part:
         members = sorted(number for part in parts for number in part.members)
-        title = title or _title_from_operators([self.nodes[number] for number in members])
+        title = title or motifs.title_of([self.nodes[number] for number in members])
         block = self._block(f"{kind} {self.nodes[members[0]].id}", title, kind, [p.item for p in parts], members)
         return _Part(block, members, f"/{kind} {len(parts)} {title}", True)
 
@@ -260,6 +332,9 @@ class _Builder:
 
     def _gather_strays(self, parts: list[_Part]) -> list[_Part]:
         """Gather the unnamed nodes that are wired to each other between the same named parts."""
+        heavy = [part for part in parts if not part.named and _holds_a_matrix(self.nodes[part.members[0]])]
+        for part in heavy if len(heavy) <= 3 else ():  # such as an embedding and a head, which are worth seeing
+            part.named = True
         read = self._links(parts)
         passed: list[int] = []  # the most named parts on any path to each part
         for sources in read:
@@ -287,24 +362,3 @@ class _Builder:
         widths = structure.cut_widths(self._links(parts))
         pieces = structure.find_sections(0, len(parts), widths, max(_CROWDED // 2, len(parts) // 16))
         return [self._gather(self._sections(parts[start:stop]), "", "section") for start, stop in pieces]
-
-
-# How much an operator says about the block that it is in.
-_TELLING: dict[str, float] = {
-    "attention": 60,
-    "layer": 30,
-    "control": 30,
-    "normalization": 10,
-    "activation": 8,
-    "pool": 8,
-    "custom": 8,
-}
-_TELLING |= {"logic": 4, "math": 1.5, "data": 1, "shape": 0.3, "constant": 0.5}
-
-
-def _title_from_operators(nodes: list[GraphNode]) -> str:
-    scores: dict[str, float] = {}
-    for (op_type, domain), times in Counter((node.op_type, node.domain) for node in nodes).items():
-        scores[op_type] = times**0.5 * _TELLING.get(operator_named(domain, op_type).category, 1)
-    best = sorted(scores, key=lambda op_type: -scores[op_type])[:3]
-    return ", ".join(op_type for op_type in scores if op_type in best) + ("…" if len(scores) > 3 else "")

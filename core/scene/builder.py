@@ -32,6 +32,7 @@ class SceneBuilder:
         self._essences: dict[Scope, Essence] = {}
         self._hierarchies: dict[Scope, Hierarchy] = {}
         self._grouped: dict[Scope, bool] = {}  # remembered, so that one more node does not regroup a picture
+        self._first_screens: dict[tuple[Scope, bool, bool], set[Block]] = {}
         self._cards: dict[GraphNode, Card] = {}
         self._stale: Change | None = None
         self._look = Look()
@@ -87,6 +88,7 @@ class SceneBuilder:
                 self._grouped[scope] = True
                 self._changes += 1
                 self._hierarchies.pop(scope, None)
+                self._first_screens.clear()
 
     def invalidate(self, change: Change) -> None:
         """Call with the index's lock held."""
@@ -94,6 +96,7 @@ class SceneBuilder:
         if change.everything:
             self._hierarchies.clear()
             self._cards.clear()
+            self._first_screens.clear()
         for scope in change.rewired:
             self._hierarchies.pop(scope, None)
         for node in change.nodes:
@@ -172,7 +175,7 @@ class SceneBuilder:
                 progress.check()
                 return self.card(node, blocks, essence, is_open)
 
-        plan = Plan(scene, arrangement, hierarchy, essence, card, progress)
+        plan = Plan(scene, arrangement, hierarchy, essence, card, progress, self._first_screens)
         try:
             ScopePlanner(plan, scope, scene.root).run()
         except Exception:  # half of an edit can raise anything

@@ -9,7 +9,7 @@ from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.progress import Progress
 from onnxlens.core.scene import card_contents, cards
 from onnxlens.core.scene.families import family_stems
-from onnxlens.core.scene.folding import bodies_open_at_first, open_at_first
+from onnxlens.core.scene.folding import FirstScreen, bodies_open_at_first
 from onnxlens.core.scene.options import Arrangement
 from onnxlens.core.scene.scene import Box, BoxKind, Family, Net, Panel, Scene, Subject, value_ref
 from onnxlens.core.scene.shapes import Card
@@ -31,6 +31,7 @@ class Plan:
     essence_of: "Callable[[Hierarchy], Essence | None]"
     card_of: "Callable[[GraphNode, Hierarchy, Essence | None, bool], Card]"
     progress: Progress
+    first_screens: dict[tuple[Scope, bool, bool], set[Block]]  # kept, so that one more node folds nothing
     nets: list[Net] = field(default_factory=list)
     order: dict[Box, float] = field(default_factory=dict)  # every net goes from a lower number to higher ones
     pinned: set[Box] = field(default_factory=set)  # to the first rank
@@ -63,11 +64,17 @@ class ScopePlanner:
         self.essence = plan.essence_of(self.hierarchy) if self.only is None else None
         self.view = self.essence or self.hierarchy
         self.tucked: set[GraphNode] = set()  # they have no edges
-        self.opened = open_at_first(self.hierarchy)
+        self.opened = self._open_at_first() if plan.arrangement.blocks == "auto" and self.only is None else set()
         self.bodies_open = bodies_open_at_first(scope)
         self.box_of: dict[GraphNode, Box] = {}
         self.nets: list[Net] = []
         self.bundles: dict[tuple[Box, ...], Net] = {}
+
+    def _open_at_first(self) -> set[Block]:
+        known, is_essential = self.plan.first_screens, self.plan.arrangement.look.essential
+        if (key := (self.scope, is_essential, self.essence is not None)) not in known:
+            known[key] = FirstScreen(self.hierarchy, self.view.items, is_essential).opened()
+        return known[key]
 
     def run(self) -> None:
         if self.only is None:

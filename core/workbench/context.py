@@ -10,12 +10,12 @@ from typing import Any, Literal, Self
 
 from psygnal import Signal
 
+from onnxlens.core.blocks.hierarchy import is_small
 from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.errors import Error
 from onnxlens.core.graph.change import Change
 from onnxlens.core.graph.index import Scope
 from onnxlens.core.graph.types import ValueType
-from onnxlens.core.scene.folding import is_small
 from onnxlens.core.scene.options import Arrangement, Look
 from onnxlens.core.scene.scene import Box, Subject, ValueRef
 from onnxlens.core.wording import quoted

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from psygnal import Signal
 
-from onnxlens.core.blocks.hierarchy import Block
+from onnxlens.core.blocks.hierarchy import SMALL, Block
 from onnxlens.core.check.checker import Checker
 from onnxlens.core.graph.change import Change
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
@@ -78,8 +78,12 @@ class Drawing:
         self._jobs.start("layout", "Laying out", build, show, give_up)
 
     def _awaits_types(self, scope: Scope, arrangement: Arrangement) -> bool:
-        """A first picture of folded blocks does not, since the types will change little of it."""
-        return bool(self.builder.checker) or arrangement.blocks == "open" or not self.builder.hierarchy(scope).grouped
+        """A large model's first picture does not, since the types change little of its folded blocks."""
+        return (
+            bool(self.builder.checker)
+            or arrangement.blocks == "open"
+            or len(self.builder.hierarchy(scope).nodes) <= SMALL
+        )
 
     def follow_check(self) -> None:
         """The essential view follows from the types, and from attributes and constants."""

@@ -5,7 +5,7 @@ import onnxlens
 from onnxlens.core.blocks.hierarchy import Block, Hierarchy
 from onnxlens.core.scene.camera import Camera
 from onnxlens.core.scene.scene import Family
-from support import scene_models
+from support import named, scene_models
 from support.scene_checks import scene_of
 
 
@@ -111,3 +111,56 @@ def test_a_node_that_pytorch_added_is_in_no_module():
         scopes = str(["_empty_nn_module_stack_from_metadata_hook", node.name])
         node.metadata_props.add(key="pkg.torch.onnx.name_scopes", value=scopes)
     assert tree(grouped(proto).children) == ["a", "b", "c"]
+
+
+def first_screen(scene):
+    return [box.title for box in scene.boxes.values() if not box.inside and box.kind not in ("value", "tag")]
+
+
+def assert_opens_on_a_screen(model):
+    for essential in (False, True):
+        scene = scene_of(model, essential=essential)
+        assert len(first_screen(scene)) >= 6 and scene.area.height <= 1800
+
+
+@pytest.mark.parametrize("name", [name for name in named.NAMES if name != "decoder-126"])
+def test_every_named_model_has_a_first_screen(named_model, name):
+    assert_opens_on_a_screen(onnxlens.load(named_model(name)))
+
+
+def test_every_model_of_the_corpus_with_over_forty_operators_has_a_first_screen(corpus):
+    models = [onnxlens.load(path) for path in named.corpus_files()]
+    large = [model for model in models if sum(node.op_type != "Constant" for node in model.nodes) > 40]
+    assert len(large) > 10
+    for model in large:
+        assert_opens_on_a_screen(model)
+
+
+def test_a_nameless_resnet_shows_its_stem_stages_and_head(named_model):
+    stem, *stages, head = Hierarchy(onnxlens.load(named_model("ResNet-50"))._document.index.main).children
+    assert (stem.title, stem.children[0].title, head.title) == ("stem", "Conv-BN-ReLU", "head")
+    assert [[each.title for each in stage.children] for stage in stages] == [
+        ["residual block"] * n for n in (3, 4, 6, 3)
+    ]
+
+
+def test_a_nameless_decoders_parts_are_named_for_what_they_are(named_model):
+    top = Hierarchy(onnxlens.load(named_model("nameless"))._document.index.main).children
+    assert [each.op_type for each in top if not isinstance(each, Block)] == ["Gather", "MatMul"]
+    mask, angles, stack, _ = (each for each in top if isinstance(each, Block))
+    assert (mask.title, angles.title) == ("attention mask", "position angles")
+    parts = {tuple(each.title for each in layer.children if isinstance(each, Block)) for layer in stack.children}
+    assert parts == {("attention", "feed-forward")}
+
+
+@pytest.mark.parametrize(
+    "middle",
+    [
+        "a = MatMul(r, w) b = MatMul(r, w) y = Add(a, b)",  # two like branches
+        "a = Tanh(r) b = Neg(a) y = Add(r, b)",  # no weights
+        "a = MatMul(r, w) s = Shape(a) b = ConstantOfShape(s) y = Add(r, b)",  # only its size is used
+    ],
+)
+def test_not_every_sum_is_a_residual_branch(middle):
+    proto = scene_models.parsed(f"g (float[1,1] x) => (float[1,1] y) <float[1,1] w = {{1}}> {{ r = Relu(x) {middle} }}")
+    assert not list(grouped(proto).blocks())

@@ -1,8 +1,7 @@
 """The View and Options menus."""
 
-from onnxlens.core.blocks.hierarchy import Condensed
+from onnxlens.core.blocks.hierarchy import Condensed, is_small
 from onnxlens.core.graph.index import GraphNode, Scope
-from onnxlens.core.scene.folding import is_small
 from onnxlens.core.scene.scene import Box
 from onnxlens.core.workbench.commands import Command, Group
 from onnxlens.core.workbench.context import Workbench
