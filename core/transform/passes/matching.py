@@ -19,7 +19,7 @@ from onnxlens.core.patterns.match import Match as Found
 from onnxlens.core.patterns.matcher import Matcher, last_operators
 from onnxlens.core.patterns.operands import Operands
 from onnxlens.core.patterns.parsing import parse
-from onnxlens.core.patterns.terms import Call, Expression, Term, alternatives
+from onnxlens.core.patterns.terms import Call, Expression, Stored, Term, alternatives
 from onnxlens.core.transform.passes.bypassing import bypass
 from onnxlens.core.transform.passes.context import PassContext, refers_to_caller
 
@@ -148,11 +148,16 @@ def _has_operators(term: Term, node: GraphNode | None) -> bool:
     for choice in alternatives(term):
         if not isinstance(choice, Call):
             return True
-        if node is not None and node.op_type == choice.op_type:
+        if node is not None and node.op_type == choice.op_type and _has_constants(choice, node):
             before = [*map(node.scope.producer, node.inputs), None]
             if all(any(_has_operators(part, each) for each in before) for part in choice.inputs):
                 return True
     return False
+
+
+def _has_constants(call: Call, node: GraphNode) -> bool:
+    wants_one = any(isinstance(part, Stored) for part in call.inputs)
+    return not wants_one or any(find_constant(node.scope, name) for name in node.inputs if name)
 
 
 def _is_closed(inner: list[GraphNode], members: set[GraphNode]) -> bool:
