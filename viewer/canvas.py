@@ -122,7 +122,7 @@ class Canvas(QWidget):
             if (scene := self.scene) is None:
                 return
             ScenePainter(painter, scene, self.camera.area, self.camera.zoom, style.is_dark()).paint(
-                self.bench.label_type, self._lit(scene)
+                self.bench.edge_type, self._lit(scene)
             )
             if not scene.root.boxes:
                 painter.setPen(style.colour("muted"))

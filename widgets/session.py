@@ -149,7 +149,7 @@ class Session:
         if topics & {"scene", "cards"}:
             parts["scene"] = self.encoder.encode(scene, bench.drawing.anchor)
         if topics & {"scene", "labels", "run"}:
-            parts["labels"] = labels_data(scene, bench.label_type)
+            parts["labels"] = labels_data(scene, bench.edge_type)
         if topics & {"scene", "marks"}:
             parts["marks"] = {key: list(names) for key, names in bench.marks.items()}
         if topics & {"scene", "cards", "tints"}:

@@ -2,9 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import lru_cache
 
+from onnxlens.core.graph.dims import substitute
 from onnxlens.core.graph.index import Scope, TypeSource
 from onnxlens.core.graph.types import Dim, ValueType, dim_text
 from onnxlens.core.operators.notation import short_element
@@ -14,6 +16,7 @@ from onnxlens.core.scene.theme import fit, text_width
 from onnxlens.core.wording import one_line
 
 _NAME = re.compile(r"[^\W\d][\w.]*")
+_MADE_UP = re.compile(r"unk__\d+")  # by onnx's inference, for a size that it could not tell
 _SHORT = 6  # letters of a name that is never cut
 
 
@@ -21,6 +24,14 @@ def dimension_names(main: Scope) -> frozenset[str]:
     """The names that the model's shapes are expressed in."""
     dims = {dim for name in main.inputs.names[:2000] for dim in main.declared_type(name).shape or ()}
     return frozenset(name for dim in dims if isinstance(dim, str) for name in _NAME.findall(dim))
+
+
+def at_sizes(found: ValueType, sizes: Mapping[str, int]) -> ValueType:
+    """With numbers for these names. A dimension that they would make negative stays as it is."""
+    if not (sizes and found.shape):
+        return found
+    pairs = ((dim, substitute(dim, sizes)) for dim in found.shape)
+    return replace(found, shape=tuple(old if isinstance(new, int) and new < 0 else new for old, new in pairs))
 
 
 def edge_label(edge: Edge, type_of: TypeSource, names: frozenset[str]) -> Text | None:
@@ -89,7 +100,11 @@ def short_dim(dim: Dim, names: frozenset[str], bare: bool = False) -> str:
 def _dim(dim: Dim, legend: dict[str, str], bare: bool = False) -> str:
     if not isinstance(dim, str):
         return dim_text(dim)
-    short = _NAME.sub(lambda found: legend.get(found[0], found[0]), one_line(dim, 200)).replace(" ", "")
+
+    def spelled(found: re.Match[str]) -> str:
+        return legend.get(found[0]) or (_initial(found[0]) if _MADE_UP.fullmatch(found[0]) else found[0])
+
+    short = _NAME.sub(spelled, one_line(dim, 200)).replace(" ", "")
     short = re.sub(r"(?<!\w)\((\w+)\)", r"\1", short)  # the brackets of an odd name that is now a plain one
     is_sum = re.search(r"[-+*/]", short) and not re.fullmatch(r"\w+\(.*\)", short)
     return f"({short})" if is_sum and not bare else short

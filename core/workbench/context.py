@@ -16,6 +16,7 @@ from onnxlens.core.errors import Error
 from onnxlens.core.graph.change import Change
 from onnxlens.core.graph.index import Scope
 from onnxlens.core.graph.types import ValueType
+from onnxlens.core.scene.labels import at_sizes
 from onnxlens.core.scene.options import Arrangement, Look
 from onnxlens.core.scene.scene import Box, Subject, ValueRef
 from onnxlens.core.wording import quoted
@@ -78,6 +79,7 @@ class Workbench:
         self.sheets, self.undoing = Sheets(self.sheet), Undoing(self.document.history)
         self.colouring: Colouring | None = None
         self.tints: Tints | None = None
+        self.example_sizes: dict[str, int] = {}  # by dimension name, for the edges
         self.list_limits: dict[str, int] = {}  # rows shown of each long list in a form
         self.states: dict[type, Any] = {}  # see FeatureState
         self.markers: list[Marker] = []
@@ -189,8 +191,11 @@ class Workbench:
         return (model.type_of if isinstance(model, ReadOnlyModel) else self.document.checker.known_type)(scope, name)
 
     def label_type(self, scope: Scope, name: str) -> ValueType:
-        """For an edge's label: the actual type and shape if the run has computed the value."""
+        """The actual type and shape if the run has computed the value."""
         return self.computed_type(scope, name) or self.type_of(scope, name)
+
+    def edge_type(self, scope: Scope, name: str) -> ValueType:
+        return at_sizes(self.label_type(scope, name), self.example_sizes)
 
     @property
     def marks(self) -> Marks:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from onnxlens.core.errors import EditError, Error
+from onnxlens.core.wording import one_line
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.forms import Action, Field, Form, Section, Table, table_field
 
@@ -126,3 +127,9 @@ def whole_number(text: str, what: str) -> int:
         return int(text)
     except ValueError:
         raise EditError(f"{what} must be a whole number.") from None
+
+
+def typed_size(text: str, dimension: str) -> int:
+    if not 0 <= (size := whole_number(text, one_line(dimension, 80))) < 2**31:
+        raise EditError("A size is a whole number from 0 to 2,147,483,647.")
+    return size

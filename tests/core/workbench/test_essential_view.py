@@ -179,3 +179,18 @@ def test_an_export_has_no_element_for_what_is_tucked_away(tmp_path):
 
     assert groups(essential=True) == [("idiom", "RMSNorm"), ("node", "product"), ("node", "split")]
     assert len(groups()) == 13
+
+
+def test_example_sizes_reach_the_edges_and_the_export_but_not_the_model(face, tmp_path):
+    face.run("example_sizes")
+    face.answer("Show", **{"size:batch": "2", "size:seq": "many"})
+    assert "whole number" in face.form("dialog").find("refusal").value
+    face.answer("Show", **{"size:seq": "128"})
+    assert face.bench.edge_type(*face.value("h")).shape == (2, 128, 8)
+    assert face.model.value("h").shape == ("batch", "seq", 8) and not face.model.undo()
+    face.run("export_svg")
+    face.choose_path(tmp_path / "graph.svg")
+    assert all(each in (tmp_path / "graph.svg").read_text() for each in ("2×128×8", "batch = 2, seq = 128"))
+    face.run("example_sizes")
+    face.answer("names")
+    assert face.bench.edge_type(*face.value("h")).shape == ("batch", "seq", 8)

@@ -6,13 +6,12 @@ from functools import partial
 
 from onnxlens.core.analysis.cost.cost import COLUMNS, Cost, Grouping, cost, open_dimensions, sizes_in
 from onnxlens.core.analysis.cost.tally import Amount, Tally
-from onnxlens.core.errors import EditError
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.progress import Progress
 from onnxlens.core.wording import count, listing, one_line
 from onnxlens.core.workbench.colouring import by_numbers
 from onnxlens.core.workbench.context import Workbench
-from onnxlens.core.workbench.dialogs import ask, whole_number
+from onnxlens.core.workbench.dialogs import ask, typed_size
 from onnxlens.core.workbench.exporting import export_text
 from onnxlens.core.workbench.features.running.description import RunDescription
 from onnxlens.core.workbench.features.running.inputs import Inputs
@@ -141,10 +140,7 @@ class CostSheet:
         sizes = self._sizes
 
         def take(typed: dict[str, str]) -> None:
-            chosen = {name: whole_number(typed[str(k)], one_line(name, 80)) for k, name in enumerate(sizes)}
-            if not all(0 <= size < 2**31 for size in chosen.values()):
-                raise EditError("A size is a whole number from 0 to 2,147,483,647.")
-            self._typed_sizes = chosen
+            self._typed_sizes = {name: typed_size(typed[str(k)], name) for k, name in enumerate(sizes)}
             self._recount(self._by_running)
 
         fields = [Field(str(k), one_line(name, 80), str(size), "edit") for k, (name, size) in enumerate(sizes.items())]

@@ -3,7 +3,7 @@
 from onnxlens.core.blocks.hierarchy import Condensed, is_small
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.scene.scene import Box
-from onnxlens.core.workbench.commands import Command, Group
+from onnxlens.core.workbench.commands import Command, Group, later
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.requests import Show
 
@@ -153,6 +153,12 @@ COMMANDS = [
                 lambda bench: bench.drawing.checker,
                 _shows_every_operator,
                 on_canvas=True,
+            ),
+            Command(
+                "example_sizes",
+                "Example sizes…",
+                run=later("navigation", "example_sizes.ask_for_sizes"),
+                checked=lambda bench: bool(bench.example_sizes),
             ),
             _look("attributes", "Attributes", "Ctrl+D"),
             _look("weights", "Weights", "Ctrl+I"),
