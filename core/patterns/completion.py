@@ -11,7 +11,7 @@ from onnxlens.core.graph.text import canonical_domain, text
 from onnxlens.core.operators.choices import ELEMENT_ATTRIBUTES, words
 from onnxlens.core.operators.schema import Schema, first_sentence, parameter_at
 from onnxlens.core.operators.schemas import schemas
-from onnxlens.core.patterns.idioms import IDIOMS
+from onnxlens.core.patterns.idioms import IDIOMS, idiom_named
 from onnxlens.core.patterns.terms import Span
 from onnxlens.core.patterns.writing import operator_text
 
@@ -65,7 +65,7 @@ class Unfinished:
     def signature(self) -> str:
         """Of the call around the caret, with a line on the argument at hand. '' outside any that is known."""
         call = self._call
-        if call and (idiom := next((each for each in IDIOMS if call.callee in (each.name, *each.aliases)), None)):
+        if call and (idiom := idiom_named(call.callee)):
             return f"{idiom.signature}\n{idiom.summary}"
         if call is None or (schema := self._schema()) is None:
             return ""
@@ -99,7 +99,7 @@ class Unfinished:
         call, schema = self._call, self._schema()
         if call is None or not self._source[: self._caret - len(self.word)].rstrip().endswith("="):
             return
-        idiom = next((each for each in IDIOMS if each.name == call.callee), None)
+        idiom = idiom_named(call.callee)
         known = idiom.choices.get(call.keyword, ()) if idiom else words(schema, call.keyword) if schema else ()
         yield from (Completion(str(each), repr(each), "") for each in known)
         if not known and call.keyword in ELEMENT_ATTRIBUTES:
@@ -109,7 +109,7 @@ class Unfinished:
         yield from (Completion(name, name, about) for name, about in names.items())
         call, schema = self._call, self._schema()
         if call and not call.keyword:
-            idiom = next((each for each in IDIOMS if each.name == call.callee), None)
+            idiom = idiom_named(call.callee)
             specs = schema.attributes.items() if schema and not idiom else ()
             own = {name: first_sentence(spec.description) for name, spec in specs}
             for name, about in (dict.fromkeys(idiom.settings, "") if idiom else own).items():

@@ -13,7 +13,7 @@ from onnxlens.core.patterns.match import Arguments, Match
 from onnxlens.core.patterns.matcher import Matcher
 from onnxlens.core.patterns.operands import FactOf, Operands
 from onnxlens.core.patterns.parsing import parse
-from onnxlens.core.patterns.writing import Example, connected_parts, write_example
+from onnxlens.core.patterns.writing import Example, connected_parts, write_examples
 
 
 class Recognised(NamedTuple):
@@ -27,10 +27,9 @@ def example_of(nodes: Iterable[GraphNode], fact_of: FactOf, one_by_one: bool = F
     parts = [[node] for part in parts for node in part] if one_by_one else parts
     if not parts:
         raise TransformError("Select an operator. A Constant is matched as part of the node that reads it.")
-    first = write_example(parts[0], operands)
+    first, *_ = examples = write_examples(parts, operands)
     if len(parts) == 1:
         return first
-    examples = [first, *(write_example(part, operands) for part in parts[1:])]
     ends = tuple(node for each in examples for node in each.ends)
     if all(each.pattern == first.pattern for each in examples):
         return first._replace(ends=ends)

@@ -20,12 +20,8 @@ from onnxlens.core.operators.schemas import schema_of
 FactOf = Callable[[Scope, str], Fact]
 
 # How far a stored number may lie from the one that is written, as a share of it.
-_PRECISION: dict[int, float] = {
-    TensorProto.FLOAT: 1e-6,
-    TensorProto.DOUBLE: 1e-12,
-    TensorProto.FLOAT16: 1e-3,
-    TensorProto.BFLOAT16: 8e-3,
-}
+_PRECISION: dict[int, float] = {TensorProto.FLOAT: 1e-6, TensorProto.DOUBLE: 1e-12}
+_HALVES = (TensorProto.FLOAT16, TensorProto.BFLOAT16)  # so coarse that the next number is another one
 _MOST_PASSED = 8  # Identities in a row
 _MOST_COMPARED = 4096  # elements
 # The schemas give these no default, since their length depends on the input.
@@ -125,13 +121,15 @@ class Operands:
             return False
         if found is None or written is None:
             if found is None and role in _ON_EVERY_AXIS and written is not None:
+                if role == "pads" and reader and "SAME" in str(self.setting(reader, "auto_pad").value):
+                    return False
                 return bool(np.all(np.array(written, object) == _ON_EVERY_AXIS[role]))
             return found is None and written is None
         if isinstance(found, np.ndarray):
             element = known.code if (known := find_element(found.dtype)) else 0
         if isinstance(written, str) and isinstance(found, int):
             return ELEMENTS.get(found) is element_named(written) is not None
-        if exactly and element in _PRECISION and np.asarray(written).dtype.kind in "if":
+        if (element in _HALVES or (exactly and element in _PRECISION)) and np.asarray(written).dtype.kind in "if":
             with np.errstate(over="ignore"):
                 written, element = as_plain(np.asarray(written).astype(ELEMENTS[element].dtype)), 0
         found = as_plain(found)

@@ -21,13 +21,14 @@ from onnxlens.core.operators.node_view import is_annotation
 from onnxlens.core.operators.record import Trait, has_trait
 from onnxlens.core.operators.schemas import schema_of
 from onnxlens.core.patterns.arguments import former_attributes
-from onnxlens.core.patterns.idioms import is_hidden
+from onnxlens.core.patterns.idioms import idiom_named
 from onnxlens.core.patterns.operands import Operands, as_plain
 from onnxlens.core.patterns.parsing import SIGNS
 
 MOST_NODES = 2000
 _MOST_WRITTEN = 8  # elements of a constant or an attribute; more get a name
 _LONGEST_PART = 48  # characters; a longer one gets a line of its own
+_InUse = dict[tuple[str, str, str, str], bool]  # by operator, setting and its value here: whether others differ
 _FLOAT_KINDS = (AttributeProto.FLOAT, AttributeProto.FLOATS)
 
 
@@ -64,28 +65,30 @@ def connected_parts(nodes: Iterable[GraphNode]) -> list[list[GraphNode]]:
     return parts
 
 
-def write_example(nodes: Sequence[GraphNode], operands: Operands) -> Example:
-    """Of one connected part."""
-    if len(nodes) > MOST_NODES:
-        raise TransformError(f"A pattern holds at most {MOST_NODES:,} nodes, and this would have {len(nodes):,}.")
-    chosen = set(nodes)
-    order = [node for node in topological_order(nodes[0].scope)[0] if node in chosen]
-    if len(order) < len(chosen) or not all(any(node.outputs) for node in order):
+def write_examples(parts: Sequence[Sequence[GraphNode]], operands: Operands) -> list[Example]:
+    """One for each connected part."""
+    if (total := sum(map(len, parts))) > MOST_NODES:
+        raise TransformError(f"A pattern is made of at most {MOST_NODES:,} nodes, and these are {total:,}.")
+    scopes = {part[0].scope for part in parts}
+    places = {node: place for scope in scopes for place, node in enumerate(topological_order(scope)[0])}
+    if not all(node in places and any(node.outputs) for part in parts for node in part):
         raise TransformError("These nodes are in a cycle or lack an output. Fix that first.")
-    pattern, replacement = (_Writer(order, operands, is_pattern) for is_pattern in (True, False))
-    return Example(pattern.text(), replacement.text(), tuple(pattern.ends))
+    found, in_use = [], _InUse()
+    for part in parts:
+        order = sorted(part, key=places.__getitem__)
+        pattern, replacement = (_Writer(order, operands, is_pattern, in_use) for is_pattern in (True, False))
+        found.append(Example(pattern.text(), replacement.text(), tuple(pattern.ends)))
+    return found
 
 
 class _Writer:
-    def __init__(self, nodes: Sequence[GraphNode], operands: Operands, is_pattern: bool) -> None:
+    def __init__(self, nodes: Sequence[GraphNode], operands: Operands, is_pattern: bool, in_use: _InUse) -> None:
         self._nodes, self._operands, self._is_pattern, self._scope = nodes, operands, is_pattern, nodes[0].scope
         self._reads = Counter(name for node in nodes for name in node.inputs if name)
         self.ends = [node for node in nodes if not any(self._reads[name] for name in node.outputs)]
         self._written: dict[str, ast.expr] = {}
         self._numbers: Counter[str] = Counter()
-        kinds = {(node.domain, node.op_type) for node in nodes}
-        self._kin = [node for node in self._scope.index.nodes.values() if (node.domain, node.op_type) in kinds]
-        self._in_use: dict[tuple[str, str, str], bool] = {}
+        self._in_use = in_use
 
     def _fresh(self, stem: str) -> ast.Name:
         self._numbers[stem] += 1
@@ -186,11 +189,11 @@ class _Writer:
 
     def _differs(self, node: GraphNode, name: str, position: int | None = None) -> bool:
         """Whether another node of the operator sets what this one leaves at its default."""
-        key = (node.domain, node.op_type, name)
+        usual = as_plain(self._operands.setting(node, name).value)
+        key = (node.domain, node.op_type, name, repr(usual))
         if key not in self._in_use:
-            kin = [each for each in self._kin if (each.domain, each.op_type) == key[:2]]
+            kin = [each for each in node.scope.index.nodes.values() if (each.domain, each.op_type) == key[:2]]
             if position is None:
-                usual = as_plain(self._operands.setting(node, name).value)
                 settings = (self._operands.setting(each, name).value for each in kin if each.attribute(name))
                 self._in_use[key] = any(as_plain(each) != usual for each in settings)
             else:
@@ -207,7 +210,8 @@ def _needs_brackets(node: GraphNode, operand: ast.expr) -> bool:
 
 
 def callee(node: GraphNode) -> ast.expr:
-    return ast.parse(operator_text(node.domain or "ai.onnx" * bool(node.function), node.op_type), mode="eval").body
+    is_ambiguous = bool(node.function or idiom_named(node.op_type))
+    return ast.parse(operator_text(node.domain or "ai.onnx" * is_ambiguous, node.op_type), mode="eval").body
 
 
 def operator_text(domain: str, op_type: str) -> str:

@@ -109,7 +109,7 @@ def write_constants(editor: Editor, constants: Constants, found: Counterparts, n
         is_equal = same_elements(own, origin.tensor)
         if name != origin.name:
             add_named_constant(editor, scope, names[name], (new if is_equal else own).array())
-        elif same_elements(own, new):
+        elif not origin.formulas and same_elements(own, new):  # a weight may be twice another by chance
             continue
         else:
             _require_own(found, names[name])

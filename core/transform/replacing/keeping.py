@@ -6,6 +6,7 @@ from typing import Any
 
 from onnx import AttributeProto
 
+from onnxlens.core.errors import EditError
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.graph.text import text
 from onnxlens.core.operators.attributes import attribute_value
@@ -16,7 +17,8 @@ from onnxlens.core.patterns.arguments import arrange, former_attributes
 from onnxlens.core.patterns.idioms import idiom_of
 from onnxlens.core.patterns.match import Bound, Match
 from onnxlens.core.patterns.operands import Operand, Setting, as_plain
-from onnxlens.core.patterns.terms import Call
+from onnxlens.core.patterns.terms import Call, Expression
+from onnxlens.core.wording import quoted
 
 
 class Twins:
@@ -67,16 +69,28 @@ def _sets(node: GraphNode, attributes: list[AttributeProto]) -> bool:
     return unusual(attributes) == unusual(node.proto.attribute)
 
 
-def inherited_settings(match: Match, call: Call) -> dict[str, Bound]:
-    """An operator or idiom that the pattern has once passes on the attributes which the pattern does not mention."""
-    idiom = idiom_of(call)
-    alike = [each for each in match.operators if _kind(each) == _kind(call)]
-    if len(alike) != 1:
-        return {}
-    if idiom is None:
-        return _unwritten_settings(match, alike[0])
-    names = match.idioms[alike[0]].names
-    return {name: names[name] for name in idiom.settings if name not in (*alike[0].keywords, *idiom.defining)}
+def inherited_settings(match: Match, call: Call, replacement: Expression) -> dict[str, Bound]:
+    """An operator or idiom of the pattern passes on the attributes which neither it nor the call mentions.
+
+    Several are paired in the order that they are computed. Raises EditError if they cannot be, and differ.
+    """
+    old = [each for each in match.pattern.calls if each in match.operators and _kind(each) == _kind(call)]
+    new = [each for each in replacement.calls if _kind(each) == _kind(call)]
+    if not old or len(old) == len(new):
+        return _passed_on(match, old[new.index(call)]) if old else {}
+    first, *others = (_passed_on(match, each) for each in old)
+    for name in sorted({name for each in (first, *others) for name in each}.difference(call.keywords)):
+        values = (each.get(name, Setting(None)) for each in (first, *others))
+        if len({repr(as_plain(each.value)) if isinstance(each, Setting) else each for each in values}) > 1:
+            raise EditError(f"The matched {call.op_type} nodes differ in {quoted(name)}. Say which this one has.")
+    return first
+
+
+def _passed_on(match: Match, call: Call) -> dict[str, Bound]:
+    if (idiom := idiom_of(call)) is None:
+        return _unwritten_settings(match, call)
+    names = match.idioms[call].names
+    return {name: names[name] for name in idiom.settings if name not in (*call.keywords, *idiom.defining)}
 
 
 def _kind(call: Call) -> object:

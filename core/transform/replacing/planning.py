@@ -45,6 +45,10 @@ def require_names(replacement: Expression, pattern: Expression, more: Sequence[s
             raise replacement.error(
                 f"The pattern has no {quoted(name)}.{did_you_mean(name, known) or others}", term.span
             )
+    for name, term in () if _is_by_position(replacement, pattern) else replacement.assigned.items():
+        if term in replacement.results and pattern.term(name) is None:
+            reason = f"Nothing reads {quoted(name)}, and it is no name of the pattern. End in a line without a name."
+            raise replacement.error(reason, term.span)
     if _is_by_position(replacement, pattern) and len(replacement.results) != len(pattern.results):
         reason = f"The pattern gives {count(len(pattern.results), 'value')}, and this gives {len(replacement.results)}."
         raise replacement.error(reason, replacement.results[-1].span)
@@ -84,7 +88,22 @@ class Planner:
             (plan.results if old in made else plan.fed)[old] = new
             plan.types[old] = self._fact(self._scope, new).type
         self._drop_unneeded()
+        for old in list(plan.fed):
+            self._feed(replacement, targets[old], old)
         return plan
+
+    def _feed(self, replacement: Expression, term: Term, old: str) -> None:
+        """All of the match gets the new input, by whatever name it reads the old one, and nothing else does."""
+        match, scope, source = self._match, self._scope, self._match.operands.source
+        made = {name for node in match.nodes for name in node.outputs}
+        changed = {old}
+        for node in match.nodes:
+            same = [name for name in node.inputs if name not in made and source(scope, name) == source(scope, old)]
+            self._plan.fed |= dict.fromkeys(same, self._plan.fed[old])
+            changed.update(node.outputs if same or not changed.isdisjoint(node.inputs) else ())
+        for name in sorted(changed.intersection(made).difference(match.results, self._plan.results)):
+            if name in scope.outputs or not set(match.nodes).issuperset(scope.consumers.get(name, ())):
+                raise replacement.error(f"It would also change {quoted(name)}, which is read elsewhere.", term.span)
 
     def plan_idiom(self, source: str, given: Arguments) -> Plan:
         """With an idiom's definition or its fused form."""
@@ -150,7 +169,8 @@ class Planner:
             self._is_rebuilt = is_rebuilt
             try:
                 given = {term: value(term) for term in (*call.inputs, *call.keywords.values())}
-                inherited, before = inherited_settings(self._match, call) if is_rebuilt else {}, len(self._plan.nodes)
+                inherited = inherited_settings(self._match, call, expression) if is_rebuilt else {}
+                before = len(self._plan.nodes)
                 idiom = idiom_of(call)
                 outputs[call] = (
                     [self._idiom(call, idiom, given, inherited)] if idiom else self._operator(call, given, inherited)

@@ -359,3 +359,13 @@ def test_the_command_reports_and_offers_the_last_edit_alone():
     face.run("undo")
     assert face.form("sheet").subtitle == "undone"
     face.close()
+
+
+def test_a_weight_that_happens_to_equal_the_edited_one_is_scaled_too():
+    subject = stacked()
+    for k in range(LAYERS):
+        contents.fill(history(subject), main(subject), f"bias{k}", k + 1)
+    subject = onnxlens.load(subject.to_proto())
+    contents.scale(history(subject), main(subject), "bias0", 2)
+    repeat_edits(history(subject))
+    assert [subject.value(f"bias{k}").array[0] for k in range(LAYERS)] == [2, 4, 6, 8]

@@ -60,7 +60,7 @@ def test_one_element_that_adds_an_axis_is_not_the_number():
 def test_a_number_matches_as_closely_as_its_type_holds_it():
     subject = model("(float16[2] x) => (float16[2] y) { y = Mul(x, c) }", {"c": np.array(1.702, np.float16)})
     assert found(subject, "x * 1.702") == [["Mul"]]
-    assert found(subject, "x * 1.71") == []
+    assert found(subject, "x * 1.703") == []
 
 
 def test_an_attribute_matches_its_default_and_either_way_of_counting_an_axis():
@@ -198,3 +198,14 @@ def test_a_pattern_that_fits_in_countless_ways_is_refused_or_cancelled():
     progress.cancel()
     with pytest.raises(onnxlens.CancelledError):
         onnxlens.find_similar(subject, pattern, progress=progress)
+
+
+def test_a_selected_operator_is_not_taken_for_the_idiom_of_its_name():
+    subject = model(f"{X} {{ m = Mish(x) s = Softplus(m) t = Tanh(s) y = Mul(m, t) }}")
+    assert (found(subject, subject.nodes[:1]), len(found(subject, "Mish(x)"))) == ([["Mish"]], 2)
+
+
+@pytest.mark.parametrize(("automatic", "matches"), [("NOTSET", 1), ("VALID", 1), ("SAME_UPPER", 0)])
+def test_absent_pads_are_zeros_unless_they_are_worked_out(automatic, matches):
+    graph = f'(float[1,1,5,5] x) => (float[1,1,h,v] y) {{ y = Conv<auto_pad = "{automatic}">(x, w) }}'
+    assert len(found(model(graph, {"w": (1, 1, 3, 3)}), "Conv(x, w, pads=[0, 0, 0, 0])")) == matches

@@ -169,6 +169,7 @@ def test_verifying_measures_the_change():
         ("x @ [[1.0, 2.0]]", "x @ [[1.0, 2.0]]", "Relu"),
         ("Cast(x, to=int64)", "Cast", "does not fit what reads it"),
         ("t = Neg(t)\nt", "t", "cycle"),
+        ("x = x * 2; y = Tanh(x)", "Tanh", "Nothing reads 'y'"),
         ("x, x", "x", "gives 1 value"),
         ("Swish(x)", "Swish", "opset"),
     ],
@@ -233,3 +234,24 @@ def test_a_custom_operator_keeps_the_types_around_it():
     assert (gate.domain, gate.op_type, dict(gate.attributes)) == ("trt.plugins", "Gate", {"version": "1", "beta": 1.0})
     assert tuple(subject.value(gate.outputs[0]).shape) == (2, 4)
     assert "plug-in" in str(report)
+
+
+def test_like_operators_keep_their_own_attributes_or_must_be_told():
+    def gemms():
+        graph = f"{X} {{ a = Gemm(x, w) r = Relu(a) y = Gemm<transB = 1>(r, v) }}"
+        return model(graph, dict.fromkeys("wv", (4, 4)))
+
+    subject, pattern = gemms(), "Gemm(Relu(Gemm(x, w)), v)"
+    w, v = subject.value("w").array.copy(), subject.value("v").array.copy()
+    replaced(subject, pattern, "Gemm(Tanh(Gemm(x, w)), v)")
+    assert_gives(subject, np.tanh(INPUT @ w) @ v.T)
+    assert "differ in 'transB'" in str(refused(gemms(), lambda each: onnxlens.replace(each, pattern, "Gemm(x, v)")))
+    replaced(gemms(), pattern, "Gemm(x, v, transB=1)")
+
+
+def test_inserting_before_reaches_every_name_of_the_input_and_nothing_outside():
+    subject = model(f"{X} {{ i = Identity(x) s = Sigmoid(i) y = Mul(x, s) }}")
+    replaced(subject, "SiLU(x)", "x = Clip(x, -1, 1)")
+    assert_gives(subject, INPUT.clip(-1, 1) * sigmoid(INPUT.clip(-1, 1)))
+    shared = model("(float[2,4] x) => (float[2,4] y, float[2,4] z) { n = Neg(x) y = Relu(n) z = Tanh(n) }")
+    assert "read elsewhere" in str(refused(shared, lambda each: onnxlens.replace(each, "Relu(Neg(x))", "x = x * 2")))

@@ -91,6 +91,10 @@ def test_inserting_after_unlike_nodes_takes_just_those(opened):
     face.answer("apply", replacement="y = Tanh(y)")
     assert operators(face.model) == ["Relu", "Tanh", "Neg", "Relu", "Neg", "Tanh", "Relu", "Add"]
     full_check(face.model)
+    face.select()
+    face.run("replace")
+    typed(face, "Neg(x)", "pattern")
+    assert face.form("dialog").subtitle == "2 matches"  # the ticks were for that dialog
 
 
 def test_a_pattern_can_be_typed_with_nothing_selected(opened):

@@ -36,7 +36,7 @@ def _seek(bench: Workbench, write: Callable[[Sequence[GraphNode]], Example], kee
         known = write(matches.found.matches[0].nodes) if matches.found.matches else None
         return known if known and known.pattern == matches.pattern else Example(matches.pattern, "", ())
     if not nodes:
-        matches.reword(matches.pattern)
+        matches.seek(matches.pattern)
         return Example(matches.pattern, "", ())
     example = write(nodes)
     matches.seek(example.pattern, example.ends, only_example=len(example.ends) > _result_nodes(example))
