@@ -18,6 +18,7 @@ from onnxlens.core.patterns.writing import operator_text
 _MOST = 6
 _TOKENS = re.compile(r"""\#.*|"[^"\n]*"?|'[^'\n]*'?|([\w.]+)\s*(\(|=(?!=))?|[()\[\],]""")
 _WORD = re.compile(r"""['"]?[\w.]*\Z""")
+_ASSIGNED = re.compile(r"(?:^|[;\n])([\w, ]+)=")
 _CLOSERS = {"(": ")", "[": "]"}
 
 
@@ -79,15 +80,25 @@ class Unfinished:
         about = f"{at_hand.name}: {first_sentence(at_hand.description)}" if at_hand and is_told else schema.summary
         return f"{call.callee}({', '.join(parts)})\n{about}".strip()
 
-    def completions(self, names: Mapping[str, str], more: Mapping[str, Completion]) -> list[Completion]:
-        """`names` are the values that may be read, each with its type. `more` are offered at the start of the text."""
+    def completions(self, names: Mapping[str, str] | None, more: Mapping[str, Completion]) -> list[Completion]:
+        """`names` are the values that may be read, each with its type; in a pattern, where any may be, it is None.
+
+        `more` are offered at the start of the text.
+        """
+        may_be_a_name = names is None and self.word.islower() and "." not in self.word
+        own = (name for line in _ASSIGNED.findall(self._source[: self._caret]) for name in re.findall(r"\w+", line))
+        names = dict.fromkeys(own, "") | dict(names or {})
         word, following = self.word.lstrip("'\"").lower(), self._source[self._caret : self._caret + 1]
         if following.isalnum() or following == "(" or self.word in names or word[:1].isdigit() or word[:1] == ".":
             return []
         offered = list(self._settings())
         if not offered and word and self.word[0] not in "'\"":
             is_first = self._source[: self._caret].strip() == self.word
-            offered = [*self._arguments(names), *(more.values() if is_first else ()), *self._operators()]
+            offered = [
+                *self._arguments(names),
+                *(more.values() if is_first else ()),
+                *(() if may_be_a_name else self._operators()),
+            ]
         ranked = [(rank, each) for each in offered if (rank := _rank(word, each.label)) is not None]
         best: dict[str, Completion] = {}
         for _, each in sorted(ranked, key=lambda pair: pair[0]):

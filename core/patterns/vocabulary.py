@@ -12,6 +12,8 @@ from onnxlens.core.patterns.idioms import IDIOMS, idiom_of, is_hidden
 from onnxlens.core.patterns.terms import Call, Expression
 from onnxlens.core.wording import count, listing, quoted
 
+_PYTHON_MODULES = ("np", "numpy", "torch", "F", "math", "tf")  # which would otherwise pass for custom domains
+
 
 def require_known(expression: Expression, index: ModelIndex) -> None:
     """An operator of a domain that nobody has described may have any name. Raises PatternError."""
@@ -72,5 +74,7 @@ def _refuse_unknown(expression: Expression, call: Call, index: ModelIndex) -> No
         own = [f"{home}.{each}" for home, each, _ in index.functions if each == name]
         hint = f" Did you mean {own[0]}?" if own else did_you_mean(name, (each.name for each in IDIOMS), 0.85)
         raise expression.error(f"There is no operator {quoted(name)}.{hint}" if hint else reason, call.span)
+    if domain not in index.opsets and domain.partition(".")[0] in _PYTHON_MODULES:
+        raise expression.error(f"Python's {domain} cannot be called here. Write ONNX's operators.", call.span)
     if domain not in index.opsets and (hint := did_you_mean(domain, {each.domain for each in schemas.list()}, 0.9)):
         raise expression.error(f"There is no domain {quoted(domain)}.{hint}", call.span)

@@ -38,6 +38,7 @@ class Example(NamedTuple):
     pattern: str
     replacement: str
     ends: tuple[GraphNode, ...]  # the nodes that give the results
+    exposed: tuple[str, ...] = ()  # the names of the inner values that are outputs of the graph, such as a cache
 
 
 def connected_parts(nodes: Iterable[GraphNode]) -> list[list[GraphNode]]:
@@ -77,7 +78,7 @@ def write_examples(parts: Sequence[Sequence[GraphNode]], operands: Operands) -> 
     for part in parts:
         order = sorted(part, key=places.__getitem__)
         pattern, replacement = (_Writer(order, operands, is_pattern, in_use) for is_pattern in (True, False))
-        found.append(Example(pattern.text(), replacement.text(), tuple(pattern.ends)))
+        found.append(Example(pattern.text(), replacement.text(), tuple(pattern.ends), tuple(pattern.exposed)))
     return found
 
 
@@ -86,6 +87,7 @@ class _Writer:
         self._nodes, self._operands, self._is_pattern, self._scope = nodes, operands, is_pattern, nodes[0].scope
         self._reads = Counter(name for node in nodes for name in node.inputs if name)
         self.ends = [node for node in nodes if not any(self._reads[name] for name in node.outputs)]
+        self.exposed: list[str] = []
         self._written: dict[str, ast.expr] = {}
         self._numbers: Counter[str] = Counter()
         self._in_use = in_use
@@ -103,13 +105,17 @@ class _Writer:
                 len(node.outputs) == 1
                 and not is_end
                 and self._reads[node.outputs[0]] == 1
+                and node.outputs[0] not in self._scope.outputs
                 and len(source) <= _LONGEST_PART
             ):
                 self._written[node.outputs[0]] = written
                 continue
-            named = [name for name in node.outputs if name and (is_end or self._reads[name])]
+            named = [
+                name for name in node.outputs if name and (is_end or self._reads[name] or name in self._scope.outputs)
+            ]
             targets = {name: self._fresh("y" if is_end else "t") for name in named}
             self._written |= targets
+            self.exposed += [each.id for name, each in targets.items() if not is_end and name in self._scope.outputs]
             lines.append(
                 f"{', '.join(targets[each].id if each in targets else '_' for each in node.outputs)} = {source}"
             )
@@ -128,9 +134,12 @@ class _Writer:
         for position, role in roles.items():
             if position >= len(names) and self._is_pattern and self._differs(node, role, position):
                 keywords.append(ast.keyword(role, ast.Constant(None)))
-        if self._is_pattern and has_trait(node, Trait.COMMUTATIVE) and all(isinstance(e, ast.Name) for e in inputs):
-            # Either order would fit, and so only this tells the weight from the data.
-            inputs = [_call("const", each) if ast.unparse(each)[0] == "w" else each for each in inputs]
+        is_symmetric = has_trait(node, Trait.COMMUTATIVE) and all(isinstance(each, ast.Name) for each in inputs)
+        if self._is_pattern and (is_symmetric or node.op_type == "MatMul"):
+            # The same operator also joins two values, and so only this tells the weight from the data.
+            inputs = [
+                _call("const", each) if isinstance(each, ast.Name) and each.id[0] == "w" else each for each in inputs
+            ]
         has_value = any(not self._is_literal(node, name, False) for name in names)
         if (
             node.op_type in SIGNS

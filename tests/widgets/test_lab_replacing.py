@@ -18,7 +18,9 @@ def test_ticks_completion_and_a_marked_mistake(lab, widget):
     expect(widget.dialog.get_by_role("option").first).to_contain_text("LeakyRelu")
     lab.shot("completion")
     widget.keys("Enter")
-    lab.page.keyboard.type("q)")
+    expect(box).to_have_value("LeakyRelu(")
+    widget.keys("Control+a")
+    lab.page.keyboard.type("Leaky\nq)")  # faster than the kernel answers
     expect(box).to_have_value("LeakyRelu(q)")
     expect(widget.dialog.locator("u")).to_have_text("q")
     lab.shot("mistake")

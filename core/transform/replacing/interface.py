@@ -134,5 +134,7 @@ def replace(
 
 
 def _nodes(model: Model, nodes: Nodes) -> Sequence[GraphNode]:
-    listed = [nodes] if isinstance(nodes, Node | str) else list(nodes)
+    """Groups of nodes, as `find_similar` gives them, are taken too."""
+    groups = [nodes] if isinstance(nodes, Node | str) else nodes
+    listed = [each for group in groups for each in (group if isinstance(group, tuple) else [group])]
     return selected(model, listed) if listed else []

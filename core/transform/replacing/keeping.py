@@ -79,7 +79,11 @@ def inherited_settings(match: Match, call: Call, replacement: Expression) -> dic
     if not old or len(old) == len(new):
         return _passed_on(match, old[new.index(call)]) if old else {}
     first, *others = (_passed_on(match, each) for each in old)
-    for name in sorted({name for each in (first, *others) for name in each}.difference(call.keywords)):
+    written = [
+        *call.keywords,
+        *(idiom.written(call) if (idiom := idiom_of(call)) else map(input_key, range(len(call.inputs)))),
+    ]
+    for name in sorted({name for each in (first, *others) for name in each}.difference(written)):
         values = (each.get(name, Setting(None)) for each in (first, *others))
         if len({repr(as_plain(each.value)) if isinstance(each, Setting) else each for each in values}) > 1:
             raise EditError(f"The matched {call.op_type} nodes differ in {quoted(name)}. Say which this one has.")
@@ -87,10 +91,21 @@ def inherited_settings(match: Match, call: Call, replacement: Expression) -> dic
 
 
 def _passed_on(match: Match, call: Call) -> dict[str, Bound]:
-    if (idiom := idiom_of(call)) is None:
-        return _unwritten_settings(match, call)
-    names = match.idioms[call].names
-    return {name: names[name] for name in idiom.settings if name not in (*call.keywords, *idiom.defining)}
+    """Inputs that only `...` stands for are among them, an operator's by `input_key`."""
+    if idiom := idiom_of(call):
+        names, written = match.idioms[call].names, (*idiom.written(call), *idiom.defining)
+        return {name: names[name] for name in (*idiom.inputs, *idiom.settings) if name not in written}
+    node = match.operators[call]
+    schema = schema_of(node)
+    written_inputs, roles = arrange(call, schema).inputs, former_attributes(schema) if schema else {}
+    is_swapped = has_trait(node, Trait.COMMUTATIVE) and call.inputs and match.terms[call.inputs[0]] != node.inputs[0]
+    inputs = enumerate(node.inputs[::-1] if is_swapped else node.inputs)
+    unwritten = {input_key(k): name for k, name in inputs if name and k not in written_inputs and k not in roles}
+    return _unwritten_settings(match, call) | unwritten
+
+
+def input_key(position: int) -> str:
+    return f"input {position + 1}"
 
 
 def _kind(call: Call) -> object:
@@ -104,7 +119,8 @@ def lost_settings(
     for old, node in match.operators.items():
         if data not in (match.idioms[old].names.values() if old in match.idioms else node.inputs[:1]):
             continue
-        for name, operand in _unwritten_settings(match, old).items():
+        written = {} if old in match.idioms else {name: match.operands.setting(node, name) for name in old.keywords}
+        for name, operand in (_unwritten_settings(match, old) | written).items():
             if name not in defaults or name in given or not isinstance(operand, Setting):
                 continue
             if not match.operands.equals(match.scope, defaults[name], operand, None, name):

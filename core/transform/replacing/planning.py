@@ -26,7 +26,7 @@ from onnxlens.core.patterns.operands import Operand, Operands, Setting, as_plain
 from onnxlens.core.patterns.parsing import ARITHMETIC, calculate, parse
 from onnxlens.core.patterns.terms import Call, Expression, Given, Name, Output, PatternError, Term
 from onnxlens.core.patterns.vocabulary import did_you_mean
-from onnxlens.core.transform.replacing.keeping import Twins, inherited_settings, lost_settings
+from onnxlens.core.transform.replacing.keeping import Twins, inherited_settings, input_key, lost_settings
 from onnxlens.core.transform.replacing.plan import NewNode, Plan, is_new, new_value
 from onnxlens.core.wording import count, listing, quoted
 
@@ -42,13 +42,14 @@ def require_names(replacement: Expression, pattern: Expression, more: Sequence[s
             raise replacement.error(f"{quoted(name)} is read before it is made, which would be a cycle.", term.span)
         if name not in known:
             others = f" It has {listing(known, 8)}." if known else ""
+            others = f" An operator is called, as in {name}(x)." if schemas.versions(name, "") else others
             raise replacement.error(
                 f"The pattern has no {quoted(name)}.{did_you_mean(name, known) or others}", term.span
             )
-    for name, term in () if _is_by_position(replacement, pattern) else replacement.assigned.items():
-        if term in replacement.results and pattern.term(name) is None:
+    for name, made in () if _is_by_position(replacement, pattern) else replacement.assigned.items():
+        if made in replacement.results and pattern.term(name) is None:
             reason = f"Nothing reads {quoted(name)}, and it is no name of the pattern. End in a line without a name."
-            raise replacement.error(reason, term.span)
+            raise replacement.error(reason, made.span)
     if _is_by_position(replacement, pattern) and len(replacement.results) != len(pattern.results):
         reason = f"The pattern gives {count(len(pattern.results), 'value')}, and this gives {len(replacement.results)}."
         raise replacement.error(reason, replacement.results[-1].span)
@@ -212,11 +213,18 @@ class Planner:
                 raise EditError(f"{call.op_type} has no {quoted(name)} at opset {self._scope.opset(domain)}.")
         roles = former_attributes(schema) if schema else {}
         placed: dict[int, Any] = {k: inherited[name] for k, name in roles.items() if name in inherited}
+        most = max((len(node.inputs) for node in self._match.nodes), default=0) if inherited else 0
+        keys = {input_key(k): k for k in range(most)}
+        placed |= {k: inherited[key] for key, k in keys.items() if key in inherited}
         placed |= {k: given[term] for k, term in by_position.items()}
         inputs = [_or_omitted(placed.get(k, "")) for k in range(max(placed, default=-1) + 1)]
         while inputs and inputs[-1] == "":
             inputs.pop()
-        settings = {name: each for name, each in inherited.items() if not schema or name in schema.attributes}
+        settings = {
+            name: each
+            for name, each in inherited.items()
+            if (name in schema.attributes if schema else name not in keys)
+        }
         settings |= {name: given[term] for name, term in by_name.items()}
         attributes = [made for name, each in settings.items() if (made := self._attribute(schema, name, each))]
         if twin := self._twins.find(call, inputs, attributes):
@@ -233,7 +241,8 @@ class Planner:
         schema = schemas.find(op_type, domain, opset)
         # ONNX Runtime has a few of ONNX's operators ahead of their opset, which onnx's checker refuses.
         is_early = schema is not None and schema.source == "onnxruntime" and not domain
-        if (schema is None or is_early) and schemas.versions(op_type, domain):
+        versions = schemas.versions(op_type, domain)
+        if (schema is None and versions) or (is_early and any(each.source != "onnxruntime" for each in versions)):
             if not any(node.op_type == op_type for node in self._match.nodes):
                 raise EditError(f"{absence(op_type, domain, opset)} Convert the model's opset first.")
         elif schema and schema.deprecated:

@@ -90,14 +90,16 @@ class FunctionMaker:
         self._made: dict[bytes, FunctionProto] = {}
 
     def plan(self, match: Match) -> Plan:
-        function, inputs = self._body(match)
+        made_here = (name for node in match.nodes for name in node.outputs)
+        results = [*dict.fromkeys([*match.results, *(name for name in made_here if name in match.scope.outputs)])]
+        function, inputs = self._body(match, results)
         made = self._made.setdefault(function.SerializeToString(), function)
         made.name = made.name or self._names.fresh(self._name)
-        outputs = [new_value(position) for position in range(len(match.results))]
+        outputs = [new_value(position) for position in range(len(results))]
         call = NewNode(made.name, self._domain, [*inputs], outputs)
-        return Plan([call], dict(zip(match.results, outputs, strict=True)))
+        return Plan([call], dict(zip(results, outputs, strict=True)))
 
-    def _body(self, match: Match) -> tuple[FunctionProto, list[str]]:
+    def _body(self, match: Match, results: list[str]) -> tuple[FunctionProto, list[str]]:
         """Weights, and whatever else the pattern names, are inputs. Small constants besides go inside."""
         scope, nodes = match.scope, _from_the_results(match)
         if any(each.ref_attr_name for node in nodes_in(each.proto for each in nodes) for each in node.attribute):
@@ -123,7 +125,7 @@ class FunctionMaker:
         graph.node.extend(copy_of(node.proto) for node in nodes)
         taken = Names()
         names = {name: taken.fresh(named.get(name, "input")) for name in inputs}
-        names |= {name: taken.fresh("y") for name in match.results}
+        names |= {name: taken.fresh("y") for name in results}
         names |= {name: taken.fresh("t") for name in dict.fromkeys(defined_in(graph)) if name not in names}
         rename_in(graph, names)
         for node in nodes_in(graph.node):
@@ -132,7 +134,7 @@ class FunctionMaker:
         domains = sorted({canonical_domain(node.domain) for node in nodes_in(graph.node)})
         function = FunctionProto(domain=self._domain, node=graph.node)
         function.input.extend(names[name] for name in inputs)
-        function.output.extend(names[name] for name in match.results)
+        function.output.extend(names[name] for name in results)
         function.opset_import.extend(helper.make_opsetid(each, scope.opset(each) or 1) for each in domains)
         return function, inputs
 

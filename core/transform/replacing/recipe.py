@@ -8,7 +8,7 @@ from onnxlens.core.check.declared import refreshed
 from onnxlens.core.edit.declarations import DECLARING, declare
 from onnxlens.core.edit.steps import entries_of
 from onnxlens.core.errors import TransformError
-from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.graph.index import GraphNode, ModelIndex
 from onnxlens.core.graph.tensors import TensorStore
 from onnxlens.core.graph.types import type_from_proto
 from onnxlens.core.operators.facts import completed
@@ -64,16 +64,22 @@ def replacing(pattern: str, replacement: str | Chooser, places: Places | None = 
     def work(draft: Draft) -> None:
         _Replacing(draft, sought, replacement, places).run()
 
+    def trial(draft: Draft, original: ModelIndex, inputs: object) -> None:
+        if any(scope.owner for scope in draft.index.scopes.values()):
+            draft.note("What lies in a branch or a loop that these inputs did not enter was not compared.")
+
     if not isinstance(replacement, str) or places.where:
         # A script cannot hold a function, and so gets the steps.
-        return Recipe(label, work, "", exact=ready is not None, may_only_sort=False)
+        return Recipe(label, work, "", exact=ready is not None, trial=trial, may_only_sort=False)
     script, nodes = "onnxlens.replace(model, {}, {}", list[GraphNode]()
     for keyword, given in (("only", places.only), ("skip", places.skip or None)):
         if given is not None:
             script += f", {keyword}=[{', '.join(['{}'] * len(given))}]"
             nodes += given
     script += ")" if places.everywhere else ", everywhere=False)"
-    return Recipe(label, work, script, (pattern, replacement, *nodes), exact=ready is not None, may_only_sort=False)
+    return Recipe(
+        label, work, script, (pattern, replacement, *nodes), exact=ready is not None, trial=trial, may_only_sort=False
+    )
 
 
 def plan_for(
@@ -112,7 +118,8 @@ class _Replacing:
             require_known(written, draft.index)
         matches = self._matches()
         if not matches:
-            draft.note("The pattern matches nothing.")
+            is_limited = self._places.only is not None or self._places.skip or self._places.where
+            draft.note("No match is among those that were chosen." if is_limited else "The pattern matches nothing.")
             return
         draft.checker.take_replaced()
         done = self._apply_ready(ready, matches) if ready else self._swap([(m, *self._plan(m)) for m in matches])
@@ -142,7 +149,7 @@ class _Replacing:
             only=only,
             accept=lambda match: places.where is None or places.where(draft, match),
         )
-        kept = [match for match in found if skipped.isdisjoint(match.result_nodes)]
+        kept = [match for match in found if skipped.isdisjoint(match.nodes)]
         return kept if places.everywhere else kept[:1]
 
     def _plan(self, match: Match) -> tuple[Plan, Expression | None]:

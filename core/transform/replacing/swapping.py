@@ -25,7 +25,7 @@ from onnxlens.core.patterns.match import Match
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.passes.bypassing import bypass
 from onnxlens.core.transform.replacing.plan import NewNode, Plan, is_new
-from onnxlens.core.wording import quoted
+from onnxlens.core.wording import listing, quoted
 
 
 class CycleError(TransformError):
@@ -40,6 +40,8 @@ class Swapper:
         self._moved: dict[tuple[Scope, str], str] = {}
         self._released: list[tuple[Scope, str]] = []  # values that have lost a reader
         self._matched: list[GraphNode] = []
+        self._replaced: list[GraphNode] = []  # those of the matches whose results do not live on
+        self._made: set[GraphNode] = set()
         self._former: dict[str, ValueType] = {}  # of the results of the match at hand
         self._domains: dict[tuple[Scope, str], None] = {}
 
@@ -75,6 +77,8 @@ class Swapper:
                 self._redirect(scope, old, names[new], readers[old].__contains__)
         self._require_order(made)
         self._matched += match.nodes
+        self._made.update(made)
+        self._replaced += match.nodes if plan.results and not any(old in reads for old in results) else ()
         return draft.index.revision != revision
 
     def _vacate(self, scope: Scope, name: str, is_kept: bool) -> str:
@@ -162,6 +166,7 @@ class Swapper:
                 done = len(self._released)
             elif (node := pending.pop()).alive and not any(is_read(node.scope, name) for name in node.outputs):
                 self._remove(node)
+        self._note_kept()
         by_scope: dict[Scope, list[str]] = {}
         for scope, name in self._released:
             by_scope.setdefault(scope, []).append(name)
@@ -172,3 +177,16 @@ class Swapper:
             for each in (draft.index.main, root):
                 import_domain(draft, each, domain)
         drop_stale_entries(draft)
+
+    def _note_kept(self) -> None:
+        ours = {*self._matched, *self._made}
+        kept = [
+            name
+            for node in self._replaced
+            for name in (node.outputs if node.alive else ())
+            if name in node.scope.outputs or not ours.issuperset(node.scope.consumers.get(name, ()))
+        ]
+        if kept:
+            self._draft.note(
+                f"Matched nodes stay for the values that are read elsewhere: {listing([*map(quoted, kept)], 3)}."
+            )

@@ -51,7 +51,7 @@ def test_assigning_to_an_input_feeds_only_the_match():
 
 def test_an_inner_value_that_something_else_reads_is_kept():
     subject = model("(float[2,4] x) => (float[2,4] y, float[2,4] z) { s = Sigmoid(x) y = Mul(x, s) z = Neg(s) }")
-    replaced(subject, "x * Sigmoid(x)", "Relu(x)")
+    assert "read elsewhere: 's'" in str(replaced(subject, "x * Sigmoid(x)", "Relu(x)"))
     assert sorted(operators(subject)) == ["Neg", "Relu", "Sigmoid"]
     assert_gives(subject, INPUT.clip(0), -sigmoid(INPUT))
 
@@ -93,8 +93,8 @@ def test_attributes_are_carried_by_name_and_kept_where_unmentioned():
 
 
 def test_a_setting_that_is_left_behind_is_reported():
-    report = replaced(model(f"{X} {{ y = Softmax<axis = 0>(x) }}"), "Softmax(x)", "LogSoftmax(x)")
-    assert "default axis" in str(report)
+    for pattern in ("Softmax(x)", "Softmax(x, axis=0)"):
+        assert "default axis" in str(replaced(model(f"{X} {{ y = Softmax<axis = 0>(x) }}"), pattern, "LogSoftmax(x)"))
 
 
 def test_subgraphs_and_function_bodies():
@@ -107,7 +107,7 @@ def test_subgraphs_and_function_bodies():
         <domain: "local", opset_import: ["": 18]> F (u) => (v) { v = Abs(u) }""",
         imports=', "local": 1',
     )
-    replaced(subject, "Abs(x)", "x * 3 + 1")
+    assert "did not enter" in str(replaced(subject, "Abs(x)", "x * 3 + 1", verify=True))
     assert_gives(subject, (INPUT * 3 + 1) * 3 + 1)
 
 
@@ -170,6 +170,8 @@ def test_verifying_measures_the_change():
         ("Cast(x, to=int64)", "Cast", "does not fit what reads it"),
         ("t = Neg(t)\nt", "t", "cycle"),
         ("x = x * 2; y = Tanh(x)", "Tanh", "Nothing reads 'y'"),
+        ("np.clip(x, 0, 1)", "np.clip", "cannot be called"),
+        ("Tanh", "Tanh", "as in Tanh(x)"),
         ("x, x", "x", "gives 1 value"),
         ("Swish(x)", "Swish", "opset"),
     ],
@@ -255,3 +257,36 @@ def test_inserting_before_reaches_every_name_of_the_input_and_nothing_outside():
     assert_gives(subject, INPUT.clip(-1, 1) * sigmoid(INPUT.clip(-1, 1)))
     shared = model("(float[2,4] x) => (float[2,4] y, float[2,4] z) { n = Neg(x) y = Relu(n) z = Tanh(n) }")
     assert "read elsewhere" in str(refused(shared, lambda each: onnxlens.replace(each, "Relu(Neg(x))", "x = x * 2")))
+
+
+def test_inputs_that_the_pattern_leaves_open_are_kept_unless_they_are_left_out():
+    for written, gain in (("Gemm(x, w * 2)", 1), ("Gemm(x, w * 2, None)", 0)):
+        subject = model(f"{X} {{ y = Gemm(x, w, b) }}", {"w": (4, 4), "b": (4,)})
+        w, b = subject.value("w").array.copy(), subject.value("b").array.copy()
+        replaced(subject, "Gemm(x, w, ...)", written)
+        assert_gives(subject, INPUT @ w * 2 + gain * b)
+    subject = model(f"{X} {{ r = Relu(x) y = Add(x, r) }}")
+    replaced(subject, "Add(Relu(a), ...)", "Add(Abs(a))")
+    assert_gives(subject, np.abs(INPUT) + INPUT)
+
+
+def test_an_idiom_keeps_the_inputs_that_are_left_open(named_model):
+    subject = onnxlens.load(named_model("decoder-2"))
+    transformed(subject, lambda each: onnxlens.replace(each, "Attention(q, k, v, ...)", "Attention(q + 0, k, v)"))
+
+
+def test_a_function_also_gives_the_graph_outputs_inside_it(named_model):
+    subject = onnxlens.load(named_model("decoder-2"))
+    block = [node for node in subject.nodes if node.name.startswith("/model/layers.1/self_attn/")]
+    transformed(subject, lambda each: onnxlens.replace(each, block, 'function("A")', everywhere=False))
+    assert not [node for node in subject.nodes if node.name.startswith("/model/layers.1/self_attn/k_proj")]
+
+
+def test_a_match_is_chosen_by_any_of_its_nodes_or_by_its_group():
+    for choose in (
+        lambda each: {"skip": each.nodes[:1]},
+        lambda each: {"only": onnxlens.find_similar(each, "SiLU(x)")[1:]},
+    ):
+        subject = model(f"{X} {{ s = Sigmoid(x) a = Mul(x, s) t = Sigmoid(a) y = Mul(a, t) }}")
+        replaced(subject, "SiLU(x)", "Relu(x)", **choose(subject))
+        assert operators(subject) == ["Sigmoid", "Mul", "Relu"]

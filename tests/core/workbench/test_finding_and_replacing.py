@@ -206,3 +206,34 @@ def test_a_function_or_a_custom_operator_of_every_match(opened, command, made):
     face.answer("apply")
     assert operators(face.model) == [made, made, "Relu", "Add"]
     full_check(onnxlens.load(face.model.to_bytes()))
+
+
+def test_a_finished_name_is_not_completed_and_a_cancelled_text_does_not_return(opened):
+    face = opened()
+    face.select("r0")
+    face.run("replace")
+    assert not typed(face, "t = Relu(x); t * t").assist.completions
+    assert not typed(face, "x @ w + bias", "pattern").assist.completions
+    typed(face, "y = Relu(x)", "pattern")
+    face.bench.close_dialog(face.bench.dialog.make)
+    face.run("replace")
+    assert field(face).value == "Relu(x)"
+
+
+def test_ticks_hold_for_a_selection_with_its_constants(opened):
+    face = opened(
+        "(float[2] x) => (float[2] y) { [c] c = Constant<value_float = 2.0>() [m] a = Mul(x, c) y = Mul(a, c) }"
+    )
+    face.select("c", "m")
+    face.run("find_similar")
+    face.submit("sheet", "matches", "tick:1")
+    face.run("insert_after")
+    assert face.form("dialog").subtitle == "2 matches, 1 ticked"
+
+
+def test_a_custom_operator_also_gives_the_graph_outputs_inside_it(opened):
+    face = opened("(float[2] x) => (float[2] y, float[2] cache) { [a] cache = Neg(x) [b] y = Relu(cache) }")
+    face.select("a", "b")
+    face.run("make_custom_operator")
+    face.answer("apply")
+    assert [(node.op_type, tuple(node.outputs)) for node in face.model.nodes] == [("Plugin", ("y", "cache"))]

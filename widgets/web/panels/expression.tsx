@@ -8,6 +8,8 @@ export function ExpressionBox({ field, desk }: FieldProps) {
   const [element, marks] = [useRef<HTMLTextAreaElement>(null), useRef<HTMLDivElement>(null)];
   const sent = useRef("");
   const latest = useLatest();
+  // Tab or Enter after a word whose completions are still on their way. What is typed meanwhile waits too.
+  const held = useRef<{ key: string; caret: number } | undefined>(undefined);
   const [row, setRow] = useState(0);
   const { value = "", assist } = field;
   // What the kernel says is about the text that it has seen, which may be older than what has been typed.
@@ -17,7 +19,8 @@ export function ExpressionBox({ field, desk }: FieldProps) {
   const alignMarks = () => void (marks.current!.scrollTop = element.current!.scrollTop);
   useLayoutEffect(() => {
     const box = element.current!;
-    if (!latest.busy && box.value !== value) box.value = value;
+    if (held.current && !latest.busy) release(held.current);
+    else if (!latest.busy && box.value !== value) box.value = value;
     box.style.height = "0";
     box.style.height = `${box.scrollHeight + 2}px`;
     alignMarks();
@@ -26,7 +29,7 @@ export function ExpressionBox({ field, desk }: FieldProps) {
   async function send(again = false) {
     const { value: text, selectionEnd: caret } = element.current!;
     const entry = `${text.slice(0, caret)}\0${text.slice(caret)}`;
-    if (entry === sent.current && !again) return;
+    if (held.current || (entry === sent.current && !again)) return;
     sent.current = entry;
     // A button waits for this, and so acts on the whole text.
     const done = (ui.entry = latest.send(() => desk.submit(field.id, entry)).then(() => true));
@@ -43,7 +46,25 @@ export function ExpressionBox({ field, desk }: FieldProps) {
     document.execCommand("insertText", false, offered[chosen][1]); // unlike setRangeText, this can be undone
   }
 
+  function release({ key, caret }: { key: string; caret: number }) {
+    const [box, first] = [element.current!, assist?.completions?.[0]];
+    held.current = undefined;
+    if (first) {
+      const end = box.selectionEnd + first[1].length - (caret - assist!.start);
+      box.setRangeText(first[1], assist!.start, caret);
+      box.setSelectionRange(end, end);
+    }
+    void send();
+    if (!first && key === "Enter") box.parentElement!.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+  }
+
   function onKeyDown(event: KeyboardEvent) {
+    const { value: text, selectionEnd: caret } = element.current!;
+    if (latest.busy && !held.current && ["Enter", "Tab"].includes(event.key) && !event.shiftKey && /[a-z]/i.test(text[caret - 1] ?? "")) {
+      held.current = { key: event.key, caret };
+      event.preventDefault();
+      return event.stopPropagation();
+    }
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (!offered.length || !isCurrent() || event.shiftKey || event.isComposing) return;
     if (step) setRow((row + step + offered.length) % offered.length);

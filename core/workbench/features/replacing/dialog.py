@@ -44,7 +44,7 @@ class ReplaceDialog(FeatureState):
         self._matches, self._display = Matches.of(bench), MatchDisplay.of(bench)
         self._purpose = Purpose("", "")
         self._pattern, self._replacement = TypedExpression("", self._reword), TypedExpression("", self._foresee)
-        self._began_empty = self._is_open = self._is_final = False
+        self._began_empty = self._is_open = self._is_final = self._is_paused = False
         self._measures = is_quick_to_run(bench.document.index)
         self._outcome: str | Error = ""
         self._refusal: Error | None = None  # of the whole transform
@@ -54,8 +54,9 @@ class ReplaceDialog(FeatureState):
         bench.changed.connect(self._follow_dialog)
 
     def open(self, purpose: Purpose, replacement: str) -> None:
-        """For the current matches. What was typed for the same ones comes back, as after a preview."""
-        is_resumed = (purpose, self._matches.pattern) == (self._purpose, self._pattern.text)
+        """For the current matches. What was typed for the same ones comes back after a preview or the list."""
+        is_resumed = self._is_paused and (purpose, self._matches.pattern) == (self._purpose, self._pattern.text)
+        self._is_paused = False
         self._purpose, self._began_empty = purpose, not self._matches.pattern
         self._pattern = TypedExpression(self._matches.pattern, self._reword)
         self._replacement = TypedExpression(self._replacement.text if is_resumed else replacement, self._foresee)
@@ -136,9 +137,9 @@ class ReplaceDialog(FeatureState):
         use, self._use = self._use, None
         if error is None:
             self.bench.close_dialog(self._make)
+            self._is_paused = use is not apply_here
             if use is apply_here:
                 self._display.close_list()
-                self._purpose = Purpose("", "")  # so that its text is not offered again
         elif not isinstance(error, Error):
             self.bench.report(error)
         elif not isinstance(error, CancelledError):
@@ -164,7 +165,7 @@ class ReplaceDialog(FeatureState):
         errors |= {role: refusal} if role else {}
         fill = partial(TypedExpression.fill, scope=self._scope, is_final=self._is_final)
         fields = [
-            fill(self._pattern, pattern, error=errors["pattern"], names={}, more={}),
+            fill(self._pattern, pattern, error=errors["pattern"], names=None, more={}),
             fill(self._replacement, replacement, error=errors["replacement"], names=names, more=_READY),
             self._where(),
             self._measuring(),
@@ -175,7 +176,7 @@ class ReplaceDialog(FeatureState):
         )
         ticked = len(matches.ticked)
         actions = [
-            Action("list", "List the matches", self._display.open_list),
+            Action("list", "List the matches", self._list),
             Action("preview", "Preview", partial(self._ask_for, preview), closes=False),
             Action(
                 "apply",
@@ -188,6 +189,10 @@ class ReplaceDialog(FeatureState):
         subtitle = matches.summary if self._pattern.text.strip() else "Type what to find, or select it first"
         sections = [Section("", fields), Section("", messages)]
         return Form("replace", purpose.title, sections, subtitle, actions=actions)
+
+    def _list(self) -> None:
+        self._is_paused = True
+        self._display.open_list()
 
     def _widening(self, first: Match | None) -> list[Action]:
         """A selection finds its own spelling only. Its idiom finds all."""

@@ -6,6 +6,7 @@ from functools import partial
 from psygnal import Signal
 
 from onnxlens.core.errors import CancelledError, Error
+from onnxlens.core.graph.constants import is_constant
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.patterns.match import Match
 from onnxlens.core.patterns.parsing import parse
@@ -109,5 +110,5 @@ class Matches(FeatureState):
 
     def holds(self, nodes: Sequence[GraphNode]) -> bool:
         """Whether these are nothing new to seek: no nodes at all, or some whole matches."""
-        chosen = set(nodes)
+        chosen = {node for node in nodes if not is_constant(node)}
         return chosen == {node for each in self.found.matches if chosen.issuperset(each.nodes) for node in each.nodes}

@@ -82,8 +82,9 @@ def make_function(bench: Workbench) -> None:
 
 
 def make_custom_operator(bench: Workbench) -> None:
-    pattern = parse(_seek(bench, _whole(bench)).pattern)
-    results = [name for name, term in pattern.assigned.items() if term in pattern.results]
+    example = _seek(bench, _whole(bench))
+    pattern = parse(example.pattern)
+    results = [*(name for name, term in pattern.assigned.items() if term in pattern.results), *example.exposed]
     inputs = [name for name in pattern.free if name.rstrip("0123456789") != "a"]  # those name attributes
     written = f"{', '.join(results)} = " * (len(results) > 1) + f"custom.Plugin({', '.join(inputs)})"
     ReplaceDialog.of(bench).open(Purpose("Make a custom operator", "Make it"), written)

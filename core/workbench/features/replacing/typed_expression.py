@@ -37,7 +37,7 @@ class TypedExpression:
         error: Error | None,
         *,
         is_final: bool,
-        names: Mapping[str, str],
+        names: Mapping[str, str] | None,
         more: Mapping[str, Completion],
     ) -> Field:
         """Until the text `is_final`, what may only be unfinished is not called a mistake."""
