@@ -21,7 +21,7 @@ from onnxlens.core.operators.node_view import is_annotation
 from onnxlens.core.operators.record import Trait, has_trait
 from onnxlens.core.operators.schemas import schema_of
 from onnxlens.core.patterns.arguments import former_attributes
-from onnxlens.core.patterns.idioms import idiom_named
+from onnxlens.core.patterns.idioms import idiom_named, is_hidden
 from onnxlens.core.patterns.operands import Operands, as_plain
 from onnxlens.core.patterns.parsing import SIGNS
 

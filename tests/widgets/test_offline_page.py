@@ -28,9 +28,9 @@ def page_of(browser, tmp_path):
     path = tmp_path / "model.html"
     host = Watched(browser, path.as_uri(), offline=True)
 
-    def open_page(model=None):
+    def open_page(model=None, **options):
         if model is not None:
-            onnxlens.render(model, path)
+            onnxlens.render(model, path, **options)
         host.page.goto(path.as_uri())
         widget = Widget(host, host.page.locator(".onnxlens"))
         widget.wait_until_painted()
@@ -187,7 +187,10 @@ def on_page(widget, point):
 
 
 def test_the_browser_s_camera_moves_as_the_core_s(page_of, named_model):
-    widget, scene = page_of(onnxlens.load(named_model("ResNet-50"))), built(named_model("ResNet-50"))
+    widget, scene = (
+        page_of(onnxlens.load(source := named_model("ResNet-50")), expand=True),
+        built(source, blocks="open"),
+    )
     corner, random = widget.canvas.bounding_box(), Random(SEED)
     camera = Camera(corner["width"], corner["height"])
     middle, start = (camera.width / 2, camera.height / 2), (corner["x"] + 3, corner["y"] + 300)
@@ -226,3 +229,15 @@ def test_the_browser_hits_what_the_core_hits(page_of):
             name = widget.inspector.locator("[data-field=name] .value")
             expect(name).to_have_text(subject.name) if subject else expect(name).to_have_count(0)
     assert len(kinds) == 3
+
+
+def test_the_essential_view_opens_its_cards_and_leads_to_what_they_hold(page_of, named_model):
+    widget = page_of(onnxlens.load(named_model("decoder-2")), essential=True)
+    for name in ("/model/norm/Sqrt", "/model/layers.1/self_attn/Shape"):
+        widget.find(f"name:/^{name.replace('/', '.')}$/")
+        expect(widget.inspector.locator("[data-field=name] .value")).to_have_text(name)
+        widget.host.shot(f"essential-{name[-5:]}".replace("/", ""))
+    before = widget.boxes
+    widget.button("Open all").click()
+    expect(widget.canvas).not_to_have_attribute("data-boxes", str(before))
+    assert widget.boxes < 150  # with every operator there are over 300

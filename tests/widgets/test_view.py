@@ -83,7 +83,8 @@ def test_a_cell_focuses_folds_and_colours(connect, named_model):
     view.colour(None)
     view.unfold()
     wire.settle()
-    assert wire.state["tints"] is None and all(titles(wire).values())
+    blocks = [box for box in wire.bench.drawing.scene.boxes.values() if box.kind == "block"]
+    assert wire.state["tints"] is None and len(blocks) > 8 and all(titles(wire)[box.title] for box in blocks)
 
 
 def test_the_debugger_is_shared_with_the_cell(connect):

@@ -27,6 +27,15 @@ IDIOMS: tuple[Idiom, ...] = (
 _BY_NAME = {name: idiom for idiom in IDIOMS for name in (idiom.name, *idiom.aliases)}
 
 
+def is_hidden(op_type: str) -> bool:
+    """Whether ONNX has an operator of an idiom's name that takes more than the idiom does."""
+    idiom = _BY_NAME.get(op_type)
+    return idiom is not None and any(
+        len(schema.inputs) > len(idiom.inputs) or not schema.attributes.keys() <= idiom.settings.keys()
+        for schema in schemas.versions(op_type, "")
+    )
+
+
 def idiom_named(name: str) -> Idiom | None:
     return _BY_NAME.get(name)
 
