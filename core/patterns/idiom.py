@@ -1,10 +1,11 @@
 """What an idiom is: a pattern with a name, its spellings, its definition and its operator."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from onnxlens.core.errors import EditError
+from onnxlens.core.operators.choices import NEWEST_KNOWN
 from onnxlens.core.patterns.match import Arguments, Bound, Derived, Match
 from onnxlens.core.patterns.operands import Setting
 from onnxlens.core.patterns.parsing import parse
@@ -72,6 +73,12 @@ class Idiom:
                 raise EditError(f"{self.name}'s {name} is {' or '.join(map(repr, self.choices[name]))}.")
             if isinstance(default, int | float) and given.number(name) is None:
                 raise EditError(f"{self.name}'s {name} is one number that is known before a run.")
+
+    def why_not_fused(self, given: Arguments) -> str:
+        """Where `fuse` gives None."""
+        later = range(given.opset + 1, NEWEST_KNOWN + 1)
+        opset = next((each for each in later if self.fuse(replace(given, supposed_opset=each))), None)
+        return f"there is no operator for this {self.name}" + (f" before opset {opset}" if opset else "")
 
     def written(self, call: Call) -> dict[str, Term]:
         """A call's arguments by their names."""

@@ -1,7 +1,7 @@
 """One place where a pattern fits, and what its names stand for there."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -31,9 +31,11 @@ class Arguments:
     operands: Operands
     names: Mapping[str, Bound]
 
+    supposed_opset: int = field(default=0, kw_only=True)  # to ask what would hold at another than the model's
+
     @property
     def opset(self) -> int:
-        return self.scope.opset("") or 0
+        return self.supposed_opset or self.scope.opset("") or 0
 
     def has(self, name: str) -> bool:
         found = self.names.get(name, "")

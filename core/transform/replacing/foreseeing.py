@@ -51,5 +51,5 @@ def _foresee_fusing(written: Expression, matches: Sequence[Match]) -> str:
     if (found := recognise(matches[0])) is None:
         raise written.error("The matched nodes are no idiom, and so there is no operator for them.")
     if (source := found.idiom.fuse(found.arguments)) is None:
-        raise written.error(f"Opset {found.arguments.opset} has no operator for this {found.idiom.name}.")
+        raise written.error(f"It cannot be fused: {found.idiom.why_not_fused(found.arguments)}.")
     return f"The {found.idiom.name} becomes {source.splitlines()[-1].replace('ai.onnx.', '')}."

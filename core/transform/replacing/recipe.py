@@ -193,7 +193,7 @@ class _Replacing:
                 plans.append((match, self._plan_idiom(match, source, found.arguments), None))
                 draft.note(found.idiom.caveat(found.arguments) if ready.kind == "fuse" else "")
             else:
-                self._left[f"opset {found.arguments.opset} has no operator for this {found.idiom.name}"] += 1
+                self._left[found.idiom.why_not_fused(found.arguments)] += 1
         done = self._swap(plans)
         for match in others:
             if ready.kind == "fuse":

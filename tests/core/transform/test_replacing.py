@@ -214,7 +214,7 @@ def test_an_idiom_is_fused_where_the_opset_has_its_operator():
     assert "Erf" in operators(subject)
     old = onnxlens.load(subject.to_bytes())
     onnxlens.convert_opset(old, 18)
-    assert "no operator" in str(
+    assert "no operator for this Gelu before opset 20" in str(
         refused(onnxlens.load(old.to_bytes()), lambda each: onnxlens.replace(each, "Gelu(x)", "fuse()"))
     )
     transformed(subject, lambda each: onnxlens.replace(each, "Gelu(x)", "fuse()"))

@@ -104,7 +104,7 @@ def _candidates(bench: Workbench, is_fusing: bool, progress: Progress) -> dict[_
         source, pattern = found.idiom.fuse(found.arguments), idiom_pattern(found)
         if len(match.nodes) > 1:
             calls = parse(source, "replacement").calls if source else ()
-            outcome = calls[-1].op_type if calls else f"No operator at opset {found.arguments.opset}"
+            outcome = calls[-1].op_type if calls else f"Nothing: {found.idiom.why_not_fused(found.arguments)}"
             kinds.setdefault(_Kind(pattern.removeprefix("y = "), pattern, outcome), []).append(match.result_nodes[0])
     defined: dict[tuple[str, str], bool] = {}
     for node in () if is_fusing else list(document.index.nodes.values()):
