@@ -67,6 +67,8 @@ class Canvas(QWidget):
         if self.scene and old is None:
             if self._untouched or not self.camera.area.meets(self.scene.area):
                 self.camera.open_on(self.scene)
+        elif self.scene and self.scene.is_refinement and self._untouched:
+            self.camera.open_on(self.scene)
         elif self.scene and old and old is not self.scene:
             self.camera.follow(old, self.scene, self.bench.drawing.anchor, self._pointer)
             self._untouched = False

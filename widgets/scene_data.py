@@ -106,6 +106,7 @@ class SceneEncoder:
             "version": self.version,
             "graph": f"{id(scene.scope.index)}:{scene.scope.id}",
             "anchor": anchor or "",
+            "refinement": scene.is_refinement,
             "horizontal": scene.horizontal,
             "area": _tenths(scene.area),
             "cards": self._cards.data(),

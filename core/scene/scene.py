@@ -127,6 +127,7 @@ class Scene:
     root: Panel
     dimension_names: frozenset[str]
     facts: int | None = None  # for the essential view, the checker's revision of those that it follows from
+    is_refinement: bool = False  # it takes the place of a first picture that was drawn without the types
     area: Area = Area(0, 0, 0, 0)  # noqa: RUF009 (a tuple)
     boxes: dict[str, Box] = field(default_factory=dict)
     shown_in: dict[Subject, Box] = field(default_factory=dict)  # its own box, or the folded block that holds it

@@ -59,6 +59,8 @@ class Drawing:
         scope, arrangement, trail = self.scope, self.arrangement, self.trail
 
         def show(scene: Scene) -> None:
+            was_untyped = self.scene is not None and self.scene.facts is None and scene.facts is not None
+            scene.is_refinement = was_untyped and arrangement is self._drawn[0]
             self.scene, self.anchor, self._drawn = scene, anchor, (arrangement, trail)
             waiting, self._waiting = self._waiting, []
             self.redrawn.emit()

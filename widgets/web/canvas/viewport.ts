@@ -48,7 +48,7 @@ export class Viewport {
       if (old?.data.graph !== now?.data.graph) this.changeGraph(old, now);
       else if (old && now && old.data.version !== now.data.version && this.camera.width) {
         this.camera.follow(old, now, this.pointer);
-        this.untouched = false;
+        this.untouched &&= now.data.refinement;
       }
       if (now && this.untouched) this.camera.openOn(now);
     }

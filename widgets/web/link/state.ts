@@ -30,6 +30,7 @@ export interface SceneData {
   version: number;
   graph: string;
   anchor: string;
+  refinement: boolean;
   horizontal: boolean;
   area: number[];
   cards: Record<number, Card>;
