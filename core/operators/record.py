@@ -50,6 +50,8 @@ class Trait(enum.Enum):
     LOGARITHM = "It turns a mask of zeros and ones into one of -inf and zeros."
     WEIGHS = "It gives weights that sum to one, as the heads of an attention layer have."
     PROBABILITIES = "It turns raw scores into probabilities."
+    TREES = "Its attributes hold decision trees."
+    COEFFICIENTS = "Its attributes hold a linear model."
     OPEN_ATTRIBUTES = "onnx's checker lets it have attributes that its schema lacks."
     RUNS_GRAPHS = "It runs the graphs in its attributes."
     EXPERIMENTAL = "onnx's checker lets it pass, though nothing defines it."

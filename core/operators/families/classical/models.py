@@ -17,6 +17,7 @@ from onnxlens.core.wording import count
 
 MODES = ("BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ", "BRANCH_NEQ", "BRANCH_MEMBER", "LEAF")
 MEMBER, LEAF = 6, 7  # the places in MODES are TreeEnsemble's codes
+_TESTS = (np.less_equal, np.less, np.greater_equal, np.greater, np.equal, np.not_equal)  # in the order of MODES
 _SIDES = ("true", "false")
 
 
@@ -169,6 +170,17 @@ class Trees(Model):
         require_length(node, "nodes_missing_value_tracks_true", flags, len(is_branch))
         self.missing_is_true = np.array(flags) == 1
         self._refuse_cycles()
+
+    def passes(self, nodes: Array, values: Array) -> Array:
+        """For each of these branches, whether its feature's value takes the true side."""
+        modes = self.modes[nodes]
+        passed: Array = np.isnan(values) & self.missing_is_true[nodes]
+        for mode, test in enumerate(_TESTS):
+            if (chosen := modes == mode).any():
+                passed |= chosen & test(values, self.splits[nodes])
+        for node in np.unique(nodes[modes == MEMBER]):
+            passed |= (nodes == node) & np.isin(values, self.members[node])
+        return passed
 
     def _indices(self, name: str, length: int, bound: Any = math.inf, used: Any = True) -> Array:
         """So many integers, of which those that are used are from 0 to below the bound."""

@@ -4,13 +4,12 @@ import numpy as np
 
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.operators.families.classical.linear_kernels import TRANSFORMS, rows_of
-from onnxlens.core.operators.families.classical.models import LEAF, MEMBER, Trees
+from onnxlens.core.operators.families.classical.models import LEAF, Trees
 from onnxlens.core.operators.families.kernel_helpers import FLOAT32
 from onnxlens.core.operators.kernel import Compute, KernelNode, builtin
 from onnxlens.core.operators.memory import require_room
 from onnxlens.core.operators.record import ML
 
-_TESTS = (np.less_equal, np.less, np.greater_equal, np.greater, np.equal, np.not_equal)  # in the order of MODES
 _AGGREGATES = ("AVERAGE", "SUM", "MIN", "MAX")
 
 
@@ -23,16 +22,6 @@ class _Forest(Trees):
         self.votes[self.leaves, self.targets] = np.nan if self._extreme else 0
         (self._extreme or np.add).at(self.votes, (self.leaves, self.targets), self.weights)
 
-    def _passes(self, nodes: Array, values: Array) -> Array:
-        modes = self.modes[nodes]
-        passed: Array = np.isnan(values) & self.missing_is_true[nodes]
-        for mode, test in enumerate(_TESTS):
-            if (chosen := modes == mode).any():
-                passed |= chosen & test(values, self.splits[nodes])
-        for node in np.unique(nodes[modes == MEMBER]):
-            passed |= (nodes == node) & np.isin(values, self.members[node])
-        return passed
-
     def predict(self, x: Array) -> Array:
         """[rows, scores], with NaN where no tree says anything."""
         rows = rows_of(self, x)
@@ -41,7 +30,7 @@ class _Forest(Trees):
         moving = np.arange(len(places))
         while (moving := moving[self.modes[places[moving]] != LEAF]).size:
             nodes = places[moving]
-            passed = self._passes(nodes, rows[moving // len(self.roots), self.columns[nodes]])
+            passed = self.passes(nodes, rows[moving // len(self.roots), self.columns[nodes]])
             places[moving] = np.where(passed, self.if_true[nodes], self.if_false[nodes])
         votes = self.votes[places.reshape(len(rows), len(self.roots))]
         if self._extreme:

@@ -3,6 +3,7 @@
 NumPy has no fast integer product, so sums of 8-bit products are taken in floats, in ranges where those are exact.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -32,6 +33,8 @@ from onnxlens.core.operators.families.quantization.kernels import (
 from onnxlens.core.operators.families.reductions.kernels import mean
 from onnxlens.core.operators.families.reshaping.kernels import concatenate
 from onnxlens.core.operators.kernel import Binder, Compute, KernelNode, builtin, prepared
+from onnxlens.core.operators.node_view import NodeView
+from onnxlens.core.operators.real_weights import real_weight_rule
 from onnxlens.core.operators.record import MICROSOFT
 
 _EXACT_IN_FLOAT32 = 2**24
@@ -146,16 +149,14 @@ def quantized_gemm(node: KernelNode) -> Compute:
     return compute
 
 
-@builtin("MatMulNBits", domain=MICROSOFT, checked=True)
-def matmul_n_bits(node: KernelNode) -> Compute:
+def _unpacking(node: NodeView) -> Callable[..., Array]:
+    """Gives MatMulNBits' weights, as [K, N]."""
     depth: int = node.integer("K", minimum=1)
     width: int = node.integer("N", minimum=1)
     block: int = node.integer("block_size", minimum=1)
     bits, blocks = node.choice("bits", (2, 4, 8), 4), -(-depth // block)
     node.choice("weight_prepacked", (0,), 0)
-    node.ignore("accuracy_level")  # the least precision that a runtime may use
 
-    @prepared
     def weights(packed: Array, scales: Array, zeros: Array | None, groups: Array | None) -> Array:
         if not packed.size:
             return np.zeros((depth, width), FLOAT32)
@@ -173,6 +174,19 @@ def matmul_n_bits(node: KernelNode) -> Compute:
                 values.reshape(width, -1)[:, :depth], scales[:, groups[:depth]], zeros[:, groups[:depth]]
             ).T
         return dequantize(values, scales[..., None], zeros[..., None]).reshape(width, -1)[:, :depth].T
+
+    return weights
+
+
+@real_weight_rule("MatMulNBits", domain=MICROSOFT)
+def n_bit_weights(node: NodeView) -> Array:
+    return _unpacking(node)(*(node.constant(k) if node.has(k) else None for k in range(1, 5)))
+
+
+@builtin("MatMulNBits", domain=MICROSOFT, checked=True)
+def matmul_n_bits(node: KernelNode) -> Compute:
+    weights = prepared(_unpacking(node))
+    node.ignore("accuracy_level")  # the least precision that a runtime may use
 
     def compute(a: Array, packed: Array, scales: Array, *others: Array | None) -> Any:
         zeros, groups, bias = optional(others, 3)

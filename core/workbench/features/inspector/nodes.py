@@ -18,6 +18,7 @@ from onnxlens.core.workbench.features.editing.values import open_input, rename
 from onnxlens.core.workbench.features.editing.wiring import input_slots
 from onnxlens.core.workbench.features.inspector import fields
 from onnxlens.core.workbench.features.inspector.attributes import attribute_actions, attribute_fields
+from onnxlens.core.workbench.features.learned.section import learned_section
 from onnxlens.core.workbench.forms import Action, Field, Form, Section, removal
 from onnxlens.core.workbench.truncation import listed, prose
 from onnxlens.core.workbench.validation import at_its_node
@@ -70,6 +71,7 @@ def node_form(bench: Workbench, node: GraphNode) -> Form:
             bench, [each for each in bench.validation.of(node) if each.fix or at_its_node(each) not in beside_a_field]
         ),
         Section("", about),
+        learned_section(bench, node),
         Section("Attributes", attributes, actions=attribute_actions(bench, node)),
         Section("Inputs", listed(bench, "input", _shown_inputs(node), input_field), actions=_add_input(bench, node)),
         Section("Read by its subgraphs", listed(bench, "capture", node.captures, captured_field)),
