@@ -99,3 +99,17 @@ def test_real_values_are_what_the_runtime_multiplies_by(nodes):
     expected = on_runtime(face.model, {"x": np.eye(16, dtype=np.float32)})["y"]
     np.testing.assert_allclose(OpenTensor.of(face.bench).view.data, expected, rtol=1e-5)
     face.close()
+
+
+def test_a_convolutions_weight_is_shown_as_its_filters():
+    weight = np.zeros((5, 2, 3, 3), np.float32)
+    weight[4, 1, 0, 2] = 1
+    face = Faceless(model("(float[1,2,8,8] x) => (float[1,5,6,6] y) { [layer] y = Conv(x, w) }", {"w": weight}))
+    face.select("layer")
+    face.run("show_elements")
+    view = OpenTensor.of(face.bench).view
+    view.set_axis(1, "1")
+    tiles = view.tiles(dark=False)
+    assert (view.pictures["maps"], tiles.noun, tiles.total) == ("Filters", "filter", 5)
+    assert np.argwhere((tiles.pixels != tiles.pixels[0, 0, 0]).any(-1)).tolist() == [[4, 0, 2]]
+    face.close()

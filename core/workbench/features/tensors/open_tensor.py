@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from onnxlens.core.analysis.elements import Data
+from onnxlens.core.blocks.motifs import is_convolution
 from onnxlens.core.errors import EditError
 from onnxlens.core.graph.constants import constant_tensor, find_stored
 from onnxlens.core.graph.elements import Array
@@ -65,7 +66,10 @@ class OpenTensor(FeatureState):
             place = ValueRef(place[0].scope, place[0].outputs[0])  # as a value, a Constant can be edited
         data = None if place is None else self._data(place)
         if isinstance(place, ValueRef) and self._is_stored(place):
-            self._open(place, TensorView(one_line(place.name, 200), data, bench.jobs, partial(self._write, place)))
+            readers = place.scope.readers(place.name)
+            is_kernel = any(is_convolution(each) and "Transpose" not in each.op_type for each in readers)
+            write = partial(self._write, place)
+            self._open(place, TensorView(one_line(place.name, 200), data, bench.jobs, write, is_kernel=is_kernel))
         elif isinstance(place, ValueRef) and Runner.of(bench).has(place):
             write, maker = partial(self._write, place), place.scope.producer(place.name)
             self._open(

@@ -47,9 +47,13 @@ class TensorView:
         jobs: Jobs,
         write: Callable[[Array, Array], None] | None = None,
         maker: str = "",
+        is_kernel: bool = False,
     ) -> None:
-        """`write` takes row-major positions and their new values. `maker` is the operator of a computed value."""
-        self.name, self.write, self._jobs, self._maker = name, write, jobs, maker
+        """`write` takes row-major positions and their new values. `maker` is the operator of a computed value.
+
+        `is_kernel` is for the weight of a convolution, whose first axis counts its filters.
+        """
+        self.name, self.write, self._jobs, self._maker, self._is_kernel = name, write, jobs, maker, is_kernel
         self.shape: tuple[int, ...] | None = None
         self.picture: Picture = "table"
         self.show(np.empty(0, np.float32) if data is None else data)
@@ -229,7 +233,7 @@ class TensorView:
         found: dict[Picture, str] = {"table": "Table"}
         if self.data.size > 1 and element_text(self.data) != "string":
             if self.tile_axis is not None and self.column_axis is not None:
-                found["maps"] = "Heads" if self._is_attention else "Maps"
+                found["maps"] = "Filters" if self._has_filters else "Heads" if self._is_attention else "Maps"
             if self.line_axis is not None and self.data.shape[self.line_axis] <= _LONGEST_LINE:
                 found |= {"line": "Line", "top": "Top 10"}
         return found
@@ -243,8 +247,14 @@ class TensorView:
         return Trait.WEIGHS in operator_named("", self._maker).traits and len(self.data.shape) > 2
 
     @property
+    def _has_filters(self) -> bool:
+        return self._is_kernel and len(self.data.shape) == 4 and (self.row_axis, self.column_axis) == (2, 3)
+
+    @property
     def tile_axis(self) -> int | None:
         """The axis that the maps are of: the last held one with a choice, as are channels and heads."""
+        if self._has_filters:
+            return 0
         held = [axis for axis in range(len(self.data.shape)) if axis not in (self.row_axis, self.column_axis)]
         return next((axis for axis in reversed(held) if self.data.shape[axis] > 1), held[-1] if held else None)
 
@@ -271,6 +281,7 @@ class TensorView:
         offsets = (np.arange(first, min(first + MOST_TILES, total)) - self.index[axis]) * self._stride(axis)
         values = self._numbers(offsets[:, None, None] + self.positions(*picked))
         noun = "head" if self._is_attention else "channel" if len(self.data.shape) == 4 and axis == 1 else "map"
+        noun = "filter" if self._has_filters else noun
         return None if values is None else Tiles(colourise(values, dark), first, total, noun)
 
     def open_tile(self, index: int) -> None:
