@@ -129,6 +129,12 @@ class SceneBuilder:
         """Whether the blocks last made for a scope still hold."""
         return scope in self._hierarchies
 
+    def has_view(self, scope: Scope) -> bool:
+        """Whether `view` would answer at once."""
+        hierarchy, essence = self._hierarchies.get(scope), self._essences.get(scope)
+        needs_essence = self._look.essential and self.checker is not None
+        return hierarchy is not None and (not needs_essence or (essence is not None and essence.hierarchy is hierarchy))
+
     def card_for(self, box: Box, is_essential: bool) -> Card | None:
         """The card that a plain node's or a folded block's box should have now. None for other boxes."""
         subject = box.subject

@@ -53,7 +53,7 @@ class Drawing:
     @property
     def is_regrouping(self) -> bool:
         """Whether to ask for the blocks now would only be to wait for the layout that is making them."""
-        return self.scene is None or (self._jobs.busy("layout") and not self.builder.is_current(self.scope))
+        return self.scene is None or (self._jobs.busy("layout") and not self.builder.has_view(self.scope))
 
     def redraw(self, anchor: str | None = None) -> None:
         scope, arrangement, trail = self.scope, self.arrangement, self.trail
