@@ -46,6 +46,8 @@ class Condensed(Block):
 
     rows: tuple[Parameter, ...] = ()
     module: str = ""  # the title of the block that it is all of
+    module_key: str = ""  # of that block
+    source: str = ""  # the value that it works on, which takes its place when it is deleted
     category: str = "quantization"
     summary: str = "A value is rounded to this type, and scaled back."
 

@@ -115,7 +115,8 @@ class ScopePlanner:
     def _add_condensed(self, block: Condensed, panel: Panel) -> None:
         """Opening all blocks leaves it closed."""
         key, plan = self.prefix + block.key, self.plan
-        if self._is_open(key, False, False):
+        was_asked = plan.arrangement.opened.get(self.prefix + block.module_key, False)  # by the module's name
+        if plan.arrangement.opened.get(key, was_asked):
             self._add_items(block.children, open_inside(plan.add(panel, key, "block", block.title, block, _UNSIZED)))
             return
         box = plan.add(panel, key, "badge" if block.kind == "pair" else "idiom", block.title, block, _UNSIZED)

@@ -8,7 +8,7 @@ from psygnal import Signal
 
 from onnxlens.core.blocks.hierarchy import Block, Condensed
 from onnxlens.core.graph.constants import find_stored
-from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.graph.index import GraphNode, Scope, by_order
 from onnxlens.core.graph.traversal import downstream, upstream
 from onnxlens.core.scene.builder import SceneBuilder
 from onnxlens.core.scene.scene import Family, Subject, ValueRef, value_ref
@@ -29,6 +29,15 @@ class Selection:
     @property
     def only(self) -> Subject | None:
         return self.subjects[0] if len(self.subjects) == 1 else None
+
+    @property
+    def heads(self) -> list[Subject]:
+        """The subjects, with the node that gives its result in place of each idiom or badge."""
+        return [each.nodes[-1] if isinstance(each, Condensed) else each for each in self.subjects]
+
+    @property
+    def only_head(self) -> Subject | None:
+        return self.heads[0] if len(self.subjects) == 1 else None
 
     def set(self, subjects: Iterable[Subject]) -> None:
         chosen = tuple(dict.fromkeys(subjects))
@@ -114,6 +123,17 @@ class Selection:
             essence = self._builder.latest_essence(node.scope)
             found |= dict.fromkeys([*(essence.held.get(node, ()) if essence else ()), node])
         return [node for node in found if node.alive]
+
+    @property
+    def nodes_to_remove(self) -> list[GraphNode]:
+        """With the tucked nodes that only they need, and without those that others read too."""
+        essences = {node: self._builder.latest_essence(node.scope) for node in self.nodes_with_tucked}
+        named = {each for each in self.subjects if isinstance(each, GraphNode)}
+        going = {n for n, essence in essences.items() if n in named or not (essence and n in essence.holders)}
+        for node in sorted(essences.keys() - going, key=by_order, reverse=True):
+            if all(going.issuperset(node.scope.consumers.get(name, ())) for name in node.outputs):
+                going.add(node)
+        return [node for node in essences if node in going]
 
     def _find_nodes(self) -> list[GraphNode]:
         found: dict[GraphNode, None] = {}

@@ -62,7 +62,7 @@ def try_replacing(model, pattern, replacement):
     try:
         return onnxlens.replace(model, pattern, replacement).changed
     except onnxlens.TransformError as error:
-        if "has no operator for this" not in str(error):
+        if "no operator for this" not in str(error):
             raise
         return False
 

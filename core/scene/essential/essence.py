@@ -114,7 +114,7 @@ class Essence:
             for match in matcher.matches(parse(_PAIR), last) if has_trait(last, Trait.QUANTISER) else ():
                 if match.has("zero") == any(last.inputs[2:]) and (drawn := self._whole(match, free)):
                     title, rows = self.parameters.of_pair(match)
-                    return Condensed(key, title, "pair", [*drawn], drawn, rows=rows)
+                    return Condensed(key, title, "pair", [*drawn], drawn, rows=rows, source=match["x"])
             for idiom in IDIOMS:
                 for match, given in matcher.readings(idiom, last):
                     if drawn := self._whole(match, free):
@@ -122,7 +122,8 @@ class Essence:
                         found.rows = self.parameters.of_idiom(idiom, given, last)
                         found.category, found.summary = idiom.category, idiom.summary
                         if free[drawn[0]] is (whole := free[last]) and isinstance(whole, Block):
-                            found.module = whole.title * (whole.kind == "module")
+                            found.module, found.module_key = whole.title * (whole.kind == "module"), whole.key
+                        found.source = given[idiom.inputs[0]]
                         return found
         except Error:  # a weight that cannot be read, say, which the check reports
             return None

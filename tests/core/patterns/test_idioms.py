@@ -148,7 +148,7 @@ def test_another_idiom_says_which_settings_it_drops():
 def test_an_operator_that_would_compute_something_else_is_not_used(arguments):
     pattern = idioms.PATTERNS[arguments[0].partition("(")[0]]
     error = transforming.refused(built(*arguments), lambda model: onnxlens.replace(model, pattern, "fuse()"))
-    assert "has no operator for this" in str(error)
+    assert "no operator for this" in str(error)
 
 
 def test_a_row_that_is_all_masked_keeps_its_zeros_and_fusing_warns_of_them():

@@ -113,7 +113,8 @@ def sweep(path, name, record):
     except onnxlens.TransformError:
         pass
     else:
-        done += idioms.prove(model, patterns, inputs, tolerance)
+        lacks_kernel = "RandomNormalLike" in transforming.operators(model)  # ONNX Runtime has none from opset 22 on
+        done += idioms.prove(model, patterns, None if lacks_kernel else inputs, tolerance)
     record("replacements", len(done))
     record("idioms", len(found))
     record("ran", inputs is not None)

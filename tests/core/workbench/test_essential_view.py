@@ -10,6 +10,7 @@ import onnxlens
 from onnxlens.core.scene.shapes import Text
 from onnxlens.core.workbench import interaction
 from onnxlens.core.workbench.features.running.runner import Runner
+from onnxlens.core.workbench.features.tensors.open_tensor import OpenTensor
 from onnxlens.core.workbench.outline import outline, path_to
 from support.faceless import Faceless
 from support.scene_checks import assert_complete, assert_tidy, scene_of
@@ -121,6 +122,7 @@ def test_a_card_follows_its_constants_and_goes_when_it_is_no_longer_true(face):
     face.model.initializers["tiny"] = np.array(0.001, np.float32)
     assert words(face.box("root"))[-1] == "0.001"
     assert "0.001" in [each.value for each in face.form("inspector").fields()]
+    assert {each.label: each.value for each in face.form("inspector").fields()}["epsilon"] == "0.001"
     face.model.initializers["two"] = np.array(3, np.float32)
     assert (words(face.box("root")), face.bench.selection.subjects) == (["Sqrt"], ())
     face.model.undo()
@@ -194,3 +196,56 @@ def test_example_sizes_reach_the_edges_and_the_export_but_not_the_model(face, tm
     face.run("example_sizes")
     face.answer("names")
     assert face.bench.edge_type(*face.value("h")).shape == ("batch", "seq", 8)
+
+
+@pytest.mark.parametrize("threaded", [False, True])
+def test_the_inspector_follows_a_selected_badge(threaded):
+    face = Faceless(sample(), threaded)
+    face.pump()
+    face.run("every_operator")
+    face.pump()
+    face.bench.select_box(face.box("quantise"))
+    face.model.initializers["step"] = np.array(0.5, np.float32)
+    face.pump()
+    assert face.form("inspector").subtitle == "u8 · 0.5"
+    face.close()
+
+
+def test_deleting_cards_joins_their_readers_to_what_they_worked_on(named_model):
+    face = Faceless(onnxlens.load(named_model("decoder-2")))
+    face.run("open_all")
+    norm, reader = "/model/layers.0/post_attention_layernorm", "/model/layers.0/mlp/up_proj/MatMul"
+    face.bench.select_box(face.box(f"{norm}/Pow"))
+    source = face.node(f"{norm}/Pow").inputs[0]
+    face.run("delete")
+    assert face.node(reader).inputs[0] == source
+    assert [each for each in face.model.problems if each.severity == "error"] == []
+    face.close()
+
+
+def test_deleting_neighbouring_cards_is_one_step(face):
+    face.bench.select([face.box("root").subject, face.box("quantise").subject])
+    face.run("delete")
+    assert [node.name for node in face.model.nodes] == ["weight", "product", "size", "join", "split"]
+    assert face.node("product").inputs[0] == "x"
+    assert face.model.undo() and not face.model.undo()
+
+
+@pytest.mark.parametrize("command", ["cut", "delete"])
+def test_a_holder_takes_along_only_what_nothing_else_needs(face, command):
+    face.model.set_outputs(["y", face.model.add_node("ConstantOfShape", ["z"]).outputs[0]])
+    face.select("split")
+    face.run(command)
+    assert {"size", "join", "split"} & {node.name for node in face.model.nodes} == {"size"}
+
+
+def test_an_idiom_acts_as_the_node_that_gives_its_result(face):
+    face.bench.select_box(face.box("root"))
+    face.run("show_elements")
+    assert OpenTensor.of(face.bench).place.name == "gain"
+    face.run("neighbourhood")
+    assert face.bench.drawing.arrangement.only is not None and face.box("split") is None
+    face.run("neighbourhood")
+    face.bench.select_box(face.box("quantise"))
+    face.run("make_output")
+    assert [each.name for each in face.model.outputs] == ["y", "d"]

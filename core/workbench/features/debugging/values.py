@@ -20,7 +20,7 @@ from onnxlens.core.workbench.forms import Action, Field
 
 def chosen_value(bench: Workbench) -> ValueRef | None:
     """The selected value, or the selected node's first output."""
-    subject = bench.selection.only
+    subject = bench.selection.only_head
     if isinstance(subject, GraphNode):
         return next((ValueRef(subject.scope, name) for name in subject.outputs if name), None)
     return subject if isinstance(subject, ValueRef) else None

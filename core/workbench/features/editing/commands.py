@@ -2,8 +2,10 @@
 
 from functools import partial
 
+from onnxlens.core.blocks.hierarchy import Condensed
 from onnxlens.core.edit import dead_code, declarations, weights
 from onnxlens.core.edit.nodes import remove_nodes
+from onnxlens.core.edit.rewiring import replace_uses
 from onnxlens.core.edit.weights import takes_initializers
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.scene.scene import Family, ValueRef
@@ -31,7 +33,7 @@ def _values(bench: Workbench) -> list[ValueRef]:
 
 def _results(bench: Workbench) -> list[ValueRef]:
     """The selected values, and the first output of each selected node."""
-    nodes = [each for each in bench.selection.subjects if isinstance(each, GraphNode) and any(each.outputs)]
+    nodes = [each for each in bench.selection.heads if isinstance(each, GraphNode) and any(each.outputs)]
     return [*_values(bench), *(ValueRef(node.scope, next(filter(None, node.outputs))) for node in nodes)]
 
 
@@ -49,11 +51,15 @@ def _removable(bench: Workbench) -> list[ValueRef]:
 
 
 def _delete(bench: Workbench, bypass: bool) -> None:
-    history, nodes, listed = bench.document.history, bench.selection.nodes, _removable(bench)
-    if not listed:
+    history, nodes, listed = bench.document.history, bench.selection.nodes_to_remove, _removable(bench)
+    cards = [each for each in bench.selection.subjects if isinstance(each, Condensed) and each.source and bypass]
+    if not (listed or cards):
         _remove(bench, nodes, bypass)
         return
-    with history.transaction(f"Delete {listed[0].name}" if len(listed) + len(nodes) == 1 else "Delete the selection"):
+    title = listed[0].name if listed else cards[0].title
+    with history.transaction(
+        f"Delete {title}" if len(bench.selection.subjects) == 1 >= len(listed) else "Delete the selection"
+    ):
         for scope, name in listed:
             if name in scope.outputs:
                 declarations.remove_output(history, scope, name)
@@ -61,7 +67,11 @@ def _delete(bench: Workbench, bypass: bool) -> None:
                 weights.remove_initializer(history, scope, name)
             else:
                 declarations.remove_input(history, scope, name)
-        remove_nodes(history, nodes, bypass)
+        # A card's nodes may have a weight as their first input. From the last, so that each source is still read.
+        for card in sorted(cards, key=lambda each: -each.nodes[-1].order):
+            replace_uses(history, card.nodes[-1].scope, card.nodes[-1].outputs[0], card.source)
+        remove_nodes(history, {node for card in cards for node in card.nodes}.intersection(nodes))
+        remove_nodes(history, [node for node in nodes if node.alive], bypass)
 
 
 def _remove(bench: Workbench, nodes: list[GraphNode], bypass: bool = False) -> None:
@@ -70,12 +80,13 @@ def _remove(bench: Workbench, nodes: list[GraphNode], bypass: bool = False) -> N
 
 
 def _cut(bench: Workbench) -> None:
-    clipboard.copy(bench, then=partial(_remove, bench))
+    nodes = bench.selection.nodes_to_remove
+    clipboard.copy(bench, then=lambda _: _remove(bench, nodes))
 
 
 def _not_yet_outputs(bench: Workbench) -> list[ValueRef]:
     """The selected values, and of each selected node the first output that is none yet."""
-    nodes = [each for each in bench.selection.subjects if isinstance(each, GraphNode)]
+    nodes = [each for each in bench.selection.heads if isinstance(each, GraphNode)]
     groups = [*([each] for each in _values(bench)), *([ValueRef(n.scope, name) for name in n.outputs] for n in nodes)]
     found = (
         next((each for each in group if each.name and each.name not in each.scope.outputs), None) for group in groups

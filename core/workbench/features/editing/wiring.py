@@ -62,7 +62,7 @@ def _feed(bench: Workbench, target: Box | None, value: ValueRef) -> None:
     elif isinstance(subject, ValueRef) and subject.name in subject.scope.outputs and subject.scope is value.scope:
         set_outputs(history, value.scope, [value.name if n == subject.name else n for n in value.scope.outputs])
     else:
-        raise EditError("Drop the wire on a node or a graph output. Open a block to reach its nodes.")
+        raise EditError("Drop the wire on a node or a graph output. Open a block or an idiom to reach its nodes.")
 
 
 def input_slots(node: GraphNode) -> range:

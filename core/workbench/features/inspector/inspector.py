@@ -23,7 +23,7 @@ class Inspector(FeatureState):
         self.replacement: Callable[[], Form | None] = lambda: None  # another feature's form, or None for the usual one
         self.panel = bench.add_panel("inspector", self.form)
         self._ends: object = None
-        for signal in (bench.validation.checked, bench.drawing.entered, bench.saved):
+        for signal in (bench.validation.checked, bench.drawing.entered, bench.drawing.condensed, bench.saved):
             signal.connect(self.panel.refresh)
         bench.selection.changed.connect(self._follow_selection)
         bench.edited.connect(partial(self.panel.refresh, forget_refusal=True))

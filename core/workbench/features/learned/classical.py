@@ -134,10 +134,10 @@ class Classical(FeatureState):
             return Form("coefficients", _COEFFICIENTS, [], "They can no longer be read")
         weights = model.weights[:_MOST_COLUMNS, :_MOST_LINES]
         names = model.labels[1:] if model.is_binary else model.labels if len(model.labels) else range(len(weights))
-        rows = [("intercept", *map("{:.4g}".format, model.intercepts[: len(weights)].tolist()))] * bool(
+        rows = [("intercept", *map("{:.3g}".format, model.intercepts[: len(weights)].tolist()))] * bool(
             model.intercepts.size
         )
-        rows += [(f"x[{k}]", *map("{:.4g}".format, column)) for k, column in enumerate(weights.T.tolist())]
+        rows += [(f"x[{k}]", *map("{:.3g}".format, column)) for k, column in enumerate(weights.T.tolist())]
         columns = ("Feature", *(one_line(str(each), 30) for each in names[: len(weights)]))
         table = Table(columns, rows, -1, min(len(rows), 14), range(1, len(columns)))
         left_out = f"The first {weights.shape[1]:,} features and {len(weights)} scores. The attribute has them all"

@@ -1,6 +1,6 @@
 """The View and Options menus."""
 
-from onnxlens.core.blocks.hierarchy import Condensed, is_small
+from onnxlens.core.blocks.hierarchy import Block, Condensed, is_small
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.scene.scene import Box
 from onnxlens.core.workbench.commands import Command, Group, later
@@ -71,8 +71,9 @@ def _neighbourhood(bench: Workbench) -> None:
         drawing.show_only(None)
     elif nodes := bench.selection.neighbourhood(drawing.scope):
         drawing.show_only(nodes)
-    if bench.selection.subjects:
-        bench.reveal(bench.selection.subjects[0])
+    if subjects := bench.selection.subjects:
+        is_hidden = isinstance(subjects[0], Block) and drawing.arrangement.only is not None  # it has no blocks
+        bench.reveal(bench.selection.nodes[-1] if is_hidden else subjects[0])
 
 
 def _properties(bench: Workbench) -> None:

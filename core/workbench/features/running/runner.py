@@ -73,7 +73,7 @@ class Runner(FeatureState):
         self.changed.connect(partial(bench.tell, "marks", "commands"))
 
     def _selected_values(self) -> list[ValueRef]:
-        only = self.bench.selection.only
+        only = self.bench.selection.only_head
         if isinstance(only, GraphNode):
             return [*values_of(only, only.inputs), *values_of(only, only.outputs)]
         return [only] if isinstance(only, ValueRef) else []

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from onnxlens.core.blocks.hierarchy import Condensed
 from onnxlens.core.graph.constants import find_stored, is_constant
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.scene.scene import ValueRef, value_ref
@@ -17,9 +18,10 @@ from onnxlens.core.workbench.selection import weights_of
 
 def _with_elements(bench: Workbench) -> ValueRef | None:
     """The selected value, or the selected node's output or largest weight, if its elements are at hand."""
-    subject = bench.selection.only
+    subject, card = bench.selection.only_head, bench.selection.only
     if isinstance(subject, GraphNode):
-        values = [*(ValueRef(subject.scope, name) for name in subject.outputs), *weights_of(subject)]
+        named = [value_ref(subject.scope, row.weight) for row in card.rows] if isinstance(card, Condensed) else []
+        values = [*(ValueRef(subject.scope, name) for name in subject.outputs), *named, *weights_of(subject)]
     else:
         values = [subject] if isinstance(subject, ValueRef) else []
     return next((value for value in values if find_stored(*value) or Runner.of(bench).has(value)), None)
