@@ -14,6 +14,7 @@ from onnxlens.core.operators.record import Trait, has_trait, operator_named, ope
 Stretch = tuple[int, int]  # from a position to before another
 _LONGEST_SHORTCUT = 5  # nodes, which is a projection with its normalisation and their quantisers
 _LONGEST_BODY = 600
+_PRODUCTS = ("matrices", "quantization")  # the families with matrix products
 _SHORT = {"BatchNormalization": "BN", "InstanceNormalization": "IN", "Relu": "ReLU"}
 # How much an operator says about the block that it is in.
 _TELLING: dict[str, float] = {"attention": 60, "layer": 30, "control": 30, "normalization": 10, "activation": 8}
@@ -25,8 +26,8 @@ def _category(node: GraphNode) -> str:
     return operator_of(node).category
 
 
-def is_convolution(node: GraphNode) -> bool:
-    return "Conv" in node.op_type and _category(node) == "layer"
+def _is_convolution(node: GraphNode) -> bool:
+    return has_trait(node, Trait.CONVOLVES)
 
 
 def _is_strided(node: GraphNode) -> bool:
@@ -57,7 +58,7 @@ class Motifs:
 
     def convolutions(self, start: int, stop: int) -> Iterator[tuple[Stretch, str]]:
         for position in range(start, stop):
-            if is_convolution(self._at(position)) and (end := min(stop, self._end_of_tail(position))) > position + 1:
+            if _is_convolution(self._at(position)) and (end := min(stop, self._end_of_tail(position))) > position + 1:
                 nodes = (self._at(each) for each in range(position, end))
                 names = [
                     _SHORT.get(node.op_type, node.op_type) for node in nodes if not has_trait(node, Trait.QUANTISER)
@@ -108,13 +109,13 @@ class Motifs:
 
 def stages(groups: Sequence[Sequence[GraphNode]]) -> list[tuple[Stretch, str]]:
     """A convolutional network's stem, the stages between which its pictures shrink, and its head. Else nothing."""
-    convolutions = [sum(map(is_convolution, nodes)) for nodes in groups]
+    convolutions = [sum(map(_is_convolution, nodes)) for nodes in groups]
     if sum(convolutions) < 8:
         return []
     first, *_, last = [position for position, number in enumerate(convolutions) if number] * 2
     cuts = {0, last + 1}
     for position in range(first + 1, last + 1):
-        if convolutions[position] and any(_is_strided(node) for node in groups[position] if is_convolution(node)):
+        if convolutions[position] and any(_is_strided(node) for node in groups[position] if _is_convolution(node)):
             cuts.add(position)
         elif not convolutions[position] and any(map(_is_strided, groups[position])):
             cuts.add(position + 1)
@@ -129,9 +130,8 @@ def _residual_title(nodes: Sequence[GraphNode]) -> str:
     if "attention" in categories or (products >= 2 and any(has_trait(node, Trait.WEIGHS) for node in nodes)):
         return "attention"
     is_opaque = "custom" in categories or any(node.function or node.subgraphs for node in nodes)
-    is_dense = all(
-        ("MatMul" in node.op_type or has_trait(node, Trait.CONTRACTS)) for node in nodes if _category(node) == "layer"
-    )
+    layers = [node for node in nodes if _category(node) == "layer"]
+    is_dense = all(operator_of(node).family in _PRODUCTS and not _is_convolution(node) for node in layers)
     return "feed-forward" if is_dense and not is_opaque else "residual block"
 
 

@@ -120,7 +120,7 @@ def dock_card(node: GraphNode, host: GraphNode, least_width: float = 0) -> Card:
     first, value = row_constant(node, node.inputs[0]), ""
     if first is not None:
         value = tensor_text(first)
-        if "Dequantize" in node.op_type:
+        if has_trait(node, Trait.DEQUANTISES):
             value = f"{short_element(first.element)} ‹{shape_text(first.shape)}›"
     return cards.dock_card(label, node.op_type, operator_of(node).category, value, least_width)
 

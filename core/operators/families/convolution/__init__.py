@@ -4,9 +4,10 @@ from onnxlens.core.operators.record import MICROSOFT, Family, Trait
 
 declare = Family(__name__, "layer")
 
-declare("Conv ConvTranspose DeformConv")
-declare("CausalConvWithState", choices={"activation": "none silu swish"})
-declare("FusedConv", domain=MICROSOFT)
+declare("Conv DeformConv", Trait.CONVOLVES, Trait.HAS_FILTERS)
+declare("ConvTranspose", Trait.CONVOLVES)
+declare("CausalConvWithState", Trait.CONVOLVES, choices={"activation": "none silu swish"})
+declare("FusedConv", Trait.CONVOLVES, Trait.HAS_FILTERS, domain=MICROSOFT)
 declare("Col2Im", category="data")
 declare("MaxPool GlobalMaxPool", Trait.SELECTS, category="pool")
 declare("AveragePool LpPool GlobalAveragePool GlobalLpPool MaxUnpool", category="pool")

@@ -33,7 +33,7 @@ def packed_source(node: GraphNode) -> GraphNode | None:
     sized = [
         (weight.size, each)
         for each in (node, *map(node.scope.producer, node.inputs))
-        if each and has_trait(each, Trait.QUANTISER) and "Dequantize" in each.op_type and any(each.outputs)
+        if each and has_trait(each, Trait.DEQUANTISES) and any(each.outputs)
         if all(find_constant(node.scope, name) for name in each.inputs if name)
         if (weight := find_constant(node.scope, "".join(each.inputs[:1])))
     ]

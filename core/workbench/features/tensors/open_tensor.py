@@ -5,12 +5,12 @@ from functools import partial
 import numpy as np
 
 from onnxlens.core.analysis.elements import Data
-from onnxlens.core.blocks.motifs import is_convolution
 from onnxlens.core.errors import EditError
 from onnxlens.core.graph.constants import constant_tensor, find_stored
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.operators.attributes import attribute_value
+from onnxlens.core.operators.record import Trait, has_trait
 from onnxlens.core.scene.scene import ValueRef
 from onnxlens.core.wording import one_line, quoted
 from onnxlens.core.workbench.context import FeatureState, Workbench
@@ -67,7 +67,7 @@ class OpenTensor(FeatureState):
         data = None if place is None else self._data(place)
         if isinstance(place, ValueRef) and self._is_stored(place):
             readers = place.scope.readers(place.name)
-            is_kernel = any(is_convolution(each) and "Transpose" not in each.op_type for each in readers)
+            is_kernel = any(has_trait(each, Trait.HAS_FILTERS) for each in readers)
             write = partial(self._write, place)
             self._open(place, TensorView(one_line(place.name, 200), data, bench.jobs, write, is_kernel=is_kernel))
         elif isinstance(place, ValueRef) and Runner.of(bench).has(place):
