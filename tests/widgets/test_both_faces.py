@@ -16,20 +16,11 @@ from onnxlens.core.document.recovery import default_folder
 from support.desktop import Desktop
 from support.effort import EFFORT
 from support.faces import InLab, InWindow
+from support.run_panel import FILE, LOOP, SUM, TYPED
 from support.running import parse
 from support.scene_models import WHOLE_VALUE_QUERIES, similar_values
 
 pytestmark = pytest.mark.skipif(EFFORT == 1, reason="set ONNXLENS_EFFORT above 1")
-
-SUM = """(float[N] x, float[N] z) => (float[N] y) {
-    [leak] a = LeakyRelu <alpha = 2.0> (x) [add] b = Add(a, z) [neg] y = Neg(b)
-}"""
-LOOP = """(float[2] x) => (float[2] y) <int64 n = {4}, float one = {1}> {
-    [loop] y = Loop(n, "", x) <body = body (int64 i, bool go, float[2] a) => (bool on, float[2] c) {
-        [keep] on = Identity(go) [more] b = Add(a, one) [twice] c = Add(b, b)
-    }>
-}"""
-FILE, TYPED = "from a file or an image…", "typed…"
 
 
 @pytest.fixture(params=["window", "lab"])
