@@ -113,3 +113,14 @@ def test_a_convolutions_weight_is_shown_as_its_filters():
     assert (view.pictures["maps"], tiles.noun, tiles.total) == ("Filters", "filter", 5)
     assert np.argwhere((tiles.pixels != tiles.pixels[0, 0, 0]).any(-1)).tolist() == [[4, 0, 2]]
     face.close()
+
+
+def test_many_scores_are_shown_a_page_at_a_time():
+    numbers = [float(k) for k in range(8)]
+    node = f"[linear] y = ai.onnx.ml.LinearRegressor<targets = 8, coefficients = {numbers}, intercepts = {numbers}>(x)"
+    face = opened(model(f"(float[1,1] x) => (float[1,8] y) {{ {node} }}", imports=ML), "linear", "coefficients")
+    face.bench.press(face.bench.sheet, "next")
+    table = face.form("sheet").find("table").table
+    assert (table.columns, table.rows) == (("Feature", "6", "7"), [("intercept", "6", "7"), ("x[0]", "6", "7")])
+    assert [each.id for each in face.form("sheet").actions] == ["previous"]
+    face.close()

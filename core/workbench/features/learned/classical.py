@@ -20,7 +20,8 @@ from onnxlens.core.workbench.features.running.runner import Runner
 from onnxlens.core.workbench.forms import Action, Field, Form, Section, Table, table_field
 
 _TREES, _COEFFICIENTS = "Trees", "Coefficients"
-_MOST_LINES, _MOST_COLUMNS = 1000, 12
+_MOST_LINES = 1000
+_MOST_COLUMNS = 6  # of coefficients: with more, a laptop's panel cuts their digits
 
 
 class Classical(FeatureState):
@@ -126,23 +127,35 @@ class Classical(FeatureState):
         )
         return Form("trees", _TREES, [Section("", [*fields, listed])], subtitle, actions=actions)
 
-    def open_coefficients(self, node: GraphNode) -> None:
-        self.bench.open_sheet(_COEFFICIENTS, partial(self._coefficients_form, node))
+    def open_coefficients(self, node: GraphNode, first: int = 0) -> None:
+        self.bench.open_sheet(_COEFFICIENTS, partial(self._coefficients_form, node, first))
 
-    def _coefficients_form(self, node: GraphNode) -> Form:
+    def _coefficients_form(self, node: GraphNode, first: int) -> Form:
+        """Of the scores from `first` on."""
         if not isinstance(model := self.read(node), Linear):
             return Form("coefficients", _COEFFICIENTS, [], "They can no longer be read")
-        weights = model.weights[:_MOST_COLUMNS, :_MOST_LINES]
-        names = model.labels[1:] if model.is_binary else model.labels if len(model.labels) else range(len(weights))
-        rows = [("intercept", *map("{:.3g}".format, model.intercepts[: len(weights)].tolist()))] * bool(
-            model.intercepts.size
-        )
-        rows += [(f"x[{k}]", *map("{:.3g}".format, column)) for k, column in enumerate(weights.T.tolist())]
-        columns = ("Feature", *(one_line(str(each), 30) for each in names[: len(weights)]))
+        total = len(model.weights)
+        first = first if first < total else 0
+        page, spell = slice(first, first + _MOST_COLUMNS), "{:.3g}".format
+        weights = model.weights[page, :_MOST_LINES]
+        names = model.labels[1:] if model.is_binary else model.labels if len(model.labels) else range(total)
+        rows = [("intercept", *map(spell, model.intercepts[page].tolist()))] * bool(model.intercepts.size)
+        rows += [(f"x[{k}]", *map(spell, column)) for k, column in enumerate(weights.T.tolist())]
+        columns = ("Feature", *(one_line(str(each), 30) for each in names[page]))
         table = Table(columns, rows, -1, min(len(rows), 14), range(1, len(columns)))
-        left_out = f"The first {weights.shape[1]:,} features and {len(weights)} scores. The attribute has them all"
-        subtitle = left_out if weights.size < model.weights.size else ""
-        return Form("coefficients", _COEFFICIENTS, [Section("", [table_field("table", table)])], subtitle)
+        shown = [f"Scores {first + 1:,} to {first + len(weights):,} of {total:,}"] * (total > _MOST_COLUMNS)
+        shown += [f"The first {_MOST_LINES:,} features. The attribute has them all"] * (model.features > _MOST_LINES)
+        turns = (
+            ("previous", "Earlier scores", first - _MOST_COLUMNS, "chevron-left"),
+            ("next", "Further scores", first + _MOST_COLUMNS, "chevron-right"),
+        )
+        actions = [
+            Action(name, title, partial(self.open_coefficients, node, start), icon)
+            for name, title, start, icon in turns
+            if 0 <= start < total
+        ]
+        sections = [Section("", [table_field("table", table)])]
+        return Form("coefficients", _COEFFICIENTS, sections, ". ".join(shown), actions=actions)
 
 
 def classical_fields(bench: Workbench, node: GraphNode) -> list[Field]:
