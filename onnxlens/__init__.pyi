@@ -33,6 +33,8 @@ from .core.files.diagnosis import DamagedModelError as DamagedModelError
 from .core.files.diagnosis import MissingFileError as MissingFileError
 from .core.files.diagnosis import NotAModelError as NotAModelError
 from .core.files.limits import LimitError as LimitError
+from .core.inputs.making import make_inputs as make_inputs
+from .core.inputs.making import next_inputs as next_inputs
 from .core.inputs.samples import sample_inputs as sample_inputs
 from .core.operators.registry import operators as operators
 from .core.patterns.terms import PatternError as PatternError

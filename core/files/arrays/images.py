@@ -1,16 +1,17 @@
 """An image as a model's input: its channels, size, range and layout."""
 
 import contextlib
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from onnxlens.core.files.arrays.fitting import convert_exactly
+from onnxlens.core.files.arrays.framing import BAR_GREY, Framing, framed, open_sides
 from onnxlens.core.files.arrays.image_decoding import Picture, rounded_to
 from onnxlens.core.graph.elements import ELEMENTS, Array, Element
 from onnxlens.core.graph.types import Shape, ValueType
+from onnxlens.core.wording import count
 
 Layout = Literal["auto", "nchw", "nhwc"]
 Normalization = Literal["auto", "none", "byte", "unit", "signed", "imagenet"]
@@ -41,6 +42,9 @@ class ImageOptions:
     layout: Layout = "auto"  # 'auto' takes the axis that is declared with 1, 3 or 4 channels, and else NCHW.
     normalization: Normalization = "auto"
     bgr: bool = False
+    framing: Framing = field(default_factory=Framing)
+    mean: tuple[float, ...] = ()  # With `std`, of pixels from 0 to 1. They take the place of `normalization`.
+    std: tuple[float, ...] = ()
 
 
 def layout_of(shape: Shape | None) -> str:
@@ -54,22 +58,34 @@ def layout_of(shape: Shape | None) -> str:
     return "N" * (len(shape) > 3) + ("HWC" if shape[-1] in _CHANNELS and shape[-3] not in _CHANNELS else "CHW")
 
 
+def _axes(shape: Shape, chosen: Layout) -> tuple[bool, bool, tuple[int | None, ...]]:
+    """Whether it lacks an axis of channels, whether they come last, and the declared channels, height and width."""
+    dims = [dim if isinstance(dim, int) else None for dim in shape[-3:]]
+    layout = layout_of(shape) if chosen == "auto" else chosen.upper()
+    flat, last = len(dims) == 2 or "C" not in layout, layout.endswith("C")
+    return flat, last, (1, *dims[-2:]) if flat else (dims[2], *dims[:2]) if last else tuple(dims)
+
+
+def declared_sides(shape: Shape | None, layout: Layout = "auto") -> tuple[int | None, ...]:
+    return _axes(shape or (None,) * 4, layout)[2][1:]
+
+
 def fit_picture(picture: Picture, expected: ValueType, options: ImageOptions) -> Array:
     """The picture at the declared height and width. Where one of them is open, it keeps its proportions."""
-    shape = (None,) * 4 if expected.shape is None else expected.shape
+    shape, framing = (None,) * 4 if expected.shape is None else expected.shape, options.framing
     if len(shape) < 2:
         raise ValueError(f"an image cannot fill {expected}")
-    dims = [dim if isinstance(dim, int) else None for dim in shape[-3:]]
-    layout = layout_of(shape) if options.layout == "auto" else options.layout.upper()
-    flat, last = len(dims) == 2 or "C" not in layout, layout.endswith("C")
-    channels, height, width = (1, *dims[-2:]) if flat else (dims[2], *dims[:2]) if last else dims
+    flat, last, (channels, *sides) = _axes(shape, options.layout)
     if (channels or 3) not in _CHANNELS:
         raise ValueError(f"an image has 1, 3 or 4 channels, and {expected} has {channels} in this layout")
     rows, columns = picture.colour.shape[:2]
-    scale = height / rows if height else width / columns if width else 1
-    pixels = _with_channels(picture, channels or 3)
-    pixels = _resized(pixels, height or max(1, round(rows * scale)), width or max(1, round(columns * scale)))
-    pixels = _normalized(pixels, picture, options.normalization, ELEMENTS.get(expected.element))
+    height, width = framing.size or open_sides(rows, columns, sides[0], sides[1], framing)
+    bars = BAR_GREY * picture.white() if framing.fit == "letterbox" else 0
+    pixels = framed(_with_channels(picture, channels or 3), height, width, framing, bars)
+    if options.mean:
+        pixels = _standardized(pixels, picture, options.mean, options.std)
+    else:
+        pixels = _normalized(pixels, picture, options.normalization, ELEMENTS.get(expected.element))
     if options.bgr and pixels.shape[2] >= 3:
         pixels = pixels[..., [2, 1, 0, 3][: pixels.shape[2]]]
     pixels = pixels[..., 0] if flat else pixels if last else pixels.transpose(2, 0, 1)
@@ -113,27 +129,13 @@ def _grey(colour: Array) -> Array:
     return rounded_to(colour @ _LUMA[:, None], colour.dtype)
 
 
-def _resized(pixels: Array, height: int, width: int) -> Array:
-    """Bilinear with antialiasing. Pillow resizes 8 bits, so that they equal what its users feed their models."""
-    from PIL import Image
-
-    if pixels.dtype == np.uint8:
-        bands = map(Image.fromarray, pixels.transpose(2, 0, 1))
-        return np.dstack([np.asarray(band.resize((width, height), Image.Resampling.BILINEAR)) for band in bands])
-    return rounded_to(resampled(resampled(pixels, height, 0), width, 1), pixels.dtype)
-
-
-def resampled(pixels: Array, size: int, axis: int, antialias: bool = True) -> Array:
-    """Pillow's bilinear filter along one axis, or OpenCV's without `antialias`. float64 keeps 32-bit integers."""
-    if size == pixels.shape[axis]:
-        return pixels
-    pixels = np.moveaxis(pixels, axis, 0)
-    step = len(pixels) / size
-    reach, rows = max(step, 1) if antialias else 1, []
-    for centre in (np.arange(size) + 0.5) * step - 0.5:
-        near = np.arange(max(math.floor(centre - reach) + 1, 0), min(math.ceil(centre + reach), len(pixels)))
-        rows.append(np.average(pixels[near], 0, 1 - abs(near - centre) / reach))
-    return np.stack(rows, axis)
+def _standardized(pixels: Array, picture: Picture, mean: tuple[float, ...], std: tuple[float, ...]) -> Array:
+    channels = pixels.shape[2]
+    mean, std = (each[:1] if len(set(each)) == 1 else each for each in (mean, std))
+    for word, numbers in (("mean", mean), ("deviation", std)):
+        if len(numbers) not in (1, channels):
+            raise ValueError(f"the {word} has {len(numbers)} numbers, for {count(channels, 'channel')}")
+    return np.asarray((pixels / np.float64(picture.white()) - mean) / std)
 
 
 def _normalized(pixels: Array, picture: Picture, normalization: Normalization, element: Element | None) -> Array:
@@ -152,4 +154,4 @@ def _normalized(pixels: Array, picture: Picture, normalization: Normalization, e
     if normalization == "imagenet" and pixels.shape[2] != 3:
         raise ValueError("ImageNet's normalisation needs 3 channels")
     _, mean, deviation = NORMALIZATIONS[normalization]
-    return np.asarray((pixels / np.float64(picture.white()) - mean) / deviation, None if element else np.float32)
+    return np.asarray(_standardized(pixels, picture, mean, deviation), None if element else np.float32)

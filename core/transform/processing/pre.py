@@ -16,7 +16,8 @@ from onnxlens.core.edit.guards import require_integer
 from onnxlens.core.edit.steps import Splice
 from onnxlens.core.edit.values import apply_renaming
 from onnxlens.core.errors import RunError
-from onnxlens.core.files.arrays.images import LAYOUTS, layout_of, resampled
+from onnxlens.core.files.arrays.framing import resampled
+from onnxlens.core.files.arrays.images import LAYOUTS, layout_of
 from onnxlens.core.graph.elements import ELEMENTS, Array, Element
 from onnxlens.core.graph.index import ModelIndex, Scope
 from onnxlens.core.graph.names import Names

@@ -77,7 +77,7 @@ class _PreprocessingForm:
         names, self._opset = fed_inputs(main), main.opset("") or FULL_OPSET
         self._input = _End(bench, "Input", names, max(names, key=lambda n: len(main.declared_type(n).shape or ()) == 4))
         try:
-            self._stored, self._fault = recipe_beside(path) if path else None, ""
+            self._stored, self._fault = recipe_beside(path), ""
         except LoadError as error:
             self._stored, self._fault = None, str(error)
         self._main = main
@@ -117,7 +117,7 @@ class _PreprocessingForm:
         outer = inner.replace("CHW", "HWC") if is_picture else inner
         self._add(answers, "layout", Field(inner, "Layout to feed", outer, "choice", choices=LAYOUTS))
         sides = [fixed(shape[inner.index(axis)]) for axis in "HW"]
-        size = " × ".join(map(str, sides if all(sides) else stored.size or ())) * is_picture
+        size = " × ".join(map(str, sides if all(sides) else stored.framing.size or ())) * is_picture
         self._add(
             answers, "size", Field(inner, "Resize to", size, "edit", placeholder="height × width, or no resizing")
         )
