@@ -7,8 +7,8 @@ from .core.analysis.cost.cost import Cost as Cost
 from .core.analysis.cost.cost import cost as cost
 from .core.analysis.diff.diff import Diff as Diff
 from .core.analysis.diff.diff import diff as diff
-from .core.analysis.numerics.compare import Comparison as Comparison
 from .core.analysis.numerics.compare import compare as compare
+from .core.analysis.numerics.comparison import Comparison as Comparison
 from .core.build.builder import GraphBuilder as GraphBuilder
 from .core.build.einsum import EinsumGraph as EinsumGraph
 from .core.build.wires import BuildError as BuildError

@@ -1,13 +1,14 @@
 """How far apart two tensors are, gathered a chunk at a time."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from onnxlens.core.analysis.elements import chunks
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.operators.values import Value
+
+_CACHED = 1 << 15  # So many elements stay in the processor's cache through all the passes over them.
 
 
 @dataclass(slots=True)
@@ -17,6 +18,8 @@ class Distance:
     max_abs: float = 0
     peak: float = 0  # the largest finite magnitude in the first
     new_nonfinite: int = 0  # how many more elements are NaN or infinite in the second
+    furthest: int | None = None  # the row-major position of `max_abs`, among all the elements that were included
+    _seen: int = 0
     _error: float = 0  # this and the next two are Euclidean norms
     _old: float = 0
     _new: float = 0
@@ -26,6 +29,11 @@ class Distance:
     def relative(self) -> float:
         """The norm of the difference over the norm of the first."""
         return math.inf if self._unlike or (self._error and not self._old) else self._error / (self._old or 1)
+
+    @property
+    def reversed(self) -> "Distance":
+        """For the relative error of the first, from the second."""
+        return replace(self, _old=self._new, _new=self._old)
 
     @property
     def of_peak(self) -> float:
@@ -71,7 +79,10 @@ class Distance:
                 if not exact
                 else _numbers((np.maximum(old, new) - np.minimum(old, new)).view(f"u{old.itemsize}"))
             )
-        self.max_abs = max(self.max_abs, float(gaps.max(initial=0)))
+        if gaps.size and (largest := float(gaps.flat[at := int(gaps.argmax())])) > self.max_abs:
+            is_whole = gaps.size == old.size
+            self.max_abs, self.furthest = largest, self._seen + int(at if is_whole else np.flatnonzero(finite)[at])
+        self._seen += old.size
         self.peak = max(self.peak, float(np.abs(a).max(initial=0)))
         self._error = math.hypot(self._error, _norm(gaps))
         self._old, self._new = math.hypot(self._old, _norm(a)), math.hypot(self._new, _norm(b))
@@ -99,8 +110,9 @@ def distance_between(old: Value, new: Value) -> Distance:
         elif isinstance(a, dict) and isinstance(b, dict) and a.keys() == b.keys():
             pending.append((_array([a[key] for key in a]), _array([b[key] for key in a])))
         elif isinstance(a, np.ndarray) and isinstance(b, np.ndarray) and a.shape == b.shape:
-            for pair in zip(chunks(np.ascontiguousarray(a)), chunks(np.ascontiguousarray(b)), strict=True):
-                distance.include(*pair)
+            a, b = np.ravel(a), np.ravel(b)
+            for start in range(0, a.size, _CACHED):
+                distance.include(a[start : start + _CACHED], b[start : start + _CACHED])
         elif a is not None or b is not None:
             distance.mark_unlike()
     return distance

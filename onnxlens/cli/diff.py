@@ -12,7 +12,7 @@ from onnxlens.core.wording import one_line
 
 if TYPE_CHECKING:
     from onnxlens.core.analysis.diff.diff import Diff
-    from onnxlens.core.analysis.numerics.compare import Comparison
+    from onnxlens.core.analysis.numerics.comparison import Comparison
     from onnxlens.core.document.model import Model
 
 _WORST = 10

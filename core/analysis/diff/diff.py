@@ -78,11 +78,11 @@ def _compare_graphs(old: ModelIndex, new: ModelIndex, progress: Progress) -> Gra
 
 
 def correspond(old: Document, new: Document, progress: Progress) -> Correspondence:
-    with _both_locked(old, new):
+    with both_locked(old, new):
         return _compare_graphs(old.index, new.index, progress).pairs
 
 
-def _both_locked(*documents: Document) -> ExitStack:
+def both_locked(*documents: Document) -> ExitStack:
     with ExitStack() as stack:
         for document in sorted(documents, key=id):
             stack.enter_context(document.index.lock)
@@ -92,7 +92,7 @@ def _both_locked(*documents: Document) -> ExitStack:
 def diff(a: Model, b: Model, *, progress: Progress | None = None) -> Diff:
     """How `b` differs from `a`: nodes, weights, inputs, outputs, opsets and metadata, in subgraphs too."""
     old, new, progress = document_of(a), document_of(b), progress or Progress()
-    with _both_locked(old, new):
+    with both_locked(old, new):
         listing = _compare_graphs(old.index, new.index, progress)
         found = [*header_differences(listing.pairs), *listing.found, *listing.weights()]
     return Diff(old, new, listing.pairs, found)

@@ -1,1 +1,1 @@
-"""How far apart the values of two models are, run on the same inputs."""
+"""How far a model's values are from those of another model, a PyTorch module or a dump, on the same inputs."""

@@ -1,175 +1,269 @@
 """The public `compare`."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, overload
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from onnxlens.core.analysis.diff.diff import correspond
+from onnxlens.core.analysis.diff.diff import both_locked, correspond
 from onnxlens.core.analysis.distance import distance_between
-from onnxlens.core.analysis.numerics.pairing import Partner, partners
-from onnxlens.core.display import Displayed
+from onnxlens.core.analysis.numerics.comparison import Basis, ComparedValue, Comparison, Findings
+from onnxlens.core.analysis.numerics.flow import Flow
+from onnxlens.core.analysis.numerics.measuring import Held, Measure, Side, Source, measure, real
+from onnxlens.core.analysis.numerics.pairing import Partner, coarseness, own_partners, partners
+from onnxlens.core.analysis.numerics.recording import Recording, place, plain, recording_of
+from onnxlens.core.blocks.origins import source_line
 from onnxlens.core.document.document import Document
 from onnxlens.core.document.handles import Node
 from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.engines.engine import Engine, NumpyEngine
 from onnxlens.core.engines.running import EngineName, engine_named
-from onnxlens.core.errors import RunError
-from onnxlens.core.graph.constants import is_constant
+from onnxlens.core.errors import CancelledError, RunError
+from onnxlens.core.files.arrays.reading import read_archive
 from onnxlens.core.graph.elements import ELEMENTS
+from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.inputs.request import given_values, public_errors
 from onnxlens.core.operators.run_context import RunContext
-from onnxlens.core.operators.values import Value, describe_value
+from onnxlens.core.operators.values import Value
 from onnxlens.core.progress import Progress
-from onnxlens.core.run.evaluator import SinglePass
-from onnxlens.core.run.interpreter import require_inputs
-from onnxlens.core.run.plan import Plan, running
-from onnxlens.core.wording import count, one_line, quoted
+from onnxlens.core.run.plan import running
+from onnxlens.core.wording import listing, quoted
 
-ROUNDING = 1e-5  # a relative error up to this is taken for float32's rounding
-_PRINTED = 10
+Inputs = Mapping[str, Any]
+_DOUBTFUL = "the run does not bear out that it stands for {}"
 
 
 class InterfaceError(RunError):
     """The second model has inputs that nothing feeds."""
 
 
-@dataclass(frozen=True)
-class ComparedValue:
-    """One value in both models. A relative error is the norm of the difference over the norm of the first's value."""
-
-    name: str
-    other_name: str
-    node: Node  # which makes it in the first model
-    max_abs_error: float
-    relative_error: float
-    own_error: float  # the relative error that is left when the second model is fed the first's values just upstream
-    cosine: float
-    note: str = ""  # why an error is infinite
-    _partner: Partner | None = field(default=None, repr=False, compare=False)
-
-
-@dataclass(frozen=True)
-class _Side:
-    document: Document
-    given: dict[str, Value]
-    engine: Engine
-
-    def plan(self, wanted: Sequence[str]) -> Plan:
-        main = self.document.index.main
-        with self.document.index.lock:
-            plan = self.engine.node_by_node(
-                self.document, self.document.interpreter().planner.plan(main, self.given, wanted)
-            )
-            require_inputs(plan, main, self.given)
-        return plan
-
-    def start(self, plan: Plan) -> SinglePass:
-        return SinglePass(plan, self.given, plan.outputs)
-
-
-class Comparison(Displayed, Sequence[ComparedValue]):
-    """A row for each value that both models have, in the first's order of execution."""
-
-    def __init__(self, rows: Iterable[ComparedValue], first: _Side, second: _Side, seed: int) -> None:
-        self._rows = tuple(rows)
-        self._first, self._second, self._seed = first, second, seed
-
-    def __len__(self) -> int:
-        return len(self._rows)
-
-    @overload
-    def __getitem__(self, position: int) -> ComparedValue: ...
-    @overload
-    def __getitem__(self, position: slice) -> Sequence[ComparedValue]: ...
-    def __getitem__(self, position: int | slice) -> ComparedValue | Sequence[ComparedValue]:
-        return self._rows[position]
-
-    def first_divergence(self, tolerance: float = ROUNDING) -> ComparedValue | None:
-        return next((row for row in self if row.relative_error > tolerance), None)
-
-    def values(self, row: ComparedValue, progress: Progress | None = None) -> tuple[Any, Any]:
-        """The two values of a row. They are computed again, since a comparison keeps none."""
-        with public_errors(self._first.document), running(RunContext(self._seed, progress or Progress())):
-            sides = ((self._first, row.name), (self._second, row.other_name))
-            ours, theirs = (side.start(side.plan([name])).take(name) for side, name in sides)
-        return ours, _real(theirs, ours, row._partner)
-
-    @property
-    def summary(self) -> str:
-        first = self.first_divergence()
-        verdict = f"first apart at {first.node._node.describe()}" if first else f"all within {ROUNDING:g} of each other"
-        return f"{count(len(self), 'value')} compared" + f", {verdict}" * bool(self) + self._omission
-
-    @property
-    def _omission(self) -> str:
-        compared = {row.name for row in self}
-        left = [quoted(name) for name in self._first.document.index.main.outputs if name not in compared]
-        listing = ", ".join(left[:3]) + ", …" * (len(left) > 3)
-        return f"; not compared, since one model lacks or only stores it: output {listing}" if left else ""
-
-    def _table(self) -> tuple[str, list[str], list[list[str]]]:
-        rows = [
-            [
-                row.name,
-                row.node.op_type,
-                *(f"{n:.3g}" for n in (row.max_abs_error, row.relative_error, row.own_error)),
-                f"{row.cosine:.6f}",
-            ]
-            for row in self
-        ]
-        return self.summary, ["Value", "Operator", "Max error", "Relative", "Its own", "Cosine"], rows
-
-    def __repr__(self) -> str:
-        worst = [row for row in sorted(self, key=lambda row: -row.own_error)[:_PRINTED] if row.own_error]
-        lines = [
-            f"{row.own_error:9.3g} of its own, {row.relative_error:9.3g} in all  {one_line(row.name, 120)}"
-            for row in worst
-        ]
-        return "\n".join([self.summary, *lines])
-
-
 def compare(
     a: Model,
-    b: Model,
-    inputs: Mapping[str, Any],
+    b: Any,
+    inputs: Inputs | Sequence[Inputs],
     *,
     input_names: Mapping[str, str] | None = None,
     engine: EngineName = "numpy",
     seed: int = 0,
     progress: Progress | None = None,
 ) -> Comparison:
-    """Run both models on `inputs`, and measure how far apart each of their values is.
+    """Run the model `a` on `inputs`, and measure how far each of its values is from that of `b`.
 
-    `input_names` gives, for an input of `b`, the name in `inputs` that feeds it. With `engine="onnxruntime"`, `b` runs
-    there, node by node, and may be `a` itself. Values are dropped as soon as they are measured. Raises RunError.
+    `b` is another model, a torch.nn.Module, a mapping from names of values or paths of modules to arrays, or the path
+    of an .npz of those. `inputs` may be a list of samples. `input_names` gives, for an input of `b`, the name in
+    `inputs` that feeds it. `engine` runs `b` if that is a model, which may then be `a` itself, and else `a`.
+    A comparison with anything but a model also appears in the views of `a`. Raises RunError and LoadError.
     """
-    other_engine = engine_named(engine)
-    old, new, progress = document_of(a), document_of(b), progress or Progress()
-    names = dict(input_names or {})
-    with public_errors(old):
-        only_theirs = {name for name in inputs if not old.index.main.defines(name)} & {
-            *new.index.main.inputs,
-            *names.values(),
-        }
-        first = _Side(
-            old,
-            given_values(old, old.index.main, {k: v for k, v in inputs.items() if k not in only_theirs}),
-            NumpyEngine(),
+    found = compared(a, b, inputs, dict(input_names or {}), engine, seed, progress or Progress())
+    if not isinstance(b, Model):
+        document_of(a).compared.emit(found)
+    return found
+
+
+def compared(
+    a: Model,
+    b: Any,
+    inputs: Inputs | Sequence[Inputs],
+    names: Mapping[str, str],
+    engine: EngineName,
+    seed: int,
+    progress: Progress,
+) -> Comparison:
+    """Like `compare`, and no view hears of it."""
+    samples = inputs if isinstance(inputs, Sequence) and not isinstance(inputs, str) else [inputs]
+    if not samples:
+        raise RunError("There are no samples to compare on.")
+    documents = [document_of(each) for each in (a, b) if isinstance(each, Model)]
+    states = [(each.index.revision, each.history.latest) for each in documents]
+    title, on = _reference(a, b, len(samples), names, engine_named(engine), seed, progress)
+    findings = None
+    for position, sample in enumerate(samples):
+        with _naming_sample(position, len(samples)), _blaming(documents), running(RunContext(seed, progress)):
+            if not isinstance(sample, Mapping):
+                raise RunError(f"The inputs must be a mapping from names to values, not a {type(sample).__name__}.")
+            found = on({name: plain(value) for name, value in sample.items()})
+        findings = findings.with_sample(found, position) if findings else found
+    assert findings is not None
+    return Comparison(
+        findings, Basis(a, b, title, samples, states, partial(compared, a, b, inputs, names, engine, seed))
+    )
+
+
+def _reference(
+    a: Model, b: Any, samples: int, names: Mapping[str, str], engine: Engine, seed: int, progress: Progress
+) -> tuple[str, Callable[[Inputs], Findings]]:
+    """Its title, and how to compare with it on one sample."""
+    if isinstance(b, Model):
+        return document_of(b).title, _TwoModels(a, b, names, engine, seed, progress).on
+    if (torch := sys.modules.get("torch")) and isinstance(b, torch.nn.Module):
+        return f"the module {type(b).__name__}", partial(_with_module, a, b, names, engine, seed, progress)
+    if not isinstance(b, Mapping | str | os.PathLike):
+        raise RunError(
+            "A model is compared with another Model, a torch.nn.Module, a mapping of arrays or the path of an .npz, "
+            f"and not with a {type(b).__name__}."
         )
-    second = _Side(new, _second_inputs(a, b, {**inputs, **first.given}, names), other_engine)
-    if old is new:
-        made = old.index.main.producers.items()
-        paired = {name: Partner(name, nodes[0]) for name, nodes in made if not is_constant(nodes[0])}
-    else:
-        paired = partners(correspond(old, new, progress))
+    if samples > 1:
+        raise RunError("Dumped tensors are of one sample, so they cannot be compared over several.")
+    title, tensors = ("the given tensors", b) if isinstance(b, Mapping) else (Path(b).name, read_archive(Path(b)))
+    return title, partial(_with_dump, a, recording_of(tensors), title, engine, seed, progress)
+
+
+@contextmanager
+def _naming_sample(position: int, samples: int) -> Iterator[None]:
     try:
-        with running(RunContext(seed, progress)):
-            return Comparison(_rows(first, second, paired, progress), first, second, seed)
+        yield
     except RunError as error:
-        with public_errors(old if getattr(error.node, "scope", old.index.main).index is old.index else new):
+        if samples > 1 and not isinstance(error, InterfaceError | CancelledError):
+            error.args = (f"On sample {position + 1:,} of {samples:,}: {error}", *error.args[1:])
+        raise
+
+
+@contextmanager
+def _blaming(documents: Sequence[Document]) -> Iterator[None]:
+    """A failure names its node in the model that has it."""
+    try:
+        yield
+    except RunError as error:
+        index = error.node.scope.index if isinstance(error.node, GraphNode) else None
+        with public_errors(next((each for each in documents if each.index is index), documents[0])):
             raise
+
+
+class _TwoModels:
+    """The finer model is the reference, whichever comes first: its values are what the other is fed."""
+
+    def __init__(
+        self, a: Model, b: Model, names: Mapping[str, str], engine: Engine, seed: int, progress: Progress
+    ) -> None:
+        self._a, self._b, self._names, self._engine, self._seed, self._progress = a, b, names, engine, seed, progress
+        self._paired: dict[str, Partner] | None = None
+        old, new = self._documents = document_of(a), document_of(b)
+        with both_locked(old, new):
+            self._is_reversed = coarseness(old.index.main) > coarseness(new.index.main)
+
+    def _pair(self, reference: Document, model: Document) -> dict[str, Partner]:
+        if self._paired is None:
+            with both_locked(reference, model):
+                is_same = reference is model
+                self._paired = (
+                    own_partners(model.index.main)
+                    if is_same
+                    else partners(correspond(reference, model, self._progress))
+                )
+        return self._paired
+
+    def on(self, inputs: Inputs) -> Findings:
+        old, new = self._documents
+        first = _side(old, inputs, {*new.index.main.inputs, *self._names.values()}, NumpyEngine())
+        second = Side(new, _second_inputs(self._a, self._b, {**inputs, **first.given}, self._names), self._engine)
+        reference, model = (second, first) if self._is_reversed else (first, second)
+        known, made = set(reference.live()), set(model.live())
+        paired = self._pair(reference.document, model.document)
+        paired = {name: partner for name, partner in paired.items() if partner.name in known and name in made}
+        found, doubtful = measure(reference, model, paired, self._progress)
+        rows, flow = [], Flow(old.index.main)
+        for name, each in found.items():
+            node = flow.maker(name) if self._is_reversed else each.partner.node
+            rows.append(_row(old, node, name, each, reference, model, self._seed, self._is_reversed))
+        ends = [(name, paired[name].name) if self._is_reversed else (paired[name].name, name) for name in doubtful]
+        return Findings(_in_order(rows, first), {theirs: _DOUBTFUL.format(quoted(ours)) for ours, theirs in ends})
+
+
+def _side(document: Document, inputs: Inputs, theirs: set[str], engine: Engine) -> Side:
+    """Without the inputs that only the other side takes."""
+    main = document.index.main
+    own = {name: value for name, value in inputs.items() if name not in theirs or main.defines(name)}
+    return Side(document, given_values(document, main, own), engine)
+
+
+def _in_order(rows: list[ComparedValue], first: Side) -> list[ComparedValue]:
+    by_name = {row.name: row for row in rows}
+    return [by_name[name] for name in first.live() if name in by_name]
+
+
+def _row(
+    document: Document,
+    node: GraphNode | None,
+    name: str,
+    found: Measure,
+    reference: Source,
+    model: Side,
+    seed: int,
+    is_model_first: bool,
+) -> ComparedValue:
+    assert node is not None
+    partner, order = found.partner, -1 if is_model_first else 1
+
+    def fetch(progress: Progress) -> tuple[Any, Any]:
+        documents = [each.document for each in (model, reference) if isinstance(each, Side)]
+        with _blaming(documents), running(RunContext(seed, progress)):
+            expected = reference.open([partner.name])(partner.name)
+            ours, theirs = (expected, real(model.open([name])(name), expected, partner))[::order]
+        return ours, theirs
+
+    total, gap = found.total.reversed if is_model_first else found.total, ""
+    if found.gap:
+        here, there = (f"{each:.7g}" for each in (found.gap.expected, found.gap.actual)[::order])
+        gap = f"Furthest apart at {list(found.gap.place)}: {here} here, and {there} on the other side."
+    ours, theirs = (partner.name, name)[::order]
+    figures = total.max_abs, total.relative, found.own, total.cosine
+    note = " against ".join(found.unlike[::order])
+    return ComparedValue(ours, theirs, Node(document, node), *figures, note, _gap=gap, _fetch=fetch)
+
+
+def _with_module(
+    a: Model, module: Any, names: Mapping[str, str], engine: Engine, seed: int, progress: Progress, inputs: Inputs
+) -> Findings:
+    from onnxlens.core.analysis.numerics.hooks import keywords_of, record
+
+    model = _side(document_of(a), inputs, {*keywords_of(module), *names.values()}, engine)
+    model.live()  # so that a missing input is named before the module fails for it
+    main, every = model.document.index.main, {**inputs, **model.given}
+    if unknown := [name for name in names.values() if name not in every]:
+        raise RunError(f"{quoted(unknown[0])} is not an input. The mapping leads from the module's to the model's.")
+    theirs = {ours: name for name, ours in names.items()}
+    fed = [name for name in main.inputs if name in every] + [name for name in every if not main.defines(name)]
+    recording = record(module, {theirs.get(name, name): every[name] for name in fed}, progress)
+    return _with_recording(model, recording, f"the module {type(module).__name__}", seed, progress)
+
+
+def _with_dump(
+    a: Model, dump: Recording, title: str, engine: Engine, seed: int, progress: Progress, inputs: Inputs
+) -> Findings:
+    """The inputs that a dump holds stand in for those that are not given."""
+    document = document_of(a)
+    held = {each.label: each.array for each in dump.records if each.label in document.index.main.inputs}
+    model = _side(document, {**held, **inputs}, set(), engine)
+    if other := [quoted(name) for name in held if distance_between(held[name], model.given[name]).max_abs]:
+        dump = replace(dump, remarks=[f"The model was fed another {listing(other, 3)} than the one in {title}."])
+    return _with_recording(model, dump, title, seed, progress)
+
+
+def _with_recording(model: Side, recording: Recording, title: str, seed: int, progress: Progress) -> Findings:
+    records = {each.label: each for each in recording.records}
+    paired, values, folded, unpaired = place(recording, model, progress)
+    reference = Held({label: each.array for label, each in records.items()})
+    found, doubtful = measure(reference, model, paired, progress, Held(values))
+    unpaired |= {paired[name].name: _DOUBTFUL.format(quoted(name)) for name in doubtful}
+    if not found:
+        reasons = "".join(f" {quoted(label)}: {reason}." for label, reason in list(unpaired.items())[:3])
+        raise RunError(f"Nothing in {title} could be paired with a value of the model.{reasons}")
+    rows, flow = [], Flow(model.document.index.main)
+    for name, each in found.items():
+        record, node = records[each.partner.name], flow.maker(name)
+        row = _row(model.document, node, name, each, Held({record.label: record.array}), model, seed, True)
+        module = "" if record.label == name else record.module
+        before = folded.get(record.label)
+        both = f"one node for {before.module} and {module}" if before else ""
+        source = record.source or source_line(row.node._node)
+        rows.append(replace(row, module=module, source=source, note=row.note or both))
+    return Findings(_in_order(rows, model), unpaired, recording.remarks)
 
 
 def _second_inputs(a: Model, b: Model, inputs: Mapping[str, Value], names: Mapping[str, str]) -> dict[str, Value]:
@@ -205,51 +299,3 @@ def _second_inputs(a: Model, b: Model, inputs: Mapping[str, Value], names: Mappi
         return given_values(document, main, given)
     except RunError as error:
         raise InterfaceError(f"The second model cannot take the same inputs. {error}") from None
-
-
-def _rows(first: _Side, second: _Side, paired: dict[str, Partner], progress: Progress) -> list[ComparedValue]:
-    """Three runs go in step: each model on its own, and the second again with the first's values put in."""
-    live = [
-        {name for each in side.plan(side.document.index.main.outputs.names).operations for name in each.outputs}
-        for side in (first, second)
-    ]
-    paired = {name: partner for name, partner in paired.items() if partner.name in live[0] and name in live[1]}
-    ours, theirs = first.plan([partner.name for partner in paired.values()]), second.plan(list(paired))
-    reference, free, guided = first.start(ours), second.start(theirs), second.start(theirs)
-    rows: dict[str, ComparedValue] = {}
-    for name in (name for operation in theirs.operations for name in operation.outputs if name in paired):
-        progress.report(len(rows), len(paired))
-        partner = paired[name]
-        expected, alone = reference.take(partner.name), guided.take(name)
-        actual = _real(free.take(name), expected, partner)
-        total, own = distance_between(expected, actual), distance_between(expected, _real(alone, expected, partner))
-        if isinstance(alone, np.ndarray) and np.shape(expected) == alone.shape and own.relative:
-            guided.replace(name, _in_place_of(alone, expected, partner))
-        note = _why_unlike(expected, actual) if total.max_abs == np.inf else ""
-        node = Node(first.document, partner.node)
-        rows[partner.name] = ComparedValue(
-            partner.name, name, node, total.max_abs, total.relative, own.relative, total.cosine, note, partner
-        )
-    return [rows[name] for operation in ours.operations for name in operation.outputs if name in rows]
-
-
-def _is_coded(theirs: Value, ours: Value) -> bool:
-    tensors = isinstance(theirs, np.ndarray) and isinstance(ours, np.ndarray)
-    return tensors and theirs.dtype.kind in "iu" and "float" in ours.dtype.name
-
-
-def _real(theirs: Value, ours: Value, partner: Partner | None) -> Value:
-    return partner.grid.real(theirs) if partner and partner.grid and _is_coded(theirs, ours) else theirs
-
-
-def _in_place_of(theirs: Value, ours: Value, partner: Partner) -> Value:
-    if _is_coded(theirs, ours):
-        return partner.grid.codes(ours, theirs) if partner.grid else theirs
-    alike = isinstance(ours, np.ndarray) and (ours.dtype == object) == (theirs.dtype == object)
-    return ours.astype(theirs.dtype, copy=False) if alike else theirs
-
-
-def _why_unlike(ours: Value, theirs: Value) -> str:
-    if isinstance(ours, np.ndarray) and isinstance(theirs, np.ndarray) and ours.shape == theirs.shape:
-        return "other strings" if ours.dtype == object else "NaN or inf in other places"
-    return f"{describe_value(ours)} against {describe_value(theirs)}"

@@ -123,6 +123,14 @@ def read_named(path: StrPath, expected: Mapping[str, ValueType]) -> dict[str, An
     return _fitted_by_name(path, found, expected)
 
 
+def read_archive(path: Path) -> dict[str, Array]:
+    """All the tensors of an .npz, as they are there. Raises LoadError."""
+    with _reading(path):
+        if path.suffix.lower() != ".npz" or not isinstance(found := _read_numpy(path), dict):
+            raise ValueError("it is no .npz file")
+    return _fitted_by_name(path, found, {})
+
+
 def _fitted_by_name(path: Path, found: Mapping[str, Any], expected: Mapping[str, ValueType]) -> dict[str, Any]:
     values = {}
     for name, value in found.items():

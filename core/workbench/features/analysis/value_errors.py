@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from onnxlens.core.analysis.numerics.compare import ComparedValue, Comparison, InterfaceError, compare
+from onnxlens.core.analysis.numerics.compare import InterfaceError, compare
+from onnxlens.core.analysis.numerics.comparison import ComparedValue, Comparison
 from onnxlens.core.blocks.origins import placed_name
 from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.engines.running import EngineName
