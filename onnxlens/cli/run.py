@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from onnxlens.cli.options import Dims, sizes_of
+from onnxlens.cli.options import Dims, given_inputs, sizes_of
 from onnxlens.cli.output import FOUND, progress_bar, say, show, show_table
 from onnxlens.core.errors import RunError, SaveError
 from onnxlens.core.progress import Progress
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from onnxlens.core.debug.breakpoints import Stop
     from onnxlens.core.debug.stepper import Stepper
     from onnxlens.core.document.model import Model
-    from onnxlens.core.files.arrays import ImageOptions
 
 _SLOWEST = 15
 _INPUT_HELP = "A .npy, .npz, .pb, .json, .csv or image file. Without NAME, also a test-data folder. Others are sampled."
@@ -54,12 +53,7 @@ def command(
         raise RunError("--profile and --find-nan watch each node, which only --engine numpy allows.")
     sizes = sizes_of(dims)
     model = load(file)
-    given: dict[str, Any] = {}
-    for option in inputs or ():
-        found = _read_inputs(model, option, ImageOptions(layout, normalize, bgr))
-        if repeated := given.keys() & found.keys():
-            raise RunError(f"Input {quoted(min(repeated))} is given twice.")
-        given |= found
+    given = given_inputs(model, inputs, ImageOptions(layout, normalize, bgr))
     wanted = {*given, *missing_inputs(model, given, outputs or None)}
     values = {name: value for name, value in complete_inputs(model, given, sizes, seed).items() if name in wanted}
     if sampled := [quoted(name) for name in values if name not in given]:
@@ -132,23 +126,6 @@ def _show_profile(stepper: "Stepper") -> None:
         cells = [(*row[:2], f"{row[2] * 1e3:10.3f}", f"{row[2] / (total or 1):6.1%}") for row in slowest]
         show_table(cells, (*headers, "        ms", " Share"))
     show(f"\n{count(len(times), 'node')} took {total * 1e3:.1f} ms, not counting the reading of weights.")
-
-
-def _read_inputs(model: "Model", option: str, image: "ImageOptions") -> dict[str, Any]:
-    from onnxlens.core.document.model import document_of
-    from onnxlens.core.files.arrays import read_named, read_value
-    from onnxlens.core.inputs.request import expected_type
-
-    document = document_of(model)
-    main, required = document.index.main, [value.name for value in model.inputs]
-    if "=" in option and not Path(option).exists():
-        name = max(
-            (each for each in main.inputs if option.startswith(f"{each}=")), key=len, default=option.partition("=")[0]
-        )
-        return {name: read_value(option[len(name) + 1 :], expected_type(document, main, name), name=name, image=image)}
-    if len(required) == 1 and not Path(option).is_dir():
-        return {required[0]: read_value(option, main.declared_type(required[0]), name=required[0], image=image)}
-    return read_named(option, {name: main.declared_type(name) for name in [*required, *main.inputs]})
 
 
 def _summary(name: str, value: Any) -> tuple[str, str, str]:
