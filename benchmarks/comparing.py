@@ -1,7 +1,8 @@
-"""Diffs beside loading the same two models, and the memory that comparing two 16 GiB models takes.
+"""Diffs beside loading, the memory that comparing two 16 GiB models takes, and ViT against its module.
 
-    PYTHONPATH=tests python benchmarks/comparing.py
+    PYTHONPATH=tests python benchmarks/comparing.py [module]
 
+`module` measures only the last, which needs PyTorch, transformers and onnxscript.
 It exits with 1 if a target is missed. Linux only, since it reads peak memory from the system.
 """
 
@@ -9,6 +10,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import onnx
@@ -49,8 +52,37 @@ def edited(path, nameless, scratch):
     return scratch / "edited.onnx"
 
 
+def against_module():
+    """ViT-Base with random weights, which take as long as trained ones."""
+    if not all(map(find_spec, ("torch", "transformers", "onnxscript"))):
+        print("ViT against its module is left out: it needs PyTorch, transformers and onnxscript.")
+        return True
+    import torch
+    import transformers
+
+    from support.torch_models import export
+
+    module, image = transformers.ViTForImageClassification(transformers.ViTConfig()).eval(), torch.randn(1, 3, 224, 224)
+    inputs, met = {"pixel_values": image.numpy()}, True
+    print(f"{'':32}{'model':>9}{'module':>9}{'compare':>9}{'times':>7}")
+    for exporter in ("legacy", "dynamo"):
+        with tempfile.TemporaryDirectory() as folder:
+            model = onnxlens.load(export(module, inputs, Path(folder) / "vit.onnx", exporter))
+            ours, _ = best(partial(onnxlens.run, model, inputs))
+            with torch.no_grad():
+                theirs, _ = best(partial(module, image))
+            seconds, rows = best(partial(onnxlens.compare, model, module, inputs))
+        assert rows.first_divergence() is None
+        met &= seconds <= 4 * (ours + theirs)
+        title = f"ViT, {exporter}, {len(rows)} values"
+        print(f"{title:32}{ours:7.2f} s{theirs:7.2f} s{seconds:7.2f} s{seconds / (ours + theirs):7.1f}")
+    return met
+
+
 def main():
-    met = True
+    met = against_module()
+    if sys.argv[1:] == ["module"]:
+        return 0 if met else 1
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         print(f"{'':32}{'loading both':>14}{'diff':>9}{'times':>7}{'a node':>9}")

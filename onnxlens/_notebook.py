@@ -1,10 +1,11 @@
 """Joins the core to the notebook. The widget is imported only when something is shown."""
 
 import sys
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 if TYPE_CHECKING:
     from onnxlens.core.analysis.diff.diff import Diff
+    from onnxlens.core.analysis.numerics.comparison import Comparison
     from onnxlens.core.debug.debugger import Debugger
     from onnxlens.core.document.model import Model
     from onnxlens.core.files.model_file import Source
@@ -12,13 +13,26 @@ if TYPE_CHECKING:
 
 
 def show(
-    source: "Model | Debugger | Diff | Source", *, height: int = 560, theme: Literal["auto", "light", "dark"] = "auto"
+    source: "Model | Debugger | Diff | Comparison | Source",
+    *,
+    height: int = 560,
+    theme: Literal["auto", "light", "dark"] = "auto",
 ) -> "View":
-    """A notebook widget for a model, a debugger, a diff or anything that `load` takes. It follows edits and steps."""
+    """A notebook widget for a model, a debugger, a diff, a comparison or anything that `load` takes.
+
+    It follows edits and steps.
+    """
     from onnxlens._faces import drawable
     from onnxlens.widgets.view import View
 
-    return View(drawable(source), height=height, theme=theme)
+    if (basis := getattr(source, "_basis", None)) is None:  # only a comparison has one
+        return View(drawable(cast("Model | Debugger | Diff | Source", source)), height=height, theme=theme)
+    from onnxlens.core.workbench.features.analysis.comparing import show_comparison
+
+    view = View(basis.model, height=height, theme=theme)
+    with view._turn() as bench:
+        show_comparison(bench, cast("Comparison", source))
+    return view
 
 
 def present(item: object, host: str) -> Any:

@@ -112,7 +112,9 @@ def _report(report: Any) -> str:
     if hasattr(report, "_table"):
         heading, columns, rows = report._table()
         title, _, subtitle = heading.partition(": ")
-        return _card("accent", title, subtitle, _table([[_cell(each) for each in row] for row in rows], columns))
+        lines = (f'<div style="opacity:.65">{_safe(line)}</div>' for line in getattr(report, "_details", ()))
+        table = _table([[_cell(each) for each in row] for row in rows], columns)
+        return _card("accent", title, subtitle, *lines, table)
     return _card("accent", title, subtitle, *(_listing(name, items) for name, items in _public(report).items()))
 
 

@@ -4,10 +4,12 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import onnxlens
 from onnxlens.assets import EXAMPLE_MODEL
+from support.dumps import changed_example, dump_of
 
 
 @pytest.fixture
@@ -59,3 +61,32 @@ def test_values_are_compared_at_the_sizes_that_the_second_model_has_fixed(onnxle
     outcome = onnxlens_says("diff", EXAMPLE_MODEL, tmp_path / "fixed.onnx", "--run", "--json")
     assert outcome.code == 1
     assert json.loads(outcome.out)["values"][-1]["max_abs_error"] < 1e-5
+
+
+def test_diff_compares_with_a_dump_on_its_inputs_or_on_given_ones(onnxlens_says, tmp_path):
+    tensors = dump_of(changed_example())
+    np.savez(tmp_path / "whole.npz", **tensors, stray=np.ones(1))
+    outcome = onnxlens_says("diff", EXAMPLE_MODEL, tmp_path / "whole.npz", "--run", "-o", tmp_path / "errors.csv")
+    assert (outcome.code, outcome.err) == (1, "")
+    assert "first apart at Conv 'block_conv'" in outcome.out
+    assert "stray" in outcome.out.partition("Not paired")[2]
+    assert len((tmp_path / "errors.csv").read_text().splitlines()) == 11
+
+    tensors = dump_of(onnxlens.load(EXAMPLE_MODEL))
+    np.save(tmp_path / "image.npy", tensors.pop("image"))
+    np.savez(tmp_path / "bare.npz", **tensors)
+    words = ("diff", EXAMPLE_MODEL, tmp_path / "bare.npz")
+    outcome = onnxlens_says(*words, "--run", "--input", f"image={tmp_path / 'image.npy'}", "--json")
+    assert (outcome.code, json.loads(outcome.out)["first_divergence"]) == (0, None)
+    assert "Sampled 'image'. The dump fits only if" in onnxlens_says(*words, "--run").err
+    refused = onnxlens_says(*words)
+    assert (refused.code, "--run" in refused.err) == (2, True)
+
+
+def test_diff_compares_over_a_folder_of_samples(onnxlens_says, tmp_path):
+    (other := changed_example()).save(tmp_path / "other.onnx")
+    for seed in range(2):
+        np.savez(tmp_path / f"s{seed}.npz", **onnxlens.sample_inputs(other, seed=seed))
+    outcome = onnxlens_says("diff", EXAMPLE_MODEL, tmp_path / "other.onnx", "--run", "--samples", tmp_path)
+    assert "over 2 samples, first apart at Conv 'block_conv'" in outcome.out
+    assert "Worst on" in outcome.out

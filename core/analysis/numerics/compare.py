@@ -17,15 +17,17 @@ from onnxlens.core.analysis.numerics.comparison import Basis, ComparedValue, Com
 from onnxlens.core.analysis.numerics.flow import Flow
 from onnxlens.core.analysis.numerics.measuring import Held, Measure, Side, Source, measure, real
 from onnxlens.core.analysis.numerics.pairing import Partner, coarseness, own_partners, partners
-from onnxlens.core.analysis.numerics.recording import Recording, place, plain, recording_of
+from onnxlens.core.analysis.numerics.recording import Recording, place, recording_of
+from onnxlens.core.analysis.numerics.samples import Inputs, samples_of
 from onnxlens.core.blocks.origins import source_line
 from onnxlens.core.document.document import Document
 from onnxlens.core.document.handles import Node
 from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.engines.engine import Engine, NumpyEngine
 from onnxlens.core.engines.running import EngineName, engine_named
-from onnxlens.core.errors import CancelledError, RunError
+from onnxlens.core.errors import RunError
 from onnxlens.core.files.arrays.reading import read_archive
+from onnxlens.core.files.model_file import StrPath
 from onnxlens.core.graph.elements import ELEMENTS
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.inputs.request import given_values, public_errors
@@ -33,9 +35,8 @@ from onnxlens.core.operators.run_context import RunContext
 from onnxlens.core.operators.values import Value
 from onnxlens.core.progress import Progress
 from onnxlens.core.run.plan import running
-from onnxlens.core.wording import listing, quoted
+from onnxlens.core.wording import listing, one_line, quoted
 
-Inputs = Mapping[str, Any]
 _DOUBTFUL = "the run does not bear out that it stands for {}"
 
 
@@ -46,7 +47,7 @@ class InterfaceError(RunError):
 def compare(
     a: Model,
     b: Any,
-    inputs: Inputs | Sequence[Inputs],
+    inputs: Inputs | Sequence[Inputs] | StrPath,
     *,
     input_names: Mapping[str, str] | None = None,
     engine: EngineName = "numpy",
@@ -56,8 +57,9 @@ def compare(
     """Run the model `a` on `inputs`, and measure how far each of its values is from that of `b`.
 
     `b` is another model, a torch.nn.Module, a mapping from names of values or paths of modules to arrays, or the path
-    of an .npz of those. `inputs` may be a list of samples. `input_names` gives, for an input of `b`, the name in
-    `inputs` that feeds it. `engine` runs `b` if that is a model, which may then be `a` itself, and else `a`.
+    of an .npz of those. `inputs` may be a list of samples, or the path of a folder or a text file of them.
+    `input_names` gives, for an input of `b`, the name in `inputs` that feeds it. `engine` runs `b` if that is a model,
+    which may then be `a` itself, and else `a`.
     A comparison with anything but a model also appears in the views of `a`. Raises RunError and LoadError.
     """
     found = compared(a, b, inputs, dict(input_names or {}), engine, seed, progress or Progress())
@@ -69,29 +71,28 @@ def compare(
 def compared(
     a: Model,
     b: Any,
-    inputs: Inputs | Sequence[Inputs],
+    inputs: object,
     names: Mapping[str, str],
     engine: EngineName,
     seed: int,
     progress: Progress,
 ) -> Comparison:
     """Like `compare`, and no view hears of it."""
-    samples = inputs if isinstance(inputs, Sequence) and not isinstance(inputs, str) else [inputs]
-    if not samples:
-        raise RunError("There are no samples to compare on.")
+    samples = samples_of(a, inputs)
+    labels = samples.labels
     documents = [document_of(each) for each in (a, b) if isinstance(each, Model)]
     states = [(each.index.revision, each.history.latest) for each in documents]
-    title, on = _reference(a, b, len(samples), names, engine_named(engine), seed, progress)
+    title, on = _reference(a, b, len(labels), names, engine_named(engine), seed, progress)
     findings = None
-    for position, sample in enumerate(samples):
-        with _naming_sample(position, len(samples)), _blaming(documents), running(RunContext(seed, progress)):
-            if not isinstance(sample, Mapping):
-                raise RunError(f"The inputs must be a mapping from names to values, not a {type(sample).__name__}.")
-            found = on({name: plain(value) for name, value in sample.items()})
+    for position in range(len(labels)):
+        sample = samples.read(position)
+        with _naming_sample(labels, position), _blaming(documents), running(RunContext(seed, progress)):
+            found = on(sample)
         findings = findings.with_sample(found, position) if findings else found
     assert findings is not None
     return Comparison(
-        findings, Basis(a, b, title, samples, states, partial(compared, a, b, inputs, names, engine, seed))
+        findings,
+        Basis(a, b, title, engine, samples, states, partial(compared, a, b, names=names, engine=engine, seed=seed)),
     )
 
 
@@ -115,12 +116,12 @@ def _reference(
 
 
 @contextmanager
-def _naming_sample(position: int, samples: int) -> Iterator[None]:
+def _naming_sample(labels: Sequence[str], position: int) -> Iterator[None]:
     try:
         yield
     except RunError as error:
-        if samples > 1 and not isinstance(error, InterfaceError | CancelledError):
-            error.args = (f"On sample {position + 1:,} of {samples:,}: {error}", *error.args[1:])
+        if len(labels) > 1 and not isinstance(error, InterfaceError):
+            error.args = (f"On {one_line(labels[position], 80)}: {error}", *error.args[1:])
         raise
 
 

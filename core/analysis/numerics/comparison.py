@@ -8,9 +8,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any, overload
 
 from onnxlens.core.analysis.numerics.measuring import ROUNDING
+from onnxlens.core.analysis.numerics.samples import Samples
 from onnxlens.core.display import Displayed
 from onnxlens.core.document.handles import Node
 from onnxlens.core.document.model import Model, document_of
+from onnxlens.core.engines.running import EngineName
 from onnxlens.core.progress import Progress
 from onnxlens.core.wording import as_text_cell, count, listing, one_line, quoted
 
@@ -70,9 +72,10 @@ class Basis:
     model: Model
     reference: object
     title: str  # of the reference
-    samples: Sequence[Mapping[str, Any]]
+    engine: EngineName
+    samples: Samples
     states: Sequence[tuple[int, object]]  # the revision and the last edit of each model, before the run
-    again: Callable[[Progress], "Comparison"]
+    again: Callable[..., "Comparison"]  # takes the inputs, and `progress` by keyword
 
 
 class Comparison(Displayed, Sequence[ComparedValue]):
@@ -81,6 +84,7 @@ class Comparison(Displayed, Sequence[ComparedValue]):
     def __init__(self, findings: Findings, basis: Basis) -> None:
         self._rows, self._remarks, self._basis = tuple(findings.rows), findings.remarks, basis
         self.unpaired = dict(findings.unpaired)  # what the reference has and was not compared, with the reason
+        self._has_modules = any(row.module for row in self._rows)
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -125,7 +129,8 @@ class Comparison(Displayed, Sequence[ComparedValue]):
             cells = [row.name, row.other_name, row.node.name, row.node.op_type, row.module, place, row.note]
             cells = [*map(as_text_cell, cells)]
             numbers = [getattr(row, key) for key in MEASURES]
-            writer.writerow([*cells[:4], *numbers, *cells[4:], row.sample, *map(as_text_cell, more.values())])
+            sample = as_text_cell(self._sample_of(row))
+            writer.writerow([*cells[:4], *numbers, *cells[4:], sample, *map(as_text_cell, more.values())])
         return buffer.getvalue()
 
     @property
@@ -136,9 +141,14 @@ class Comparison(Displayed, Sequence[ComparedValue]):
         verdict += f" in module {quoted(first.module)}" if first and first.module else ""
         return f"{count(len(self), 'value')} compared{self._extent}" + f", {verdict}" * bool(self) + self._omission
 
+    def _sample_of(self, row: ComparedValue) -> str:
+        """The label of its worst sample, if there are several."""
+        labels = self._basis.samples.labels
+        return labels[row.sample] if len(labels) > 1 else ""
+
     @property
     def _extent(self) -> str:
-        return f" over {count(len(self._basis.samples), 'sample')}" * (len(self._basis.samples) > 1)
+        return f" over {count(len(self._basis.samples.labels), 'sample')}" * (len(self._basis.samples.labels) > 1)
 
     @property
     def _omission(self) -> str:
@@ -163,15 +173,13 @@ class Comparison(Displayed, Sequence[ComparedValue]):
         first = self.first_divergence()
         start = max(0, self._rows.index(first) - 3) if first and len(self) > 2 * _PRINTED else 0
         columns = ["Value", "Operator", "Max error", "Relative", "Its own", "Cosine"]
-        return self.summary, columns + ["Module"] * self._has_modules, [*map(self._cells, self._rows[start:])]
-
-    @property
-    def _has_modules(self) -> bool:
-        return any(row.module for row in self)
+        columns += ["Module"] * self._has_modules + ["Worst on"] * bool(self._extent)
+        return self.summary, columns, [*map(self._cells, self._rows[start:])]
 
     def _cells(self, row: ComparedValue) -> list[str]:
         errors = (f"{n:.3g}" for n in (row.max_abs_error, row.relative_error, row.own_error))
-        return [row.name, row.node.op_type, *errors, f"{row.cosine:.6f}", *[row.module] * self._has_modules]
+        more = [row.module] * self._has_modules + [self._sample_of(row)] * bool(self._extent)
+        return [row.name, row.node.op_type, *errors, f"{row.cosine:.6f}", *more]
 
     def __repr__(self) -> str:
         worst = [row for row in sorted(self, key=lambda row: -row.own_error)[:_PRINTED] if row.own_error]

@@ -5,7 +5,7 @@ import json
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -123,10 +123,10 @@ def read_named(path: StrPath, expected: Mapping[str, ValueType]) -> dict[str, An
     return _fitted_by_name(path, found, expected)
 
 
-def read_archive(path: Path) -> dict[str, Array]:
-    """All the tensors of an .npz, as they are there. Raises LoadError."""
+def read_archive(path: Path, only: Collection[str] | None = None) -> dict[str, Array]:
+    """The tensors of an .npz as they are there, or `only` those with these names. Raises LoadError."""
     with _reading(path):
-        if path.suffix.lower() != ".npz" or not isinstance(found := _read_numpy(path), dict):
+        if path.suffix.lower() != ".npz" or not isinstance(found := _read_numpy(path, only), dict):
             raise ValueError("it is no .npz file")
     return _fitted_by_name(path, found, {})
 
@@ -143,13 +143,15 @@ def _listing(found: Mapping[str, Any]) -> str:
     return ", ".join(map(quoted, list(found)[:8])) or "nothing"
 
 
-def _read_numpy(path: Path) -> Any:
+def _read_numpy(path: Path, only: Collection[str] | None = None) -> Any:
     with path.open("rb") as file:
         if file.read(4) not in (b"\x93NUM", b"PK\3\4", b"PK\5\6"):  # NumPy would take anything else for a pickle
             raise ValueError("it is no NumPy file")
         file.seek(0)
         found = np.load(file, allow_pickle=False)
-        return found if isinstance(found, np.ndarray) else dict(found)
+        if isinstance(found, np.ndarray):
+            return found
+        return {name: found[name] for name in found if only is None or name in only}
 
 
 def _read_json(path: Path) -> Any:

@@ -74,6 +74,41 @@ def test_values_are_paired_across_static_quantisation(tmp_path, form):
         (k, r.other_name, r.relative_error) for k, r in rows.items()
     ]
     assert 0 < rows["logits"].own_error < 0.1
+    back = compare(onnxlens.load(tmp_path / "q.onnx"), a, inputs)
+    assert {row.other_name: row.own_error for row in back} == {name: row.own_error for name, row in rows.items()}
+    if form == "QDQ":  # the other renames its nodes
+        assert {row.other_name: row.node.name for row in back} == {name: row.node.name for name, row in rows.items()}
+    ours, theirs = back.values(back[0])
+    assert back[0].relative_error == pytest.approx(np.linalg.norm(ours - theirs) / np.linalg.norm(ours), rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    "bodies",
+    [
+        ("p = Transpose<perm=[1, 0, 2]>(x)  q = Exp(p)  y = Transpose<perm=[1, 0, 2]>(q)",
+         "a = Transpose<perm=[0, 2, 1]>(x)  b = Exp(a)  y = Transpose<perm=[0, 2, 1]>(b)"),
+        ("p = Mul(x, two)  q = Relu(p)  y = Mul(q, three)", "a = Mul(x, three)  b = Relu(a)  y = Mul(b, two)"),
+        ("p = Shape(x)  q = Flatten<axis=1>(x)  y = Reshape(q, p)",
+         "a = Shape(x)  b = Flatten<axis=2>(x)  y = Reshape(b, a)"),
+    ],
+)  # fmt: skip
+def test_two_ways_to_one_result_have_no_divergence(bodies):
+    a, b = (
+        onnxlens.load(parsed(f"g (float[3, 3, 3] x) => (y) <float two = {{2}}, float three = {{3}}> {{ {body} }}"))
+        for body in bodies
+    )
+    for pair in ((a, b), (b, a)):
+        rows = compare(*pair, onnxlens.sample_inputs(a))
+        assert rows[-1].name == "y"
+        assert max(max(row.own_error, row.relative_error) for row in rows) < 1e-6
+
+
+def test_a_fault_is_located_without_a_name_in_common():
+    a, b = (
+        onnxlens.load(parsed(f"g (float[9] x) => (y) {{ {p} = Sin(x)  {q} = Elu<alpha={alpha}>({p})  y = Exp({q}) }}"))
+        for p, q, alpha in (("p", "q", 1.0), ("r", "s", 9.0))
+    )
+    assert [row.name for row in compare(a, b, onnxlens.sample_inputs(a)) if row.own_error] == ["q"]
 
 
 def test_onnx_runtime_agrees_but_for_its_own_random_numbers():

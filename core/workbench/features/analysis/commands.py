@@ -10,6 +10,7 @@ from onnxlens.core.workbench.commands import Command, Group
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.dialogs import pick
 from onnxlens.core.workbench.exporting import suggested_path
+from onnxlens.core.workbench.features.running.feeding import Feeding
 from onnxlens.core.workbench.forms import Action
 from onnxlens.core.workbench.requests import ChoosePath
 
@@ -62,10 +63,21 @@ def _step(bench: Workbench, by: int) -> None:
     DiffBrowser.of(bench).step(by)
 
 
-def _values(bench: Workbench, other: Model, title: str, on_runtime: bool = False) -> None:
-    from onnxlens.core.workbench.features.analysis.value_errors import compare_values
+def _values(bench: Workbench, other: Model, title: str, on_runtime: bool = False, over_all: bool = False) -> None:
+    from onnxlens.core.workbench.features.analysis.comparing import compare_values
 
-    compare_values(bench, other, title, "onnxruntime" if on_runtime else "numpy")
+    compare_values(bench, other, title, "onnxruntime" if on_runtime else "numpy", over_all=over_all)
+
+
+def _with_dump(bench: Workbench) -> None:
+    from onnxlens.core.workbench.features.analysis.comparing import compare_dump
+
+    folder, chosen = suggested_path(bench, ".npz").parent, partial(compare_dump, bench)
+    bench.request(ChoosePath("Choose the dumped tensors", folder, (".npz",), chosen, existing=True))
+
+
+def _has_samples(bench: Workbench) -> bool:
+    return Feeding.of(bench).samples is not None
 
 
 def _cost(bench: Workbench) -> None:
@@ -121,6 +133,14 @@ COMMANDS = [
                 run=partial(_with_another, then=_values),
                 on_read_only=False,
             ),
+            Command(
+                "compare_all",
+                "Compare values over all samples…",
+                run=partial(_with_another, then=partial(_values, over_all=True)),
+                enabled=_has_samples,
+                on_read_only=False,
+            ),
+            Command("compare_dump", "Compare values with dumped tensors…", run=_with_dump, on_read_only=False),
             Command(
                 "compare_opened",
                 "Compare values with the model as opened",

@@ -1,36 +1,34 @@
-"""How far another model's values are from this one's: on the picture, along the run and in a table."""
+"""How far other values are from this model's: on the picture, along the run and in a table."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from onnxlens.core.analysis.numerics.compare import InterfaceError, compare
 from onnxlens.core.analysis.numerics.comparison import ComparedValue, Comparison
 from onnxlens.core.blocks.origins import placed_name
 from onnxlens.core.document.model import Model, document_of
-from onnxlens.core.engines.running import EngineName
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.index import GraphNode
-from onnxlens.core.inputs.samples import complete_inputs
 from onnxlens.core.progress import Progress
-from onnxlens.core.wording import count, listing, one_line, quoted
+from onnxlens.core.wording import count, one_line
 from onnxlens.core.workbench.colouring import by_numbers
 from onnxlens.core.workbench.context import Workbench
-from onnxlens.core.workbench.dialogs import ask
+from onnxlens.core.workbench.exporting import export_text
 from onnxlens.core.workbench.features.running.description import RunDescription
+from onnxlens.core.workbench.features.running.feeding import Feeding
 from onnxlens.core.workbench.features.running.runner import Runner
 from onnxlens.core.workbench.features.tensors.open_tensor import OpenTensor
-from onnxlens.core.workbench.forms import Action, Field, Form, Section
+from onnxlens.core.workbench.forms import Action, Field, Form, Section, Table, table_field
 from onnxlens.core.workbench.sorted_table import Column, SortedTable
 
-_SAMPLED = "a sample of its own"
 _SHEET = "Errors"
 _MOST_BARS = 600
 _DECADES = 6
+_MOST_UNPAIRED = 300
 
 
 def _short(number: float) -> str:
@@ -61,14 +59,10 @@ _COLOURED_BY = {2: "Largest error", 3: "Relative error", 4: "Own error", 5: "1 â
 class _Side:
     """Whether a model is as it was compared. An undo or a redo can make it so again."""
 
-    def __init__(self, model: Model) -> None:
-        self._model, self._document = model, document_of(model)
-        self._revision, self._edit = self._document.index.revision, self._document.history.latest
-        self._was_steady = False
-
-    def note_end(self) -> None:
-        """Figures that an edit came between are of no state that could come back."""
-        self._was_steady = self._document.index.revision == self._revision
+    def __init__(self, model: Model, revision: int, edit: object) -> None:
+        """The last two are from before the comparison. Figures that an edit came between are of no state at all."""
+        self._model, self._document, self._revision, self._edit = model, document_of(model), revision, edit
+        self._was_steady = self._document.index.revision == revision
 
     @property
     def is_as_compared(self) -> bool:
@@ -77,62 +71,7 @@ class _Side:
         return document is self._document and (document.index.revision == self._revision or is_back)
 
 
-def compare_values(
-    bench: Workbench, other: Model, title: str, engine: EngineName = "numpy", names: Mapping[str, str] | None = None
-) -> None:
-    """`names` says which of our inputs feeds each of the other's. An empty one has it sampled."""
-    run, sides = Runner.of(bench).of_whole_model(), (_Side(bench.model), _Side(other))
-    own_samples = listing([quoted(name) for name, source in (names or {}).items() if not source], 3)
-    about = [f"The other side ran in {replace(run, engine=engine).engine_title}."] * (engine != run.engine)
-    about += [f"The other model's {own_samples} got samples."] * bool(own_samples)
-
-    def work(progress: Progress) -> Comparison:
-        inputs, sources = run.inputs.for_model(bench.model), {k: v for k, v in (names or {}).items() if v}
-        if sampled := [name for name, source in (names or {}).items() if not source]:
-            samples = complete_inputs(other, {name: inputs[source] for name, source in sources.items()}, {})
-            sources |= {name: f"{name} (sampled)" for name in sampled}
-            inputs |= {sources[name]: samples[name] for name in sampled}
-        return compare(bench.model, other, inputs, input_names=sources, engine=engine, progress=progress)
-
-    def failed(error: Exception) -> None:
-        if isinstance(error, InterfaceError):
-            _ask_for_inputs(
-                bench,
-                other,
-                str(error).partition(" Say which")[0],
-                partial(compare_values, bench, other, title, engine),
-            )
-        else:
-            bench.report(error)
-
-    def done(comparison: Comparison) -> None:
-        again = partial(compare_values, bench, other, title, engine, names)
-        both = replace(run, remark=" ".join(about))
-        for side in sides:
-            side.note_end()
-        _Errors(bench, comparison, title, both, again, sides).show()
-
-    bench.jobs.start("analysis", "Comparing values", work, done, failed)
-
-
-def _ask_for_inputs(bench: Workbench, other: Model, reason: str, then: Callable[[Mapping[str, str]], None]) -> None:
-    ours = {one_line(value.name, 200): value.name for value in bench.model.inputs}
-    theirs = [value.name for value in other.inputs]
-    spare = (label for label, name in ours.items() if name not in theirs)
-    fields = [Field("reason", "", reason, "note")]
-    for position, name in enumerate(theirs):
-        guess = one_line(name, 200) if name in ours.values() else next(spare, _SAMPLED)
-        fields.append(Field(str(position), one_line(name, 80), guess, "choice", choices=[*ours, _SAMPLED]))
-    ask(
-        bench,
-        "What feeds the other model's inputs?",
-        fields,
-        "Compare",
-        lambda typed: then({name: ours.get(typed[str(k)], "") for k, name in enumerate(theirs)}),
-    )
-
-
-class _Errors:
+class Errors:
     def __init__(
         self,
         bench: Workbench,
@@ -140,21 +79,32 @@ class _Errors:
         title: str,
         run: RunDescription,
         again: Callable[[], None],
-        sides: tuple[_Side, _Side],
+        over_all: Callable[[], None] | None,
+        follows_inputs: bool,
     ) -> None:
+        """Without `follows_inputs` it was made on inputs of its own, and holds whichever are chosen."""
         self._bench, self._rows, self._title, self._run, self._again = bench, rows, title, run, again
-        self._table = SortedTable(_COLUMNS, by=4)
+        self._over_all, self._follows_inputs = over_all, follows_inputs
+        more = [Column[ComparedValue]("Module", lambda row: row.module)] * rows._has_modules
+        more += [Column("Worst on", rows._sample_of)] * bool(rows._extent)
+        self._table = SortedTable([*_COLUMNS, *more], by=4)
         self._current: ComparedValue | None = None
-        self._ours, self._other = sides
+        basis = rows._basis
+        models = [each for each in (basis.model, basis.reference) if isinstance(each, Model)]
+        self._ours, *self._others = (_Side(each, *state) for each, state in zip(models, basis.states, strict=True))
 
-    def show(self) -> None:
+    def show(self, at_first: bool = False) -> None:
+        """`at_first` selects the first divergence."""
         self._colour()
         self._bench.open_sheet(_SHEET, self._form, self._colour)
+        if at_first and not self._outdated() and (first := self._rows.first_divergence()):
+            self._choose(first)
 
     def _outdated(self) -> str:
         now = Runner.of(self._bench).of_whole_model()
-        then = replace(self._run, revision=now.revision) if self._ours.is_as_compared else self._run
-        return then.outdated_by(now) or "The other model was edited" * (not self._other.is_as_compared)
+        now = now if self._follows_inputs else replace(now, inputs=self._run.inputs)
+        then = replace(self._run, revision=now.revision if self._ours.is_as_compared else -1)
+        return then.outdated_by(now) or "The other model was edited" * any(not e.is_as_compared for e in self._others)
 
     def _colour(self) -> None:
         column = self._table.by if self._table.by in _COLOURED_BY else 3
@@ -190,7 +140,9 @@ class _Errors:
         field.choices = [f"{one_line(row.name, 80)}: {_short(row.relative_error)}" for row in worst]
         scale = f"The bars are relative error along the run, from {_short(low)} to {_short(high)}." if errors else ""
         unused = "Overrides are left out." * bool(Runner.of(self._bench).overrides)
-        field.detail = " ".join(filter(None, [self._run.sentence, unused, self._outcome(), scale]))
+        field.detail = " ".join(
+            filter(None, [self._run.sentence, *self._rows._remarks, unused, self._outcome(), scale])
+        )
         field.submit = lambda text: self._choose(worst[int(text)])
         return field
 
@@ -250,7 +202,33 @@ class _Errors:
                 Action(which, which, partial(self._show_tensor, row, which))
                 for which in ("This", "Other", "Difference")
             ]
+        if self._over_all and (samples := Feeding.of(self._bench).samples):
+            actions.append(Action("all", f"Over all {count(len(samples), 'sample')}", self._over_all))
+        text = partial(rows._csv, {"basis": f"{self._run.model} against {self._title}. {self._run.sentence}"})
+        export = partial(export_text, self._bench, "Export the table", "_errors.csv", text)
+        actions.append(Action("csv", "Export as CSVâ€¦", export, "download"))
         fields = [self._plot(), self._table.field(rows, self._choose, self._current, self._colour)] if rows else []
         verdict = "" if first or not rows else ", all equal but for rounding"
-        subtitle = f"{count(len(rows), 'value')} against {one_line(self._title, 60)}{verdict}{rows._omission}"
-        return Form("errors", title, [Section("", fields)], subtitle, "", actions)
+        against = f"against {one_line(self._title, 60)}{rows._extent}"
+        subtitle = f"{count(len(rows), 'value')} {against}{verdict}{rows._omission}"
+        return Form("errors", title, [Section("", [*self._chosen(), *fields]), self._unpaired()], subtitle, "", actions)
+
+    def _chosen(self) -> list[Field]:
+        """Where in the source the chosen row comes from."""
+        if (row := self._current) is None or not (row.module or row.source):
+            return []
+        place, _, code = row.source.partition("\n")
+        start = "First divergence" if row is self._rows.first_divergence() else "Chosen"
+        detail = "   ".join(one_line(each, 160) for each in (place, code) if each)
+        return [
+            Field("module", start, one_line(row.module or "The outermost module", 200), detail=detail, help=row._gap)
+        ]
+
+    def _unpaired(self) -> Section:
+        found = self._rows.unpaired
+        cells = [[one_line(text, 200) for text in each] for each in list(found.items())[:_MOST_UNPAIRED]]
+        table = table_field(
+            "unpaired", Table([one_line(f"In {self._title}", 60), "Why"], cells, height=min(8, len(cells)))
+        )
+        table.detail = f"The first {_MOST_UNPAIRED}" * (len(found) > _MOST_UNPAIRED)
+        return Section(f"Not paired ({len(found):,})", [table] * bool(found), folded=True)
