@@ -25,6 +25,9 @@ class Engine(ABC):
     def prepare(self, document: Document, scope: Scope, given: Mapping[str, Value], wanted: Sequence[str]) -> Start:
         """One run of all the nodes that the wanted values need."""
 
+    def study(self, document: Document, progress: Progress) -> None:  # noqa: B027
+        """The slow part of `node_by_node`, for a caller to have done first. This one is called without the lock."""
+
     @abstractmethod
     def node_by_node(self, document: Document, plan: Plan) -> Plan:
         """The same plan of the main graph, with each operation computed here on its own."""
