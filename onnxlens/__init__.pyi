@@ -21,6 +21,7 @@ from .core.document.handles import Value as Value
 from .core.document.model import Model as Model
 from .core.document.model import load as load
 from .core.engines.running import run as run
+from .core.engines.runtime import Runtime as Runtime
 from .core.errors import CancelledError as CancelledError
 from .core.errors import EditError as EditError
 from .core.errors import Error as Error

@@ -8,7 +8,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before NumPy loads: spinni
 import pytest
 from hypothesis import Phase, settings
 
-from support import named
+from support import named, runtimes
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, phases=[Phase.explicit, Phase.generate, Phase.shrink]
@@ -41,6 +41,19 @@ def named_model(tmp_path_factory):
     def find(name):
         try:
             return named.model_path(name, scratch)
+        except named.UnavailableError as error:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def other_python():
+    """Gives the Python of an environment in support.runtimes.WHEELS."""
+
+    def find(name):
+        try:
+            return runtimes.python_with(name)
         except named.UnavailableError as error:
             (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
 

@@ -1,124 +1,108 @@
-"""ONNX Runtime as an engine, with its optimisations off so that each node runs as it is written."""
+"""ONNX Runtime as an engine."""
 
-from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
-
-from onnx import ValueInfoProto, helper
 
 from onnxlens.core.document.document import Document
 from onnxlens.core.engines.engine import Engine, Start
-from onnxlens.core.errors import RunError
-from onnxlens.core.graph.constants import is_constant
+from onnxlens.core.engines.handover import Handover
+from onnxlens.core.engines.process import RuntimeFailedError
+from onnxlens.core.engines.runtime import Runtime
+from onnxlens.core.graph.constants import can_be_fed, is_constant
 from onnxlens.core.graph.index import GraphNode, Scope
-from onnxlens.core.graph.submodel import submodel
-from onnxlens.core.graph.types import ValueType, type_to_proto
+from onnxlens.core.graph.text import texts
+from onnxlens.core.graph.traversal import fed_inputs
 from onnxlens.core.operators.run_context import current_run
-from onnxlens.core.operators.values import Value, detached, type_of_value
+from onnxlens.core.operators.values import Value, detached
 from onnxlens.core.progress import Progress
 from onnxlens.core.run.interpreter import require_inputs
 from onnxlens.core.run.operation import Operation, node_error
+from onnxlens.core.run.ordering import needed_operations
 from onnxlens.core.run.plan import Plan
-
-_LARGEST_MODEL = 2**31 - 2**24  # bytes: protobuf's limit, less room for the graph
 
 
 class RuntimeEngine(Engine):
-    title = "ONNX Runtime"
+    def __init__(self, runtime: Runtime | None = None) -> None:
+        """Without a runtime it is a second opinion: each needed node runs as it is written, whatever is declared."""
+        self._runtime, self._takes_whole = runtime or Runtime(optimise=False), runtime is not None
+        self.title = runtime._title() if runtime else "ONNX Runtime"
+        self._kept: dict[Document, set[str]] = {}  # the values that are left after optimisation
 
-    def prepare(self, document: Document, scope: Scope, given: Mapping[str, Value], wanted: Sequence[str]) -> Start:
+    def hand_over(
+        self, document: Document, scope: Scope, given: Mapping[str, Value], wanted: Sequence[str]
+    ) -> tuple[Handover, dict[str, Value]]:
+        """The model for a run, and what to feed it. Needs the index's lock."""
+        if self._takes_whole and _is_whole(scope, given, wanted):
+            return Handover.whole(document), dict(given)
         plan = document.interpreter().planner.plan(scope, given, wanted)
         require_inputs(plan, scope, given)
-        model = _model_of(document, scope, plan, given)
-        return lambda seed, progress: _run(model, plan, given, progress)
+        feeds = {name: given[name] for name in plan.inputs}
+        return Handover.part(document, scope, plan.operations, feeds, _computed(wanted, given)), feeds
+
+    def prepare(self, document: Document, scope: Scope, given: Mapping[str, Value], wanted: Sequence[str]) -> Start:
+        handover, feeds = self.hand_over(document, scope, given, wanted)
+
+        def start(seed: int, progress: Progress) -> dict[str, Value]:
+            progress.report(0, 1)
+            computed = _computed(wanted, given)
+            results = handover.run(self._runtime, feeds, computed, progress) if computed else {}
+            progress.report(1, 1)
+            return {name: results[name] if name in results else detached(given[name]) for name in wanted}
+
+        return start
+
+    def study(self, document: Document, progress: Progress) -> None:
+        if self._runtime.level == "none" or document in self._kept:
+            return
+        with document.index.lock:
+            handover, outputs = Handover.whole(document), set(document.index.main.outputs)
+        with handover.asking(self._runtime, "load", progress, saves_graph=True) as answer:
+            graph = answer.optimised_graph()
+        self._kept[document] = outputs.union(*(texts(node.output) for node in (graph.node if graph else ())))
 
     def node_by_node(self, document: Document, plan: Plan) -> Plan:
+        """A value that is left after optimisation is computed together with the nodes that were fused into it."""
+        makers = {name: each for each in plan.operations for name in each.outputs if name not in plan.inputs}
+        self.study(document, Progress())
+        kept = self._kept.get(document)
+
+        def there(operation: Operation, node: GraphNode) -> Operation:
+            group, inputs = [operation], list(operation.inputs)
+            if kept is not None and not kept.isdisjoint(operation.outputs):
+                group, inputs = needed_operations(
+                    [name for name in operation.outputs if name in makers],
+                    lambda name: makers.get(name) if name in operation.outputs or name not in kept else None,
+                )
+            compute = partial(_run_group, self._runtime, document, node, group, inputs)
+            return replace(operation, inputs=tuple(inputs), compute=compute, schema=None, faults=(), captures=0)
+
         operations = [
-            replace(each, compute=partial(_run_alone, document, each, each.node), schema=None, faults=())
-            if each.node and not is_constant(each.node)
-            else each
-            for each in plan.operations
+            there(each, each.node) if each.node and not is_constant(each.node) else each for each in plan.operations
         ]
         return Plan(operations, plan.inputs, plan.outputs)
 
 
-def _run_alone(document: Document, operation: Operation, node: GraphNode, *arguments: Value) -> tuple[Value, ...]:
-    given = {name: value for name, value in zip(operation.inputs, arguments, strict=True) if name}
-    plan = Plan([operation], list(given), [name for name in operation.outputs if name])
+def _is_whole(scope: Scope, given: Collection[str], wanted: Sequence[str]) -> bool:
+    if scope is not scope.index.main or set(wanted) != set(scope.outputs):
+        return False
+    return all(can_be_fed(scope, name) for name in given) and all(name in given for name in fed_inputs(scope))
+
+
+def _computed(wanted: Sequence[str], given: Collection[str]) -> list[str]:
+    return [name for name in dict.fromkeys(wanted) if name not in given]
+
+
+def _run_group(
+    runtime: Runtime, document: Document, node: GraphNode, group: list[Operation], inputs: list[str], *arguments: Value
+) -> tuple[Value, ...]:
+    given = {name: value for name, value in zip(inputs, arguments, strict=True) if name}
+    outputs = next(each.outputs for each in group if each.node is node)
+    wanted = _computed([name for name in outputs if name], given)
+    with document.index.lock:
+        handover = Handover.part(document, document.index.main, group, given, wanted)
     try:
-        with document.index.lock:
-            model = _model_of(document, document.index.main, plan, given)
-        results = _run(model, plan, given, _Quiet(current_run.get().progress))
-    except RunError as error:
-        raise node_error(node, f"cannot be compared. {error}") from error
-    return tuple(results.get(name) for name in operation.outputs)
-
-
-class _Quiet(Progress):
-    """Stops with the whole, and leaves its count alone."""
-
-    def __init__(self, whole: Progress) -> None:
-        super().__init__()
-        self._whole = whole
-
-    def check(self) -> None:
-        self._whole.check()
-
-
-def _model_of(document: Document, scope: Scope, plan: Plan, given: Mapping[str, Value]) -> bytes:
-    """A model of only the planned nodes, with their weights. Needs the index's lock."""
-    index = document.index
-    if sum(operation.weight_bytes for operation in plan.operations) > _LARGEST_MODEL:
-        raise RunError("These nodes have over 2 GB of weights, too many to hand to ONNX Runtime. Run fewer at a time.")
-    nodes = [operation.node for operation in plan.operations if operation.node is not None]
-    model = submodel(scope, nodes, [each.outputs[0] for each in plan.operations if each.node is None])
-    model.ir_version = max(4, model.ir_version)
-    if not model.opset_import:  # the first IR versions imply it
-        model.opset_import.extend(helper.make_opsetid(*each) for each in index.opsets.items())
-    graph = model.graph
-    graph.name = "selection"
-    for node, operation in zip(graph.node, (each for each in plan.operations if each.node is not None), strict=True):
-        node.output[:] = [f"{name} (replaced)" if name in given else name for name in operation.outputs]
-    for name in plan.inputs:
-        known, actual = document.checker.type_of(scope, name), type_of_value(given[name])
-        open_type = known if known.inner else ValueType(actual.kind, actual.element, actual.shape, actual.inner)
-        graph.input.append(helper.make_value_info(name, type_to_proto(open_type)))
-    graph.output.extend(ValueInfoProto(name=name) for name in dict.fromkeys(plan.outputs) if name not in given)
-    index.store.fill(model)
-    return model.SerializeToString()
-
-
-def _run(model: bytes, plan: Plan, given: Mapping[str, Value], progress: Progress) -> dict[str, Value]:
-    try:
-        import onnxruntime
-    except ImportError:
-        raise RunError("ONNX Runtime is not installed. Install it with: pip install 'onnxlens[onnxruntime]'") from None
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.log_severity_level = 4
-    feeds = {name: detached(given[name]) for name in plan.inputs}
-    wanted = [name for name in dict.fromkeys(plan.outputs) if name not in given]
-    stopper = onnxruntime.RunOptions()
-
-    def work() -> Any:
-        return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"]).run(wanted, feeds, stopper)
-
-    results = []
-    progress.report(0, 1)
-    if wanted:
-        with ThreadPoolExecutor(1) as pool:  # so that this thread can answer a request to stop, or Ctrl+C
-            job = pool.submit(work)
-            try:
-                while not wait([job], 0.05).done:
-                    progress.check()
-            finally:
-                stopper.terminate = True
-        if error := job.exception():
-            raise RunError(f"ONNX Runtime failed: {error}") from error
-        results = job.result()
-    progress.report(1, 1)
-    values = {**feeds, **dict(zip(wanted, results, strict=True))}
-    return {name: values[name] for name in plan.outputs}
+        results = handover.run(runtime, given, wanted, current_run.get().progress)
+    except RuntimeFailedError as error:
+        raise node_error(error.node or node, f"cannot be compared. {error}") from error
+    return tuple(results.get(name) for name in outputs)

@@ -7,18 +7,21 @@ from onnxlens.core.document.handles import Node, Value
 from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.engines.engine import Engine, NumpyEngine
 from onnxlens.core.engines.onnx_runtime import RuntimeEngine
+from onnxlens.core.engines.runtime import Runtime
 from onnxlens.core.errors import RunError
 from onnxlens.core.inputs.request import given_values, leaving_values, public_errors, scope_of, selected, value_names
 from onnxlens.core.progress import Progress
 from onnxlens.core.run.registry import KernelRegistry
 
-EngineName = Literal["numpy", "onnxruntime"]
+EngineName = Literal["numpy", "onnxruntime"] | Runtime
 
 
-def engine_named(name: str, kernels: KernelRegistry | None = None) -> Engine:
+def engine_named(name: str | Runtime, kernels: KernelRegistry | None = None) -> Engine:
+    if isinstance(name, Runtime):
+        return RuntimeEngine(name)
     engines = {"numpy": NumpyEngine(kernels), "onnxruntime": RuntimeEngine()}
-    if name not in engines:
-        raise RunError(f"The engine must be {' or '.join(map(repr, engines))}, not {name!r}.")
+    if name not in list(engines):
+        raise RunError(f"The engine must be {', '.join(map(repr, engines))} or a Runtime, not {name!r}.")
     return engines[name]
 
 
@@ -36,7 +39,8 @@ def run(
     """Compute the model's outputs, or any `outputs`, or the values that leave a selection of `nodes`.
 
     `inputs` may give any value, and what is given is not computed. Only the nodes that are needed run. `seed` decides
-    what random operators draw. `engine="onnxruntime"` runs the same nodes there, as a second opinion. Raises RunError.
+    what random operators draw. `engine="onnxruntime"` runs the same nodes there, as a second opinion, and a
+    `Runtime` runs them as it would in production. Raises RunError.
     """
     chosen, document = engine_named(engine, kernels), document_of(model)
     with public_errors(document):

@@ -13,6 +13,7 @@ from onnxlens.core.engines.engine import Engine
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.inputs.request import public_errors
+from onnxlens.core.operators.run_context import current_run
 from onnxlens.core.operators.values import Value, describe_value
 from onnxlens.core.progress import Progress
 from onnxlens.core.run.evaluator import SinglePass
@@ -50,6 +51,8 @@ class Side:
 
     def plan(self, wanted: Sequence[str]) -> Plan:
         main = self.document.index.main
+        with public_errors(self.document):
+            self.engine.study(self.document, run.progress if (run := current_run.get(None)) else Progress())
         with public_errors(self.document), self.document.index.lock:
             plan = self.engine.node_by_node(
                 self.document, self.document.interpreter().planner.plan(main, self.given, wanted)

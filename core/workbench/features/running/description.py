@@ -38,7 +38,7 @@ class RunDescription:
 
     @property
     def engine_title(self) -> str:
-        return _ENGINES[self.engine]
+        return _ENGINES[self.engine] if isinstance(self.engine, str) else self.engine._title()
 
     @property
     def sources(self) -> str:
