@@ -35,7 +35,7 @@ def main():
 
         desktop = Desktop(Settings(theme="light"), SIZE).open(plain)
         desktop.click("/encoder/layer.0/attention/self/Softmax")
-        desktop.keys("F5")
+        desktop.keys("F5", "F5")
         desktop.bench.go_to(desktop.node("/encoder/layer.0/attention/self/Softmax"))
         desktop.canvas.setFocus()
         desktop.keys("T")

@@ -1,11 +1,12 @@
 """One field of a form, as widgets."""
 
+import base64
 from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QRectF, Qt
-from PySide6.QtGui import QPainter, QPaintEvent
-from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QVBoxLayout, QWidget
+from PySide6.QtGui import QPainter, QPaintEvent, QPixmap
+from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QLabel, QVBoxLayout, QWidget
 
 from onnxlens.core.workbench.documentation import markdown_to_html
 from onnxlens.core.workbench.forms import Field
@@ -26,6 +27,24 @@ _SUBMITTING: dict[str, type[LineEdit | LinesEdit | ExpressionEdit | FormTable | 
     "bars": Bars,
 }
 _TOP = Qt.AlignmentFlag.AlignTop
+
+
+class _Picture(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.image, self.caption = QLabel(), Label()
+        row = boxed(QHBoxLayout(self), spacing=10)
+        row.addWidget(self.image)
+        row.addWidget(self.caption, 1, _TOP)
+
+    def show_field(self, field: Field) -> None:
+        pixmap = QPixmap()
+        if pixmap.loadFromData(base64.b64decode(field.image)):
+            pixmap = pixmap.scaledToHeight(2 * field.limit, Qt.TransformationMode.SmoothTransformation)
+            pixmap.setDevicePixelRatio(2)
+        self.image.setPixmap(pixmap)
+        self.image.setVisible(bool(field.image))
+        self.caption.set_text(field.value)
 
 
 class FieldRow(QWidget):
@@ -80,6 +99,8 @@ class FieldRow(QWidget):
                 choice = Choice()
                 choice.textActivated.connect(submit)
                 return choice
+            case "picture":
+                return _Picture()
             case "check":
                 box = Check()
                 box.clicked.connect(lambda checked: submit("true" if checked else ""))
@@ -127,6 +148,8 @@ class FieldRow(QWidget):
                 editor.setText(field.value)
         elif isinstance(editor, FormTable) and field.table:
             editor.show_table(field.table, field.placeholder)
+        elif isinstance(editor, _Picture):
+            editor.show_field(field)
         elif isinstance(editor, Bars):
             editor.show_series(field.series, field.choices, int(field.value or -1))
         elif isinstance(editor, Slider):

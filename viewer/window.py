@@ -210,7 +210,13 @@ class Window(QMainWindow):
     def dropEvent(self, event: QDropEvent) -> None:
         for url in event.mimeData().urls():
             if url.isLocalFile():
-                self.open(Path(url.toLocalFile()))
+                self._call(partial(self._take_drop, Path(url.toLocalFile())))
+
+    def _take_drop(self, path: Path) -> None:
+        from onnxlens.core.workbench.features.debugging.real_inputs import take_drop
+
+        if not (self.tab and take_drop(self.tab.bench, path)):
+            self.open(path)
 
     def changeEvent(self, event: QEvent) -> None:
         if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow():

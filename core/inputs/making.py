@@ -29,8 +29,7 @@ class Feed:
     image: Path | None = None
     picture: PictureChoices = field(default_factory=PictureChoices)
     audio: Path | None = None
-    start: int = 0  # of the part of the sound that is fed, in samples
-    window: int | None = None  # its length, or None for all that is left
+    window: int | None = None  # how many of its samples one step takes, if not all
     arrays: Path | None = None  # an .npz that names its values
 
     def parts(self, roles: Roles) -> dict[str, dict[str, Any]]:
@@ -39,10 +38,9 @@ class Feed:
         if self.image:
             parts[self.image.name] = picture_inputs(roles, self.image, self.picture)
         if self.audio:
-            part = slice(self.start, self.window and self.start + self.window)
-            parts[self.audio.name] = sound_inputs(roles, self.audio, read_sound(self.audio), part)
+            parts[self.audio.name] = sound_inputs(roles, self.audio, read_sound(self.audio), slice(self.window))
         if self.text is not None:
-            parts[f"“{one_line(self.text, 38)}”"] = text_inputs(roles, self.text, self.tokenizer)
+            parts[f"“{one_line(self.text, 44)}”"] = text_inputs(roles, self.text, self.tokenizer)
         if self.arrays:
             parts[self.arrays.name] = _arrays(roles, self.arrays)
         return {

@@ -31,6 +31,7 @@ class SampleSet:
     path: Path
     labels: tuple[str, ...]
     feeds: tuple[Feed, ...]
+    are_lines: bool = False
 
     def __len__(self) -> int:
         return len(self.feeds)
@@ -66,7 +67,7 @@ def sample_set(model: Model, path: Path, base: Feed | None = None) -> SampleSet:
     if not found:
         lacking = "pictures, WAV files or .npz files that the model takes" if is_folder else "lines of text"
         raise LoadError(f"{one_line(str(path), 200)} has no {lacking}.")
-    return SampleSet(model, path, tuple(label for label, _ in found), tuple(feed for _, feed in found))
+    return SampleSet(model, path, tuple(label for label, _ in found), tuple(feed for _, feed in found), not is_folder)
 
 
 def _natural_order(path: Path) -> tuple[str, str]:

@@ -138,11 +138,15 @@ def _chosen(
         if np.isnan(scores).any():
             raise RunError(f"{quoted(roles.scores or '')} holds NaN, so no token is the likeliest.")
         return np.asarray(scores.argmax(-1))
+    return np.full(len(last_positions(roles, inputs)), token_number(roles, token, tokenizer))
+
+
+def token_number(roles: Roles, token: int | str, tokenizer: Path | None) -> int:
     number = tokenizer_for(roles, tokenizer).token_of(token) if isinstance(token, str) else token
     if not isinstance(number, numbers.Integral) or not 0 <= int(number) < (roles.vocabulary or 2**31):
         known = f"from 0 to {roles.vocabulary - 1:,}" if roles.vocabulary else "from 0 up"
         raise RunError(f"The model has no token {number!r}. Its tokens are whole numbers {known}.")
-    return np.full(len(last_positions(roles, inputs)), number)
+    return int(number)
 
 
 def _with_token(roles: Roles, inputs: Mapping[str, Any], tokens: Array, has_cache: bool) -> dict[str, Array]:

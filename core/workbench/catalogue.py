@@ -103,6 +103,7 @@ TOOLBAR = [
     "step",
 ]
 RUN_TOOLBAR = ["restart", "step_back", "step", "step_over", "step_into", "step_out", "resume", "pause", "stop"]
+RUN_TOOLBAR += ["next_step"]
 CANVAS_MENU = ["toggle", "enter", "go_to_producer", "go_to_consumer", "show_elements", ""]
 CANVAS_MENU += ["run", "run_to", "breakpoint", "watch", "override", "reproducer", ""]
 CANVAS_MENU += ["add_node", "change_operator", "rename", "make_output", "copy", "paste", "delete", ""]

@@ -1,11 +1,12 @@
 """Two kinds of dialog: choose one row of a table, or fill in a few fields."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 from onnxlens.core.errors import EditError, Error
-from onnxlens.core.wording import one_line
+from onnxlens.core.wording import one_line, quoted
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.forms import Action, Field, Form, Section, Table, table_field
 
@@ -133,3 +134,22 @@ def typed_size(text: str, dimension: str) -> int:
     if not 0 <= (size := whole_number(text, one_line(dimension, 80))) < 2**31:
         raise EditError("A size is a whole number from 0 to 2,147,483,647.")
     return size
+
+
+def typed_numbers(text: str, what: str, idle: float) -> float | list[float]:
+    """One number or several, as they are pasted from code. Each may be a fraction."""
+    words = re.sub(r"\s*/\s*", "/", text.strip(" []()")).replace(",", " ").split()
+    try:
+        numbers = [float(top) / float(rest if line else 1) for top, line, rest in (w.partition("/") for w in words)]
+    except (ValueError, ZeroDivisionError):
+        raise EditError(f"The {what} is one or more numbers such as 0.5 or 1/255, not {quoted(text)}.") from None
+    return numbers if len(numbers) > 1 else numbers[0] if numbers else idle
+
+
+def numbers_text(numbers: Sequence[float]) -> str:
+    words = ["1/255" if each == 1 / 255 else str(each).removesuffix(".0") for each in numbers]
+    return words[0] if len(set(words)) == 1 else ", ".join(words)
+
+
+def typed_sides(text: str) -> list[int]:
+    return [whole_number(word, "Each side of the size") for word in re.findall(r"[^\s,x×*()\[\]]+", text)]

@@ -22,6 +22,7 @@ FieldKind = Literal[
     "buttons",  # only its actions
     "table",  # a click or Enter on a row submits 'row:N', and one on a sortable table's heading 'sort:N'
     "bars",  # a bar for each of `series`, with `choices` as tooltips; `value` is the marked one, which a click sets
+    "picture",  # `image`, `limit` pixels high, with the value beside it
     "error",  # a message as wide as the form, which a click submits if it can
     "warning",
     "note",
@@ -91,6 +92,7 @@ class Field:
     limit: int = 0
     series: Sequence[float] = ()  # from 0 to 1, or NaN for a bar that stands for a non-finite number
     assist: Assist | None = None
+    image: str = ""  # a PNG of our own making, in base64
 
     @property
     def is_typed(self) -> bool:

@@ -75,7 +75,7 @@ def test_breakpoints_last_from_run_to_run(chain):
     chain.click("root")
     chain.keys("F9", "Escape")
     assert marks_on(chain, "root") == ("breakpoint",)
-    chain.keys("F5")
+    chain.keys("F5", "F5")
     assert (status(chain), marks_on(chain, "root")) == ("step 2 of 4", ("breakpoint", "next"))
     chain.command("Break before an operator")
     chain.choose_row("Neg")
@@ -123,13 +123,14 @@ def test_stepping_into_a_loop_shows_the_iteration(desktop):
 
 def test_a_selection_in_a_body_gets_its_inputs_from_the_model(desktop):
     looping(desktop).click("sine")
-    desktop.keys("F5")
+    desktop.keys("F5", "F5")
     x = onnxlens.sample_inputs(desktop.model)["x"]
     np.testing.assert_allclose(numbers(desktop, "c"), np.sin(-x), rtol=1e-6)
 
 
 def test_an_endless_run_can_be_paused_and_stopped(desktop, qtbot):
     looping(desktop, 2**62).command("Break on NaN")
+    desktop.keys("F5")
     QTest.keyClick(desktop.window, Qt.Key.Key_F5)
     runner, pause = Runner.of(desktop.bench), desktop.window.commands["pause"]
     qtbot.waitUntil(lambda: bool(pause.isEnabled() and runner.debugger and runner.debugger.stack), timeout=60_000)
@@ -143,7 +144,7 @@ def test_an_endless_run_can_be_paused_and_stopped(desktop, qtbot):
 
 def test_each_source_of_an_input_is_remembered(chain, tmp_path):
     chain.click("root")
-    chain.keys("F5")
+    chain.keys("F5", "F5")
     assert (chain.row("source:0").field.label, chain.row("source:0").field.value) == ("b", "computed upstream")
     chain.enter("dim:N", "3")
     assert len(numbers(chain, "b")) == 3 and Runner.of(chain.bench).debugger._stepper.store.size == 3 * 12  # a, b and c
@@ -170,7 +171,7 @@ def test_an_image_goes_in_and_feature_maps_and_classes_come_out(example, tmp_pat
     rows, columns = np.mgrid[:64, :64]
     disc = 255 * ((rows - 32) ** 2 + (columns - 32) ** 2 < 400)
     Image.fromarray(np.dstack([disc, rows * 4, columns * 4]).astype(np.uint8)).save(tmp_path / "disc.png")
-    example.keys("F5")
+    example.keys("F5", "F5")
     example.enter("source:0", "from a file or an image…")
     example.choose_file(tmp_path / "disc.png")
     example.enter("range", "0 to 255")
@@ -196,7 +197,7 @@ def test_an_image_goes_in_and_feature_maps_and_classes_come_out(example, tmp_pat
 
 
 def test_an_override_and_an_edit_never_leave_a_stale_value(chain):
-    chain.keys("F5")
+    chain.keys("F5", "F5")
     chain.click("flip")
     chain.keys("W")
     chain.click("abs")
@@ -246,7 +247,7 @@ def test_values_are_saved_and_a_failing_selection_is_exported(chain, tmp_path):
 
 
 def test_nodes_are_listed_and_coloured_by_what_they_took(example):
-    example.keys("F5")
+    example.keys("F5", "F5")
     example.command("List nodes by time")
     example.shot("profile")
     slowest = max((times := Runner.of(example.bench).debugger.times), key=times.get)
@@ -270,7 +271,7 @@ def test_a_tensor_with_many_axes_does_not_widen_the_window(chain):
 
 
 def test_an_edit_that_is_refused_leaves_the_values_on_show(chain):
-    chain.keys("F5")
+    chain.keys("F5", "F5")
     before = numbers(chain, "y")
     with pytest.raises(onnxlens.EditError), chain.model.edit("Half done"):
         chain.model.node("flip").op_type = "Abs"

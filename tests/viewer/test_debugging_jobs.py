@@ -60,7 +60,7 @@ def test_job_9_diagnose_a_shape_error(desktop, named_model):
     model.connect(model.node(reshape), 1, "heads")
     desktop.open(model.to_proto())
 
-    desktop.keys("F5")
+    desktop.keys("F5", "F5")
     desktop.shot("job9-failed")
     assert "failed" in marks_on(desktop, reshape) and reshape in desktop.row("error").field.value
     assert desktop.canvas.camera.area.holds(desktop.bench.drawing.box_of(desktop.node(reshape)).area)
@@ -84,7 +84,7 @@ def test_job_10_make_a_minimal_reproducer(desktop, named_model, tmp_path):
     desktop.open(named_model("Piper"))
     for position, name in enumerate(["/dec/conv_pre/Conv", "/dec/LeakyRelu", "/dec/ups.0/ConvTranspose"]):
         desktop.click(name, extend=position > 0)
-    desktop.keys("F5")
+    desktop.keys("F5", "F5")
     desktop.shot("job10-run")
     (result,) = Runner.of(desktop.bench).state.results
     shown = Runner.of(desktop.bench).value(result.name).value

@@ -75,7 +75,7 @@ def test_saved_edits_show_in_onnx_runtime(minilm, tmp_path):
 def test_a_selection_runs_and_shows_its_results(minilm):
     for name in ("MatMul", "Div", "Add", "Softmax"):
         minilm.click(f"{ATTENTION}/{name}", extend=name != "MatMul")
-    minilm.keys("F5")
+    minilm.keys("F5", "F5")
     minilm.shot("run-selection")
     minilm.follow(f"{ATTENTION}/Softmax_output_0")
     np.testing.assert_allclose(OpenTensor.of(minilm.bench).view.data.sum(axis=-1), 1, atol=1e-5)

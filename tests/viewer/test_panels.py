@@ -26,14 +26,14 @@ def test_a_double_click_removes_one_entry(example):
 
 def test_a_source_whose_file_was_not_read_springs_back(example, tmp_path):
     (tmp_path / "bad.npy").write_text("words")
-    example.keys("F5")
+    example.keys("F5", "F5")
     example.enter("source:0", "from a file or an image…")
     example.choose_file(tmp_path / "bad.npy")
     assert example.row("source:0").editor.currentText() == "sampled"
 
 
 def test_reports_have_tabs_and_sorting_shows_the_first_rows(desktop, named_model):
-    desktop.open(named_model("decoder-2")).keys("F5")
+    desktop.open(named_model("decoder-2")).keys("F5", "F5")
     desktop.command("Compare values with ONNX Runtime")
     desktop.command("List nodes by time")
     table = desktop.row("table").editor
@@ -76,7 +76,7 @@ def test_many_tabs_leave_the_toolbar_its_room(desktop):
 
 
 def test_a_narrow_window_keeps_the_run_s_values_in_sight(example):
-    example.keys("F5")
+    example.keys("F5", "F5")
     example.window.resize(700, 720)
     example.settle()
     example.shot("narrow-run")

@@ -80,7 +80,7 @@ def test_job_5_cut_off_the_head(desktop, named_model, tmp_path):
     desktop.command("End the model here")
     desktop.shot("cut")
     desktop.enter("name", "features")
-    desktop.keys("F5")
+    desktop.keys("F5", "F5")
     assert Runner.of(desktop.bench).value("features") is not None
     short, whole = saved(desktop, tmp_path / "short.onnx"), onnxlens.load(named_model("MiniLM"))
     assert not any("layer.2" in name for name in short.initializers)

@@ -116,6 +116,7 @@ def test_undo_takes_back_an_overridden_cell_and_then_shows_the_edit(face):
     face.enter("attribute:alpha", "3")
     face.value("bench.select([])")
     face.command("run")
+    face.command("run")
     face.find("name:add")
     face.command("show_elements")
     face.click_first_cell()
@@ -175,6 +176,7 @@ def test_a_photo_is_resized_and_cost_is_counted_at_its_size(face):
 def test_brackets_give_a_typed_input_its_shape(face):
     start(face, "(float[N, M] x) => (float[N, M] y) { y = Neg(x) }")
     face.command("run")
+    face.command("run")
     type_in(face, "[[1,2,3],[4,5,6]]")
     assert computed(face, "y") == [[-1, -2, -3], [-4, -5, -6]]
 
@@ -193,6 +195,7 @@ def test_an_input_s_row_is_true_through_bad_files_overrides_and_renames(face):
     start(face, SUM)
     (face.folder / "bad.npy").write_text("words")
     np.save(face.folder / "good.npy", np.float32([5]))
+    face.command("run")
     face.command("run")
     read_file(face, face.folder / "bad.npy")
     assert "from bad.npy" not in face.text() and computed(face, "y") == [-2]
@@ -223,6 +226,7 @@ def test_a_run_stays_in_its_iteration_and_a_reproducer_is_of_it(face):
 
 def test_reports_name_their_engine_and_inputs_and_go_stale(face):
     start(face, SUM)
+    face.command("run")
     face.command("run")
     face.command("profile")
     assert "NumPy interpreter on sampled inputs" in face.text()

@@ -63,7 +63,7 @@ def test_a_model_is_edited_run_and_saved_by_keyboard_alone(lab):
     expect(index).to_be_focused()
     widget.keys("Escape", "Escape")
     lab.until("not view.selection")
-    widget.keys("F5")
+    widget.keys("F5", "F5")
     expect(widget.bottom).to_contain_text("finished")
     widget.keys("Control+Shift+S")
     expect(widget.dialog.get_by_label("name", exact=True)).to_be_focused()

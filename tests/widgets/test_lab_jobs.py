@@ -126,7 +126,7 @@ def test_a_selection_runs(lab, widget):
     widget.drag((left - 60, top + 2), (right - 20, bottom - 2))
     lab.page.keyboard.up("Shift")
     lab.until("[node.name for node in view.selection] == ['block_conv', 'block_relu']")
-    widget.keys("F5")
+    widget.keys("F5", "F5")
     expect(widget.bottom).to_contain_text("Selection of 2 nodes")
     expect(widget.bottom).to_contain_text("block_relu_output")
     assert lab.python("'logits' in view.debugger.values") is False

@@ -74,6 +74,7 @@ def test_cutting_off_the_head(lab, named_model, tmp_path):
     widget.enter("name", "features")
     expect(widget.inspector.locator("h1")).to_have_text("features")
     widget.menu("Run", "run")
+    widget.menu("Run", "run")
     expect(widget.bottom).to_contain_text("finished")
     widget.menu("File", "save_as")
     choose_file(widget, tmp_path / "short.onnx")
@@ -163,6 +164,7 @@ def test_diagnosing_a_shape_error(lab, named_model):
     broken += "model.connect('/model/layers.1/self_attn/Reshape_1', 1, 'heads')"
     widget = shown(lab, named_model("decoder-2"), broken)
     widget.menu("Run", "run")
+    widget.menu("Run", "run")
     expect(widget.inspector.locator("h1")).to_have_text("Reshape")
     expect(widget.bottom).to_contain_text("float32[1, 8, 8]")
     lab.shot("job-shape")
@@ -176,6 +178,7 @@ def test_diagnosing_a_shape_error(lab, named_model):
 def test_a_reproducer_and_a_review_of_an_optimisation(lab, named_model, tmp_path):
     widget = shown(lab, named_model("Piper"))
     select(widget, "op:ConvTranspose ups.0", "ConvTranspose")
+    widget.menu("Run", "run")
     widget.menu("Run", "run")
     expect(widget.bottom).to_contain_text("finished")
     lab.shot("job-reproducer")

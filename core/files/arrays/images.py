@@ -93,6 +93,20 @@ def fit_picture(picture: Picture, expected: ValueType, options: ImageOptions) ->
     return np.broadcast_to(pixels, (*batch, *pixels.shape)).copy()
 
 
+def as_seen(fed: Array, options: ImageOptions, shape: Shape | None) -> Array:
+    """The first picture in what `fit_picture` made for this declared shape, as RGB bytes again."""
+    flat, last, _ = _axes(shape or (None,) * 4, options.layout)
+    pixels = fed[(0,) * (fed.ndim - (2 if flat else 3))].astype(np.float64)
+    pixels = pixels[..., None] if flat else pixels if last else pixels.transpose(1, 2, 0)
+    if options.bgr and pixels.shape[2] >= 3:
+        pixels = pixels[..., [2, 1, 0, 3][: pixels.shape[2]]]
+    if options.mean:
+        pixels = pixels * np.resize(options.std, pixels.shape[2]) + np.resize(options.mean, pixels.shape[2])
+    white = 1 if options.mean or pixels.max() <= 1 else max(255, pixels.max())
+    colour = np.broadcast_to(pixels[..., :3], (*pixels.shape[:2], 3))
+    return np.asarray(np.rint(np.nan_to_num(colour / white).clip(0, 1) * 255), np.uint8)
+
+
 def _with_channels(picture: Picture, channels: int) -> Array:
     """Grey, RGB or RGBA. The fourth band of a TIFF, such as infrared, may take alpha's place."""
     colour, alpha = picture.colour, picture.alpha
@@ -131,7 +145,7 @@ def _grey(colour: Array) -> Array:
 
 def _standardized(pixels: Array, picture: Picture, mean: tuple[float, ...], std: tuple[float, ...]) -> Array:
     channels = pixels.shape[2]
-    mean, std = (each[:1] if len(set(each)) == 1 else each for each in (mean, std))
+    mean, std = (each[:1] if len(set(each)) == 1 else each for each in (mean, std))  # a grey model may list three
     for word, numbers in (("mean", mean), ("deviation", std)):
         if len(numbers) not in (1, channels):
             raise ValueError(f"the {word} has {len(numbers)} numbers, for {count(channels, 'channel')}")

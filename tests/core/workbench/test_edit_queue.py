@@ -57,6 +57,7 @@ def waiting():
     """Its long edit ends only when it is pumped."""
     person = Faceless(parse(WEIGHTED), threaded=True)
     person.run("run")
+    person.run("run")
     person.pump()
     person.bench.edits.run("Long", tuple, lambda _: None, is_long=True)
     yield person

@@ -105,6 +105,7 @@ def test_selecting_a_holder_selects_its_nodes(face):
     face.run("every_operator")
     face.select("split")
     face.run("run")
+    face.run("run")
     assert {node.name for node in Runner.of(face.bench).nodes} == {"size", "join", "split"}
 
 

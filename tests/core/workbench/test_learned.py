@@ -42,6 +42,7 @@ def test_the_lit_paths_lead_to_what_the_runtime_gives():
     face = opened(model(FOREST, imports=ML), "forest", "trees")
     face.select()
     face.run("run")
+    face.run("run")
     totals = np.zeros(5)
     for row, tree in np.ndindex(5, 2):
         face.submit("sheet", "row", str(row))

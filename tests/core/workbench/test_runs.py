@@ -26,7 +26,7 @@ def running():
 
     def start(text, *commands):
         people.append(person := Faceless(parse(text)))
-        for name in commands or ["run"]:
+        for name in commands or ["run", "run"]:  # the first only shows the inputs
             person.run(name)
         return person
 
@@ -291,6 +291,7 @@ def test_a_selection_in_a_body_follows_what_changes_before_the_loop(running):
     person = running(LOOP.replace('[loop] y = Loop(n, "", x)', '[first] w = Neg(x) [loop] y = Loop(n, "", w)'))
     person.select("more")
     person.run("run")
+    person.run("run")
     assert shown(person, "b").tolist() == [0, 0]
     person.model.node("first").op_type = "Abs"
     assert shown(person, "b").tolist() == [2, 2]
@@ -304,6 +305,7 @@ def test_an_export_is_of_the_run_that_it_was_asked_of_or_says_that_it_is_not(run
     person.run("stop")
     person.choose_path(tmp_path / "stopped.npz")
     assert np.load(tmp_path / "stopped.npz")["y"].tolist() == [-2]
+    person.run("run")
     person.run("run")
     person.run("save_values")
     override(person, "a", "4")

@@ -31,6 +31,7 @@ class Person(RuleBasedStateMachine):
         self.overridden = {}
         self.done, self.undone = [], []  # for each step that can be undone, the override that it replaced, or None
         self.person.run("run")
+        self.person.run("run")
 
     def teardown(self):
         self.person.close()

@@ -91,6 +91,7 @@ export interface Field {
   limit?: number;
   series?: (number | null)[];
   assist?: Assist;
+  image?: string;
 }
 
 export interface Section {

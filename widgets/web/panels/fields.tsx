@@ -73,6 +73,13 @@ function Editor({ field, desk }: FieldProps) {
           {[...new Set([...(field.choices ?? []), ...(value ? [value] : [])])].map((choice) => <option value={choice}>{choice}</option>)}
         </select>
       );
+    case "picture":
+      return (
+        <div class="pictured">
+          {field.image && <img src={`data:image/png;base64,${field.image}`} height={field.limit} alt={field.help} />}
+          <span class="value">{breakable(value)}</span>
+        </div>
+      );
     case "buttons":
       return null;
     case "markdown":

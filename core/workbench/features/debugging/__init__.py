@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from onnxlens.core.workbench.commands import later
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.features.debugging.commands import COMMANDS
 from onnxlens.core.workbench.features.debugging.following import RunFollower
@@ -16,4 +17,6 @@ def attach(bench: Workbench) -> None:
     RunFollower.of(bench)
     panel = bench.add_panel("run", partial(run_form, bench))
     Runner.of(bench).changed.connect(panel.refresh)
+    begin = later("debugging", "real_inputs.begin")
+    Runner.of(bench).changed.connect(lambda: Runner.of(bench).state and begin(bench))
     bench.markers.append(partial(run_marks, bench))

@@ -39,6 +39,14 @@ def _can_step(bench: Workbench) -> bool:
     return _has_next(bench) or not _has_run(bench)
 
 
+def _has_samples(bench: Workbench) -> object:
+    return Runner.of(bench).state and _later("real_inputs.has_samples")(bench)
+
+
+def _can_go_on(bench: Workbench) -> object:
+    return Runner.of(bench).state and _later("answers.can_go_on")(bench)
+
+
 def _has_breakpoints(bench: Workbench) -> bool:
     points = Runner.of(bench).breakpoints
     return bool(points.nodes or points.operators or points.conditions or points.nonfinite)
@@ -65,8 +73,34 @@ COMMANDS = [
                 moves.run_to_here,
                 lambda b: len(breakpoints.targets(b)) == 1,
             ),
-            Command("choose_inputs", "Choose the inputs…", run=moves.choose_inputs),
             Command("find_nonfinite", "Run to the first NaN or inf", ("Ctrl+F5",), "infinity", moves.find_nonfinite),
+        ],
+    ),
+    Group(
+        "Run",
+        15,
+        [
+            Command("choose_inputs", "Choose the inputs…", run=moves.choose_inputs),
+            Command("feed_picture", "Feed a picture…", run=_later("real_inputs.choose_picture"), on_read_only=False),
+            Command("feed_sound", "Feed a sound…", run=_later("real_inputs.choose_sound"), on_read_only=False),
+            Command(
+                "feed_samples", "Feed a set of samples…", run=_later("real_inputs.choose_samples"), on_read_only=False
+            ),
+            Command("next_sample", "Next sample", ("Ctrl+F7",), "", _later("real_inputs.next_sample"), _has_samples),
+            Command(
+                "previous_sample",
+                "Previous sample",
+                ("Ctrl+Shift+F7",),
+                "",
+                _later("real_inputs.previous_sample"),
+                _has_samples,
+            ),
+            Command("choose_labels", "Choose labels…", run=_later("real_inputs.choose_labels"), on_read_only=False),
+            Command("next_step", "Next step", ("F7",), "refresh-cw", _later("answers.next_step"), _can_go_on),
+            Command("next_token", "Next step with a token…", (), "", _later("answers.ask_for_token"), _can_go_on),
+            Command(
+                "pair_state", "Pair the state…", (), "", _later("answers.ask_for_pairs"), lambda b: Runner.of(b).state
+            ),
         ],
     ),
     Group(

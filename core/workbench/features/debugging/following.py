@@ -31,6 +31,7 @@ class RunFollower(FeatureState):
     def _move(self, state: RunState | None) -> None:
         bench = self.bench
         here, blamed, revision = (state.here, state.blamed, state.revision) if state else (None, None, None)
+        here = None if Runner.of(bench).is_waiting else here
         edited = self._revision not in (None, revision)  # an edit alone moves nothing
         may_select = state and state.moment != self._selected_at and Runner.of(bench).nodes is None and not edited
         may_aim = state and state.moment != self._aimed_at and (state.failed or not edited)

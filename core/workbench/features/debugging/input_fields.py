@@ -98,4 +98,6 @@ def _dimensions(bench: Workbench) -> list[Field]:
             f"dim:{name}", one_line(name, 200), text, "edit", placeholder=usual, submit=partial(set_size, name)
         )
 
-    return listed(bench, "dim", list(runner.dimensions), row)
+    from onnxlens.core.workbench.features.running.feeding import Feeding
+
+    return listed(bench, "dim", [n for n, (v, _) in runner.dimensions.items() if not Feeding.of(bench).feeds(v)], row)

@@ -6,20 +6,37 @@ from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.progress import Progress
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.features.debugging.breakpoints import set_nonfinite, targets
+from onnxlens.core.workbench.features.running.inputs import model_inputs
 from onnxlens.core.workbench.features.running.runner import LANE, Move, Runner
 from onnxlens.core.workbench.features.tensors.open_tensor import OpenTensor
 from onnxlens.core.workbench.requests import Notice, Show
 
 
 def run(bench: Workbench) -> None:
-    Runner.of(bench).start(bench.selection.nodes_with_tucked or None)
+    """The first time, it only shows what the model would be fed."""
+    runner, nodes = Runner.of(bench), bench.selection.nodes_with_tucked or None
+    if runner.has_run or runner.state is not None or not model_inputs(bench.document.index.main):
+        _start_when_read(bench, nodes)
+    else:
+        choose_inputs(bench)
+
+
+def go_ahead(bench: Workbench) -> None:
+    _start_when_read(bench, Runner.of(bench).nodes)
+
+
+def _start_when_read(bench: Workbench, nodes: list[GraphNode] | None) -> None:
+    from onnxlens.core.workbench.features.running.feeding import Feeding
+
+    Feeding.of(bench).when_read(lambda: Runner.of(bench).start(nodes))
     bench.request(Show("run"))
 
 
 def choose_inputs(bench: Workbench) -> None:
     """Open the panel before the first step, so that nothing runs on samples."""
     if Runner.of(bench).state is None:
-        Runner.of(bench).start(bench.selection.nodes_with_tucked or None, lambda *_: None, unfolding=False)
+        nodes = bench.selection.nodes_with_tucked or None
+        Runner.of(bench).start(nodes, lambda *_: None, unfolding=False, waiting=True)
     bench.request(Show("run"))
 
 

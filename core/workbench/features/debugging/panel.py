@@ -31,14 +31,21 @@ def run_form(bench: Workbench) -> Form | None:
     runner, state = Runner.of(bench), Runner.of(bench).state
     if state is None:
         return None
-    run = runner.description
+    from onnxlens.core.workbench.features.debugging.answers import answer_section
+    from onnxlens.core.workbench.features.debugging.real_inputs import feed_section, source_actions, start_row
+
+    run, fed, is_waiting = runner.description, feed_section(bench), runner.is_waiting and not state.error
     title = f"{run.subject} {replace(run, iterations=()).basis}"  # the status has the iterations
+    moment = [Section("", [start_row(bench)])] if is_waiting else [] if runner.stale else _moment(bench, state)
+    is_stepping = not is_waiting and bool(state.places) and not state.finished  # then the node at hand comes first
+    inputs, *others = input_sections(bench)
     sections = [
         Section("", _timeline(bench, state)),
-        *([] if runner.stale else _moment(bench, state)),
+        *([*moment, fed, answer_section(bench)] if is_stepping else [fed, answer_section(bench), *moment]),
         Section("Watched", _values(bench, "pinned", runner.pinned)),
         Section("Overridden", _values(bench, "overridden", [ValueRef(*key) for key in run.overrides])),
-        *input_sections(bench),
+        replace(inputs, actions=[] if is_waiting else source_actions(bench, "inputs")),
+        *others,
         breakpoint_section(bench),
     ]
     return Form("run", title, sections, "out of date, computing again" if runner.stale else _status(state))

@@ -44,7 +44,7 @@ class RunDescription:
     def sources(self) -> str:
         """Such as 'cat.png and sampled inputs'."""
         choices = [self.inputs.choices.get(value, Choice("sample")) for value in self.fed]
-        files = list(dict.fromkeys(one_line(each.file, 40) for each in choices if each.kind == "file"))
+        files = list(dict.fromkeys(one_line(each.file, 60) for each in choices if each.kind == "file"))
         kinds = [word for kind, word in _SOURCES.items() if any(each.kind == kind for each in choices)]
         named = files if len(files) <= _MOST_NAMED else [count(len(files), "file")]
         return listing([*named, *(f"{word} inputs" for word in kinds)]) or "no chosen inputs"

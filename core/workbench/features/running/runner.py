@@ -61,6 +61,8 @@ class Runner(FeatureState):
         self.breakpoints = Breakpoints()
         self.pinned: list[ValueRef] = []
         self.unfolding = True  # whether the picture should open blocks to follow the latest move
+        self.is_waiting = False  # it shows what it will be fed, and has not been told to move yet
+        self.has_run = False  # ever, since the model was opened
         self._run = _Run()
         self._renames = RenameWatch()
         self._options: dict[str, Any] = {}  # of an adopted debugger, for the runs that take its place
@@ -157,10 +159,11 @@ class Runner(FeatureState):
         move: Move = Stepper.resume,
         unfolding: bool = True,
         overrides: Overrides | None = None,
+        waiting: bool = False,
     ) -> None:
         """Overrides last until `stop`."""
         inputs, run = self.inputs, _Run(first_move=move, overrides=self.overrides if overrides is None else overrides)
-        self._begin(run, nodes)
+        self._begin(run, nodes, waiting)
         run.interface = self._interface()
 
         def prepare(progress: Progress) -> None:
@@ -181,8 +184,9 @@ class Runner(FeatureState):
         self.move(move, unfolding, prepare)
         self.changed.emit()
 
-    def _begin(self, run: _Run, nodes: list[GraphNode] | None) -> None:
+    def _begin(self, run: _Run, nodes: list[GraphNode] | None, waiting: bool = False) -> None:
         self._let_go()
+        self.is_waiting, self.has_run = waiting, self.has_run or not waiting
         self._run, self.nodes, self.state = run, nodes, RunState(self._document.index.revision, run.overrides)
         self._list_inputs()
 
@@ -193,7 +197,7 @@ class Runner(FeatureState):
 
     def stop(self) -> None:
         self._let_go()
-        self._run, self.state = _Run(), None
+        self._run, self.state, self.is_waiting = _Run(), None, False
         self.bench.undoing.forget()
         self.changed.emit()
 
@@ -221,20 +225,23 @@ class Runner(FeatureState):
         """Such a run gets its inputs from an earlier run of the whole model, which any change makes out of date."""
         return any(node.scope is not self._document.index.main for node in self.nodes or ())
 
-    def choose(self, choices: Mapping[ValueRef, Choice | None]) -> None:
-        """Say where values come from. That ends their overrides, which would be used instead."""
+    def choose(self, choices: Mapping[ValueRef, Choice | None], move: Move | None = None) -> None:
+        """Say where values come from. That ends their overrides. With a `move`, the run begins anew and makes it."""
         for value, choice in choices.items():
             self.inputs = self.inputs.choosing(value, choice)
             if value in self.overrides:
                 self._note_override(value, None)
-        self._follow_inputs({key: each for key, each in self.overrides.items() if key not in choices})
+        self._follow_inputs({key: each for key, each in self.overrides.items() if key not in choices}, move)
 
     def set_size(self, name: str, size: int | None) -> None:
         self.inputs = self.inputs.sizing(name, size)
         self._follow_inputs(self.overrides)
 
-    def _follow_inputs(self, overrides: Overrides) -> None:
-        self._start_again(overrides) if self.state else self.changed.emit()
+    def _follow_inputs(self, overrides: Overrides, move: Move | None = None) -> None:
+        if move:
+            self.start(self.nodes, move, overrides=overrides)
+        else:
+            self._start_again(overrides) if self.state else self.changed.emit()
         self.inputs_changed.emit()
 
     def override(self, value: ValueRef, data: Value) -> None:
@@ -264,11 +271,11 @@ class Runner(FeatureState):
     def _start_again(self, overrides: Overrides) -> None:
         """With new inputs, as far as the run had come."""
         state, move = self.state, self._run.first_move  # a run that has not begun is still on its way there
-        if state and state.places:
+        if state and state.places and not self.is_waiting:
             frames = [replace(place.frame, position=place.position) for place in state.places]
             has_stopped = state.next and not state.error
             move = (lambda stepper, progress: stepper.return_to(frames, progress)) if has_stopped else Stepper.resume
-        self.start(self.nodes, move, self.unfolding, overrides)
+        self.start(self.nodes, move, self.unfolding, overrides, self.is_waiting)
 
     def _watch_names(self) -> None:
         self._renames.watch([*self.inputs.choices, *self.pinned, *self.overrides])
@@ -319,6 +326,8 @@ class Runner(FeatureState):
         self, move: Move | None, unfolding: bool = True, prepare: Callable[[Progress], None] | None = None
     ) -> None:
         run, self._wanted = self._run, [*(each for watcher in self.watchers for each in watcher()), *self.pinned]
+        if move and not prepare:
+            self.is_waiting, self.has_run = False, True
 
         def work(progress: Progress) -> RunState:
             run.mover, revision = threading.get_ident(), self._document.index.revision

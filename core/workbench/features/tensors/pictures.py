@@ -1,5 +1,7 @@
 """Pictures of a tensor, as data: tiles of feature maps or attention heads, a line, and the highest entries."""
 
+import base64
+import io
 import math
 from dataclasses import dataclass
 from typing import Literal
@@ -94,6 +96,16 @@ def colourise(values: Array, dark: bool) -> Array:
         pixels[..., channel] = np.interp(shares, np.linspace(0, 1, len(ramp)), ramp[:, channel])
     pixels[~finite, :3] = _rgb(colours(dark)["nonfinite"])
     return pixels
+
+
+def png_text(pixels: Array, most: int) -> str:
+    """RGB or RGBA bytes as a PNG in base64, at most so many pixels high and four times as wide."""
+    from PIL import Image
+
+    image, buffer = Image.fromarray(pixels), io.BytesIO()
+    image.thumbnail((4 * most, most))
+    image.save(buffer, "PNG", compress_level=1)
+    return base64.b64encode(buffer.getvalue()).decode()
 
 
 def _rgb(colour: str) -> list[int]:

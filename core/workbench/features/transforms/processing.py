@@ -1,9 +1,8 @@
 """The dialogs for pre- and post-processing."""
 
-import re
 from collections.abc import Sequence
 
-from onnxlens.core.errors import EditError, LoadError
+from onnxlens.core.errors import LoadError
 from onnxlens.core.files.arrays.images import LAYOUTS, NORMALIZATIONS, layout_of
 from onnxlens.core.files.arrays.preprocessor_config import FILE_NAME, PictureRecipe, recipe_beside
 from onnxlens.core.graph.elements import element_name
@@ -14,9 +13,9 @@ from onnxlens.core.transform.processing.pre import FED_TYPES, has_preprocessing,
 from onnxlens.core.transform.processing.stage import FULL_OPSET, fixed
 from onnxlens.core.transform.proposal import Recipe
 from onnxlens.core.transform.verifying import FLOATS
-from onnxlens.core.wording import listing, one_line, quoted
+from onnxlens.core.wording import listing, one_line
 from onnxlens.core.workbench.context import Workbench
-from onnxlens.core.workbench.dialogs import Answers, whole_number
+from onnxlens.core.workbench.dialogs import Answers, numbers_text, typed_numbers, typed_sides, whole_number
 from onnxlens.core.workbench.features.transforms.launching import open_transform
 from onnxlens.core.workbench.features.transforms.offers import selected_values
 from onnxlens.core.workbench.forms import Field, Section
@@ -52,21 +51,6 @@ class _End:
         if len(self._names) == 1:
             return Field("only", self._label, f"{one_line(self._first, 40)}: {kind}")
         return Field("end", self._label, self._first, "choice", kind, choices=[*self._names])
-
-
-def _numbers(text: str, what: str, idle: float) -> float | list[float]:
-    """One number or several, as they are pasted from code. Each may be a fraction."""
-    words = re.sub(r"\s*/\s*", "/", text.strip(" []()")).replace(",", " ").split()
-    try:
-        numbers = [float(top) / float(rest if line else 1) for top, line, rest in (w.partition("/") for w in words)]
-    except (ValueError, ZeroDivisionError):
-        raise EditError(f"The {what} is one or more numbers such as 0.5 or 1/255, not {quoted(text)}.") from None
-    return numbers if len(numbers) > 1 else numbers[0] if numbers else idle
-
-
-def _text(numbers: Sequence[float]) -> str:
-    words = ["1/255" if each == 1 / 255 else str(each).removesuffix(".0") for each in numbers]
-    return words[0] if len(set(words)) == 1 else ", ".join(words)
 
 
 class _PreprocessingForm:
@@ -135,16 +119,15 @@ class _PreprocessingForm:
             recipes["unscaled"] = _UNSCALED
             field = Field("", "Pixels", next(iter(recipes)), "choice", choices=[*recipes])
             recipe = recipes[chosen := self._add(answers, "pixels", field)]
-        self._add(answers, "scale", Field(chosen, "Scale", _text([recipe.scale]), "edit", placeholder="1"))
-        self._add(answers, "mean", Field(chosen, "Mean", _text(recipe.mean), "edit", placeholder="0"))
-        self._add(answers, "std", Field(chosen, "Deviation", _text(recipe.std), "edit", placeholder="1"))
+        self._add(answers, "scale", Field(chosen, "Scale", numbers_text([recipe.scale]), "edit", placeholder="1"))
+        self._add(answers, "mean", Field(chosen, "Mean", numbers_text(recipe.mean), "edit", placeholder="0"))
+        self._add(answers, "std", Field(chosen, "Deviation", numbers_text(recipe.std), "edit", placeholder="1"))
         return recipe
 
     def recipes(self, answers: Answers) -> list[Recipe]:
         self.sections(answers)
         typed = {role: answers.get(field.id, field.value) for role, field in self._shown.items()}
-        words = re.findall(r"[^\s,x×*()\[\]]+", typed.get("size", ""))
-        sides = [whole_number(word, "Each side of the size") for word in words]
+        sides = typed_sides(typed.get("size", ""))
         recipe = preprocessing(
             self._input.argument(answers),
             typed.get("layout"),
@@ -152,9 +135,9 @@ class _PreprocessingForm:
             sides[0] if len(sides) == 1 else sides or None,
             bool(sides) and typed["filter"] == _FILTERS[1],
             typed.get("order") == _ORDERS[1],
-            _numbers(typed.get("scale", ""), "scale", 1),
-            _numbers(typed.get("mean", ""), "mean", 0),
-            _numbers(typed.get("std", ""), "deviation", 1),
+            typed_numbers(typed.get("scale", ""), "scale", 1),
+            typed_numbers(typed.get("mean", ""), "mean", 0),
+            typed_numbers(typed.get("std", ""), "deviation", 1),
             typed.get("model_layout"),
         )
         return [recipe]

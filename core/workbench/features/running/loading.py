@@ -1,0 +1,78 @@
+"""Reading what a person chose to feed a model. What goes wrong is kept as a sentence."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from onnxlens.core.document.model import Model
+from onnxlens.core.errors import Error
+from onnxlens.core.files.arrays.images import ImageOptions, as_seen
+from onnxlens.core.files.arrays.sound import read_sound
+from onnxlens.core.graph.elements import Array
+from onnxlens.core.inputs.labels import Labels, labels_for
+from onnxlens.core.inputs.making import Feed
+from onnxlens.core.inputs.pictures import picture_input, picture_options
+from onnxlens.core.inputs.roles import Roles, roles_of
+from onnxlens.core.inputs.sample_sets import SampleSet, sample_set
+from onnxlens.core.inputs.sound import stated_rate
+from onnxlens.core.inputs.state import fixed_size
+from onnxlens.core.inputs.tokenizing import Tokenizer, tokenizer_for
+from onnxlens.core.workbench.features.running.remembered import Chosen
+
+
+@dataclass
+class Meanings:
+    """What a model and the files beside it say of its inputs and outputs."""
+
+    roles: Roles
+    tokenizer: Tokenizer | None = None
+    labels: Labels | None = None
+    labels_fault: str = ""
+    rate: int | None = None
+
+
+@dataclass
+class Loaded:
+    feed: Feed = field(default_factory=Feed)  # of the current sample, if there is a set
+    samples: SampleSet | None = None
+    parts: dict[str, dict[str, Any]] = field(default_factory=dict)  # as Feed gives them
+    fault: str = ""
+    options: ImageOptions | None = None
+    preview: Array | None = None  # the picture that the model gets, as RGB
+    sound_length: int = 0
+    rate: int | None = None
+
+
+def meanings_of(model: Model, chosen: Chosen) -> Meanings:
+    found = Meanings(roles := roles_of(model))
+    try:
+        found.labels = labels_for(roles, chosen.labels, chosen.feed.tokenizer)
+    except Error as error:
+        found.labels_fault = str(error)
+    with suppress(Error):  # it is said once there is a text
+        found.tokenizer = tokenizer_for(roles, chosen.feed.tokenizer) if roles.tokens else None
+    with suppress(Error):
+        found.rate = stated[0] if (stated := stated_rate(roles)) else None
+    return found
+
+
+def load(model: Model, roles: Roles, chosen: Chosen) -> Loaded:
+    found = Loaded(chosen.feed)
+    try:
+        if chosen.samples:
+            found.samples = sample_set(model, chosen.samples, chosen.feed)
+            found.feed = found.samples.feeds[min(chosen.position, len(found.samples) - 1)]
+        if found.feed.audio:
+            sound = read_sound(found.feed.audio)
+            found.sound_length, found.rate = len(sound.samples), sound.rate
+            if roles.waveform and roles.state and not found.feed.window:  # it takes sound piece by piece
+                found.feed = replace(found.feed, window=fixed_size(roles, roles.waveform, -1))
+        if found.feed.image:
+            found.options = picture_options(roles, found.feed.picture)
+        found.parts = found.feed.parts(roles)
+        if found.feed.image and found.options:
+            name = picture_input(roles)
+            found.preview = as_seen(found.parts[found.feed.image.name][name], found.options, roles.types[name].shape)
+    except Error as error:
+        found.fault = str(error)
+    return found
