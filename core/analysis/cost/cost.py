@@ -11,7 +11,7 @@ from onnx import ModelProto, TensorShapeProto
 
 from onnxlens.core.analysis.cost.counting import Counting
 from onnxlens.core.analysis.cost.tally import Tally, together
-from onnxlens.core.blocks.hierarchy import Block, Hierarchy, Item
+from onnxlens.core.analysis.groups import block_groups
 from onnxlens.core.display import Displayed
 from onnxlens.core.document.document import Document
 from onnxlens.core.document.handles import Node
@@ -77,10 +77,7 @@ class Cost(Displayed):
             for node in self._parts:
                 groups.setdefault(node.op_type, []).append(node)
         else:
-            with self._document.index.lock:
-                hierarchy = Hierarchy(self._document.index.main, grouped=True)
-            for path, block in _paths(hierarchy.children, ""):
-                groups[f"{path} ({len(groups) + 1})" if path in groups else path] = hierarchy.operators(block)
+            groups = block_groups(self._document)
         return [
             (name, nodes, together(tallies[node] for node in nodes if node in tallies))
             for name, nodes in groups.items()
@@ -110,13 +107,6 @@ class Cost(Displayed):
 
     def __repr__(self) -> str:
         return repr(self._total) + (f"; {count(len(self.unknown), 'node')} not counted" if self.unknown else "")
-
-
-def _paths(items: list[Item], prefix: str) -> Iterator[tuple[str, Block]]:
-    for item in items:
-        if isinstance(item, Block):
-            yield prefix + item.title, item
-            yield from _paths(item.children, f"{prefix}{item.title}/")
 
 
 def _open_dims(proto: ModelProto) -> Iterator[tuple[str, TensorShapeProto.Dimension, str, int]]:
