@@ -33,9 +33,11 @@ def make_actions(window: QMainWindow, run_command: Callable[[str], None]) -> dic
 
 
 def make_menus(window: QMainWindow, actions: dict[str, QAction]) -> dict[str, QMenu]:
-    menus = {}
+    menus, keys = {}, set[str]()
     for title, groups in MENUS.items():
-        menu = menus[title] = window.menuBar().addMenu(f"&{title}")
+        place = next(k for k, letter in enumerate(title.lower()) if letter not in keys)  # the key that opens it
+        keys.add(title[place].lower())
+        menu = menus[title] = window.menuBar().addMenu(f"{title[:place]}&{title[place:]}")
         for group in groups:
             menu.addSeparator()
             menu.addActions([actions[command.id] for command in group])

@@ -80,7 +80,7 @@ class Widget:
         return self.root.get_by_role("button", name=name, exact=True).first
 
     def menu(self, title, command):
-        self.root.get_by_role("menubar").get_by_text(title).click()
+        self.root.get_by_role("menubar").get_by_text(title, exact=True).click()
         self.root.get_by_role("menu").locator(f"[data-command={command}]").click()
 
     def find(self, query):
