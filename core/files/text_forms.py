@@ -24,10 +24,16 @@ _BRACKETS = re.compile(r'"(?:[^"\\]|\\.)*+"?|#[^\n]*|([({\[])|([)}\]])', re.DOTA
 _OPENING = 2**20  # The form must show within this many bytes, after any comments.
 
 
+def text_form(source: Blob) -> str | None:
+    """The form of model that the file begins like."""
+    opening = _opening(source)
+    return next((form for form, pattern in _FORMS.items() if re.match(pattern, opening)), None)
+
+
 def parse_text(source: Blob, subject: str) -> ModelProto | None:
     """None if the file is not text. `subject` is how an error's sentence begins."""
-    opening = _opening(source)
-    form = next((form for form, pattern in _FORMS.items() if re.match(pattern, opening)), None)
+    form = text_form(source)
+    opening = "" if form else _opening(source)
     if form is None and (not opening or _CONTROLS.search(opening)):
         return None
     if form is None:

@@ -5,7 +5,7 @@ import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from onnxlens.core.document.model import Model
 from onnxlens.core.errors import CancelledError, Error
@@ -51,6 +51,7 @@ class OpenModel:
 
     model: Model
     title: str = ""  # for one that has no file
+    then: Callable[[Any], object] = id  # gets its workbench
 
 
 @dataclass(frozen=True)

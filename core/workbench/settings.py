@@ -34,6 +34,7 @@ class Settings:
     inspector: bool = True
     window: str = ""  # the face's own record of its size and place
     recent: list[str] = field(default_factory=list)
+    runtime: dict[str, str] = field(default_factory=dict)  # the entries of the form that chooses it
 
     def __post_init__(self) -> None:
         self._path: Path | None = None  # settings that were not loaded are not stored

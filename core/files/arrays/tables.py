@@ -4,11 +4,13 @@ import contextlib
 import csv
 import io
 import re
+from collections.abc import Callable
 
 import numpy as np
 
 from onnxlens.core.files.arrays.fitting import fitting_shape
 from onnxlens.core.graph.elements import ELEMENTS, Array
+from onnxlens.core.graph.names import Names
 from onnxlens.core.graph.numerals import holds_whole_numbers, is_number, parse_numbers
 from onnxlens.core.graph.types import Shape, ValueType
 from onnxlens.core.wording import FORMULA, count, quoted
@@ -46,6 +48,59 @@ def read_table(text: str, expected: ValueType, usual_delimiter: str) -> Array:
     if width > 1 and rows[0][1] == list(map(str, range(width))):
         table = _without_numbered_header(table, shape)
     return table[:, 0] if width == 1 else table
+
+
+def read_labelled(text: str, is_label: Callable[[str], bool]) -> dict[str, dict[str, float]]:
+    """The columns of numbers, by heading and then by label. The labels are the column with the most known ones."""
+    delimiters = "\t;|, "
+    if declared := re.match(r"sep=(.)(?=\r|\n)", text):
+        delimiters, text = declared[1], text[declared.end() :]
+
+    def label(cell: str) -> str:
+        return cell[1:] if cell[:1] == "'" and not is_label(cell) and is_label(cell[1:]) else cell
+
+    def split(delimiter: str) -> tuple[int, int, str, list[NumberedRow]]:
+        rows = _rows(text.rstrip("\x1a\0"), delimiter)
+        places = [k for _, row in rows if row[1:] for k, cell in enumerate(row) if is_label(label(cell))]
+        place = max(sorted(set(places)), key=places.count, default=0)
+        return places.count(place), place, delimiter, rows
+
+    known, place, delimiter, rows = max(map(split, delimiters), key=lambda each: each[0])
+    if not known:
+        return {}
+    ours = [(line, row) for line, row in rows if row[place:] and row[1:] and is_label(label(row[place]))]
+    first, width = rows.index(ours[0]), _width(ours)
+    filled = [[row[k] for _, row in ours if row[k] and not _MISSING.fullmatch(row[k])] for k in range(width)]
+    numeric = [k for k, each in enumerate(filled) if k != place and 2 * sum(map(is_number, each)) >= len(each) > 0]
+
+    def is_data(row: list[str]) -> bool:
+        return len(row) == width and bool(row[place]) and all(_is_number_or_gap(row[k]) for k in numeric)
+
+    while first and is_data(rows[first - 1][1]):
+        first -= 1
+    header = rows[first - 1][1] if first else []
+    if header and len(header) < width and len(header) > 1:
+        raise ValueError(f"line {ours[0][0]} has {count(width, 'value')}, and the headings are {len(header)}")
+    header = header if len(header) == width else [""] * width
+    columns, titles = {}, Names()
+    for k in numeric[1:] if numeric[1:] and numeric[0] == 0 and not header[0] and any(header) else numeric:  # an index
+        cells: dict[str, str] = {}
+        for line, row in rows[first:]:
+            name = label(row[place]) if len(row) == width else ""
+            if is_label(name) and not _is_number_or_gap(row[k]):
+                raise ValueError(f"line {line}, column {k + 1} has {quoted(row[k])}, which is no number")
+            if is_label(name) and name in cells:
+                raise ValueError(f"line {line} names {quoted(name)} again")
+            if name and is_number(row[k]):
+                cells[name] = row[k]
+        numbers = parse_numbers([*cells.values()], None, usual_point="," if delimiter == ";" else ".")
+        title = titles.fresh(header[k] or ("Value" if width == 2 else f"Column {k + 1}"))
+        columns[title] = {name: float(each) for name, each in zip(cells, numbers, strict=True) if each == each}
+    return columns
+
+
+def _is_number_or_gap(cell: str) -> bool:
+    return not cell or is_number(cell) or bool(_MISSING.fullmatch(cell))
 
 
 def _delimiter(lines: list[str], shape: Shape | None, whole: bool) -> str:
