@@ -37,6 +37,9 @@ from .core.files.limits import LimitError as LimitError
 from .core.inputs.making import make_inputs as make_inputs
 from .core.inputs.making import next_inputs as next_inputs
 from .core.inputs.samples import sample_inputs as sample_inputs
+from .core.investigate.profile import Profile as Profile
+from .core.investigate.profile import profile as profile
+from .core.investigate.shrink import shrink as shrink
 from .core.operators.registry import operators as operators
 from .core.patterns.terms import PatternError as PatternError
 from .core.progress import Progress as Progress

@@ -215,7 +215,7 @@ class Window(QMainWindow):
     def _take_drop(self, path: Path) -> None:
         from onnxlens.core.workbench.features.debugging.real_inputs import take_drop
 
-        if not (self.tab and take_drop(self.tab.bench, path)):
+        if not (self.tab and take_drop(self.tab.bench, path)) and not self.workspace.drop(path):
             self.open(path)
 
     def changeEvent(self, event: QEvent) -> None:

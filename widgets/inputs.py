@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from onnxlens.core.errors import Error
 from onnxlens.core.scene.scene import Box, Net
 from onnxlens.core.scene.shapes import Area
 from onnxlens.core.workbench import interaction
@@ -154,6 +155,15 @@ class Inputs:
         view = OpenTensor.of(self._bench).view
         position = view.statistics.first_nonfinite if view and view.statistics else None
         return None if view is None or position is None else view.go_to(position)
+
+    def expect_drop(self, name: str) -> bool:
+        from onnxlens.core.workbench.features.runtime.numbers import choosing
+
+        request = choosing(self._bench)
+        if self._bench.is_read_only or not name.lower().endswith(request.suffixes):
+            raise Error("A model takes a dropped trace, or numbers by node name, as a .json, .csv or .tsv file.")
+        self._session.transfers.accept(request)
+        return True
 
     def upload(self, start: int, data: bytes, name: str, last: bool) -> bool:
         self._session.transfers.receive(name, start, data, last)

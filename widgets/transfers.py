@@ -113,8 +113,12 @@ class Transfers:
             shutil.rmtree(self._offered.pop(ticket).parent, ignore_errors=True)
         return piece
 
-    def expect(self, request: ChoosePath) -> None:
+    def accept(self, request: ChoosePath) -> None:
+        """For a file that the browser has already."""
         self._wanted = request, self._new_folder()
+
+    def expect(self, request: ChoosePath) -> None:
+        self.accept(request)
         self._tell("upload", personal=True, suffixes=list(request.suffixes), several=bool(request.uploaded))
 
     def receive(self, name: str, start: int, piece: bytes, last: bool) -> None:

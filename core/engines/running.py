@@ -25,6 +25,15 @@ def engine_named(name: str | Runtime, kernels: KernelRegistry | None = None) -> 
     return engines[name]
 
 
+def runtime_named(engine: object) -> Runtime:
+    """For what only a real runtime can do."""
+    if engine is None or engine == "onnxruntime":
+        return Runtime(optimise=engine is None)
+    if not isinstance(engine, Runtime):
+        raise RunError(f"The engine must be a Runtime or 'onnxruntime', not {engine!r}.")
+    return engine
+
+
 def run(
     model: Model,
     inputs: Mapping[str, Any],

@@ -19,6 +19,7 @@ from onnxlens.core.workbench.features import (
     repeating,
     replacing,
     running,
+    runtime,
     search,
     tensors,
     transforms,
@@ -52,6 +53,7 @@ FEATURES: list[Feature] = [
     transforms,
     debugging,
     analysis,
+    runtime,
 ]
 
 
@@ -69,6 +71,7 @@ _WHOLE_MENUS: dict[str, dict[str, Any]] = {
     "Run": {"on_read_only": False, "uses_model": True},
     "Transform": {"on_read_only": False, "uses_model": True},
     "Analyse": {"uses_model": True},
+    "Runtime": {"on_read_only": False, "uses_model": True},
 }
 
 
@@ -81,7 +84,7 @@ def _menu(title: str) -> list[list[Command]]:
 
 MENUS = {
     title: _menu(title)
-    for title in ("File", "Edit", "Select", "View", "Run", "Transform", "Analyse", "Options", "Help")
+    for title in ("File", "Edit", "Select", "View", "Run", "Transform", "Analyse", "Runtime", "Options", "Help")
 }
 COMMANDS: dict[str, Command] = {command.id: command for menu in MENUS.values() for group in menu for command in group}
 

@@ -112,6 +112,17 @@ class Workspace:
         else:
             self._load(path, partial(ModelFile, source, None), lambda document: self._show_loaded(document, then))
 
+    def drop(self, path: Path) -> bool:
+        """Show a trace or numbers on the current model. False for any other file, which is then to be opened."""
+        from onnxlens.core.investigate.reading import holds_measurements
+
+        if self.current is None or self.current.bench.is_read_only or not holds_measurements(path):
+            return False
+        from onnxlens.core.workbench.features.runtime.numbers import open_file
+
+        open_file(self.current.bench, path)
+        return True
+
     def open_copy(self, path: Path) -> None:
         """For an upload, whose folder of files this takes over. The model has no path, so saving asks for one."""
         folder = tempfile.mkdtemp(prefix="onnxlens-")
@@ -355,9 +366,9 @@ class Workspace:
 
     def _route(self, tab: Tab | None, request: Request) -> None:
         match request:
-            case OpenModel(model, title):
+            case OpenModel(model, title, then):
                 document_of(model).name = title or document_of(model).name
-                self.show(model, "derived")
+                then(self.show(model, "derived").bench)
                 return
             case CloseTab() if tab:
                 self.close(tab)

@@ -25,6 +25,7 @@ _SUBCOMMANDS = (
     "merge",
     "diff",
     "cost",
+    "profile",
     "ops",
     "register",
 )

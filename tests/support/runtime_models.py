@@ -1,8 +1,12 @@
 """Models with something planted in them, for a real runtime to stumble over."""
 
+from pathlib import Path
+
 import ml_dtypes
 import numpy as np
+import onnxruntime
 
+import onnxlens
 from support.running import parse
 
 X = np.float32([[1, -2, 3, -4]])
@@ -55,3 +59,38 @@ def harmed_by_fusion():
     model.initializers.update(zip(names, (wide, codes, scales, narrow), strict=True))
     model.ir_version = 10
     return model
+
+
+def slow():
+    """One node does hundreds of times the work of all the others."""
+    planted = """[one] o = ReduceMax(u) [spread] s = Expand(o, size) [planted] p = MatMul(s, s)
+        [least] q = Gather(p, zero) [sum] r = ReduceMin(q) [back] v = Add(u, r)"""
+    return chain(planted, constants="int64[2] size = {800, 800}, int64 zero = {0}")
+
+
+def convolutional():
+    """Two residual layers, whose Relus and sums the runtime fuses into the convolutions."""
+    layer = """["l{0}/conv"] c{0} = Conv<pads = [1, 1, 1, 1]>(h{0}, w{0}) ["l{0}/relu"] r{0} = Relu(c{0})
+        ["l{0}/again"] d{0} = Conv<pads = [1, 1, 1, 1]>(r{0}, v{0}) ["l{0}/sum"] s{0} = Add(d{0}, h{0})
+        ["l{0}/out"] h{1} = Relu(s{0})"""
+    weights = [f"{letter}{k}" for letter in "wv" for k in range(2)]
+    declared = ", ".join(f"float[1] {name} = {{0}}" for name in [*weights, "a", "b"])
+    model = parse(f"""(float[1, 16, 32, 32] x) => (float[1, 16, 32, 32] y) <{declared}> {{
+        [first] h0 = MaxPool<kernel_shape = [3, 3], pads = [1, 1, 1, 1]>(x) {layer.format(0, 1)} {layer.format(1, 2)}
+        [constant] k = Add(a, b) [needless] i = Identity(h2) [last] y = Pow(i, k)
+    }}""")
+    random = np.random.default_rng(0)
+    model.initializers.update({name: random.standard_normal((16, 16, 3, 3), np.float32) / 12 for name in weights})
+    model.initializers["a"], model.ir_version = np.float32([3]), 8
+    return model
+
+
+def trace_of(model, folder, runs=3):
+    """As someone would record it on another machine, with nothing of ours."""
+    options = onnxruntime.SessionOptions()
+    options.enable_profiling, options.profile_file_prefix = True, str(folder / "trace")
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    session = onnxruntime.InferenceSession(model.to_proto().SerializeToString(), options)
+    for _ in range(runs):
+        session.run(None, onnxlens.sample_inputs(model))
+    return Path(session.end_profiling())

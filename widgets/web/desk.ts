@@ -74,14 +74,23 @@ export function upload(ui: Ui, suffixes: string[], several = false): void {
     if (files.length > 1 && files.filter(isWanted).length !== 1) {
       return ui.set({ notice: { text: `Choose one ${suffixes[0]} file, and any data files that go with it.`, error: true } });
     }
-    for (const file of files) {
-      for (let start = 0, ends = false; !ends; start += PIECE) {
-        ends = start + PIECE >= file.size;
-        report(ui, "Uploading", file.name, ends ? file.size : start, file.size);
-        const piece = new Uint8Array(await file.slice(start, start + PIECE).arrayBuffer());
-        if (!(await ui.ask<boolean>("upload", { name: file.name, start, last: ends && file === files.at(-1) }, piece))) return;
-      }
-    }
+    await send(ui, files);
   };
   chooser.click();
+}
+
+/** A trace or numbers, dropped on the view. The kernel says why if it takes no such file. */
+export async function takeDrop(ui: Ui, file: File): Promise<void> {
+  if (await ui.ask<boolean>("expect_drop", { name: file.name })) await send(ui, [file]);
+}
+
+async function send(ui: Ui, files: File[]): Promise<void> {
+  for (const file of files) {
+    for (let start = 0, ends = false; !ends; start += PIECE) {
+      ends = start + PIECE >= file.size;
+      report(ui, "Uploading", file.name, ends ? file.size : start, file.size);
+      const piece = new Uint8Array(await file.slice(start, start + PIECE).arrayBuffer());
+      if (!(await ui.ask<boolean>("upload", { name: file.name, start, last: ends && file === files.at(-1) }, piece))) return;
+    }
+  }
 }

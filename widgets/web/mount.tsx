@@ -1,7 +1,7 @@
 // Puts a view into an element, in a shadow root, so that neither our styles nor the page's reach the other.
 import { render } from "preact";
 import { runCommand, takeKey } from "./commands";
-import { notePaste } from "./desk";
+import { notePaste, takeDrop } from "./desk";
 import { showFaults } from "./faults";
 import type { Link } from "./link/link";
 import type { Assets } from "./link/state";
@@ -46,6 +46,14 @@ export function mount(parent: HTMLElement, link: Link, assets: Assets, host: Hos
     notePaste(ui, event.clipboardData?.getData("text/plain"));
     runCommand(ui, "paste");
   });
+  for (const type of ["dragover", "drop"] as const) {
+    root.addEventListener(type, (event) => {
+      if (!event.dataTransfer?.types.includes("Files") || !assets.commands.open_measurements) return;
+      event.preventDefault();
+      event.stopPropagation();
+      if (type === "drop" && event.dataTransfer.files[0]) takeDrop(ui, event.dataTransfer.files[0]);
+    });
+  }
   for (const type of ["keyup", "keypress", "mousedown", "dblclick", "contextmenu", "copy", "cut", "paste"]) {
     element.addEventListener(type, (event) => event.stopPropagation());
   }

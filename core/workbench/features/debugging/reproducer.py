@@ -19,6 +19,7 @@ from onnxlens.core.files.atomic import write_atomically
 from onnxlens.core.graph.constants import is_constant
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.inputs.request import leaving_values
+from onnxlens.core.investigate.shrink import METADATA_KEY
 from onnxlens.core.operators.values import Value
 from onnxlens.core.progress import Progress
 from onnxlens.core.scene.scene import value_ref
@@ -29,8 +30,6 @@ from onnxlens.core.workbench.features.debugging.exports import export_from_run, 
 from onnxlens.core.workbench.features.running.description import RunDescription
 from onnxlens.core.workbench.features.running.inputs import boundary
 from onnxlens.core.workbench.features.running.runner import Runner
-
-_METADATA_KEY = "onnxlens.reproducer"
 
 
 def export_reproducer(bench: Workbench) -> None:
@@ -52,7 +51,8 @@ def export_reproducer(bench: Workbench) -> None:
         source = stepper or _fresh_stepper(model, about, progress)
         part, feeds = _part(model, about, source, max(depth - 1, 0), progress)
         require_same_run()
-        part.metadata[_METADATA_KEY] = f"{what}. From {about.model}; its values are by {about.engine_title}."
+        record = f"{what}. From {about.model}; its values are by {about.engine_title}."
+        part.metadata[METADATA_KEY] = f"{record} {part.metadata.get(METADATA_KEY, '')}".strip()  # why it was shrunk
         return _write(path, part, feeds, what, progress)
 
     export_from_run(bench, f"Export a reproducer of {what}", "_reproducer.zip", write)
