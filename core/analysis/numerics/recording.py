@@ -1,6 +1,7 @@
 """Tensors that were computed elsewhere, with what is known of where they arose, and their places in a graph."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -55,9 +56,22 @@ def recording_of(tensors: Mapping[str, Any]) -> Recording:
             raise RunError(f"The reference's {quoted(key)} is no tensor: {str(error).partition(', but ')[2]}") from None
         if not isinstance(array, np.ndarray):
             raise RunError(f"The reference's {quoted(key)} is no tensor: it is {describe_value(array)}.")
-        sibling = records[-1] if records and records[-1].label.rpartition(".")[0] == key.rpartition(".")[0] else None
-        records.append(Record(key, array.copy(), key, value=key, leaves=[key], normalises=sibling))
+        record = Record(key, array.copy(), key, value=key, leaves=[key])
+        if records and _may_normalise(record, records[-1]):
+            record.normalises = records[-1]
+        records.append(record)
     return Recording(records)
+
+
+def _may_normalise(record: Record, before: Record) -> bool:
+    """A dump does not say what its modules are, so any may that changes the numbers of its sibling before it."""
+    are_siblings = record.label.rpartition(".")[0] == before.label.rpartition(".")[0]
+    return are_siblings and record.array.shape == before.array.shape and not _is_same(record, before)
+
+
+def _is_same(record: Record, other: Record) -> bool:
+    a, b = record.array, other.array
+    return a.shape == b.shape and np.array_equal(a.flat[:4], b.flat[:4]) and np.array_equal(a, b)
 
 
 def plain(given: Any) -> Any:
@@ -76,6 +90,9 @@ class Placed(NamedTuple):
     values: dict[str, Value]  # the model's, on its own
     folded: dict[str, Record]  # for a label, the tensor before it that the same node does the work of
     unpaired: dict[str, str]  # for a label, why
+
+
+_Edge = tuple[Record, str]  # a tensor, and a value that it may be
 
 
 class _Group(NamedTuple):
@@ -113,40 +130,52 @@ def place(recording: Recording, model: Side, progress: Progress) -> Placed:
         actual = real(values[name], record.array, Partner("", Trust.GUESS, grid=grids[name]))
         return distance_between(record.array, actual).relative
 
-    edges: dict[tuple[Record, str], Trust] = {}
+    edges: dict[_Edge, Trust] = {}
     for group in groups:
         for edge, trust in _edges(group, values):
             edges[edge] = max(trust, edges.get(edge, trust), key=list(Trust).index)
-    rivals: dict[object, int] = {}
-    for end in (end for edge in edges for end in edge):
-        rivals[end] = rivals.get(end, 0) + 1
-    errors = {
-        edge: error(*edge) if trust is Trust.GUESS or rivals[edge[0]] + rivals[edge[1]] > 2 else 0
-        for edge, trust in edges.items()
-    }
-    # A module that has lost its nodes is taken to be folded into the one before, unless that is clearly nearer.
-    leeway = {edge: 2.0 if edges[edge] is Trust.GUESS or edge[0] in folds.values() else 1.0 for edge in edges}
-    chosen: dict[Record, str] = {}
-    paired: dict[str, Partner] = {}
-    for edge in sorted(edges, key=lambda e: (edges[e] is not Trust.SURE, max(errors[e], ROUNDING) * leeway[e])):
-        record, name = edge
-        if name not in paired and (record not in chosen or edges[edge] is Trust.SURE):
-            trust = Trust.LIKELY if edges[edge] is Trust.GUESS and errors[edge] < _CLOSE else edges[edge]
-            trust = Trust.SURE if name == record.value and name in main.outputs else trust
-            chosen[record], paired[name] = name, Partner(record.label, trust, grid=grids[name])
+    matches = _matches(edges, error, set(folds.values()))
+    paired = {name: Partner(record.label, trust, grid=grids[name]) for name, (record, trust) in matches.items()}
+    chosen = {record for record, _ in matches.values()}
     folded = {
         each.label: before
         for each in chosen
         if (before := each.normalises) and before not in chosen and before.leaves
         if (before.leaves[0] in nodes) != (each.leaves[0] in nodes)
     }
-    covered = {*chosen, *folded.values(), *(record for (record, _), found in errors.items() if found <= ROUNDING)}
+    covered = {*chosen, *folded.values()}
     unpaired = {
         each.label: _why_unpaired(each, groups, values)
         for each in recording.records
         if each.leaves and each not in covered and each.value not in main.inputs
+        if not any(_is_same(each, other) for other in chosen)
     }
     return Placed(paired, {name: values[name] for name in paired}, folded, unpaired)
+
+
+def _matches(
+    edges: Mapping[_Edge, Trust], error: Callable[[Record, str], float], before_folds: set[Record]
+) -> dict[str, tuple[Record, Trust]]:
+    """By value. Where a tensor or a value has several candidates, the nearest two go together first."""
+    rivals = Counter(end for edge in edges for end in edge)
+    errors = {
+        edge: error(*edge) if trust is Trust.GUESS or rivals[edge[0]] + rivals[edge[1]] > 2 else 0
+        for edge, trust in edges.items()
+    }
+
+    def rank(edge: _Edge) -> tuple[bool, float, int]:
+        """A guess must be clearly nearer, and so must a tensor from before a fold. Of equals, the innermost wins."""
+        leeway = 2 if edges[edge] is Trust.GUESS or edge[0] in before_folds else 1
+        return edges[edge] is not Trust.SURE, max(errors[edge], ROUNDING) * leeway, -edge[0].value.count(".")
+
+    found: dict[str, tuple[Record, Trust]] = {}
+    taken = set()
+    for record, name in sorted(edges, key=rank):
+        trust = edges[record, name]
+        if name not in found and (record not in taken or trust is Trust.SURE):
+            found[name] = record, Trust.LIKELY if trust is Trust.GUESS and errors[record, name] < _CLOSE else trust
+            taken.add(record)
+    return found
 
 
 def _groups(
@@ -185,7 +214,7 @@ def _groups(
             yield _Group(entering[path], modules.entries(inside))
 
 
-def _edges(group: _Group, values: Mapping[str, Value]) -> Iterator[tuple[tuple[Record, str], Trust]]:
+def _edges(group: _Group, values: Mapping[str, Value]) -> Iterator[tuple[_Edge, Trust]]:
     """Tensors of one shape are likely to be the values of that shape in their order, if there are as many."""
     if group.is_whole and len(group.records) == len(group.names) == 1:
         yield (group.records[0], group.names[0]), Trust.SURE

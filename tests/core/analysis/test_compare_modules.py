@@ -180,23 +180,25 @@ def test_outputs_that_have_changed_places_are_a_divergence(exported):
 
 
 @pytest.mark.parametrize("exporter", EXPORTERS)
-def test_a_dump_by_module_paths_finds_the_fault_too(torch, exported, exporter):
+@pytest.mark.parametrize(("name", "path"), [("resnet", "layer1.1.bn1"), ("vit", "vit.layers.0.mlp.fc2")])
+def test_a_dump_by_module_paths_finds_the_fault_too(torch, exported, name, path, exporter):
     def dump():
         found = {}
         hooks = [
-            part.register_forward_hook(lambda _, __, output, path=path: found.update({path: output.clone()}))
+            part.register_forward_hook(lambda _, __, output, path=path: found.update({path: copy.deepcopy(output)}))
             for path, part in module.named_modules()
             if path
         ]
-        module(torch.from_numpy(inputs["image"]))
+        with torch.no_grad():
+            module(*map(torch.from_numpy, inputs.values()))
         for hook in hooks:
             hook.remove()
-        return found
+        return {key: each for key, each in found.items() if torch.is_tensor(each)}
 
-    model, module, inputs = exported("resnet", exporter)
+    model, module, inputs = exported(name, exporter)
     assert onnxlens.compare(model, dump(), inputs).first_divergence() is None
-    module.layer1[1].bn1.eps = 0.1
-    assert onnxlens.compare(model, dump(), inputs).first_divergence().module == "layer1.1.bn1"
+    module.get_submodule(path).weight.data *= 1.1
+    assert onnxlens.compare(model, dump(), inputs).first_divergence().module == path
 
 
 def test_a_view_of_the_model_selects_the_first_divergence_and_can_compare_again(exported):
