@@ -248,7 +248,7 @@ def _with_dump(
 
 def _with_recording(model: Side, recording: Recording, title: str, seed: int, progress: Progress) -> Findings:
     records = {each.label: each for each in recording.records}
-    paired, values, folded, unpaired = place(recording, model, progress)
+    paired, values, notes, unpaired = place(recording, model, progress)
     reference = Held({label: each.array for label, each in records.items()})
     found, doubtful = measure(reference, model, paired, progress, Held(values))
     unpaired |= {paired[name].name: _DOUBTFUL.format(quoted(name)) for name in doubtful}
@@ -260,10 +260,8 @@ def _with_recording(model: Side, recording: Recording, title: str, seed: int, pr
         record, node = records[each.partner.name], flow.maker(name)
         row = _row(model.document, node, name, each, Held({record.label: record.array}), model, seed, True)
         module = "" if record.label == name else record.module
-        before = folded.get(record.label)
-        both = f"one node for {before.module} and {module}" if before else ""
         source = record.source or source_line(row.node._node)
-        rows.append(replace(row, module=module, source=source, note=row.note or both))
+        rows.append(replace(row, module=module, source=source, note=row.note or notes.get(record.label, "")))
     return Findings(_in_order(rows, model), unpaired, recording.remarks)
 
 

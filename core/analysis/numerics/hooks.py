@@ -192,8 +192,11 @@ class _Recorder:
     def leave(self, module: Any, _: Any, returned: Any) -> None:
         path, (_, site, given) = self.stack.pop(), self._calls.pop()
         for _, tensor in _tensors_in(returned):
-            record = self._note(tensor, path, path, _definition(module) or site)
-            if not record.leaves and record is not given and getattr(module, "running_mean", None) is not None:
+            source = _definition(module) or site
+            record = self._note(tensor, path, path, source)
+            if record is given:
+                record = self._add(tensor, Record(path, record.array, path, source, repeats=record))
+            elif not record.leaves and getattr(module, "running_mean", None) is not None:
                 record.normalises = given
             record.leaves.append(path)
 
@@ -205,12 +208,18 @@ class _Recorder:
 
     def _note(self, tensor: Any, label: str, module: str, source: str) -> Record:
         """A tensor is recorded where it is first seen, and again once it has been changed in place."""
-        version = -1 if tensor.is_inference() else tensor._version
-        known, known_version, record = self._seen.get(id(tensor), (None, 0, None))
-        if record is None or known is None or known() is not tensor or known_version != version:
-            self._labels[label] += 1
-            label += f" ({self._labels[label]})" * (self._labels[label] > 1)
-            record = Record(label, np.array(plain(tensor), order="C"), module, source)
-            self._seen[id(tensor)] = weakref.ref(tensor), version, record
-            self.recording.records.append(record)
+        known, version, record = self._seen.get(id(tensor), (None, 0, None))
+        if record is None or known is None or known() is not tensor or version != _version(tensor):
+            return self._add(tensor, Record(label, np.array(plain(tensor), order="C"), module, source))
         return record
+
+    def _add(self, tensor: Any, record: Record) -> Record:
+        self._labels[record.label] += 1
+        record.label += f" ({self._labels[record.label]})" * (self._labels[record.label] > 1)
+        self._seen[id(tensor)] = weakref.ref(tensor), _version(tensor), record
+        self.recording.records.append(record)
+        return record
+
+
+def _version(tensor: Any) -> int:
+    return -1 if tensor.is_inference() else int(tensor._version)

@@ -35,6 +35,7 @@ class Record:
     leaves: list[str] = field(default_factory=list)  # the modules that return it
     enters: list[str] = field(default_factory=list)  # those that are called with it
     normalises: "Record | None" = None  # the input of a module that an exporter may fold into the one before
+    repeats: "Record | None" = None  # the input of a module that has returned it unchanged
 
 
 @dataclass
@@ -88,7 +89,7 @@ def plain(given: Any) -> Any:
 class Placed(NamedTuple):
     paired: dict[str, Partner]  # by the model's names, and partners go by their labels
     values: dict[str, Value]  # the model's, on its own
-    folded: dict[str, Record]  # for a label, the tensor before it that the same node does the work of
+    notes: dict[str, str]  # for a label, which other module may be to blame
     unpaired: dict[str, str]  # for a label, why
 
 
@@ -110,6 +111,7 @@ def place(recording: Recording, model: Side, progress: Progress) -> Placed:
         flow = Flow(main)
         modules = Modules(flow)
         nodes = modules.find({path for each in recording.records for path in (*each.leaves, *each.enters)})
+        recording = _without_idle(recording, nodes)
         folds = {
             each: before
             for each in recording.records
@@ -138,7 +140,7 @@ def place(recording: Recording, model: Side, progress: Progress) -> Placed:
     paired = {name: Partner(record.label, trust, grid=grids[name]) for name, (record, trust) in matches.items()}
     chosen = {record for record, _ in matches.values()}
     folded = {
-        each.label: before
+        each: before
         for each in chosen
         if (before := each.normalises) and before not in chosen and before.leaves
         if (before.leaves[0] in nodes) != (each.leaves[0] in nodes)
@@ -150,7 +152,33 @@ def place(recording: Recording, model: Side, progress: Progress) -> Placed:
         if each.leaves and each not in covered and each.value not in main.inputs
         if not any(_is_same(each, other) for other in chosen)
     }
-    return Placed(paired, {name: values[name] for name in paired}, folded, unpaired)
+    lacking = {
+        path: each.module
+        for each in recording.records
+        if each.label in unpaired and each.module not in nodes
+        for path in each.enters
+    }
+    notes = {
+        each.label: f"its input is from {lacking[each.module]}, which has no node"
+        for each in chosen
+        if each.module in lacking
+    }
+    notes |= {each.label: f"one node for {before.module} and {each.module}" for each, before in folded.items()}
+    return Placed(paired, {name: values[name] for name in paired}, notes, unpaired)
+
+
+def _without_idle(recording: Recording, nodes: Mapping[str, list[GraphNode]]) -> Recording:
+    """A module that changes nothing, such as a dropout, has a tensor of its own only if the model has nodes for it."""
+    same: dict[Record, Record] = {}
+    for each in recording.records:
+        each.normalises = each.normalises and same.get(each.normalises, each.normalises)
+        if each.repeats and each.module not in nodes:
+            same[each] = first = same.get(each.repeats, each.repeats)
+            first.leaves += each.leaves[1:]
+            first.enters += each.enters
+            first.value = first.value or each.value
+    kept = [each for each in recording.records if each not in same]
+    return Recording(kept, [same.get(each, each) for each in recording.results], recording.remarks)
 
 
 def _matches(

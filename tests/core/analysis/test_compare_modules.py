@@ -44,8 +44,9 @@ def faults(torch, module):
                 setattr((faulty := copy.deepcopy(module)).get_submodule(path), name, 1e-2)
                 yield "epsilon", path, faulty
         if any(word in type(part).__name__ for word in ("ReLU", "GELU", "SiLU", "Tanh")):
-            (faulty := copy.deepcopy(module)).set_submodule(path, torch.nn.Softsign())
-            yield "activation", path, faulty
+            for other in (torch.nn.Softsign(), torch.nn.Identity()):
+                (faulty := copy.deepcopy(module)).set_submodule(path, other)
+                yield "activation", path, faulty
         if list(part.parameters(recurse=False)):
             weight = next((faulty := copy.deepcopy(module)).get_submodule(path).parameters())
             weight.data += 0.1 * torch.randn_like(weight)
@@ -98,6 +99,15 @@ def test_a_fault_between_two_modules_is_their_parents(exported, exporter):
     first = onnxlens.compare(model, module, inputs).first_divergence()
     assert first.module == "model.layers.1.self_attn"
     assert "self.o_proj(" in first.source
+
+
+@pytest.mark.parametrize("exporter", EXPORTERS)
+def test_a_module_that_the_export_lacks_is_named_at_the_next_one(torch, exported, exporter):
+    model, module, inputs = exported("bert", exporter)
+    module.embeddings.dropout = torch.nn.ReLU()
+    rows = onnxlens.compare(model, module, inputs)
+    assert rows.first_divergence().note == "its input is from embeddings.dropout, which has no node"
+    assert "embeddings.dropout" in rows.unpaired
 
 
 def test_a_row_has_both_tensors_and_the_line_that_calls_its_module(torch, exported):
@@ -207,7 +217,7 @@ def test_a_view_of_the_model_selects_the_first_divergence_and_can_compare_again(
     norm.eps = 1e-2
     first = onnxlens.compare(model, module, inputs).first_divergence()
     assert person.bench.selection.only is first.node._node
-    assert person.form("sheet").find("module").value == "vit.layers.1.layernorm_after"
+    assert "The first divergence is in vit.layers.1.layernorm_after." in person.form("sheet").find("module").value
     assert "self.layernorm_after(" in person.form("sheet").find("module").detail
     first.node.attributes["epsilon"] = 1e-2
     person.bench.press(person.bench.sheet, "again")

@@ -1,6 +1,7 @@
 """How far other values are from this model's: on the picture, along the run and in a table."""
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -85,8 +86,7 @@ class Errors:
         """Without `follows_inputs` it was made on inputs of its own, and holds whichever are chosen."""
         self._bench, self._rows, self._title, self._run, self._again = bench, rows, title, run, again
         self._over_all, self._follows_inputs = over_all, follows_inputs
-        more = [Column[ComparedValue]("Module", lambda row: row.module)] * rows._has_modules
-        more += [Column("Worst on", rows._sample_of)] * bool(rows._extent)
+        more = [Column("Worst on", rows._sample_of)] * bool(rows._extent)
         self._table = SortedTable([*_COLUMNS, *more], by=4)
         self._current: ComparedValue | None = None
         basis = rows._basis
@@ -140,8 +140,9 @@ class Errors:
         field.choices = [f"{one_line(row.name, 80)}: {_short(row.relative_error)}" for row in worst]
         scale = f"The bars are relative error along the run, from {_short(low)} to {_short(high)}." if errors else ""
         unused = "Overrides are left out." * bool(Runner.of(self._bench).overrides)
+        left = f"Not paired: {len(self._rows.unpaired):,}, listed under the table." * bool(self._rows.unpaired)
         field.detail = " ".join(
-            filter(None, [self._run.sentence, *self._rows._remarks, unused, self._outcome(), scale])
+            filter(None, [self._run.sentence, *self._rows._remarks, left, unused, self._outcome(), scale])
         )
         field.submit = lambda text: self._choose(worst[int(text)])
         return field
@@ -218,11 +219,10 @@ class Errors:
         if (row := self._current) is None or not (row.module or row.source):
             return []
         place, _, code = row.source.partition("\n")
-        start = "First divergence" if row is self._rows.first_divergence() else "Chosen"
-        detail = "   ".join(one_line(each, 160) for each in (place, code) if each)
-        return [
-            Field("module", start, one_line(row.module or "The outermost module", 200), detail=detail, help=row._gap)
-        ]
+        start = "The first divergence is in" if row is self._rows.first_divergence() else "In"
+        module = one_line(row.module, 200) or "the outermost module"
+        line = "   ".join(one_line(each, 160) for each in (re.split(r"[/\\]", place)[-1], code) if each)
+        return [Field("module", "", f"{start} {module}. {row._gap}".rstrip(), detail=line, help=one_line(place, 400))]
 
     def _unpaired(self) -> Section:
         found = self._rows.unpaired
