@@ -9,7 +9,6 @@ import pytest
 
 import onnxlens
 from onnxlens.assets import EXAMPLE_MODEL
-from onnxlens.core.inputs.sample_sets import sample_set
 from onnxlens.core.workbench.features.running.feeding import Feeding
 from support.dumps import changed_example, dump_of
 from support.faceless import Faceless
@@ -114,7 +113,9 @@ def test_over_samples_each_measure_is_the_worst_of_any(model, samples, tmp_path)
 def test_the_workbench_compares_over_its_set_and_exports_the_table(model, samples, tmp_path):
     changed_example().save(tmp_path / "other.onnx")
     person = Faceless(model)
-    Feeding.of(person.bench).samples = sample_set(model, tmp_path)
+    person.run("compare_all")
+    assert "Choose a set of samples" in person.errors.pop()
+    Feeding.of(person.bench).choose(samples=tmp_path)
     person.run("compare")
     person.choose_path(tmp_path / "other.onnx")
     person.bench.press(person.bench.sheet, "all")
@@ -126,6 +127,19 @@ def test_the_workbench_compares_over_its_set_and_exports_the_table(model, sample
     assert [(row["name"], float(row["own_error"]), row["sample"]) for row in table] == [
         (row.name, row.own_error, f"{row.sample}.npz") for row in expected
     ]
+    person.submit("sheet", "table", "row:0")
+    person.bench.press(person.bench.sheet, "sample")
+    assert Feeding.of(person.bench).chosen.position == expected.first_divergence().sample
+    assert "over 3 samples" in person.form("sheet").subtitle
+    person.close()
+
+
+def test_the_workbench_does_not_compare_on_other_inputs_if_the_chosen_cannot_be_read(model, tmp_path):
+    person = Faceless(model)
+    Feeding.of(person.bench).choose_feed(image=tmp_path / "absent.png")
+    person.run("compare_runtime")
+    assert person.form("sheet") is None
+    assert "absent.png" in person.errors.pop()
     person.close()
 
 

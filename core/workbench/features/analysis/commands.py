@@ -10,9 +10,8 @@ from onnxlens.core.workbench.commands import Command, Group
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.dialogs import pick
 from onnxlens.core.workbench.exporting import suggested_path
-from onnxlens.core.workbench.features.running.feeding import Feeding
 from onnxlens.core.workbench.forms import Action
-from onnxlens.core.workbench.requests import ChoosePath
+from onnxlens.core.workbench.requests import ChoosePath, Notice
 
 # What they stand on is imported when it is first asked for, so that the window starts without it.
 
@@ -76,8 +75,18 @@ def _with_dump(bench: Workbench) -> None:
     bench.request(ChoosePath("Choose the dumped tensors", folder, (".npz",), chosen, existing=True))
 
 
-def _has_samples(bench: Workbench) -> bool:
-    return Feeding.of(bench).samples is not None
+def _over_all(bench: Workbench) -> None:
+    from onnxlens.core.workbench.features.running.feeding import Feeding
+
+    def ask() -> None:
+        if feeding.samples:
+            _with_another(bench, partial(_values, over_all=True))
+        else:
+            bench.request(Notice("Choose a set of samples in the Run panel first.", "error"))
+
+    feeding = Feeding.of(bench)
+    feeding.begin()
+    feeding.when_read(ask)
 
 
 def _cost(bench: Workbench) -> None:
@@ -133,13 +142,7 @@ COMMANDS = [
                 run=partial(_with_another, then=_values),
                 on_read_only=False,
             ),
-            Command(
-                "compare_all",
-                "Compare values over all samples…",
-                run=partial(_with_another, then=partial(_values, over_all=True)),
-                enabled=_has_samples,
-                on_read_only=False,
-            ),
+            Command("compare_all", "Compare values over all samples…", run=_over_all, on_read_only=False),
             Command("compare_dump", "Compare values with dumped tensors…", run=_with_dump, on_read_only=False),
             Command(
                 "compare_opened",

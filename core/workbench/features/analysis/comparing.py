@@ -57,6 +57,14 @@ def compare_values(
     over_all: bool = False,
 ) -> None:
     """`names` says which of our inputs feeds each of the other's. An empty one has it sampled."""
+    feeding = Feeding.of(bench)
+    feeding.begin()  # what was chosen last time may still have to be read
+    feeding.when_read(partial(_compare_values, bench, other, title, engine, names, over_all))
+
+
+def _compare_values(
+    bench: Workbench, other: Model, title: str, engine: EngineName, names: Mapping[str, str] | None, over_all: bool
+) -> None:
     fed = {name: source for name, source in (names or {}).items() if source}
     sampled = {name: f"{name} (sampled)" for name in names or {} if name not in fed}
 

@@ -203,7 +203,10 @@ class Errors:
                 Action(which, which, partial(self._show_tensor, row, which))
                 for which in ("This", "Other", "Difference")
             ]
-        if self._over_all and (samples := Feeding.of(self._bench).samples):
+        feeding = Feeding.of(self._bench)
+        if row and rows._extent and feeding.samples and feeding.samples.labels == rows._basis.samples.labels:
+            actions.append(Action("sample", "Go to its sample", partial(feeding.choose, position=row.sample)))
+        if self._over_all and (samples := feeding.samples):
             actions.append(Action("all", f"Over all {count(len(samples), 'sample')}", self._over_all))
         text = partial(rows._csv, {"basis": f"{self._run.model} against {self._title}. {self._run.sentence}"})
         export = partial(export_text, self._bench, "Export the table", "_errors.csv", text)
