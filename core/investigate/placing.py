@@ -5,7 +5,7 @@ name, by the values that it makes or by when it runs. It then takes the neighbou
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from onnx import GraphProto
@@ -53,6 +53,11 @@ class Placed:
     outputs: Sequence[str] = ()
     is_named: bool = False
     has_end: bool = False  # the last of its nodes is known
+
+    @property
+    def charged(self) -> list[GraphNode]:
+        """The nodes that its time goes to."""
+        return self.nodes or [*filter(None, [self.beside])]
 
     @property
     def is_plumbing(self) -> bool:
@@ -137,7 +142,7 @@ class _Placing:
             self._grow_up(kernel, is_last_chance=True)
         for kernel in kernels:
             if kernel.is_inserted:
-                kernel.beside = kernel.beside or self._served_by(kernel)
+                kernel.beside = self._served_by(kernel) or kernel.beside
         return self._kernels
 
     def _take(self, kernel: Placed, node: GraphNode) -> None:
@@ -256,10 +261,14 @@ class _Placing:
 
     def _served_by(self, kernel: Placed) -> GraphNode | None:
         """The node on the side where the value has lost its name, which is the side that needs the other form."""
-        before: Iterable[Placed] = filter(None, map(self._makers.get, kernel.inputs[:1]))
-        after = [each for name in kernel.outputs for each in self._readers.get(name, ())]
+        before, after = [kernel], [kernel]  # past any other inserted kernels
+        for each in before:
+            before += filter(None, map(self._makers.get, each.inputs[:1])) if each.is_inserted else ()
+        for each in after:
+            after += (r for name in each.outputs for r in self._readers.get(name, ())) if each.is_inserted else ()
         restores = any(name in self._names.makers for name in kernel.outputs)
-        sides = [*before, *after] if restores else [*after, *before]
+        # A copy in another layout is for the kernel whose operator the runtime has replaced.
+        sides = sorted([*before, *after] if restores else [*after, *before], key=self._is_unchanged)
         return next((main_node(each.nodes) for each in sides if each.nodes), None)
 
 

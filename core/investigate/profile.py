@@ -3,11 +3,12 @@
 import csv
 import io
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from statistics import median
+from statistics import median, quantiles
 from typing import Any, Literal, NamedTuple
 
 from onnxlens.core.analysis.groups import block_groups
@@ -36,7 +37,10 @@ _HEAVY_SHARE = 0.9  # of a fused kernel's time, for its products and convolution
 
 @dataclass(frozen=True)
 class Kernel:
-    """One step of the runtime. It has several nodes if it is fused, and none if it is inserted or not recognised."""
+    """One step of the runtime. It has several nodes if it is fused, and none if it is not placed.
+
+    One that the runtime has inserted, such as a Cast or a copy, has the node that it serves.
+    """
 
     name: str
     op_type: str
@@ -56,7 +60,9 @@ class Row(NamedTuple):
 
     @property
     def spread(self) -> float:
-        return (max(self.times) - min(self.times)) / 2
+        """Half of the range of the middle half of the runs."""
+        low, _, high = quantiles(self.times, method="inclusive") if self.times[1:] else (0, 0, 0)
+        return (high - low) / 2
 
 
 class Profile(Displayed):
@@ -69,7 +75,7 @@ class Profile(Displayed):
         self._source = source
         self.runs = tuple(runs)  # seconds of each whole run
         self._shares: dict[GraphNode, list[tuple[Placed, float]]] = {}
-        for kernel in placed:
+        for kernel in sorted(placed, key=lambda each: each.is_inserted):  # so that a node's first is its own
             for node, share in _shares(kernel):
                 self._shares.setdefault(node, []).append((kernel, share))
         self._seconds = {
@@ -77,7 +83,7 @@ class Profile(Displayed):
             for node in wiring.nodes
             if node in self._shares
         }
-        self.unplaced = sum((each.traced.seconds for each in placed if not each.nodes), 0.0)
+        self.unplaced = sum((each.traced.seconds for each in placed if not each.charged), 0.0)
         self._total = sum(each.traced.seconds for each in placed)
         self._entered = {document.index.main, *(node.scope for node in self._shares)}
 
@@ -101,26 +107,31 @@ class Profile(Displayed):
         return [
             Kernel(
                 *(each.traced.name, each.traced.op_type, each.traced.provider, each.traced.seconds),
-                nodes=tuple(Node(self._document, node) for node in each.nodes),
+                nodes=tuple(Node(self._document, node) for node in each.charged),
                 inserted=each.is_inserted,
             )
             for each in self._placed
         ]
 
     def _fate(self, node: GraphNode) -> str:
-        if node not in self._shares:
+        if node not in self._shares or (kernel := self._shares[node][0][0]).is_inserted:
             return "folded" if node.scope in self._entered else "not run"
-        kernel = self._shares[node][0][0]
         return "compiled" if kernel.is_compiled else "fused" if kernel.nodes[1:] else "as written"
 
     def _note(self, node: GraphNode) -> str:
-        fate, kernels = self._fate(node), [each for each, _ in self._shares.get(node, ())]
+        fate, own = self._fate(node), [each for each, _ in self._shares.get(node, ()) if not each.is_inserted]
         if fate in ("fused", "compiled"):
-            return f"{fate} into {kernels[0].traced.op_type}, with {count(len(kernels[0].nodes) - 1, 'other')}"
-        if fate == "as written":
-            others = list(dict.fromkeys(each.traced.op_type for each in kernels))
-            return "" if others == [node.op_type] else f"run as {listing(others, 3)}"
-        return fate
+            fate = f"{fate} into {own[0].traced.op_type}, with {count(len(own[0].nodes) - 1, 'other')}"
+        elif fate == "as written":
+            others = list(dict.fromkeys(each.traced.op_type for each in own))
+            fate = "" if others == [node.op_type] else f"run as {listing(others, 3)}"
+        return "; ".join(filter(None, [fate, self._inserted_for([node])]))
+
+    def _inserted_for(self, nodes: Sequence[GraphNode]) -> str:
+        inserted = [each for node in nodes for each, _ in self._shares.get(node, ()) if each.is_inserted]
+        return f"{duration(sum(each.traced.seconds for each in inserted))} in inserted {_kinds(inserted)}" * bool(
+            inserted
+        )
 
     def _tally(self, nodes: Sequence[GraphNode]) -> str:
         fates = [self._fate(node) for node in nodes]
@@ -146,16 +157,16 @@ class Profile(Displayed):
                 groups[path] = [node for node in (*nodes, *inner) if node in self._wiring.after]
         for node in self._wiring.nodes if by == "operator" else ():
             groups.setdefault(node.op_type, []).append(node)
-        rows = [self._row(name, nodes, self._tally(nodes)) for name, nodes in groups.items()]
+        notes = {name: filter(None, [self._tally(nodes), self._inserted_for(nodes)]) for name, nodes in groups.items()}
+        rows = [self._row(name, nodes, "; ".join(notes[name])) for name, nodes in groups.items()]
         if by == "node":
             rows = [self._row(node.name or node.describe(), [node], self._note(node)) for node in self._wiring.nodes]
         strays: dict[str, list[Placed]] = {}
-        for kernel in (each for each in self._placed if not each.nodes):
+        for kernel in (each for each in self._placed if not each.charged):
             kind = "inserted" if kernel.is_inserted else "not placed"
             strays.setdefault(f"({kind}: {kernel.traced.op_type})", []).append(kernel)
         for name, kernels in strays.items():
-            beside = list(dict.fromkeys(each.beside for each in kernels if each.beside))
-            rows.append(Row(name, beside, *self._sums([(each, 1) for each in kernels]), count(len(kernels), "kernel")))
+            rows.append(Row(name, [], *self._sums([(each, 1) for each in kernels]), count(len(kernels), "kernel")))
         return rows
 
     def _kernel_row(self, kernel: Placed) -> Row:
@@ -168,7 +179,7 @@ class Profile(Displayed):
         else:
             note = ""
         name = f"{kernel.traced.op_type}  {kernel.traced.name}"
-        return Row(name, nodes or [*filter(None, [beside])], *self._sums([(kernel, 1)]), note)
+        return Row(name, kernel.charged, *self._sums([(kernel, 1)]), note)
 
     def to_csv(self, by: Grouping = "node") -> str:
         return self._csv(by, self._rows(by))
@@ -201,13 +212,18 @@ class Profile(Displayed):
 
     @property
     def _placement(self) -> str:
-        inserted = [each.traced.seconds for each in self._placed if each.is_inserted]
-        parts = [f"{self._share(self._total - self.unplaced)} on nodes"]
-        parts += [f"{self._share(sum(inserted))} in {count(len(inserted), 'inserted kernel')}"] * bool(inserted)
-        if any(not (each.nodes or each.is_inserted) for each in self._placed):
-            parts.append(f"{self._share(self.unplaced - sum(inserted))} not placed")
-        tally = self._tally(self._wiring.nodes)
-        return f"Kernels take {duration(self._total)}: {', '.join(parts)}." + f" Nodes: {tally}." * bool(tally)
+        rest = f", {self._share(self.unplaced)} on none" * bool(self.unplaced)
+        sentences = [
+            f"Kernels take {duration(self._total)}: {self._share(self._total - self.unplaced)} on nodes{rest}."
+        ]
+        if tally := self._tally(self._wiring.nodes):
+            sentences.append(f"Nodes: {tally}.")
+        if inserted := [each for each in self._placed if each.is_inserted]:
+            share = self._share(sum(each.traced.seconds for each in inserted))
+            sentences.append(f"Inserted: {_kinds(inserted)}, {share} of the time.")
+        if any(each.is_compiled and each.nodes[1:] for each in self._placed):
+            sentences.append("A compiled part is timed as a whole, so its nodes' times are only shares of that.")
+        return " ".join(sentences)
 
     def _table(self) -> tuple[str, list[str], list[list[str]]]:
         return f"Profile: {self!r}", ["Operator", *COLUMNS], self._cells("operator")
@@ -229,11 +245,17 @@ def duration(seconds: float) -> str:
     return f"{seconds * 1e6:.0f} µs" if size >= 0.5e-6 else "< 1 µs" if size else "0"
 
 
+def _kinds(kernels: Sequence[Placed]) -> str:
+    """'Cast ×4 and MemcpyToHost'."""
+    found = Counter(each.traced.op_type for each in kernels).most_common()
+    return listing([one_line(name, 60) + f" ×{times:,}" * (times > 1) for name, times in found], 3)
+
+
 def _shares(kernel: Placed) -> list[tuple[GraphNode, float]]:
-    heavy = set(filter(is_heavy, kernel.nodes))
-    light = len(kernel.nodes) - len(heavy)
+    heavy = set(filter(is_heavy, kernel.charged))
+    light = len(kernel.charged) - len(heavy)
     share = _HEAVY_SHARE if heavy and light else float(bool(heavy))
-    return [(node, share / len(heavy) if node in heavy else (1 - share) / light) for node in kernel.nodes]
+    return [(node, share / len(heavy) if node in heavy else (1 - share) / light) for node in kernel.charged]
 
 
 def profile(

@@ -90,18 +90,19 @@ def shrink(
         return lambda part, feeds: _Failure("own", "The test fails on it.") if fails(part, _copies(feeds)) else None
 
     search = _Search(copy, given, test_at(runtime), runtime, progress)
-    found = Reproducer(search.smallest())
-    found.failure, found.optimisation = search.failure.message, None
+    (part, feeds), level = search.smallest(), None
     if runtime:
         lower = _LEVELS[: _LEVELS.index(runtime.level)]
-        tried = (each for each in lower if search.is_same(test_at(replace(runtime, optimise=each))(*found)))
-        found.optimisation = next(tried, runtime.level)
-    found._origins = [origins[node] for node in search.nodes]
+        tried = (each for each in lower if search.is_same(test_at(replace(runtime, optimise=each))(part, feeds)))
+        level = next(tried, runtime.level)
     size = f"{len(search.nodes):,} of the {count(search.total, 'node')} of {document.title}"
     where = f", in {runtime._title(runtime.version)}" if runtime else ""
-    found._heading = size + where
-    sentences = f"{found._heading}. {found.failure.rstrip('.')}. {level_sentence(found.optimisation)}"
-    found[0].metadata[METADATA_KEY] = sentences.strip()
+    part.metadata[METADATA_KEY] = (
+        f"{size}{where}. {search.failure.message.rstrip('.')}. {level_sentence(level)}".strip()
+    )
+    found = Reproducer((copy_model(document_of(part)), feeds))  # a copy has no edit to undo
+    found.failure, found.optimisation = search.failure.message, level
+    found._heading, found._origins = size + where, [origins[node] for node in search.nodes]
     return found
 
 

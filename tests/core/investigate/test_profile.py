@@ -67,7 +67,7 @@ def test_without_optimisations_every_node_is_a_kernel():
     assert (set(measured.seconds), measured.unplaced, measured.folded) == (set(model.nodes), 0, [])
 
 
-def test_inserted_casts_are_shown_and_belong_to_no_node():
+def test_inserted_casts_are_shown_and_charged_to_the_node_that_they_serve():
     model = parse("(float16[64, 64] x) => (float16[64, 64] y) { [only] y = Sin(x) }")
     measured = profile(model, engine=ONE)
     assert [(each.op_type, each.inserted) for each in measured.kernels] == [
@@ -75,9 +75,20 @@ def test_inserted_casts_are_shown_and_belong_to_no_node():
         ("Sin", False),
         ("Cast", True),
     ]
-    assert measured.unplaced == measured.kernels[0].seconds + measured.kernels[2].seconds
+    assert (measured.unplaced, {each.nodes for each in measured.kernels}) == (0, {(model.node("only"),)})
     assert measured.to_csv("kernel").count("inserted for Sin 'only'") == 2
-    assert "(inserted: Cast)" in measured.to_csv("operator")
+    assert "in inserted Cast ×2" in measured.to_csv("operator") and "Inserted: Cast ×2" in repr(measured)
+
+
+def test_time_that_belongs_to_no_node_is_shown_as_such(tmp_path):
+    model = chain("v = Cos(u)")
+    events = json.loads(trace_of(model, tmp_path, 1).read_text())
+    copy = next(each for each in events if each["name"] == "b_5_kernel_time")
+    copy = copy | {"name": "Memcpy_kernel_time", "dur": 7, "args": {"op_name": "MemcpyToHost"}}
+    (tmp_path / "t.json").write_text(json.dumps([*events, copy]))
+    measured = profile(model, trace=tmp_path / "t.json")
+    assert measured.unplaced == pytest.approx(7e-6) and "on none" in repr(measured)
+    assert "(inserted: MemcpyToHost),0.000007" in measured.to_csv("operator")
 
 
 @pytest.mark.parametrize("from_trace", [False, True])
@@ -147,7 +158,7 @@ def assert_placed(model, tmp_path):
     """And a node that multiplies is never lost, or given to a kernel that does not."""
     for measured in (profile(model, engine=ONE), profile(model, trace=trace_of(model, tmp_path, 5))):
         assert measured.unplaced < 0.05 * assert_adds_up(measured)
-        for kernel in measured.kernels:
+        for kernel in (each for each in measured.kernels if not each.inserted):
             products = [node for node in kernel.nodes if node.op_type.startswith(("MatMul", "Conv", "Gemm"))]
             assert len(products) == any(word in kernel.op_type for word in ("MatMul", "Conv", "Gemm")), kernel
         assert not np.isin([node.op_type for node in measured.folded], ["Conv", "Gemm", "Softmax"]).any()

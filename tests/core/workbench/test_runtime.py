@@ -48,7 +48,7 @@ def test_the_slow_node_is_found_cured_and_shown_before_and_after():
 def test_traces_and_numbers_are_dropped_in_and_a_model_is_not(tmp_path):
     face = Faceless(runtime_models.convolutional())
     assert face.workspace.drop(runtime_models.trace_of(face.model, tmp_path))
-    face.submit("sheet", "colours", "Fusion")
+    press(face, "Fusion")
     assert [each.label for each in face.bench.tints.legend] == ["as written", "fused", "folded"]
     for by in ("block", "kernel", "node"):
         press(face, by)
@@ -97,7 +97,7 @@ def test_the_chosen_runtime_is_kept_in_the_settings_and_used(other_python):
     assert json.loads(Path(os.environ["ONNXLENS_HOME"], "settings.json").read_text())["runtime"]["threads"] == "1"
     other = Faceless(chain())
     other.run("profile_runtime")
-    assert "1.16.3 (CPU, basic optimisations, 1 thread)" in other.form("sheet").subtitle
+    assert "1.16.3 (CPU, basic optimisations, 1 thread)" in other.form("sheet").as_text()
     other.run("compare_chosen")
     assert "basic optimisations" in other.form("sheet").as_text()
     other.run("shrink")

@@ -117,8 +117,9 @@ class ProfileSheet(FeatureState):
         return self._now.run.outdated_by(replace(now, inputs=self._now.run.inputs) if self._now.is_trace else now)
 
     def _colour_by(self, colours: str) -> None:
-        self._colours = colours if colours in _COLOURS else self._colours
+        self._colours = colours
         self._colour()
+        self.bench.sheet.refresh()
 
     def _colour(self) -> None:
         measured = self._now.profile
@@ -158,7 +159,7 @@ class ProfileSheet(FeatureState):
 
     def _headline(self) -> Field:
         now, before = self._now, self._before
-        top = Field("totals", "", now.profile._timing, detail=now.profile._placement)
+        top = Field("totals", "", now.profile._timing, detail=f"By {now.basis}. {now.profile._placement}")
         if before:
             ratio = median(now.profile.runs) / (median(before.profile.runs) or 1e-6)
             is_apart = min(now.profile.runs) > max(before.profile.runs) or max(now.profile.runs) < min(
@@ -177,18 +178,18 @@ class ProfileSheet(FeatureState):
                 0, Field("stale", "", f"{outdated} after this. Profile again to see before and after.", "note")
             )
         else:
-            fields.append(
-                Field("colours", "Colour by", self._colours, "choice", choices=_COLOURS, submit=self._colour_by)
-            )
+            fields[0].actions = [
+                Action(each, each, partial(self._colour_by, each), primary=each == self._colours) for each in _COLOURS
+            ]
         table = self._table.field(self._rows, self._choose, self._current)
         table.placeholder = "This model has no blocks"
         actions = [Action(by, f"{by.title()}s", partial(self._group, by), primary=by == self._by) for by in _GROUPINGS]
-        actions.append(Action("again", "Profile again", partial(start, bench), primary=bool(outdated)))
-        actions += [Action("forget", "Forget before", self._forget_before)] * bool(self._before)
+        actions.append(Action("again", "Profile again", partial(start, bench), "" if outdated else "refresh-cw"))
+        actions += [Action("forget", "Forget before", self._forget_before, "trash-2")] * bool(self._before)
         text: Callable[[], str] = partial(now.profile._csv, self._by, now.rows[self._by])
         export = partial(export_text, bench, "Export the table", "_profile.csv", text)
         actions.append(Action("csv", "Export as CSV…", export, "download"))
-        return Form("runtime-profile", _SHEET, [Section("", [*fields, table])], now.basis, "", actions)
+        return Form("runtime-profile", _SHEET, [Section("", [*fields, table])], "", "", actions)
 
 
 def _by_kind(title: str, kinds: dict[GraphNode, str], colours: dict[str, str]) -> Colouring:

@@ -30,7 +30,7 @@ def start(bench: Workbench) -> None:
         if origins := [node for node in found._origins if node.alive]:
             bench.go_to(origins[0])
             bench.selection.set(origins)
-        show = partial(_show, found, f"The model ran {run.basis}")
+        show = partial(_show, found, f"The inputs here are from a run of the whole {run.basis}")
         bench.request(OpenModel(found[0], f"Reproducer from {bench.document.title}", show))
 
     def failed(error: Exception) -> None:
@@ -55,9 +55,7 @@ def _show(found: Reproducer, basis: str, bench: Workbench) -> None:
     def form() -> Form:
         fields = [
             Field("failure", "", found.failure, "error"),
-            Field(
-                "level", "", level_sentence(found.optimisation), detail=f"{basis}, and the inputs here are its values."
-            ),
+            Field("level", "", level_sentence(found.optimisation), detail=f"{found._heading}. {basis}."),
         ]
         if bench.document.index.revision != revision:
             fields.insert(0, Field("stale", "", "The part was edited after this.", "note"))
@@ -65,6 +63,6 @@ def _show(found: Reproducer, basis: str, bench: Workbench) -> None:
             Action("again", "Try again", partial(bench.request, RunCommand("shrink"))),
             Action("export", "Export with its inputs…", export, "download"),
         ]
-        return Form("reproducer", "Reproducer", [Section("", fields)], found._heading, "", actions)
+        return Form("reproducer", "Reproducer", [Section("", fields)], "", "", actions)
 
     bench.open_sheet("Reproducer", form)

@@ -1,0 +1,25 @@
+"""The Runtime menu in JupyterLab."""
+
+from playwright.sync_api import expect
+
+from support import runtime_models
+
+DROP = """(canvas, [name, text]) => {
+    const dataTransfer = new DataTransfer();
+    dataTransfer.items.add(new File([text], name));
+    canvas.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
+}"""
+
+
+def test_a_failure_is_shrunk_cured_and_profiled_and_numbers_are_dropped_in(lab):
+    runtime_models.failing_to_run().save(lab.folder / "failing.onnx")
+    widget = lab.show('model = onnxlens.load("failing.onnx")\nview = onnxlens.show(model, height=660)\nview')
+    widget.canvas.evaluate(DROP, ["npu.csv", "layer;cycles\nplanted;1234\n"])
+    expect(widget.bottom).to_contain_text("1,234")
+    lab.do("model.initializers['many'] = np.float32(-90); model.node('up').op_type = 'Div'")
+    widget.menu("Runtime", "profile_runtime")
+    expect(widget.bottom).to_contain_text("Kernels take")
+    lab.shot("runtime-profile")
+    lab.do("model.undo(); model.undo()")
+    widget.menu("Runtime", "shrink")
+    expect(widget.bottom).to_contain_text("It happens with optimisations off.")
