@@ -119,8 +119,8 @@ class SceneBuilder:
         if essence and not results and (badge := card_contents.cast_badge(node)):
             return badge
         if caption or results:
-            holds = len(essence.held.get(node, ())) if essence else 0
-            return card_contents.node_card(node, self._look, caption, results, holds, is_open)
+            held = essence.held.get(node, ()) if essence else ()
+            return card_contents.node_card(node, self._look, caption, results, held, is_open)
         if (found := self._cards.get(node)) is None:
             found = self._cards[node] = card_contents.node_card(node, self._look)
         return found

@@ -1,7 +1,7 @@
 """Reads from the model what a node's or a block's card should say."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from onnx import AttributeProto
 
@@ -47,14 +47,15 @@ def node_card(
     look: Look,
     module: str = "",
     results: Mapping[int, str] | None = None,
-    holds: int = 0,
+    held: Sequence[GraphNode] = (),
     is_open: bool = False,
 ) -> Card:
-    """In the essential view it `holds` so many nodes, and has their `results` as rows, by the input's position."""
+    """In the essential view it has the nodes `held` in it, and their `results` as rows, by the input's position."""
     caption = (node.name if look.names else "") or module
     rows = tuple(row for row, _ in _rows(node, look, results or {}))
-    toggle = "minus" if is_open else "plus" if holds or has_body(node) else ""
-    return cards.node_card(node.op_type, operator_of(node).category, caption, rows, toggle, holds and holds + 1)
+    toggle = "minus" if is_open else "plus" if held or has_body(node) else ""
+    category, holds = operator_of(node).category, len(held) and len(held) + 1
+    return cards.node_card(node.op_type, category, caption, rows, toggle, holds, weight_count([*held, node]))
 
 
 def condensed_card(block: Condensed, look: Look, holds: int) -> Card:
@@ -62,7 +63,7 @@ def condensed_card(block: Condensed, look: Look, holds: int) -> Card:
         return cards.badge_card(block.title, block.category, True)
     shown = (row for row in block.rows if (look.weights if row.weight else look.attributes))
     rows = tuple(cards.CardRow(row.name, row.value, bool(row.weight)) for row in shown)
-    return cards.node_card(block.title, block.category, block.module, rows, "plus", holds)
+    return cards.node_card(block.title, block.category, block.module, rows, "plus", holds, weight_count(block.nodes))
 
 
 def cast_badge(node: GraphNode) -> Card | None:
@@ -140,7 +141,7 @@ def block_card(block: Block, hierarchy: Hierarchy) -> Card:
     weights = weight_count(nodes)
     detail = count(len(nodes), "node") + (f"  ·  {amount(weights)} weights" if weights else "")
     return cards.block_card(
-        block.title, detail, len(block.children) if block.kind == "stack" else 0, category_mix(nodes)
+        block.title, detail, len(block.children) if block.kind == "stack" else 0, category_mix(nodes), weights
     )
 
 

@@ -30,9 +30,20 @@ def _even(width: float) -> int:
     return 2 * math.ceil(width / 2)
 
 
+def _heft(weights: int, category: str) -> int:
+    """The root, so that several layers outweigh one as large as all of them."""
+    return math.isqrt(weights) + (8 if category in ("layer", "attention", "control") else 2)
+
+
 @lru_cache(maxsize=8192)
 def node_card(
-    op_type: str, category: str, caption: str, rows: tuple[CardRow, ...], toggle: str = "", holds: int = 0
+    op_type: str,
+    category: str,
+    caption: str,
+    rows: tuple[CardRow, ...],
+    toggle: str = "",
+    holds: int = 0,
+    weights: int = 0,
 ) -> Card:
     """`toggle` is the icon in its corner, beside which it says how many nodes it `holds`."""
     title, caption = fit(op_type or "(no operator)", "title", _WIDEST), fit(caption, "row", _WIDEST)
@@ -62,7 +73,7 @@ def node_card(
         shapes.append(Text(_PAD, baseline, row.key, *(("key", "text") if row.strong else ("row", "muted"))))
         shapes.append(Text(width - _PAD - text_width(row.value, "row"), baseline, row.value, "row", "text"))
         baseline += _ROW
-    return Card(width, height, tuple(shapes), category, bool(toggle))
+    return Card(width, height, tuple(shapes), category, bool(toggle), _heft(weights, category))
 
 
 @lru_cache(maxsize=4096)
@@ -110,7 +121,9 @@ def widened(card: Card, width: float) -> Card:
         stays = isinstance(shape, Text) and (shape.font == "title" or shape.x == _PAD)
         return shape._replace(x=_PAD if stays else shape.x + extra)
 
-    return Card(width, card.height, tuple(map(stretch, card.shapes)), card.tint, card.toggle) if extra else card
+    return (
+        Card(width, card.height, tuple(map(stretch, card.shapes)), card.tint, card.toggle, card.heft) if extra else card
+    )
 
 
 _PILLS = {
@@ -140,7 +153,7 @@ def pill_card(name: str, kind: str, members: int = 1) -> Card:
 
 
 @lru_cache(maxsize=4096)
-def block_card(title: str, detail: str, repeats: int, mix: tuple[tuple[str, float], ...]) -> Card:
+def block_card(title: str, detail: str, repeats: int, mix: tuple[tuple[str, float], ...], weights: int = 0) -> Card:
     """A folded block. `mix` is the share of each category among its operators, and is drawn as a bar."""
     title, detail, number = fit(title, "heading", _WIDEST), fit(detail, "row", 260), f"×{repeats:,}" if repeats else ""
     after = 12 + text_width(title, "heading") + 8
@@ -166,7 +179,7 @@ def block_card(title: str, detail: str, repeats: int, mix: tuple[tuple[str, floa
     for category, share in mix:
         shapes.append(Rect(round(x, 1), 45, round(share * room, 1), _MIX_HEIGHT, 1.5, category))
         x += share * room + 1.5
-    return Card(width, height, tuple(shapes), "faint", toggle=True)
+    return Card(width, height, tuple(shapes), "faint", True, _heft(2 * weights, "layer"))
 
 
 def frame_title_width(title: str) -> float:
@@ -182,6 +195,7 @@ def frame_card(title: str, width: float, height: float, depth: int, category: st
         shapes.append(Rect(0, 0, width, _TITLE, 10, category, category, square_bottom=True))
     else:  # keeps the edges that enter from running through the title
         shapes.append(Rect(7, 5, text_width(title, "title") + 8, 18, 4, fill))
+        shapes.append(Rect(width - 23, 10, 16, 8, 0, fill))
     ink = "on_category" if category else "muted"
     shapes += [
         Text(11, 16.5 if category else 18.5, title, "title", ink),

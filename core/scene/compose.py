@@ -103,9 +103,10 @@ def _lay_out_panel(
 def _piece(box: Box, layouts: dict[Panel, Layout], first: bool) -> Piece:
     if box.inside:
         inside = layouts[box.inside]
-        return Piece(inside.width, inside.height, inside.entries, inside.exits)
+        piece = Piece(inside.width, inside.height, inside.entries, inside.exits)
+        return piece._replace(heft=inside.heft, main_ports=inside.main_ports, axis=inside.axis)
     docks = sum(dock.card.height + _DOCK_GAP for dock in box.docks)
-    return Piece(box.card.width, box.card.height + docks, first=first, is_quiet=box.kind == "badge")
+    return Piece(box.card.width, box.card.height + docks, first=first, is_quiet=box.kind == "badge", heft=box.card.heft)
 
 
 def place_docks(host: Box) -> None:

@@ -7,7 +7,8 @@ route: on a whole transformer `dot` does not finish, and most of its time on a s
 import threading
 from collections.abc import Sequence
 
-from onnxlens.core.scene.ports import GAP, Link, spread, uncross
+from onnxlens.core.scene.ports import GAP, MAIN, Link, spread, uncross
+from onnxlens.core.scene.straightening import straighten
 
 _MOST_FOR_DOT = 2500  # slots; its time grows faster than that, and it holds the interpreter's lock while it runs
 _WIDEST_FOR_DOT = 200  # slots in one rank
@@ -20,14 +21,18 @@ def place(ranks: Sequence[int], widths: Sequence[float], links: Sequence[Link]) 
     for slot, rank in enumerate(ranks):
         rows.setdefault(rank, []).append(slot)
     ordered, widest = [rows[rank] for rank in sorted(rows)], max(map(len, rows.values()))
+    has_ports = any(any(link[3:]) for link in links)
     if widest == 1:
-        return [0.0] * len(ranks)
-    if len(ranks) > _MOST_FOR_DOT or widest > _WIDEST_FOR_DOT:
+        centres = [0.0] * len(ranks)
+    elif len(ranks) > _MOST_FOR_DOT or widest > _WIDEST_FOR_DOT:
         return _under_parents(ordered, widths, links)
-    centres = _by_dot(widths, links)
-    for row in ordered:
-        spread(row, widths, centres)
-    return uncross(ordered, widths, links, centres) if any(any(link[3:]) for link in links) else centres
+    else:
+        centres = _by_dot(widths, links)
+        for row in ordered:
+            spread(row, widths, centres)
+        centres = uncross(ordered, widths, links, centres) if has_ports else centres
+    is_bent = (widest > 1 or has_ports) and any(link.weight == MAIN for link in links)
+    return straighten(ordered, widths, links, centres) if is_bent else centres
 
 
 def _by_dot(widths: Sequence[float], links: Sequence[Link]) -> list[float]:

@@ -14,12 +14,13 @@ from typing import NamedTuple
 
 from onnxlens.core.blocks.grouping import flood
 from onnxlens.core.scene import engine
-from onnxlens.core.scene.ports import GAP, Link
+from onnxlens.core.scene.ports import GAP, MAIN, Link
 from onnxlens.core.scene.shapes import Area, Point
 
 BORDER = -1  # as an end of a wire: the border of the block itself
 _LANE = -10  # as a width: lanes may stand closer together than boxes
 _LABEL_ROOM = 190
+_ALIKE = 8  # a difference in heft
 
 
 class Piece(NamedTuple):
@@ -31,6 +32,9 @@ class Piece(NamedTuple):
     exits: tuple[float, ...] = ()
     first: bool = False  # keep it in the first rank
     is_quiet: bool = False  # what leaves it needs no label
+    heft: int = 0  # the main path is the one with the most of this
+    main_ports: tuple[int, int] = (-1, -1)  # the entry and the exit of an open block's own main path
+    axis: float = 0  # where that path runs, from the middle
 
 
 class End(NamedTuple):
@@ -74,6 +78,9 @@ class Layout:
     routes: tuple[Route, ...]  # of each wire
     entries: tuple[float, ...]  # for each wire from the border, in order
     exits: tuple[float, ...]
+    heft: int  # of the main path
+    main_ports: tuple[int, int]
+    axis: float
 
 
 class Margins(NamedTuple):
@@ -102,6 +109,14 @@ def _rank(pieces: tuple[Piece, ...], wires: tuple[Wire, ...]) -> list[int]:
     ranks = [0] * (len(pieces) + 1)  # the last is the border's, where BORDER finds it
     for piece, read in enumerate(ins):
         ranks[piece] = 1 + max((ranks[wire.source.piece] for wire in read), default=0)
+    is_free = [False] * (len(pieces) + 1)  # it can go later, with all that leads only to it, and lengthen no lane
+
+    def lets_go(wire: Wire, rank: int) -> bool:
+        goes_on = len(wire.targets) >= 16 or any(not 0 < ranks[end.piece] <= rank + 1 for end in wire.targets)
+        return goes_on or is_free[wire.source.piece]
+
+    for piece, read in enumerate(ins):
+        is_free[piece] = not pieces[piece].first and all(lets_go(wire, ranks[piece]) for wire in read)
     for piece in reversed(range(len(pieces))):
         readers = [ranks[end.piece] for wire in outs[piece] for end in wire.targets if end.piece != BORDER]
         if readers and not pieces[piece].first and (latest := min(readers) - 1) > ranks[piece]:
@@ -110,10 +125,49 @@ def _rank(pieces: tuple[Piece, ...], wires: tuple[Wire, ...]) -> list[int]:
                 and all(end.piece != BORDER and ranks[end.piece] < latest for end in wire.targets)
                 for wire in ins[piece]
             )
-            if longer <= len(outs[piece]):
+            if longer < len(outs[piece]) + is_free[piece]:
                 ranks[piece] = latest
     used = {rank: number for number, rank in enumerate(sorted(set(ranks)))}
     return [used[rank] for rank in ranks[:-1]]
+
+
+def _main_path(pieces: tuple[Piece, ...], wires: tuple[Wire, ...]) -> tuple[int, dict[int, End]]:
+    """Its heft, and by the number of each of its wires the end that it goes on by."""
+
+    def along(end: End, side: int) -> int:
+        """Half of a piece's heft is for coming in, and half for going out: of an open block, by its own main path."""
+        if end.piece == BORDER:
+            return 2
+        piece = pieces[end.piece]
+        return piece.heft if end.port in (-1, piece.main_ports[side]) else 0
+
+    ways: dict[int, list[tuple[int, int, End]]] = {}  # to each piece and to the border: heft, wire and end
+    best: dict[int, tuple[int, int, End]] = {}
+
+    def choose(piece: int) -> tuple[int, int, End]:
+        """Of several branches that are much alike, the middle one leaves the least room unused."""
+        if piece not in best:
+            most = max(heft for heft, _, _ in ways[piece])
+            alike = [way for way in ways[piece] if way[0] >= most - _ALIKE]
+            best[piece] = (most, *alike[len(alike) // 2][1:]) if len(alike) > 2 else max(alike, key=lambda way: way[0])
+        return best[piece]
+
+    for number, wire in sorted(enumerate(wires), key=lambda pair: pair[1].source.piece):
+        source = wire.source.piece
+        heft = 0 if source == BORDER else choose(source)[0] if source in ways else pieces[source].heft
+        for end in wire.targets:
+            ways.setdefault(end.piece, []).append((heft + along(wire.source, 1) + along(end, 0), number, end))
+    for piece in ways:
+        choose(piece)
+    if not (best and any(piece.heft for piece in pieces)):
+        return sum(piece.heft for piece in pieces), {}
+    last = max(best, key=lambda piece: best[piece][0] + along(End(piece), 1) * (piece != BORDER))
+    heft, path = best[last][0] // 2, {}
+    while last in best and not (path and last == BORDER):
+        _, number, end = best[last]
+        path[number] = end
+        last = wires[number].source.piece
+    return heft, path
 
 
 class _Layouter:
@@ -125,7 +179,8 @@ class _Layouter:
         self.last = max(self.ranks, default=0) + 1
         self.widths = [piece.width for piece in self.pieces]
         self.links: list[Link] = []
-        self.chains = [self._add_lane(wire) for wire in wires]
+        self.heft, self.main = _main_path(pieces, wires)
+        self.chains = [self._add_lane(wire, self.main.get(number)) for number, wire in enumerate(wires)]
         self.centres = self._place()
         self.starts, self.ends = self._ports()
         self.tops, self.bottoms, self.length = self._space_ranks()
@@ -138,23 +193,28 @@ class _Layouter:
     def _target_rank(self, end: End) -> int:
         return self.last if end.piece == BORDER else self.ranks[end.piece]
 
-    def _add_lane(self, wire: Wire) -> list[int]:
+    def _add_lane(self, wire: Wire, main: End | None) -> list[int]:
         """The slots that the wire passes: its source's, and one in each rank up to its last target."""
         chain = [self._slot(0) if wire.source.piece == BORDER else wire.source.piece]
         first = self.ranks[chain[0]]
-        leaves_at = self._port(wire.source, leaving=True)
+
+        def link(upper: int, lower: int, end: End | None, weight: int) -> None:
+            """Lining up any port with any other would make a staircase of a stack of open blocks."""
+            source = wire.source if upper == wire.source.piece else End(BORDER)
+            end = end or End(BORDER)
+            ports = [self._port(source, leaving=True), self._port(end, leaving=False)]
+            if weight == MAIN or min(source.port, end.port) >= 0:
+                ports = [self.pieces[each.piece].axis if each.port >= 0 else 0 for each in (source, end)]
+            self.links.append(Link(upper, lower, weight, *ports))
+
         for rank in range(first + 1, max(map(self._target_rank, wire.targets))):
             chain.append(self._slot(rank))
-            from_piece = chain[-2] < len(self.pieces)
-            self.links.append(Link(chain[-2], chain[-1], 1 if from_piece else 12, leaves_at * from_piece))
+            is_main = main is not None and rank < self._target_rank(main)
+            link(chain[-2], chain[-1], None, MAIN if is_main else 1 if chain[-2] == wire.source.piece else 12)
         for end in wire.targets:
             if end.piece != BORDER:
                 upper = chain[self.ranks[end.piece] - first - 1]
-                from_piece = upper < len(self.pieces)
-                ports = (leaves_at * from_piece, self._port(end, leaving=False))
-                if from_piece and wire.source.port >= 0 and end.port >= 0:
-                    ports = (0, 0)  # lining up their ports would make a staircase of a stack of open blocks
-                self.links.append(Link(upper, end.piece, 3 if from_piece else 1, *ports))
+                link(upper, end.piece, end, MAIN if end == main else 3 if upper == wire.source.piece else 1)
         return chain
 
     def _port(self, end: End, leaving: bool) -> float:
@@ -204,10 +264,13 @@ class _Layouter:
             if piece != BORDER and port >= 0:
                 starts[number] += self._port(wire.source, leaving=True)
             elif piece != BORDER:
-                towards = chain[1] if len(chain) > 1 else wire.targets[0].piece
+                main = self.main.get(number)
+                towards = piece if main else chain[1] if len(chain) > 1 else wire.targets[0].piece
                 leaving.setdefault(piece, []).append((self.centres[piece if towards == BORDER else towards], number))
         for piece, numbers in leaving.items():
-            for x, (_, number) in zip(self._fan(piece, len(numbers)), sorted(numbers), strict=True):
+            numbers.sort()
+            fan = self._fan(piece, numbers)
+            for x, (_, number) in zip(fan, numbers, strict=True):
                 starts[number] = x
         ends: dict[tuple[int, End], float] = {}
         arriving: dict[int, list[tuple[float, int, End]]] = {}
@@ -223,18 +286,20 @@ class _Layouter:
                     arriving.setdefault(end.piece, []).append((x, number, end))
         for piece, wires in arriving.items():
             wires.sort()
-            fan, reach = self._fan(piece, len(wires)), self.widths[piece] / 2 - 10
-            # A wire that comes from straight above stays straight, if its neighbours can make room.
-            nudges = [above - x for x, (above, _, _) in zip(fan, wires, strict=True)]
-            nudge = min(nudges, key=abs)
-            fits = max(abs(x + nudge - self.centres[piece]) for x in fan) <= reach
-            for x, (_, number, end) in zip(fan, wires, strict=True):
-                ends[number, end] = x + nudge if fits else x
+            fan = self._fan(piece, [(above, number) for above, number, _ in wires])
+            ends |= {(number, end): x for x, (_, number, end) in zip(fan, wires, strict=True)}
         return starts, ends
 
-    def _fan(self, piece: int, wires: int) -> list[float]:
-        step = min(14.0, (self.widths[piece] - 16) / max(1, wires - 1))
-        return [self.centres[piece] + (k - (wires - 1) / 2) * step for k in range(wires)]
+    def _fan(self, piece: int, wires: list[tuple[float, int]]) -> list[float]:
+        """Each wire comes with where it would be straight. One gets that place, if the others can make room."""
+        centre, width = self.centres[piece], self.widths[piece]
+        step = min(14.0, (width - 16) / max(1, len(wires) - 1))
+        fan = [centre + (k - (len(wires) - 1) / 2) * step for k in range(len(wires))]
+        nudges = [(number not in self.main, straight - x) for x, (straight, number) in zip(fan, wires, strict=True)]
+        for _, nudge in sorted(nudges, key=lambda pair: (pair[0], abs(pair[1]))):
+            if max(abs(fan[0] + nudge - centre), abs(fan[-1] + nudge - centre)) <= width / 2 - 8:
+                return [x + nudge for x in fan]
+        return fan
 
     def _x(self, number: int, slot: int) -> float:
         return self.starts[number] if slot == self.chains[number][0] else self.centres[slot]
@@ -332,11 +397,19 @@ class _Layouter:
         corners = tuple((self.centres[k] - piece.width / 2, self._top(k)) for k, piece in enumerate(self.pieces))
         ((width, height),) = self._turned(((self.breadth, self.length),))
         wires = list(enumerate(self.wires))
+        entering = [number for number, wire in wires if wire.source.piece == BORDER]
+        leaving = [number for number, wire in wires if wire.targets[0].piece == BORDER]
+        entry = next((port for port, number in enumerate(entering) if number in self.main), -1)
+        exit_ = next((port for port, number in enumerate(leaving) if self.main.get(number) == End(BORDER)), -1)
+        axis = next((self.starts[number] - self.breadth / 2 for number in self.main), 0.0)
         return Layout(
             width,
             height,
             self._turned(corners),
             tuple(self._route(number, verticals) for number, _ in wires),
-            tuple(self.starts[number] for number, wire in wires if wire.source.piece == BORDER),
-            tuple(self.ends[number, end] for number, wire in wires for end in wire.targets if end.piece == BORDER),
+            tuple(self.starts[number] for number in entering),
+            tuple(self.ends[number, End(BORDER)] for number in leaving),
+            self.heft,
+            (entry, exit_),
+            axis,
         )

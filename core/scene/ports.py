@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 GAP = 22  # between neighbours in a rank
+MAIN = 30  # the weight of the links along the main path
 
 
 class Link(NamedTuple):
