@@ -113,6 +113,8 @@ class ModelTab(QWidget):
             self._show_dialog()
         if "commands" in topics:
             self._show_chosen_panels()
+        if "labels" in topics:
+            self._zoom_buttons.follow()
         if topics & {"commands", "jobs"}:
             self.state_changed.emit()
 

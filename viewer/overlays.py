@@ -9,7 +9,6 @@ from PySide6.QtWidgets import QApplication, QFrame, QHBoxLayout, QToolButton, QW
 
 from onnxlens.core.wording import one_line
 from onnxlens.core.workbench.colouring import Tint
-from onnxlens.core.workbench.drawing import scope_title
 from onnxlens.core.workbench.requests import Notice
 from onnxlens.viewer import style
 from onnxlens.viewer.canvas import Canvas
@@ -55,12 +54,12 @@ class Breadcrumb(_Floating):
         canvas, bench = self._canvas, self._canvas.bench
         drawing, narrowed = bench.drawing, bench.drawing.arrangement.only is not None
         frames = canvas.camera.frames_overhead(canvas.scene) if canvas.scene else []
-        if (drawing.trail, frames, narrowed) == self._shown:
+        if (drawing.trail, drawing.crumbs, frames, narrowed) == self._shown:
             return
-        self._shown = (drawing.trail, frames, narrowed)
+        self._shown = (drawing.trail, drawing.crumbs, frames, narrowed)
         crumbs: list[tuple[str, Callable[[], object]]] = []
-        if len(drawing.trail) > 1:
-            crumbs += [(scope_title(scope), partial(bench.enter, scope)) for scope in drawing.trail]
+        if len(titles := drawing.crumbs) > 1:
+            crumbs += zip(titles, [*(partial(bench.enter, scope) for scope in drawing.trail), canvas.fit], strict=False)
         if narrowed:
             crumbs += [("Whole graph", partial(drawing.show_only, None)), ("Neighbourhood", canvas.fit)]
         crumbs += [(box.title, partial(bench.go_to, box.subject)) for box in frames]
@@ -84,12 +83,17 @@ class ZoomButtons(_Floating):
         self.add(self._percent)
         self.add(icon_button("plus", "Zoom in", partial(run_command, "zoom_in")))
         self.add(icon_button("scan", "Fit to the window", partial(run_command, "fit")))
+        self._sizes = _crumb("", partial(run_command, "example_sizes"))
+        self._sizes.setToolTip("The picture shows these example sizes")
+        self.add(self._sizes)
         for button in self.findChildren(QToolButton):
             button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
 
     def follow(self) -> None:
         zoom = self._canvas.camera.zoom
         self._percent.setText(f"{zoom:.0%}" if zoom >= 0.01 else "<1%")
+        self._sizes.setText(style.caption(one_line(sizes := self._canvas.bench.example_caption, 44)))
+        self._sizes.setVisible(bool(sizes))
         self.adjustSize()
         self.move(12, self._canvas.height() - self.height() - 12)
 

@@ -23,6 +23,7 @@ OFFLINE = IN_BROWSER | {
     "toggle",
     "open_all",
     "overview",
+    "every_operator",
     "enter",
     "leave",
     "properties",

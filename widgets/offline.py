@@ -12,6 +12,7 @@ from onnxlens.core.blocks.hierarchy import Block
 from onnxlens.core.document.model import Model
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.traversal import all_scopes, enclosing
+from onnxlens.core.scene.builder import SceneBuilder
 from onnxlens.core.scene.hits import net_subject
 from onnxlens.core.scene.options import Arrangement, Look
 from onnxlens.core.scene.scene import Family, Scene, Subject, ValueRef
@@ -50,7 +51,7 @@ def to_html(model: Model, expand: bool = False, essential: bool = False) -> str:
     bench = make_workbench(model)
     try:
         with bench.document.index.lock:
-            data = packed_text(_Export(bench, Look(essential=essential)).data(expand))
+            data = packed_text(_Export(bench).data(expand, essential))
     finally:
         bench.close()
     script = bundle.script("offline")
@@ -73,47 +74,41 @@ def to_html(model: Model, expand: bool = False, essential: bool = False) -> str:
 class _Export:
     """Everything that can be selected gets a number, by which scenes, forms, the outline and search refer to it."""
 
-    def __init__(self, bench: Workbench, look: Look) -> None:
-        self._bench, self._builder, self._look = bench, bench.drawing.builder, look
-        bench.drawing.arrangement = Arrangement(look)
+    def __init__(self, bench: Workbench) -> None:
+        self._bench = bench
         self._subjects: list[Subject] = []
         self._numbers: dict[Subject, int] = {}
-        self._encoder = SceneEncoder()
-        self._scenes: list[Json] = []
-        self._homes: dict[Subject, int] = {}  # the first scene in which it has a box of its own
-        self._opens: dict[str, int] = {}  # by box key, the scene to go to
-        self._folds: dict[str, int] = {}
+        self.encoder = SceneEncoder()
+        self.scenes: list[Json] = []
         self._documentation: dict[str, int] = {}
-        self._budget = _LAYOUT_BUDGET
 
-    def _number(self, subject: Subject) -> int:
+    def number(self, subject: Subject) -> int:
         if subject not in self._numbers:
             self._numbers[subject] = len(self._subjects)
             self._subjects.append(subject)
         return self._numbers[subject]
 
-    def data(self, expand: bool) -> Json:
+    def data(self, expand: bool, essential: bool) -> Json:
         bench, index = self._bench, self._bench.document.index
         bench.validation.update()
         bench.list_limits = _LongLists()
-        search = SearchIndex(index, bench.type_of)
+        search = SearchIndex(index, bench.document.checker.known_fact)
         for subject in search.subjects:
-            self._number(subject)
-        scopes = all_scopes(index)
-        graphs = {self._number(scope): self._graph(scope) for scope in scopes}
+            self.number(subject)
+        columns = search.columns | {"idiom": search.idiom_column()}
+        views = {
+            each: _View(self, bench, each, _LAYOUT_BUDGET // (1 if each is essential else 4)) for each in (False, True)
+        }
         data = {
             "title": one_line(bench.document.title, 60),
-            "main": self._number(index.main),
+            "main": self.number(index.main),
             "expand": expand,
-            "graphs": graphs,
-            "scenes": self._scenes,
-            "opens": self._opens,
-            "folds": self._folds,
-            "outline": self._outline(None),
+            "essential": essential,
+            "scenes": self.scenes,
             "status": status_data(bench),
             "problems": self._form(problems_form(bench)),
-            "hits": [search._hit(subject)[1:] for subject in search.subjects],
-            "columns": {name: [each.texts, each.codes.tolist()] for name, each in search.columns.items()},
+            "hits": [search._hit(subject)[1:4] for subject in search.subjects],
+            "columns": {name: [each.texts, each.codes.tolist()] for name, each in columns.items()},
         }
         forms: list[Json] = []
         while len(forms) < len(self._subjects):  # a form may link to a subject that nothing else has named
@@ -123,8 +118,52 @@ class _Export:
             "forms": [packed_text(forms[k : k + _FORMS_IN_A_CHUNK]) for k in range(0, len(forms), _FORMS_IN_A_CHUNK)],
             "chunk": _FORMS_IN_A_CHUNK,
             "documentation": list(self._documentation),
-            "places": [self._place(subject) for subject in self._subjects],
+            "views": [view.data(self._subjects) for view in views.values()],
             "bodies": {k: self._numbers[body] for k, each in enumerate(self._subjects) if (body := _body(each))},
+        }
+
+    def _form(self, form: Form) -> Json:
+        """To read only: no buttons, and nothing that is not set."""
+        sections = [
+            {"title": section.title, "folded": section.folded, "fields": fields}
+            for section in form.sections
+            if (fields := [self._field(each) for each in section.fields if _says_something(each)])
+        ]
+        return {"id": form.id, "title": form.title, "subtitle": form.subtitle, "tint": form.tint, "sections": sections}
+
+    def _field(self, field: Field) -> Json:
+        kept = field.kind in ("code", "markdown", "error", "warning", "note") or field.target is not None
+        data: Json = {name: words for name in _SHOWN if (words := getattr(field, name))}
+        data["kind"] = field.kind if kept else "text"
+        if field.kind == "markdown":
+            html = markdown_to_html(data.pop("value"))
+            data["documentation"] = self._documentation.setdefault(html, len(self._documentation))
+        if isinstance(field.target, Subject):
+            data |= {"submit": True, "target": self.number(field.target)}
+        return data
+
+
+class _View:
+    """The scenes and the outline with every operator, or the essential ones."""
+
+    def __init__(self, export: _Export, bench: Workbench, essential: bool, budget: int) -> None:
+        self._export, self._bench, self._look, self._budget = export, bench, Look(essential=essential), budget
+        index = bench.document.index
+        self._builder = SceneBuilder(index, bench.document.checker)
+        self._homes: dict[Subject, int] = {}  # the first scene in which it has a box of its own
+        self._opens: dict[str, int] = {}  # by box key, the scene to go to
+        self._folds: dict[str, int] = {}
+        self._graphs = {export.number(scope): self._graph(scope) for scope in all_scopes(index)}
+        self._rows = self._outline(None)
+
+    def data(self, subjects: list[Subject]) -> Json:
+        places = [self._place(subject) for subject in subjects]
+        return {
+            "graphs": self._graphs,
+            "opens": self._opens,
+            "folds": self._folds,
+            "outline": self._rows,
+            "places": places,
         }
 
     def _graph(self, scope: Scope) -> Json:
@@ -146,7 +185,7 @@ class _Export:
         parent = scope.parent or (self._bench.document.index.main if scope.is_function else None)
         return {
             "title": scope_title(scope),
-            "parent": self._number(parent) if parent else None,
+            "parent": self._export.number(parent) if parent else None,
             "overview": first,
             "open": first if is_flat else self._draw(scope, Arrangement(self._look, "open"))[0],
         }
@@ -155,28 +194,28 @@ class _Export:
         self, scope: Scope, arrangement: Arrangement, base: tuple[int, Json] | None = None
     ) -> tuple[int, Arrangement, Scene, Json]:
         """It is stored as a patch on `base`."""
-        bench, number = self._bench, len(self._scenes)
+        bench, number = self._bench, len(self._export.scenes)
         scene = bench.drawing.scene = self._builder.build(scope, arrangement)
         parts: Json = {
-            "scene": self._encoder.encode(scene),
+            "scene": self._export.encoder.encode(scene),
             "labels": labels_data(scene, bench.type_of),
             "marks": {key: list(names) for key, names in collect_marks([partial(problem_marks, bench)]).items()},
-            "graph": self._number(scope),
-            "boxes": {key: self._number(box.subject) for key, box in scene.boxes.items()},
+            "graph": self._export.number(scope),
+            "boxes": {key: self._export.number(box.subject) for key, box in scene.boxes.items()},
             "twins": {key: box.twin.key for key, box in scene.boxes.items() if box.twin},
             "outer": {
-                key: self._number(value.scope.producer(value.name) or value)
+                key: self._export.number(value.scope.producer(value.name) or value)
                 for key, box in scene.boxes.items()
                 if isinstance(value := box.subject, ValueRef) and scope.parent and not _is_within(value.scope, scope)
             },
-            "nets": [self._number(net_subject(net)) for net in self._encoder.nets],
+            "nets": [self._export.number(net_subject(net)) for net in self._export.encoder.nets],
         }
         for box in scene.boxes.values():
             is_away = isinstance(box.subject, GraphNode) and box.subject.scope.root is not scope.root
             if not is_away and box.key not in parts["outer"]:
                 self._homes.setdefault(box.subject, number)
         patch = difference(base[1] if base else None, parts)
-        self._scenes.append({"base": base[0] if base else None, "patch": packed_text(patch)})
+        self._export.scenes.append({"base": base[0] if base else None, "patch": packed_text(patch)})
         return number, arrangement, scene, parts
 
     def _place(self, subject: Subject) -> list[int] | None:
@@ -195,37 +234,17 @@ class _Export:
             near += (
                 [node, shown, essence.holders.get(shown, shown), *view.around(shown)[:1]] if essence else [node, shown]
             )
-        return next(([self._homes[each], self._numbers[each]] for each in near if each in self._homes), None)
+        return next(([self._homes[each], self._export.number(each)] for each in near if each in self._homes), None)
 
     def _outline(self, parent: Entry | None) -> list[Any]:
         return [
             [
                 row_data(entry),
-                None if entry.subject is None else self._number(entry.subject),
+                None if entry.subject is None else self._export.number(entry.subject),
                 self._outline(entry) if entry.has_children else [],
             ]
             for entry in outline(self._builder, parent)
         ]
-
-    def _form(self, form: Form) -> Json:
-        """To read only: no buttons, and nothing that is not set."""
-        sections = [
-            {"title": section.title, "folded": section.folded, "fields": fields}
-            for section in form.sections
-            if (fields := [self._field(each) for each in section.fields if _says_something(each)])
-        ]
-        return {"id": form.id, "title": form.title, "subtitle": form.subtitle, "tint": form.tint, "sections": sections}
-
-    def _field(self, field: Field) -> Json:
-        kept = field.kind in ("code", "markdown", "error", "warning", "note") or field.target is not None
-        data: Json = {name: words for name in _SHOWN if (words := getattr(field, name))}
-        data["kind"] = field.kind if kept else "text"
-        if field.kind == "markdown":
-            html = markdown_to_html(data.pop("value"))
-            data["documentation"] = self._documentation.setdefault(html, len(self._documentation))
-        if isinstance(field.target, Subject):
-            data |= {"submit": True, "target": self._number(field.target)}
-        return data
 
 
 def _body(subject: Subject) -> Scope | None:

@@ -7,7 +7,6 @@ from typing import Any
 from onnxlens.core.workbench.catalogue import COMMANDS
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.documentation import markdown_to_html
-from onnxlens.core.workbench.drawing import scope_title
 from onnxlens.core.workbench.features.problems.form import problems_title
 from onnxlens.core.workbench.features.search.search import Search
 from onnxlens.core.workbench.forms import Field
@@ -54,7 +53,7 @@ def search_data(bench: Workbench) -> Json:
     found = Search.of(bench).results
     if isinstance(found, str):
         return {"query": Search.of(bench).query, "summary": found, "failed": True, "hits": []}
-    return {"query": Search.of(bench).query, "summary": found.summary, "hits": [list(hit[1:]) for hit in found.hits]}
+    return {"query": Search.of(bench).query, "summary": found.summary, "hits": [list(hit[1:4]) for hit in found.hits]}
 
 
 def status_data(bench: Workbench) -> Json:
@@ -64,7 +63,8 @@ def status_data(bench: Workbench) -> Json:
         "errors": len(validation.errors),
         "findings": len(validation.findings),
         "checked": validation.current,
-        "trail": [scope_title(scope) for scope in drawing.trail],
+        "trail": drawing.crumbs,
+        "sizes": bench.example_caption,
         "editable": not bench.is_read_only,
         "narrowed": drawing.arrangement.only is not None,
     }

@@ -104,7 +104,7 @@ class SceneEncoder:
 
         return {
             "version": self.version,
-            "graph": f"{id(scene.scope.index)}:{scene.scope.id}",
+            "graph": f"{id(scene.scope.index)}:{scene.scope.id}{scene.figure}",
             "anchor": anchor or "",
             "refinement": scene.is_refinement,
             "horizontal": scene.horizontal,

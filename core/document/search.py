@@ -50,6 +50,7 @@ class SearchTable:
         self._type_of, self._store = type_of, index.store
         self._type_texts: dict[ValueType, tuple[str, str]] = {}
         self._columns: dict[str, Column] = {}
+        self.more: Callable[[str], list[Column]] = lambda word: []  # where else a word without a filter is looked for
         with index.lock:
             scopes = all_scopes(index)
             self.nodes = [node for scope in scopes for node in scope.nodes]
@@ -114,6 +115,8 @@ class SearchTable:
         found = np.zeros(len(self.nodes) + len(self.values), bool)
         for column in [key] if key else FILTERS:
             found |= self.column(column).where(_test(column, word))
+        for other in () if key else self.more(word):
+            found |= other.where(_test("", word))
         if key == "name":
             found |= self.column("value").where(_test(key, word))
         return found

@@ -1,14 +1,15 @@
 """Builds scenes of one model, and keeps between them what an edit or a fold leaves true."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from onnxlens.core.blocks.hierarchy import Block, Condensed, Hierarchy
 from onnxlens.core.blocks.origins import grouping_key
-from onnxlens.core.check.checker import Checker
 from onnxlens.core.graph.change import Change
-from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
+from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope, TypeSource
+from onnxlens.core.operators.facts import Fact
 from onnxlens.core.progress import Progress
 from onnxlens.core.scene import card_contents
+from onnxlens.core.scene.block_sizes import is_found, sizes_text
 from onnxlens.core.scene.compose import compose
 from onnxlens.core.scene.dragging import drag
 from onnxlens.core.scene.labels import dimension_names
@@ -21,14 +22,22 @@ if TYPE_CHECKING:
     from onnxlens.core.scene.essential.essence import Essence
 
 
+class Facts(Protocol):
+    """What the essential view needs of a checker."""
+
+    fact_revision: int
+
+    def known_fact(self, scope: Scope, name: str) -> Fact: ...
+
+
 class _EditedMeanwhileError(Exception):
     pass
 
 
 class SceneBuilder:
-    def __init__(self, index: ModelIndex, checker: Checker | None = None) -> None:
+    def __init__(self, index: ModelIndex, checker: Facts | None = None, example_type: TypeSource | None = None) -> None:
         """The essential view needs the types, and so a `checker` that has done its work. Until then all is drawn."""
-        self.index, self.checker = index, checker
+        self.index, self.checker, self._example_type = index, checker, example_type
         self._essences: dict[Scope, Essence] = {}
         self._hierarchies: dict[Scope, Hierarchy] = {}
         self._grouped: dict[Scope, bool] = {}  # remembered, so that one more node does not regroup a picture
@@ -36,6 +45,7 @@ class SceneBuilder:
         self._cards: dict[GraphNode, Card] = {}
         self._stale: Change | None = None
         self._look = Look()
+        self._dimension_names = frozenset[str]()
         self._latest: dict[Scope, Hierarchy] = {}  # also those that are out of date
         self._changes = 0  # counts what may have spoilt a reading of the model
 
@@ -125,6 +135,13 @@ class SceneBuilder:
             found = self._cards[node] = card_contents.node_card(node, self._look)
         return found
 
+    def block_card(self, block: Block, hierarchy: Hierarchy, is_essential: bool) -> Card:
+        sizes = ""
+        if is_essential and (checker := self.checker) and is_found(block):
+            type_of = self._example_type or (lambda scope, name: checker.known_fact(scope, name).type)
+            sizes = sizes_text(block, type_of, self._dimension_names)
+        return card_contents.block_card(block, hierarchy, sizes)
+
     def is_current(self, scope: Scope) -> bool:
         """Whether the blocks last made for a scope still hold."""
         return scope in self._hierarchies
@@ -142,7 +159,7 @@ class SceneBuilder:
             if isinstance(subject, Condensed):
                 return box.card  # until the check has run
             if isinstance(subject, Block):
-                return card_contents.block_card(subject, self.hierarchy(subject.nodes[0].scope))
+                return self.block_card(subject, self.hierarchy(subject.nodes[0].scope), is_essential)
             if isinstance(subject, GraphNode) and not box.docks:
                 hierarchy, essence = self.hierarchy(subject.scope), self.latest_essence(subject.scope)
                 essence = essence if is_essential else None
@@ -156,8 +173,9 @@ class SceneBuilder:
         with lock:
             if arrangement.look != self._look:
                 self._look, self._cards = arrangement.look, {}
-            began, names = self._changes, dimension_names(self.index.main)
-            scene = Scene(scope, self.index.revision, arrangement.look.horizontal, Panel(), names)
+            began, self._dimension_names = self._changes, dimension_names(self.index.main)
+            scene = Scene(scope, self.index.revision, arrangement.look.horizontal, Panel(), self._dimension_names)
+            scene.figure = arrangement.figure.title if arrangement.figure else ""
             is_essential = arrangement.look.essential and self.checker is not None
             scene.facts = self.checker.fact_revision if self.checker and is_essential else None
             self._drop_stale()
@@ -181,9 +199,14 @@ class SceneBuilder:
                 progress.check()
                 return self.card(node, blocks, essence, is_open)
 
-        plan = Plan(scene, arrangement, hierarchy, essence, card, progress, self._first_screens)
+        plan = Plan(scene, arrangement, hierarchy, essence, card, self.block_card, progress, self._first_screens)
         try:
-            ScopePlanner(plan, scope, scene.root).run()
+            if arrangement.figure:
+                from onnxlens.core.scene.tree_plan import plan_tree
+
+                plan_tree(plan, *arrangement.figure)
+            else:
+                ScopePlanner(plan, scope, scene.root).run()
         except Exception:  # half of an edit can raise anything
             with lock:
                 if self._changes == began:

@@ -91,7 +91,7 @@ class Camera:
 
     def follow(self, old: Scene, new: Scene, anchor: str | None, pixel: Point | None) -> None:
         """Keep one box where it was: the anchor, or else the nearest to `pixel` or the middle that both scenes have."""
-        if old.scope is not new.scope or old.horizontal != new.horizontal:
+        if (old.scope, old.figure, old.horizontal) != (new.scope, new.figure, new.horizontal):
             self.open_on(new)
             return
         point = self.to_scene(pixel) if pixel else self.area.centre

@@ -90,6 +90,10 @@ def _rows(node: GraphNode, look: Look, results: Mapping[int, str]) -> list[tuple
             shown = results[position] if position in results else tensor_text(stored[position])
             rows.append((cards.CardRow(label, shown, strong=True), position))
         rows += _more(len(weights))
+    if look.attributes and has_trait(node, Trait.TREES):
+        from onnxlens.core.scene.forests import headline
+
+        return rows + [(cards.CardRow(*row), None) for row in headline(node)]
     if look.attributes:
         store = node.scope.index.store
         telling = [attribute for attribute in node.proto.attribute if _is_telling(attribute, schema)]
@@ -136,12 +140,12 @@ def weight_count(nodes: list[GraphNode]) -> int:
     return sum(weight_size(scope, name, tensor) for name in stored if (tensor := find_weight(scope, name)))
 
 
-def block_card(block: Block, hierarchy: Hierarchy) -> Card:
+def block_card(block: Block, hierarchy: Hierarchy, sizes: str) -> Card:
     nodes = hierarchy.operators(block)
     weights = weight_count(nodes)
     detail = count(len(nodes), "node") + (f"  ·  {amount(weights)} weights" if weights else "")
     return cards.block_card(
-        block.title, detail, len(block.children) if block.kind == "stack" else 0, category_mix(nodes), weights
+        block.title, detail, len(block.children) if block.kind == "stack" else 0, category_mix(nodes), weights, sizes
     )
 
 

@@ -153,12 +153,16 @@ def pill_card(name: str, kind: str, members: int = 1) -> Card:
 
 
 @lru_cache(maxsize=4096)
-def block_card(title: str, detail: str, repeats: int, mix: tuple[tuple[str, float], ...], weights: int = 0) -> Card:
+def block_card(
+    title: str, detail: str, repeats: int, mix: tuple[tuple[str, float], ...], weights: int = 0, sizes: str = ""
+) -> Card:
     """A folded block. `mix` is the share of each category among its operators, and is drawn as a bar."""
     title, detail, number = fit(title, "heading", _WIDEST), fit(detail, "row", 260), f"×{repeats:,}" if repeats else ""
     after = 12 + text_width(title, "heading") + 8
     chip = text_width(number, "key") + 12 if repeats else 0
-    width, face = _even(max(132, after + chip + TOGGLE, text_width(detail, "row") + 24)), 58
+    sizes, below = fit(sizes, "row", 300), _ROW * bool(sizes)
+    width = _even(max(132, after + chip + TOGGLE, *(text_width(each, "row") + 24 for each in (detail, sizes))))
+    face = 58 + below
     height = face + (8 if repeats else 0)
     shapes: list[Shape] = []
     if repeats:  # the edges of the sheets beneath
@@ -170,14 +174,15 @@ def block_card(title: str, detail: str, repeats: int, mix: tuple[tuple[str, floa
     shapes += [
         Rect(0, 0, width, face, 8, "card", "faint"),
         Text(12, 21, title, "heading", "text"),
-        Text(12, 37, detail, "row", "muted"),
+        *[Text(12, 37, sizes, "row", "text")] * bool(sizes),
+        Text(12, 37 + below, detail, "row", "muted"),
         Icon(width - 22, 9, 14, "plus", "muted"),
     ]
     if repeats:
         shapes += [Rect(after, 8, chip, 17, 8.5, "accent_soft"), Text(after + 6, 20.3, number, "key", "accent")]
     x, room = 12.0, width - 24 - 1.5 * (len(mix) - 1)
     for category, share in mix:
-        shapes.append(Rect(round(x, 1), 45, round(share * room, 1), _MIX_HEIGHT, 1.5, category))
+        shapes.append(Rect(round(x, 1), 45 + below, round(share * room, 1), _MIX_HEIGHT, 1.5, category))
         x += share * room + 1.5
     return Card(width, height, tuple(shapes), "faint", True, _heft(2 * weights, "layer"))
 

@@ -162,7 +162,7 @@ def _main_path(pieces: tuple[Piece, ...], wires: tuple[Wire, ...]) -> tuple[int,
     if not (best and any(piece.heft for piece in pieces)):
         return sum(piece.heft for piece in pieces), {}
     last = max(best, key=lambda piece: best[piece][0] + along(End(piece), 1) * (piece != BORDER))
-    heft, path = best[last][0] // 2, {}
+    heft, path = best[last][0] // 2, dict[int, End]()
     while last in best and not (path and last == BORDER):
         _, number, end = best[last]
         path[number] = end

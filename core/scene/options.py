@@ -1,10 +1,26 @@
 """What a person has chosen about the drawing."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.scene.shapes import Point
+
+if TYPE_CHECKING:
+    from onnxlens.core.scene.forests import Forest
+
+
+class Figure(NamedTuple):
+    """One tree of an ensemble."""
+
+    node: GraphNode
+    forest: "Forest"
+    tree: int
+    path: list[int]  # of a row through it
+
+    @property
+    def title(self) -> str:
+        return f"Tree {self.tree:,}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,4 +40,5 @@ class Arrangement:
     blocks: Literal["auto", "open", "folded"] = "auto"
     opened: dict[str, bool] = field(default_factory=dict)  # by box key: exceptions to `blocks`
     only: frozenset[GraphNode] | None = None  # draw just these nodes
+    figure: Figure | None = None  # draw this in place of the graph
     dragged: dict[str, Point] = field(default_factory=dict)  # by box key

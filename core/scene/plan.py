@@ -30,6 +30,7 @@ class Plan:
     hierarchy_of: Callable[[Scope], Hierarchy]
     essence_of: "Callable[[Hierarchy], Essence | None]"
     card_of: "Callable[[GraphNode, Hierarchy, Essence | None, bool], Card]"
+    block_card_of: Callable[[Block, Hierarchy, bool], Card]
     progress: Progress
     first_screens: dict[tuple[Scope, bool, bool], set[Block]]  # kept, so that one more node folds nothing
     nets: list[Net] = field(default_factory=list)
@@ -109,7 +110,8 @@ class ScopePlanner:
             inside = open_inside(plan.add(panel, key, "block", block.title, block, _UNSIZED))
             self._add_items(self.view.items(block), inside)
             return
-        box = plan.add(panel, key, "block", block.title, block, card_contents.block_card(block, self.hierarchy))
+        card = plan.block_card_of(block, self.hierarchy, self.essence is not None)
+        box = plan.add(panel, key, "block", block.title, block, card)
         self._fold_into(box, self.hierarchy.operators(block))
 
     def _add_condensed(self, block: Condensed, panel: Panel) -> None:

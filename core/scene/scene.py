@@ -84,6 +84,7 @@ class Net:
     source: Box
     targets: list[Box]
     edges: "list[Edge]" = field(default_factory=list)  # its stretch in each panel that it passes
+    label: str = ""  # in place of its type
 
 
 @dataclass(slots=True, eq=False)
@@ -132,6 +133,8 @@ class Scene:
     boxes: dict[str, Box] = field(default_factory=dict)
     shown_in: dict[Subject, Box] = field(default_factory=dict)  # its own box, or the folded block that holds it
     nets: dict[ValueRef, list[Net]] = field(default_factory=dict)
+    figure: str = ""  # the title of the one that it shows in place of the graph
+    lit: set[Net] = field(default_factory=set)  # whatever is selected
     recoloured: dict[str, Card] = field(default_factory=dict)  # by box key: painted in place of the boxes' own cards
     caption: Sequence[str] = ()  # lines above an exported picture, on what those cards' figures were computed from
 

@@ -16,6 +16,7 @@ from onnxlens.core.errors import Error
 from onnxlens.core.graph.change import Change
 from onnxlens.core.graph.index import Scope
 from onnxlens.core.graph.types import ValueType
+from onnxlens.core.scene.builder import SceneBuilder
 from onnxlens.core.scene.labels import at_sizes
 from onnxlens.core.scene.options import Arrangement, Look
 from onnxlens.core.scene.scene import Box, Subject, ValueRef
@@ -65,11 +66,11 @@ class Workbench:
         self.is_read_only = isinstance(model, ReadOnlyModel)
         self.settings = chosen = settings or Settings()
         self.jobs = Jobs(post, self.report)
-        index, checker = self.document.index, None if self.is_read_only else self.document.checker
-        is_essential = chosen.essential and checker is not None and not is_small(index)
+        index, facts = self.document.index, model if isinstance(model, ReadOnlyModel) else self.document.checker
+        is_essential = chosen.essential and not is_small(index)
         look = Look(chosen.attributes, chosen.weights, chosen.names, chosen.horizontal, is_essential)
         arrangement = Arrangement(look, "open" if chosen.open_all else "auto")
-        self.drawing = Drawing(index, checker, self.jobs, arrangement, self.report)
+        self.drawing = Drawing(SceneBuilder(index, None, self.example_type), facts, self.jobs, arrangement, self.report)
         self.selection = Selection(self.drawing.builder, lambda: self.drawing.scope)
         self.validation = Validation(self.document.checker, self.jobs)
         self.validation.current = self.is_read_only  # there is nothing to check
@@ -80,6 +81,7 @@ class Workbench:
         self.colouring: Colouring | None = None
         self.tints: Tints | None = None
         self.example_sizes: dict[str, int] = {}  # by dimension name, for the edges
+        self.example_types: dict[tuple[Scope, str], ValueType] = {}  # at those sizes, where names do not suffice
         self.list_limits: dict[str, int] = {}  # rows shown of each long list in a form
         self.states: dict[type, Any] = {}  # see FeatureState
         self.markers: list[Marker] = []
@@ -132,7 +134,7 @@ class Workbench:
         if self.colouring and {"scene", "cards"} & {*topics}:
             topics = (*topics, "tints")
         if "tints" in topics and (scene := self.drawing.scene):
-            self.tints = tints_of(self.colouring, scene) if self.colouring else None
+            self.tints = tints_of(self.colouring, scene) if self.colouring and not scene.figure else None
             scene.recoloured = self.tints.cards if self.tints else {}
             scene.caption = self.tints.caption if self.tints else ()
         for topic in topics:
@@ -195,7 +197,20 @@ class Workbench:
         return self.computed_type(scope, name) or self.type_of(scope, name)
 
     def edge_type(self, scope: Scope, name: str) -> ValueType:
-        return at_sizes(self.label_type(scope, name), self.example_sizes)
+        return self.computed_type(scope, name) or self.example_type(scope, name)
+
+    def example_type(self, scope: Scope, name: str) -> ValueType:
+        inferred = self.example_types.get((scope.home(name) or scope, name)) if self.example_types else None
+        return at_sizes(inferred or self.type_of(scope, name), self.example_sizes)
+
+    def show_example_sizes(self, sizes: dict[str, int], types: dict[tuple[Scope, str], ValueType]) -> None:
+        self.example_sizes, self.example_types = sizes, types
+        self.drawing.redraw()  # blocks have sizes on their cards
+        self.tell("labels", "commands")
+
+    @property
+    def example_caption(self) -> str:
+        return ", ".join(f"{name} = {size}" for name, size in self.example_sizes.items())
 
     @property
     def marks(self) -> Marks:
@@ -267,6 +282,8 @@ class Workbench:
         """Show another graph. On the way out, the node that we came in by is selected."""
         trail = self.drawing.trail
         door = trail[trail.index(scope) + 1].owner if scope in trail[:-1] else None
+        if (figure := self.drawing.arrangement.figure) and figure.node.scope is scope:
+            door = figure.node
         self.selection.set([door] if door else [])
         self.drawing.enter(scope)
         if door:

@@ -9,11 +9,11 @@ from psygnal import Signal
 from onnxlens.core.blocks.hierarchy import SMALL, Block
 from onnxlens.core.check.checker import Checker
 from onnxlens.core.graph.change import Change
-from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
+from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.progress import Progress
-from onnxlens.core.scene.builder import SceneBuilder, redrawn_nodes
+from onnxlens.core.scene.builder import Facts, SceneBuilder, redrawn_nodes
 from onnxlens.core.scene.dragging import drag
-from onnxlens.core.scene.options import Arrangement
+from onnxlens.core.scene.options import Arrangement, Figure
 from onnxlens.core.scene.scene import Box, Family, Scene, Subject, ValueRef
 from onnxlens.core.workbench.jobs import Jobs
 from onnxlens.core.workbench.validation import finish_check
@@ -30,15 +30,14 @@ class Drawing:
 
     def __init__(
         self,
-        index: ModelIndex,
-        checker: Checker | None,
+        builder: SceneBuilder,
+        checker: Facts,
         jobs: Jobs,
         arrangement: Arrangement,
         failed: Callable[[Exception], None],
     ) -> None:
-        """Without a `checker` there is no essential view."""
-        self.index, self.checker, self.arrangement = index, checker, arrangement
-        self.builder = SceneBuilder(index)
+        self.builder, self.checker, self.arrangement = builder, checker, arrangement
+        self.index = index = builder.index
         self.trail = [index.main]  # the graphs entered, for a breadcrumb; the last is on show
         self.scene: Scene | None = None
         self.anchor: str | None = None  # the key of the box that should stay put when the new scene comes
@@ -72,8 +71,9 @@ class Drawing:
             self._failed(error)
 
         def build(progress: Progress) -> Scene:
-            if self.checker and arrangement.look.essential and self._awaits_types(scope, arrangement):
-                finish_check(self.checker, progress)
+            if arrangement.look.essential and self._awaits_types(scope, arrangement):
+                if isinstance(self.checker, Checker):
+                    finish_check(self.checker, progress)
                 self.builder.checker = self.checker
             return self.builder.build(scope, arrangement, progress)
 
@@ -83,6 +83,7 @@ class Drawing:
         """A large model's first picture does not, since the types change little of its folded blocks."""
         return (
             bool(self.builder.checker)
+            or not isinstance(self.checker, Checker)  # then they are known already
             or arrangement.blocks == "open"
             or len(self.builder.hierarchy(scope).nodes) <= SMALL
         )
@@ -93,7 +94,7 @@ class Drawing:
         self.when_drawn(self._condense)
 
     def _condense(self) -> None:
-        if not (self.scene and self.checker and self.arrangement.look.essential):
+        if not (self.scene and self.arrangement.look.essential):
             return
         if self.scene.facts != self.checker.fact_revision or self.builder.has_other_idioms():
             self.redraw()
@@ -105,6 +106,8 @@ class Drawing:
     def follow(self, change: Change) -> None:
         """After an edit. One that moves nothing, such as most of an attribute, only swaps cards."""
         self.trail = [scope for scope in self.trail if scope.alive]
+        if (figure := self.arrangement.figure) and not figure.node.alive:
+            self.arrangement = replace(self.arrangement, figure=None)
         if self.arrangement.only is not None:
             touched = change.nodes if change.rewired else set()  # a node that is added here must be seen
             only = {node for node in self.arrangement.only | touched if node.alive and node.scope is self.scope}
@@ -117,7 +120,7 @@ class Drawing:
 
     def _retouch(self, change: Change) -> list[Box] | None:
         scene = self.scene
-        if scene is None or change.rewired or change.everything:
+        if scene is None or scene.figure or change.rewired or change.everything:
             return None
         nodes, cards = redrawn_nodes(change), {}
         if len(nodes) > _MOST_RETOUCHED:
@@ -159,12 +162,21 @@ class Drawing:
     def set_blocks(self, blocks: Literal["auto", "open", "folded"]) -> None:
         if blocks == "folded":
             self.builder.group(self.scope)
-        self._arrange(blocks=blocks, opened={}, dragged={})
+        self._arrange(blocks=blocks, figure=None, opened={}, dragged={})
         if blocks == "folded":
             self.all_folded.emit()
 
     def show_only(self, nodes: frozenset[GraphNode] | None) -> None:
-        self._arrange(only=nodes, dragged={})
+        self._arrange(only=nodes, figure=None, dragged={})
+
+    def show_figure(self, figure: Figure | None) -> None:
+        self._arrange(figure=figure, dragged={})
+
+    @property
+    def crumbs(self) -> list[str]:
+        """A title for each graph of the trail, and then for the figure."""
+        figure = self.arrangement.figure
+        return [*map(scope_title, self.trail), *([figure.title] if figure else [])]
 
     def drag(self, box: Box, dx: float, dy: float) -> None:
         if self.scene is None or self.scene.boxes.get(box.key) is not box:
@@ -178,20 +190,20 @@ class Drawing:
 
     def arrangement_for_reload(self) -> Arrangement:
         """What still makes sense for a newer version of the file: named blocks stay open."""
-        return replace(self.arrangement, only=None, dragged={})
+        return replace(self.arrangement, only=None, figure=None, dragged={})
 
     def forget_drags(self) -> None:
         self._arrange(dragged={})
 
     def enter(self, scope: Scope) -> None:
         """Show another graph. A function is entered from where we are, and a subgraph from the graphs around it."""
-        if scope is self.scope:
+        if scope is self.scope and not self.arrangement.figure:
             return
         chain = [scope]
         while chain[0] not in self.trail and chain[0].parent:
             chain.insert(0, chain[0].parent)
         self.trail = (self.trail[: self.trail.index(chain[0])] if chain[0] in self.trail else self.trail) + chain
-        self._arrange(only=None)
+        self._arrange(only=None, figure=None)
         self.entered.emit()
 
     def box_of(self, subject: Subject) -> Box | None:
@@ -248,7 +260,7 @@ class Drawing:
         opened = self.arrangement.opened | {block.key: True for block in view.around(shown)}
         if essence and isinstance(shown, GraphNode) and shown in essence.holders:
             opened[f"n{essence.holders[shown].id}"] = True
-        self.arrangement = replace(self.arrangement, opened=opened, only=None)
+        self.arrangement = replace(self.arrangement, opened=opened, only=None, figure=None)
         if holder is None and first.scope is not self.scope:
             self.enter(first.scope)
         else:

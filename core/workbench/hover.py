@@ -12,6 +12,8 @@ _MOST_LINES = 8
 
 
 def hover_text(bench: Workbench, target: Box | Net) -> str:
+    if bench.drawing.arrangement.figure:
+        return one_line(target.label if isinstance(target, Net) else target.name, 300)
     subject = net_subject(target) if isinstance(target, Net) else target.subject
     lines = []
     if isinstance(subject, ValueRef):

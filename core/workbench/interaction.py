@@ -1,11 +1,13 @@
 """What the pointer does on the picture. A face finds what is under the pointer, and calls these."""
 
 from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.operators.record import Trait, has_trait
 from onnxlens.core.scene.card_contents import RowSubject, row_at
 from onnxlens.core.scene.hits import net_subject, nets_at, nets_of
 from onnxlens.core.scene.scene import Box, Net, Scene, ValueRef, value_ref
 from onnxlens.core.scene.shapes import Area
 from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.features.learned.section import enter_trees
 from onnxlens.core.workbench.requests import Focus, Show
 
 Target = Box | Net | None
@@ -37,6 +39,8 @@ def select_area(bench: Workbench, area: Area) -> None:
 
 def lit_nets(bench: Workbench, scene: Scene) -> set[Net]:
     """The selected values' edges, and those of a box that is selected alone."""
+    if scene.figure:
+        return scene.lit
     boxes = bench.selected_boxes
     return nets_of(scene, bench.selection.subjects) | (nets_at(next(iter(boxes))) if len(boxes) == 1 else set())
 
@@ -46,6 +50,10 @@ def activate(bench: Workbench, box: Box, y: float | None = None) -> None:
     subject = box.subject
     if box.twin:
         bench.request(Focus(box.twin))
+    elif box.kind == "tag" and isinstance(subject, GraphNode):  # a part of a figure
+        bench.drawing.toggle(box)
+    elif isinstance(subject, GraphNode) and has_trait(subject, Trait.TREES):
+        enter_trees(bench, subject)
     elif isinstance(subject, GraphNode) and (body := subject.function or next(iter(subject.subgraphs), None)):
         bench.enter(body)
     elif isinstance(subject, GraphNode) and y is not None and (row := _row_at(bench, subject, box, y)) is not None:

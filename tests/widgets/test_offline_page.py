@@ -1,5 +1,6 @@
 """`onnxlens render -o model.html`, opened from the disk in Chromium."""
 
+import re
 import subprocess
 import sys
 from random import Random
@@ -72,7 +73,7 @@ def test_minilm_is_browsed_searched_and_inspected(page_of, named_model, tmp_path
     expect(widget.inspector.locator("h1")).to_contain_text("Softmax_output_0")
 
     document = document_of(onnxlens.load(source))
-    index = SearchIndex(document.index, document.checker.type_of)
+    index = SearchIndex(document.index, document.checker.fact)
     for query in (
         "add",
         "op:Mul",
@@ -241,3 +242,10 @@ def test_the_essential_view_opens_its_cards_and_leads_to_what_they_hold(page_of,
     widget.button("Open all").click()
     expect(widget.canvas).not_to_have_attribute("data-boxes", str(before))
     assert widget.boxes < 150  # with every operator there are over 300
+    essential = widget.boxes
+    widget.button("Every operator").click()
+    expect(widget.canvas).not_to_have_attribute("data-boxes", str(essential))
+    assert widget.boxes > 300
+    expect(widget.inspector.locator("[data-field=name] .value")).to_have_text(name)
+    widget.keys("e")
+    expect(widget.canvas).not_to_have_attribute("data-boxes", re.compile(r"^[3-9]\d\d"))

@@ -18,6 +18,7 @@ from onnxlens.core.document.handles import Node
 from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.errors import NotFoundError, RunError
 from onnxlens.core.graph.index import GraphNode, ModelIndex
+from onnxlens.core.graph.tensors import TensorStore
 from onnxlens.core.graph.text import text
 from onnxlens.core.graph.traversal import nodes_within
 from onnxlens.core.graph.types import ValueType
@@ -109,7 +110,7 @@ class Cost(Displayed):
         return repr(self._total) + (f"; {count(len(self.unknown), 'node')} not counted" if self.unknown else "")
 
 
-def _open_dims(proto: ModelProto) -> Iterator[tuple[str, TensorShapeProto.Dimension, str, int]]:
+def open_dims(proto: ModelProto) -> Iterator[tuple[str, TensorShapeProto.Dimension, str, int]]:
     """Each with its input and its axis. One without a name goes by those, as in 'image[0]'."""
     stored = {tensor.name for tensor in proto.graph.initializer}
     for info in proto.graph.input:
@@ -119,15 +120,23 @@ def _open_dims(proto: ModelProto) -> Iterator[tuple[str, TensorShapeProto.Dimens
                 yield (name if name not in ("", "?") else f"{text(info.name)}[{axis}]"), dim, text(info.name), axis
 
 
+def sized_copy(snapshot: ModelProto, store: TensorStore, dims: Mapping[str, int]) -> ModelIndex:
+    """The snapshot is changed."""
+    for name, dim, *_ in open_dims(snapshot):
+        if name in dims:
+            dim.dim_value = operator.index(dims[name])
+    return ModelIndex(snapshot, store)
+
+
 def open_dimensions(model: Model) -> list[str]:
     """The names that `dims` may give."""
-    return list(dict.fromkeys(name for name, *_ in _open_dims(document_of(model).index.proto)))
+    return list(dict.fromkeys(name for name, *_ in open_dims(document_of(model).index.proto)))
 
 
 def sizes_in(model: Model, inputs: Mapping[str, Any]) -> dict[str, int]:
     """The sizes that these inputs give to the open dimensions."""
     shapes = {name: getattr(value, "shape", ()) for name, value in inputs.items()}
-    found = _open_dims(document_of(model).index.proto)
+    found = open_dims(document_of(model).index.proto)
     return {name: shapes[holder][axis] for name, _, holder, axis in found if axis < len(shapes.get(holder, ()))}
 
 
@@ -151,10 +160,7 @@ def cost(
             raise NotFoundError(f"The model's inputs have no dimension {quoted(str(name))}. {listing}")
         if not hasattr(size, "__index__") or not 0 <= size < 2**63:
             raise RunError(f"The size of {quoted(name)} must be a whole number from 0 up, not {size!r}.")
-    for name, dim, *_ in _open_dims(proto):
-        if name in dims:
-            dim.dim_value = operator.index(dims[name])
-    copy = ModelIndex(proto, document.index.store)
+    copy = sized_copy(proto, document.index.store, dims)
     counting = Counting(copy, {} if inputs is None else _seen_types(document, inputs, progress), progress)
     tallies, original = counting.tallies(), dict(zip(nodes_within(copy.main), nodes, strict=True))
     parts = {original[part]: each for node, whole in tallies.items() for part, each in counting.parts(node, whole)}

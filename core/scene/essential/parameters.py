@@ -32,11 +32,20 @@ class Parameters:
         if fact.items is not None and shape is not None and len(shape) <= 1 and len(fact.items) <= _MOST_SPELLED:
             spelled = ", ".join(map(self._item, fact.items))
             return f"[{spelled}]" if shape else spelled
+        if shape == () and (number := self._dequantised(source)) is not None:
+            return short_number(number)
         is_quantised = has_trait(source, Trait.QUANTISER)  # what it is stored as tells more than float32
         element = self._operands.element(self._scope, source.inputs[0] if is_quantised else name)
         sizes = "" if shape is None else f"‹{shape_text([short_dim(each, self._names) for each in shape])}›"
         is_plain = not is_quantised and short_element(element) == "f32" and sizes
         return sizes if is_plain else f"{short_element(element) if element else 'computed'} {sizes}".strip()
+
+    def _dequantised(self, node: GraphNode) -> float | None:
+        if not has_trait(node, Trait.DEQUANTISES) or len(names := [*filter(None, node.inputs)]) < 2:
+            return None
+        given = Arguments(self._scope, self._operands, dict(zip(("x", "scale", "zero"), names, strict=False)))
+        stored, scale, zero = given.number("x"), given.number("scale"), given.number("zero") if names[2:] else 0
+        return None if stored is None or scale is None or zero is None else (stored - zero) * scale
 
     def _item(self, item: Item) -> str:
         return short_dim(item, self._names, bare=True) if isinstance(item, str | None) else short_number(item)

@@ -7,9 +7,12 @@ import numpy as np
 import pytest
 
 import onnxlens
+from onnxlens.core.progress import Progress
 from onnxlens.core.scene.shapes import Text
 from onnxlens.core.workbench import interaction
+from onnxlens.core.workbench.features.analysis.differences import picture_of
 from onnxlens.core.workbench.features.running.runner import Runner
+from onnxlens.core.workbench.features.search.search import Search
 from onnxlens.core.workbench.features.tensors.open_tensor import OpenTensor
 from onnxlens.core.workbench.outline import outline, path_to
 from support.faceless import Faceless
@@ -250,3 +253,51 @@ def test_an_idiom_acts_as_the_node_that_gives_its_result(face):
     face.bench.select_box(face.box("quantise"))
     face.run("make_output")
     assert [each.name for each in face.model.outputs] == ["y", "d"]
+
+
+def test_a_dimension_without_a_name_can_have_an_example_size():
+    face = Faceless(model("(float[?,3,?] x) => (float[?,3,?] y) { h = Concat<axis = 2>(x, x) [last] y = Relu(h) }"))
+    face.run("example_sizes")
+    face.answer("Show", **{"size:x[0]": "2", "size:x[2]": "5"})
+    assert face.bench.edge_type(*face.value("h")).shape == (2, 3, 10)
+    face.model.value("h").producer.attributes["axis"] = 1
+    assert face.bench.edge_type(*face.value("h")).shape == (2, 6, 5)
+    assert face.bench.example_caption == "x[0] = 2, x[2] = 5"
+    face.close()
+
+
+def test_an_idiom_is_found_by_its_name(face):
+    search = Search.of(face.bench)
+    search.find("rmsnorm")
+    assert [hit.title for hit in search.results.hits] == ["RMSNorm"]
+    search.go_to_hit(0)
+    assert face.bench.selection.only.title == "RMSNorm" and not face.bench.cursor.is_open
+    face.run("every_operator")
+    face.run("every_operator")
+    assert face.bench.selection.only.title == "RMSNorm"
+
+
+def test_a_difference_in_a_tucked_node_shows_on_its_holder(named_model):
+    before, after = (onnxlens.load(named_model("decoder-2")) for _ in range(2))
+    after.node("/model/layers.1/self_attn/Shape").attributes["start"] = 0
+    after.node("/model/norm/ReduceMean").attributes["keepdims"] = 0
+    face = Faceless(picture_of(before, after, Progress()))
+    face.bench.drawing.set_blocks("open")
+    scene = face.bench.drawing.scene
+    assert_complete(scene)
+    marked = [scene.boxes[key] for key, card in scene.recoloured.items() if card.tint == "changed"]
+    assert sorted(box.subject.op_type for box in marked) == ["ReduceMean", "Reshape"]
+    assert sum(box.kind == "idiom" for box in scene.boxes.values()) > 10
+    face.close()
+
+
+def test_a_found_block_says_what_goes_in_and_out(named_model):
+    scene = scene_of(onnxlens.load(named_model("ResNet-50")), essential=True)
+    said = {box.name: words(box)[1] for box in scene.boxes.values() if box.kind == "block" and not box.inside}
+    assert said["stem"] == "3×224×224 → 64×56×56" and said["stage 2"] == "256×56×56 → 512×28×28"
+
+
+def test_a_dequantised_number_is_shown_as_its_value():
+    graph = """(float[2] x) => (float[2] y) <uint8 q = {7}, uint8 zero = {3}, float step = {0.5}> {
+        factor = DequantizeLinear(q, step, zero) y = Mul(x, factor) }"""
+    assert drawn(scene_of(model(graph), essential=True)) == [["Mul", "2", "B", "2"]]

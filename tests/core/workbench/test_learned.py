@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 
 import onnxlens
+from onnxlens.core.scene.shapes import Text
+from onnxlens.core.workbench import interaction
 from onnxlens.core.workbench.features.running.runner import Runner
 from onnxlens.core.workbench.features.tensors.open_tensor import OpenTensor
 from support.faceless import Faceless
+from support.scene_checks import assert_tidy
 from support.transforming import model, on_runtime
 
 ML = ', "ai.onnx.ml": 3'
@@ -30,11 +33,30 @@ def test_a_forest_states_its_size_and_each_tree_reads_as_one():
     face = opened(model(FOREST, imports=ML), "forest", "trees")
     facts = {each.label: each.value for each in face.form("inspector").fields()}
     assert (facts["trees"], facts["depth"], facts["most tested"]) == ("2", "at most 2", "x[1]\xa0(2), x[0]\xa0(1)")
-    lines = [" ".join(row[0].split()) for row in face.form("sheet").find("lines").table.rows]
-    assert lines == ["x[1] ≤ 0.25", "├ yes: x[0] > -0.5", "│ ├ yes: gives 2", "│ └ no: gives 4", "└ no: gives 1"]
+    drawing = face.bench.drawing
+    edges = [(net.source.name, net.label, net.targets[0].name) for nets in drawing.scene.nets.values() for net in nets]
+    root, inner = "x[1] ≤ 0.25", "x[0] > -0.5"
+    assert edges == [(root, "yes", inner), (root, "no", "1"), (inner, "yes", "2"), (inner, "no", "4")]
+    assert_tidy(drawing.scene)
     assert not face.submit("sheet", "tree", "2")
     face.run("delete")
-    assert "no longer" in face.form("sheet").subtitle
+    assert drawing.crumbs == ["Main graph"] and face.form("sheet") is None
+    face.close()
+
+
+def test_a_tree_is_entered_and_left_like_a_body():
+    face = Faceless(model(FOREST, imports=ML))
+    drawing = face.bench.drawing
+    said = [each.text for each in face.box("forest").card.shapes if isinstance(each, Text)]
+    assert said[1:5] == ["trees", "2", "tests and leaves", "8"]
+    face.select("forest")
+    face.run("enter")
+    face.bench.press(face.bench.sheet, "next")
+    assert drawing.crumbs == ["Main graph", "Tree 1"] and len(drawing.scene.boxes) == 3
+    interaction.activate(face.bench, face.box("forest"), 30)
+    assert len(drawing.scene.boxes) == 1
+    face.run("leave")
+    assert face.box("forest").kind == "node" and face.bench.selection.only is face.node("forest")
     face.close()
 
 
@@ -47,9 +69,10 @@ def test_the_lit_paths_lead_to_what_the_runtime_gives():
     for row, tree in np.ndindex(5, 2):
         face.submit("sheet", "row", str(row))
         face.submit("sheet", "tree", str(tree))
-        table = face.form("sheet").find("lines").table
-        assert table.tints[0] and table.tints[table.current]
-        totals[row] += float(table.rows[table.current][0].split()[-1])
+        lit = interaction.lit_nets(face.bench, face.bench.drawing.scene)
+        (leaf,) = {net.targets[0] for net in lit} - {net.source for net in lit}
+        assert leaf.name == face.form("sheet").find("leaf").value
+        totals[row] += float(leaf.name)
     assert len(set(totals)) > 1
     np.testing.assert_array_equal(
         totals, on_runtime(face.model, {"x": Runner.of(face.bench).value("x").value})["y"][:, 0]
@@ -77,7 +100,9 @@ def test_every_classical_model_of_the_corpus_can_be_read(corpus):
             for node in face.model.find("op:/^(TreeEnsemble|Linear)/"):
                 face.bench.select([node._node])
                 face.bench.press(face.bench.panels["inspector"], "trees" if "Tree" in node.op_type else "coefficients")
-                read += bool(face.form("sheet").sections[0].fields[-1].table.rows)
+                table = face.form("sheet").find("table")
+                read += bool(table.table.rows if table else face.bench.drawing.scene.figure)
+                assert_tidy(face.bench.drawing.scene)
             face.close()
     assert read >= 7
 

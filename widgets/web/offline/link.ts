@@ -2,7 +2,7 @@
 import { type Details, Link } from "../link/link";
 import type { Assets, Event, OutlineRow, Slot, State } from "../link/state";
 import { Searcher } from "./search";
-import { type Branch, type Drawn, fieldsOf, pathTo, Shelf, type Stored } from "./stored";
+import { type Branch, type Drawn, fieldsOf, pathTo, Shelf, type Stored, type View } from "./stored";
 
 const MOST_HITS = 300;
 type Target = string | [version: number, net: number] | null;
@@ -11,7 +11,9 @@ export class OfflineLink extends Link {
   override readonly readOnly = true;
   private shelf: Shelf;
   private searcher: Searcher;
+  private essential: boolean;
   private drawn!: Drawn;
+  private number = 0; // of that scene
   private keys = new Map<number, string>(); // of the boxes on show, by subject
   private selected?: number;
   private past: number[] = [];
@@ -24,13 +26,14 @@ export class OfflineLink extends Link {
 
   constructor(private stored: Stored, private assets: Assets) {
     super();
+    this.essential = stored.essential;
     this.shelf = new Shelf(stored);
     this.searcher = new Searcher(stored.columns);
     this.state = { problems: stored.problems, tabs: [{ title: stored.title, path: "", modified: false, current: true }] };
   }
 
   async open(): Promise<void> {
-    const graph = this.stored.graphs[this.stored.main];
+    const graph = this.view.graphs[this.stored.main];
     await this.draw(this.stored.expand ? graph.open : graph.overview);
     await this.publish();
   }
@@ -77,8 +80,8 @@ export class OfflineLink extends Link {
 
   /** Those that can be done now. */
   private get commands(): Record<string, (() => unknown) | undefined> {
-    const { selected, body, past, future, stored } = this;
-    const graph = stored.graphs[this.drawn.graph];
+    const { selected, body, past, future } = this;
+    const graph = this.view.graphs[this.drawn.graph];
     const key = this.keys.get(selected!) ?? "";
     const panel = this.frameOf(key);
     const foldable = key in this.drawn.scene.titles ? key : panel;
@@ -93,10 +96,23 @@ export class OfflineLink extends Link {
       toggle: foldable ? () => (this.select(this.drawn.boxes[foldable]), this.toggle(foldable)) : undefined,
       open_all: () => this.draw(graph.open),
       overview: () => this.draw(graph.overview),
+      every_operator: () => this.switchView(),
       enter: body === undefined ? undefined : () => this.enter(body),
       leave: graph.parent === null ? undefined : () => this.enter(graph.parent!),
       properties: () => (this.select(undefined), this.events.push({ kind: "show", part: "inspector" })),
     };
+  }
+
+  private get view(): View {
+    return this.stored.views[+this.essential];
+  }
+
+  private async switchView(): Promise<void> {
+    const { graph } = this.drawn;
+    const isOpen = this.number === this.view.graphs[graph].open;
+    this.essential = !this.essential;
+    await this.draw(this.view.graphs[graph][isOpen ? "open" : "overview"]);
+    await this.goTo(this.selected);
   }
 
   private get body(): number | undefined {
@@ -105,7 +121,7 @@ export class OfflineLink extends Link {
 
   private get trail(): number[] {
     const trail: number[] = [];
-    for (let graph: number | null = this.drawn.graph; graph !== null; graph = this.stored.graphs[graph].parent) trail.unshift(graph);
+    for (let graph: number | null = this.drawn.graph; graph !== null; graph = this.view.graphs[graph].parent) trail.unshift(graph);
     return trail;
   }
 
@@ -114,7 +130,7 @@ export class OfflineLink extends Link {
   }
 
   private async draw(number: number, anchor = ""): Promise<void> {
-    const { scene, labels, marks, boxes } = (this.drawn = await this.shelf.scene(number));
+    const { scene, labels, marks, boxes } = (this.drawn = await this.shelf.scene((this.number = number)));
     this.keys = new Map(Object.entries(boxes).map(([key, subject]) => [subject, key] as const).reverse());
     this.state = { ...this.state, scene: { ...scene, anchor }, labels, marks };
   }
@@ -124,7 +140,7 @@ export class OfflineLink extends Link {
   }
 
   private toggle(key: string): Promise<void> {
-    const { opens, folds, graphs } = this.stored;
+    const { opens, folds, graphs } = this.view;
     const graph = graphs[this.drawn.graph];
     // A large model has no scene for every block. The scene that opens a block around this one shows this one folded.
     let around: number | undefined;
@@ -134,22 +150,22 @@ export class OfflineLink extends Link {
 
   private enter(graph: number): Promise<void> {
     this.select(undefined);
-    return this.draw(this.stored.graphs[graph].overview);
+    return this.draw(this.view.graphs[graph].overview);
   }
 
   private select(subject?: number): void {
     if (subject !== this.selected) [this.past, this.future] = [[...this.past, this.selected ?? []].flat(), []];
     this.selected = subject;
-    const path = (subject === undefined ? undefined : pathTo(this.stored.outline, subject)) ?? [];
+    const path = (subject === undefined ? undefined : pathTo(this.view.outline, subject)) ?? [];
     this.current = path.pop() ?? "";
     for (const key of path) this.opened.add(key);
   }
 
   private async goTo(subject?: number): Promise<void> {
     if (subject === undefined) return;
-    if (subject in this.stored.graphs) return this.enter(subject);
+    if (subject in this.view.graphs) return this.enter(subject);
     this.select(subject);
-    const [scene, near] = this.stored.places[subject] ?? [];
+    const [scene, near] = this.view.places[subject] ?? [];
     if (near === undefined) return;
     if (!this.keys.has(near)) await this.draw(scene!);
     this.focus(this.keys.get(near)!);
@@ -157,7 +173,7 @@ export class OfflineLink extends Link {
 
   /** Out of a body, to what gives a value that it reads. */
   private async goToSource(source: number): Promise<void> {
-    const [scene] = this.stored.places[source] ?? [];
+    const [scene] = this.view.places[source] ?? [];
     if (scene !== undefined) await this.draw(scene);
     return this.goTo(source);
   }
@@ -176,7 +192,7 @@ export class OfflineLink extends Link {
     return { query, summary, hits: this.found.slice(0, MOST_HITS).map((entry) => this.stored.hits[entry]) };
   }
 
-  private rows(branches: Branch[] = this.stored.outline, depth = 0): [row: OutlineRow, subject: number | null][] {
+  private rows(branches: Branch[] = this.view.outline, depth = 0): [row: OutlineRow, subject: number | null][] {
     return branches.flatMap(([entry, subject, children]) => {
       const open = this.opened.has(entry[0]);
       return [[[...entry, depth, open], subject], ...(open ? this.rows(children, depth + 1) : [])];
@@ -192,8 +208,8 @@ export class OfflineLink extends Link {
       inspector: await this.shelf.form(selected ?? drawn.graph),
       selection: { boxes: key ? [key] : [], nets, cursor: key ?? "", any: selected !== undefined },
       outline: { rows: this.rows().map(([row]) => row), current: this.current },
-      status: { ...stored.status, trail: this.trail.map((graph) => stored.graphs[graph].title) },
-      commands: Object.fromEntries(Object.entries(this.assets.commands).map(([name, { title, local }]) => [name, [title, local || !!commands[name], false]])),
+      status: { ...stored.status, trail: this.trail.map((graph) => this.view.graphs[graph].title) },
+      commands: Object.fromEntries(Object.entries(this.assets.commands).map(([name, { title, local }]) => [name, [title, local || !!commands[name], name === "every_operator" && !this.essential]])),
     };
     this.tell(this.events.splice(0));
   }

@@ -16,15 +16,21 @@ export interface Drawn extends Pick<State, "labels" | "marks"> {
   outer: Record<string, number>; // for the pill of an outer graph's value, its producer or itself
 }
 
+export interface View {
+  graphs: Record<number, { title: string; parent: number | null; overview: number; open: number }>;
+  opens: Record<string, number>;
+  folds: Record<string, number>;
+  outline: Branch[];
+  places: ([scene: number, subject: number] | null)[];
+}
+
 export interface Stored {
   title: string;
   main: number;
   expand: boolean;
-  graphs: Record<number, { title: string; parent: number | null; overview: number; open: number }>;
+  essential: boolean;
+  views: [everyOperator: View, essential: View];
   scenes: { base: number | null; patch: string }[];
-  opens: Record<string, number>;
-  folds: Record<string, number>;
-  outline: Branch[];
   status: NonNullable<State["status"]>;
   problems: Form;
   hits: Hit[];
@@ -32,7 +38,6 @@ export interface Stored {
   forms: string[];
   chunk: number;
   documentation: string[];
-  places: ([scene: number, subject: number] | null)[];
   bodies: Record<number, number>;
 }
 

@@ -27,6 +27,11 @@ export function Stage() {
           <Percent />
           <CommandButton name="zoom_in" />
           <CommandButton name="fit" />
+          {state.status?.sizes && (
+            <button class="crumb sizes" tabIndex={-1} title="The picture shows these example sizes" onClick={() => runCommand(ui, "example_sizes")}>
+              <span>{state.status.sizes}</span>
+            </button>
+          )}
         </div>
         {state.tints && <Legend tints={state.tints} />}
       </div>

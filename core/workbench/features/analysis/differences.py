@@ -11,7 +11,7 @@ from onnxlens.core.analysis.diff.differences import Difference, NodeOrValue
 from onnxlens.core.blocks.hierarchy import Hierarchy, is_inlined
 from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.graph.index import GraphNode, Scope
-from onnxlens.core.graph.types import ValueType
+from onnxlens.core.operators.facts import Fact
 from onnxlens.core.progress import Progress
 from onnxlens.core.scene.scene import ValueRef
 from onnxlens.core.transform.copying import model_from
@@ -61,15 +61,13 @@ class DiffPicture(ReadOnlyModel):
             return next(iter(place.scope.readers(place.name)), place)
         return place
 
-    def type_of(self, scope: Scope, name: str) -> ValueType:
+    def known_fact(self, scope: Scope, name: str) -> Fact:
         old, new = (document_of(each).checker for each in self.models)
         if name in self.union.old_values:
-            return old.known_type(*self.union.old_values[name])
-        return (
-            new.known_type(self.union.new_scopes[scope], name)
-            if scope in self.union.new_scopes
-            else scope.declared_type(name)
-        )
+            return old.known_fact(*self.union.old_values[name])
+        if scope in self.union.new_scopes:
+            return new.known_fact(self.union.new_scopes[scope], name)
+        return Fact(scope.declared_type(name))
 
 
 class DiffBrowser(FeatureState):

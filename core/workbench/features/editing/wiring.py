@@ -33,7 +33,7 @@ def _values(box: Box) -> list[ValueRef]:
 
 def handle_of(scene: Scene, box: Box) -> Point | None:
     """Where a wire starts, in the scene. None for a box that gives no value."""
-    if box.inside or not _values(box):
+    if box.inside or scene.figure or not _values(box):
         return None
     area = box.area.joined(box.docks[-1].area) if box.docks else box.area
     return (area.right + 3, area.centre[1]) if scene.horizontal else (area.centre[0], area.bottom + 3)

@@ -38,3 +38,9 @@ def packed_source(node: GraphNode) -> GraphNode | None:
         if (weight := find_constant(node.scope, "".join(each.inputs[:1])))
     ]
     return max(sized, key=lambda pair: pair[0])[1] if sized else None
+
+
+def enter_trees(bench: Workbench, node: GraphNode) -> None:
+    from onnxlens.core.workbench.features.learned.classical import Classical
+
+    Classical.of(bench).open_trees(node)

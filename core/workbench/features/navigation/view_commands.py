@@ -1,10 +1,14 @@
 """The View and Options menus."""
 
+from functools import partial
+
 from onnxlens.core.blocks.hierarchy import Block, Condensed, is_small
 from onnxlens.core.graph.index import GraphNode, Scope
-from onnxlens.core.scene.scene import Box
+from onnxlens.core.operators.record import Trait, has_trait
+from onnxlens.core.scene.scene import Box, Subject
 from onnxlens.core.workbench.commands import Command, Group, later
 from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.features.learned.section import enter_trees
 from onnxlens.core.workbench.requests import Show
 
 
@@ -44,6 +48,17 @@ def _switch_view(bench: Workbench) -> None:
         bench.settings.store()
     bench.selection.set(each for one in subjects for each in (one.children if isinstance(one, Condensed) else [one]))
     bench.drawing.set_essential(is_essential, bench.cursor.key if bench.cursor else None)
+    if is_essential and len(subjects) > 1:
+        bench.drawing.when_drawn(partial(_select_their_cards, bench))
+
+
+def _select_their_cards(bench: Workbench) -> None:
+    """In place of nodes that are all of an idiom."""
+    chosen = dict.fromkeys(bench.selection.subjects)
+    cards = (box.subject for each in chosen if (box := bench.drawing.box_of(each)))
+    whole = [each for each in cards if isinstance(each, Condensed) and chosen.keys() >= {*each.children}]
+    holders: dict[Subject, Subject] = {node: card for card in whole for node in card.children}
+    bench.selection.set(holders.get(each, each) for each in chosen)
 
 
 def _foldable(bench: Workbench) -> Box | None:
@@ -63,6 +78,15 @@ def _body(bench: Workbench) -> Scope | None:
     if isinstance(subject, GraphNode):
         return subject.function or next(iter(subject.subgraphs), None)
     return subject if isinstance(subject, Scope) and subject is not bench.drawing.scope else None
+
+
+def _forest(bench: Workbench) -> GraphNode | None:
+    node = None if bench.drawing.arrangement.figure else bench.selection.only
+    return node if isinstance(node, GraphNode) and has_trait(node, Trait.TREES) else None
+
+
+def _enter(bench: Workbench) -> None:
+    enter_trees(bench, node) if (node := _forest(bench)) else bench.enter(_body(bench) or bench.drawing.scope)
 
 
 def _neighbourhood(bench: Workbench) -> None:
@@ -111,16 +135,16 @@ COMMANDS = [
                 "Enter the body",
                 ("Return",),
                 "log-in",
-                lambda b: b.enter(_body(b) or b.drawing.scope),
-                _body,
+                _enter,
+                lambda bench: _body(bench) or _forest(bench),
                 on_canvas=True,
             ),
             Command(
                 "leave",
                 "Leave this graph",
                 ("Backspace",),
-                run=lambda bench: bench.enter(bench.drawing.trail[-2]),
-                enabled=lambda bench: len(bench.drawing.trail) > 1,
+                run=lambda bench: bench.enter(bench.drawing.trail[len(bench.drawing.crumbs) - 2]),
+                enabled=lambda bench: len(bench.drawing.crumbs) > 1,
                 on_canvas=True,
             ),
             Command(
@@ -151,8 +175,7 @@ COMMANDS = [
                 ("E",),
                 "eye",
                 _switch_view,
-                lambda bench: bench.drawing.checker,
-                _shows_every_operator,
+                checked=_shows_every_operator,
                 on_canvas=True,
             ),
             Command(

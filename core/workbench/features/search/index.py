@@ -1,11 +1,16 @@
 """What a query finds, as the rows of a list."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from onnxlens.core.blocks.origins import short_path
-from onnxlens.core.document.search import FILTERS, SearchTable
-from onnxlens.core.graph.index import GraphNode, ModelIndex, TypeSource
+from onnxlens.core.document.search import FILTERS, Column, SearchTable
+from onnxlens.core.errors import Error
+from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
+from onnxlens.core.graph.types import ValueType
+from onnxlens.core.operators.facts import Fact
 from onnxlens.core.operators.record import operator_of
 from onnxlens.core.progress import Progress
 from onnxlens.core.scene.scene import ValueRef
@@ -19,6 +24,7 @@ class Hit(NamedTuple):
     title: str
     detail: str
     tint: str
+    is_idiom: bool = False  # it stands for the one that ends in its node
 
 
 @dataclass(frozen=True)
@@ -39,16 +45,47 @@ class Results:
 class SearchIndex:
     """A snapshot of one revision. An edit that comes while it is made makes it obsolete anyway."""
 
-    def __init__(self, index: ModelIndex, type_of: TypeSource, progress: Progress | None = None) -> None:
-        self._type_of = type_of
-        self._table = table = SearchTable(index, type_of)
+    def __init__(
+        self, index: ModelIndex, fact_of: Callable[[Scope, str], Fact], progress: Progress | None = None
+    ) -> None:
+        self._index, self._fact_of = index, fact_of
+        self._table = table = SearchTable(index, self._type_of)
         self.subjects: list[GraphNode | ValueRef] = [*table.nodes, *map(ValueRef._make, table.values)]
         self.columns = {key: table.column(key, progress) for key in FILTERS}
+        self._idioms: dict[GraphNode | ValueRef, str] = {}  # by the node that gives each one's result
+        self._idiom_column: Column | None = None
+        table.more = self._for_word
+
+    def _type_of(self, scope: Scope, name: str) -> ValueType:
+        return self._fact_of(scope, name).type
+
+    def _for_word(self, word: str) -> list[Column]:
+        """To find the idioms takes longer than all the rest, so it waits for a word that could name one."""
+        from onnxlens.core.patterns.idioms import IDIOMS
+
+        is_named = len(word) > 2 and any(word.lower() in idiom.name.lower() for idiom in IDIOMS)
+        return [self.idiom_column()] if is_named else []
+
+    def idiom_column(self) -> Column:
+        from onnxlens.core.patterns.searching import idioms_in
+
+        if self._idiom_column is None:
+            with suppress(Error):  # a weight that cannot be read, say, which the check reports
+                for match, found in idioms_in(self._index, self._fact_of, Progress()):
+                    if len(match.nodes) > 1:
+                        self._idioms.setdefault(match.nodes[-1], found.idiom.name)
+            self._idiom_column = Column([self._idioms.get(each, "") for each in self.subjects])
+        return self._idiom_column
 
     def search(self, query: str, limit: int = 300) -> Results:
         """Raises QueryError for a pattern that is not one."""
         subjects = [self.subjects[number] for number in self._table.matching(query)]
-        return Results([self._hit(subject) for subject in subjects[:limit]], len(subjects), subjects)
+        hits = [self._hit(subject) for subject in subjects[:limit]]
+        for position, hit in enumerate(hits):
+            idiom = self._idioms.get(hit.subject, "")
+            if any(len(word) > 2 and word in idiom.lower() for word in query.lower().split()):
+                hits[position] = hit._replace(title=idiom, is_idiom=True)
+        return Results(hits, len(subjects), subjects)
 
     def _hit(self, subject: GraphNode | ValueRef) -> Hit:
         if isinstance(subject, GraphNode):

@@ -2,7 +2,9 @@
 
 from functools import partial
 
+from onnxlens.core.blocks.hierarchy import Condensed
 from onnxlens.core.errors import Error
+from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.progress import Progress
 from onnxlens.core.workbench.context import FeatureState, Workbench
 from onnxlens.core.workbench.features.search.index import Results, SearchIndex
@@ -43,11 +45,18 @@ class Search(FeatureState):
             self.find(self.query)
 
         if self._index is None and not bench.jobs.busy("index"):
-            bench.jobs.start("index", "", partial(SearchIndex, bench.document.index, bench.type_of), done)
+            bench.jobs.start(
+                "index", "", partial(SearchIndex, bench.document.index, bench.drawing.checker.known_fact), done
+            )
 
     def go_to_hit(self, position: int) -> None:
         if not isinstance(self.results, str) and 0 <= position < len(self.results.hits):
-            self.bench.go_to(self.results.hits[position].subject)
+            hit, drawing = self.results.hits[position], self.bench.drawing
+            node = hit.subject
+            around = (
+                drawing.builder.view(node.scope).around(node) if hit.is_idiom and isinstance(node, GraphNode) else []
+            )
+            self.bench.go_to(next((each for each in around if isinstance(each, Condensed)), node))
 
     def _checked(self) -> None:
         self._index = None

@@ -1,11 +1,12 @@
-"""A tree ensemble as a person reads it: its size, what it looks at, and each tree as lines."""
+"""A tree ensemble as a person reads it: its size, what it looks at, and the words for its tests and leaves."""
 
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from onnxlens.core.graph.elements import Array
+from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.graph.text import text
 from onnxlens.core.operators.families.classical.models import LEAF, MEMBER, Trees
 from onnxlens.core.operators.notation import short_number
 from onnxlens.core.wording import listing
@@ -14,11 +15,21 @@ _SIGNS = ("≤", "<", "≥", ">", "=", "≠")  # in the order of the modes
 _MOST_VOTES = 6
 
 
-class Line(NamedTuple):
-    node: int
-    guide: str  # the drawing of the branches that lead to it
-    text: str
-    is_cut: bool  # what lies below it is not listed
+def headline(node: GraphNode) -> list[tuple[str, str]]:
+    """What its card says in place of its arrays. It does not wait for the trees to be read."""
+    given = {text(each.name): each for each in node.proto.attribute}
+
+    def length(*names: str) -> int:
+        found = (given[name] for name in names if name in given)
+        return sum(len(each.ints) + len(each.strings) for each in found)
+
+    numbers = {
+        "trees": len(set(given["nodes_treeids"].ints)) if "nodes_treeids" in given else length("tree_roots"),
+        "tests and leaves": length("nodes_featureids", "leaf_targetids"),
+        "classes": length("classlabels_strings", "classlabels_int64s"),
+        "targets": given["n_targets"].i if "n_targets" in given else 0,
+    }
+    return [(name, f"{number:,}") for name, number in numbers.items() if number]
 
 
 class Forest:
@@ -52,34 +63,27 @@ class Forest:
             nodes.append(int((trees.if_true if passed else trees.if_false)[node]))
         return nodes
 
-    def lines(self, top: int, path: list[int], most: int) -> list[Line]:
-        """From `top` down, with as many whole levels as fit into `most` lines, and all of the path."""
-        trees, level, total, deepest = self.trees, np.array([top]), 1, 0
-        while (level := level[trees.modes[level] != LEAF]).size and (total := total + 2 * level.size) <= most:
-            level, deepest = np.append(trees.if_true[level], trees.if_false[level]), deepest + 1
-        found, pending, taken = [], [(top, "", "", 0)], set(path)
-        while pending:
-            node, guide, below, depth = pending.pop()
-            is_test = trees.modes[node] != LEAF
-            is_cut = is_test and depth >= deepest and node not in taken
-            taken.discard(node)  # branches may meet again, and it is followed only once
-            found.append(Line(node, guide, self._test(node) if is_test else self._leaf(node), bool(is_cut)))
-            if is_test and not is_cut:
-                pending.append((int(trees.if_false[node]), f"{below}└ no: ", f"{below}\u2003\u2002", depth + 1))
-                pending.append((int(trees.if_true[node]), f"{below}├ yes: ", f"{below}│\u2003", depth + 1))
-        return found
+    def branches(self, node: int) -> dict[str, int]:
+        """Where each answer to a test leads. A leaf has none."""
+        trees = self.trees
+        return {} if trees.modes[node] == LEAF else {"yes": int(trees.if_true[node]), "no": int(trees.if_false[node])}
 
-    def _test(self, node: int) -> str:
+    def words(self, node: int) -> list[str]:
+        """A test or a leaf, as short lines."""
+        return self._leaf(node) if self.trees.modes[node] == LEAF else self._test(node)
+
+    def _test(self, node: int) -> list[str]:
         trees = self.trees
         if trees.modes[node] == MEMBER:
             test = f"is one of {listing([*map(short_number, trees.members[node].tolist())], 6)}"
         else:
             test = f"{_SIGNS[trees.modes[node]]} {trees.splits[node]!s}"  # all its digits: they decide
-        return f"x[{trees.columns[node]}] {test}" + ", or is NaN" * bool(trees.missing_is_true[node])
+        return [f"x[{trees.columns[node]}] {test}", *["or is NaN"] * bool(trees.missing_is_true[node])]
 
-    def _leaf(self, node: int) -> str:
+    def _leaf(self, node: int) -> list[str]:
         trees, (order, leaves) = self.trees, self._votes
         own = order[slice(*np.searchsorted(leaves, [node, node + 1]))]
+        own = own[trees.weights[own] != 0]
         own = own[np.argsort(-np.abs(trees.weights[own]), kind="stable")]
         is_one_score = trees.scores == 1 or (len(trees.labels) == 2 and np.ptp(trees.targets) == 0)
         names = trees.labels if len(trees.labels) else range(trees.scores)
@@ -87,4 +91,5 @@ class Forest:
             short_number(float(trees.weights[each])) + f" for {names[trees.targets[each]]}" * (not is_one_score)
             for each in own
         ]
-        return f"gives {listing(votes, _MOST_VOTES) or 'nothing'}"
+        more = [f"and {len(votes) - _MOST_VOTES:,} more"] * (len(votes) > _MOST_VOTES)
+        return [*votes[:_MOST_VOTES], *more] or ["0"]
