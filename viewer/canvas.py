@@ -71,7 +71,7 @@ class Canvas(QWidget):
             self.camera.open_on(self.scene)
         elif self.scene and old and old is not self.scene:
             self.camera.follow(old, self.scene, self.bench.drawing.anchor, self._pointer)
-            self._untouched = False
+            self._untouched = self.scene.figure not in ("", old.figure)  # so that it fits above its sheet
         self.restyle()
         self.moved.emit()
 

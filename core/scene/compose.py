@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.operators.record import operator_of
 from onnxlens.core.scene import cards
-from onnxlens.core.scene.layout import BORDER, End, Layout, Margins, Piece, Wire, lay_out
+from onnxlens.core.scene.layout import Layout, Margins, lay_out
 from onnxlens.core.scene.plan import Plan
+from onnxlens.core.scene.ranking import BORDER, End, Piece, Wire
 from onnxlens.core.scene.scene import Box, Edge, Net, Panel
 from onnxlens.core.scene.shapes import Area
 

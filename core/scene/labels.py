@@ -17,7 +17,7 @@ from onnxlens.core.wording import one_line
 
 _NAME = re.compile(r"[^\W\d][\w.]*")
 _MADE_UP = re.compile(r"unk__\d+")  # by onnx's inference, for a size that it could not tell
-_DIVIDED = re.compile(r"\(([^\W\d]\w*)[-+]\d+\)//(\d+)")  # a size after some strides
+_DIVIDED = re.compile(r"\(([^\W\d]\w*)\+(\d+)\)//(\d+)")  # a size after some strides
 _SHORT = 6  # letters of a name that is never cut
 
 
@@ -109,7 +109,7 @@ def _dim(dim: Dim, legend: dict[str, str], bare: bool = False) -> str:
 
     short = _NAME.sub(spelled, one_line(dim, 200)).replace(" ", "")
     short = re.sub(r"(?<!\w)\((\w+)\)", r"\1", short)  # the brackets of an odd name that is now a plain one
-    if divided := _DIVIDED.fullmatch(short):
-        return f"~{divided[1]}/{divided[2]}"
+    if (divided := _DIVIDED.fullmatch(short)) and int(divided[2]) + 1 == int(divided[3]):
+        return f"⌈{divided[1]}/{divided[3]}⌉"
     is_sum = re.search(r"[-+*/]", short) and not re.fullmatch(r"\w+\(.*\)", short)
     return f"({short})" if is_sum and not bare else short

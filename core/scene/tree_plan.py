@@ -26,7 +26,7 @@ def plan_tree(plan: Plan, node: GraphNode, forest: Forest, tree: int, path: Sequ
         branches = forest.branches(place)
         is_open = bool(branches) and plan.arrangement.opened.get(key, is_lit or depth < _LEVELS)
         words, toggle = forest.words(place), "" if not branches else "minus" if is_open else "plus"
-        colour = "added" if is_lit else "dimmed" if path else "layer" if branches else "math"
+        colour = "added" if is_lit else "layer" if branches else "math"
         card = cards.node_card(words[0], colour, "", tuple(cards.CardRow(each, "") for each in words[1:]), toggle)
         box = plan.add(scene.root, key, "tag", " ".join(words), node, replace(card, heft=0))
         box.has_let_out = is_open

@@ -17,7 +17,7 @@ from onnxlens.core.graph.change import Change
 from onnxlens.core.graph.index import Scope
 from onnxlens.core.graph.types import ValueType
 from onnxlens.core.scene.builder import SceneBuilder
-from onnxlens.core.scene.labels import at_sizes
+from onnxlens.core.scene.labels import at_sizes, short_dim
 from onnxlens.core.scene.options import Arrangement, Look
 from onnxlens.core.scene.scene import Box, Subject, ValueRef
 from onnxlens.core.wording import quoted
@@ -210,7 +210,8 @@ class Workbench:
 
     @property
     def example_caption(self) -> str:
-        return ", ".join(f"{name} = {size}" for name, size in self.example_sizes.items())
+        names = self.drawing.scene.dimension_names if self.drawing.scene else frozenset()
+        return ", ".join(f"{short_dim(name, names, bare=True)} = {size}" for name, size in self.example_sizes.items())
 
     @property
     def marks(self) -> Marks:

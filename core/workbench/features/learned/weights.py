@@ -6,7 +6,7 @@ from onnxlens.core.graph.elements import Array
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.operators.node_view import GraphNodeView
 from onnxlens.core.operators.real_weights import real_weight_rule
-from onnxlens.core.operators.record import operator_of
+from onnxlens.core.operators.record import Trait, has_trait, operator_of
 from onnxlens.core.progress import Progress
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.features.tensors.open_tensor import OpenTensor
@@ -27,6 +27,9 @@ def show_real_values(bench: Workbench, node: GraphNode) -> None:
         except (ValueError, IndexError) as error:  # its inputs do not have the sizes that its attributes give
             raise RunError(f"{node.describe()} cannot be unpacked: {error}") from None
 
-    bench.jobs.start(
-        "real values", "Unpacking", work, lambda a: OpenTensor.of(bench).show_array(f"{name}, unpacked", a)
-    )
+    def show(array: Array) -> None:
+        readers = node.scope.readers(node.outputs[0]) if rule is None else ()
+        is_kernel = any(has_trait(each, Trait.HAS_FILTERS) for each in readers)
+        OpenTensor.of(bench).show_array(f"{name}, unpacked", array, is_kernel=is_kernel)
+
+    bench.jobs.start("real values", "Unpacking", work, show)

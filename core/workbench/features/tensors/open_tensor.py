@@ -87,10 +87,10 @@ class OpenTensor(FeatureState):
         self.bench.request(ClearError())
         return self.view.go_to_typed(text) if self.view and self.view.rows else None
 
-    def show_array(self, name: str, array: Array, run: RunDescription | None = None) -> None:
+    def show_array(self, name: str, array: Array, run: RunDescription | None = None, is_kernel: bool = False) -> None:
         """One that is no part of the model, and that no edit changes."""
         self._array_run = run
-        self._open(None, TensorView(one_line(name, 200), array, self.bench.jobs))
+        self._open(None, TensorView(one_line(name, 200), array, self.bench.jobs, is_kernel=is_kernel))
 
     def _open(self, place: TensorPlace | None, view: TensorView | None) -> None:
         self.place, self.view = place, view
