@@ -138,7 +138,9 @@ class ModelTab(QWidget):
         if turned:
             self._make_room(height)
         if cursor and was_seen:
-            QTimer.singleShot(0, self, lambda: cursor is self.bench.cursor and self.canvas.focus_on(cursor, False))
+            QTimer.singleShot(
+                0, self, lambda: self.canvas.focus_on(cursor, False) if cursor is self.bench.cursor else None
+            )
 
     def _make_room(self, least: int) -> None:
         self._room_made = self.bottom.wanted_height()

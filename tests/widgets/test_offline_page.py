@@ -247,5 +247,6 @@ def test_the_essential_view_opens_its_cards_and_leads_to_what_they_hold(page_of,
     expect(widget.canvas).not_to_have_attribute("data-boxes", str(essential))
     assert widget.boxes > 300
     expect(widget.inspector.locator("[data-field=name] .value")).to_have_text(name)
+    widget.canvas.focus()
     widget.keys("e")
     expect(widget.canvas).not_to_have_attribute("data-boxes", re.compile(r"^[3-9]\d\d"))

@@ -136,6 +136,8 @@ def test_labels_shorten_names_only_while_they_stay_apart():
     numbered = ValueType("tensor", TensorProto.FLOAT, ("p2o.DynamicDimension.0", "p2o.DynamicDimension.1", "past"))
     assert type_label(numbered, frozenset(numbered.shape), 300) == "f32[P0×P1×past]"
     halved = ValueType("tensor", TensorProto.FLOAT, ("((p2o.DynamicDimension.1) + 1)//2",))
-    assert type_label(halved, frozenset(numbered.shape), 300) == "f32[((P1+1)//2)]"
+    assert type_label(halved, frozenset(numbered.shape), 300) == "f32[⌈P1/2⌉]"
+    padded = ValueType("tensor", TensorProto.FLOAT, ("((p2o.DynamicDimension.1) + 3)//2",))
+    assert type_label(padded, frozenset(numbered.shape), 300) == "f32[((P1+3)//2)]"
     assert labels[-3:] == ["[B×…×384]", "f32", ""]
     assert all(text_width(type_label(value_type, names, room), "label") <= room for room in range(300))
