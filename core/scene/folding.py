@@ -31,10 +31,7 @@ class FirstScreen:
         return [each for item in self._shown for each in (self._items_of(block) if item is block else [item])]
 
     def _boxes(self, items: list[Item]) -> list[Item]:
-        def is_badge(item: Item) -> bool:
-            return item.kind == "pair" if isinstance(item, Block) else has_trait(item, Trait.QUANTISER)
-
-        return [each for each in items if not (self._is_essential and is_badge(each))]
+        return [each for each in items if not (self._is_essential and _is_badge(each))]
 
     def _worth_opening(self, frames: int) -> Block | None:
         boxes = self._boxes(self._shown)
@@ -49,6 +46,18 @@ class FirstScreen:
         room, candidates = room_for(self._hierarchy.scope) - extent.FRAME * frames, [*filter(_tells_much, blocks)]
         candidates += [block for block in blocks if block.kind != "stack" or len(block.children) <= _SHORT_STACK]
         return next((each for each in candidates if height_of(self._with_open(each), self._is_essential) <= room), None)
+
+
+def _is_badge(item: Item) -> bool:
+    return item.kind == "pair" if isinstance(item, Block) else has_trait(item, Trait.QUANTISER)
+
+
+def is_thin(block: Block, items_of: Callable[[Block], list[Item]]) -> bool:
+    """A module of at most two cards. A block that was found has a title that says as much."""
+    if block.kind != "module" or len(block.nodes) > _ONE_SCREEN:
+        return False
+    boxes = [each for each in items_of(block) if not _is_badge(each)]
+    return len(boxes) <= 2 and all(isinstance(each, Condensed) or not isinstance(each, Block) for each in boxes)
 
 
 def _tells_much(block: Block) -> bool:

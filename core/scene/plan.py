@@ -9,7 +9,7 @@ from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.progress import Progress
 from onnxlens.core.scene import card_contents, cards
 from onnxlens.core.scene.families import family_stems
-from onnxlens.core.scene.folding import FirstScreen, bodies_open_at_first
+from onnxlens.core.scene.folding import FirstScreen, bodies_open_at_first, is_thin
 from onnxlens.core.scene.options import Arrangement
 from onnxlens.core.scene.scene import Box, BoxKind, Family, Net, Panel, Scene, Subject, value_ref
 from onnxlens.core.scene.shapes import Card
@@ -106,13 +106,18 @@ class ScopePlanner:
 
     def _add_block(self, block: Block, panel: Panel) -> None:
         key, plan = self.prefix + block.key, self.plan
-        if self._is_open(key, block in self.opened):
+        if self._is_open(key, block in self.opened or self._is_thin(block, panel)):
             inside = open_inside(plan.add(panel, key, "block", block.title, block, _UNSIZED))
             self._add_items(self.view.items(block), inside)
             return
         card = plan.block_card_of(block, self.hierarchy, self.essence is not None)
         box = plan.add(panel, key, "block", block.title, block, card)
         self._fold_into(box, self.hierarchy.operators(block))
+
+    def _is_thin(self, block: Block, panel: Panel) -> bool:
+        """A layer or two in a block that a person has opened. Folded, it would only hide what it is."""
+        was_asked = panel.frame is not None and self.plan.arrangement.opened.get(panel.frame.key, False)
+        return was_asked and self.essence is not None and is_thin(block, self.essence.items)
 
     def _add_condensed(self, block: Condensed, panel: Panel) -> None:
         """Opening all blocks leaves it closed."""

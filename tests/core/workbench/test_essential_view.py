@@ -301,3 +301,14 @@ def test_a_dequantised_number_is_shown_as_its_value():
     graph = """(float[2] x) => (float[2] y) <uint8 q = {7}, uint8 zero = {3}, float step = {0.5}> {
         factor = DequantizeLinear(q, step, zero) y = Mul(x, factor) }"""
     assert drawn(scene_of(model(graph), essential=True)) == [["Mul", "2", "B", "2"]]
+
+
+def test_opening_a_block_also_opens_its_thin_modules():
+    paths = enumerate(f"/block.{k // 2}/layer.{k % 2}" for k in range(60))
+    layers = " ".join(f'["{at}/Mul"] m{k} = Mul(x{k}, w) ["{at}/Neg"] x{k + 1} = Neg(m{k})' for k, at in paths)
+    face = Faceless(model(f"(float[8] x0) => (float[8] x60) {{ {layers} }}", {"w": (8,)}))
+    first, second = (face.node(f"/block.3/layer.{k}/Mul") for k in range(2))
+    face.bench.go_to(first)
+    assert face.bench.drawing.box_of(second).subject is second
+    assert face.box("/block.4/layer.0/Mul").kind == "block"
+    face.close()
