@@ -54,7 +54,7 @@ def present(item: object, host: str) -> Any:
 
     if host == "marimo":
         return sys.modules["marimo"].Html(html_of(item))
-    return {"text/html": html_of(item), "text/plain": str(item)}
+    return {"text/html": html_of(item)} | ({} if isinstance(item, dict) else {"text/plain": str(item)})
 
 
 def _in_a_terminal() -> bool:

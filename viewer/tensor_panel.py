@@ -19,7 +19,7 @@ from PySide6.QtWidgets import (
 
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.features.tensors.open_tensor import OpenTensor
-from onnxlens.core.workbench.features.tensors.pictures import MOST_TILES
+from onnxlens.core.workbench.features.tensors.pictures import MOST_TILES, PLATES
 from onnxlens.core.workbench.features.tensors.view import TensorView
 from onnxlens.viewer import style
 from onnxlens.viewer.editors import Choice
@@ -93,7 +93,8 @@ class TensorPanel(QWidget):
         self.picture, self._ways, self._offered = TensorPicture(), boxed(QHBoxLayout(), spacing=4), tuple[object, ...]()
         self.picture.picked.connect(self._pick_in_picture)
         self._exports = [
-            text_button(f".{suffix}", partial(run_command, f"export_{suffix}"), small=True) for suffix in ("npy", "csv")
+            text_button(f".{suffix}", partial(run_command, f"export_{suffix}"), small=True)
+            for suffix in ("npy", "csv", "wav")
         ]
         for button in self._exports:
             button.setAccessibleName(f"Export {button.text()}")
@@ -173,6 +174,7 @@ class TensorPanel(QWidget):
         self._heatmap.setToolTip("This slice" + ", sampled" * view.heatmap_is_sampled + ". Click to go to a cell.")
         for button in self._exports:
             button.setEnabled(not view.fault)
+        self._exports[-1].setVisible(view.is_waveform)
         self._show_picture(view)
         self._show_axes(view)
         self.update()
@@ -222,9 +224,10 @@ class TensorPanel(QWidget):
 
     def _pick_in_picture(self, index: int) -> None:
         if view := OpenTensor.of(self._bench).view:
-            view.open_tile(index) if view.picture == "maps" else self.table.go_to(
-                *view.go_to(view.position_on_line(index))
-            )
+            if view.picture == "maps":
+                view.open_tile(index)
+            else:
+                self.table.go_to(*view.go_to(index if view.picture in PLATES else view.position_on_line(index)))
 
     def _show_axes(self, view: TensorView) -> None:
         wanted = (view, view.shape, view.row_axis, view.column_axis, view.picture)
@@ -263,10 +266,9 @@ class TensorPanel(QWidget):
 
     def _add_held_axes(self, view: TensorView) -> None:
         """For a picture. The axis of the maps turns by pages."""
-        drawn = (view.row_axis, view.column_axis) if view.picture == "maps" else (view.line_axis,)
         for axis, size in enumerate(view.data.shape):
             step = MOST_TILES if view.picture == "maps" and axis == view.tile_axis else 1
-            if axis not in drawn and size > step:
+            if axis not in view.drawn_axes and size > step:
                 self._axes.addWidget(_caption(f"axis {axis} {'at' if step == 1 else 'from'}"))
                 self._add_index(view, axis, step)
         self._axes.addStretch()

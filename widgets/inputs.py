@@ -13,7 +13,7 @@ from onnxlens.core.workbench.hover import hover_text
 from onnxlens.core.workbench.requests import Notice
 from onnxlens.widgets.channel import Json
 from onnxlens.widgets.session import Session
-from onnxlens.widgets.tensor_data import heatmap_data, line_data, ranking_data, tiles_data
+from onnxlens.widgets.tensor_data import heatmap_data, line_data, plate_data, ranking_data, scale_data, tiles_data
 
 Target = str | list[int] | None  # a box's key; or a scene's version and the number of one of its nets
 Block = list[int]  # of cells: top, left, bottom and right, the last two exclusive
@@ -136,7 +136,16 @@ class Inputs:
             return None
         if kind in ("heatmap", "maps"):
             return (heatmap_data if kind == "heatmap" else tiles_data)(view, dark)
+        if kind in ("plate", "scale"):
+            return (plate_data if kind == "plate" else scale_data)(view, dark)
         return (line_data if kind == "line" else ranking_data)(view)
+
+    def pointed(self, down: float, across: float, tile: int | None = None) -> str:
+        return view.text_at(down, across, tile) if (view := OpenTensor.of(self._bench).view) else ""
+
+    def in_plate(self, down: float, across: float) -> tuple[int, int] | None:
+        view = OpenTensor.of(self._bench).view
+        return view.go_to(view.position_at(down, across)) if view and view.rows else None
 
     def set_picture(self, name: str, cursor: list[int] | None = None) -> None:
         if view := OpenTensor.of(self._bench).view:

@@ -3,13 +3,16 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from html import escape
-from typing import Any
+from typing import Any, cast
+
+import numpy as np
 
 from onnxlens.core.document.handles import Node, Problem, Value
 from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.text import text
+from onnxlens.core.inputs.values import Values
 from onnxlens.core.operators.notation import attribute_text, short_number, tensor_text
-from onnxlens.core.operators.record import operator_of
+from onnxlens.core.operators.record import Trait, has_trait, operator_of
 from onnxlens.core.operators.schema import parameter_label
 from onnxlens.core.operators.schemas import schema_of
 from onnxlens.core.scene.card_contents import input_label
@@ -17,7 +20,7 @@ from onnxlens.core.scene.theme import colours
 from onnxlens.core.wording import one_line
 
 Cells = Sequence[str]
-_MOST_ROWS = 24
+_MOST_ROWS, _MOST_VALUES, _MOST_RANKED, _MOST_SPELLED = 24, 6, 5, 8
 _CELL = "padding:2px 16px 2px 0;text-align:left;vertical-align:top;border:none;overflow-wrap:anywhere"
 
 
@@ -73,7 +76,44 @@ def _value(value: Value) -> str:
     rows += [("made by", node.op_type, node.name) for node in scope.producers.get(name, ())]
     rows += [("read by", node.op_type, node.name) for node in scope.readers(name)]
     tint = "input_line" if name in scope.inputs else "output_line" if name in scope.outputs else "faint"
-    return _card(tint, name, str(value._type), _table(rows))
+    picture = ""
+    if constant is not None and constant.size > _MOST_SPELLED and not constant.fault():
+        from onnxlens.core.workbench.features.tensors.plates import Meaning
+        from onnxlens.widgets.value_pictures import picture_html, view_of
+
+        is_kernel = any(has_trait(each, Trait.HAS_FILTERS) for each in scope.readers(name))
+        picture = picture_html(view_of(name, constant, "", Meaning(), is_kernel))
+    return _card(tint, name, str(value._type), _table(rows), picture)
+
+
+def _values(values: Mapping[str, Any]) -> str:
+    """Of a run, the first ones. Of a debugger, the latest."""
+    from onnxlens.core.workbench.element_text import describe_value
+    from onnxlens.widgets.value_pictures import meaning_of, picture_html, view_of
+
+    if isinstance(values, Values):
+        document, inputs, names = values._document(), values._inputs, list(values)[:_MOST_VALUES]
+    else:
+        stepper = cast(Any, values)._stepper
+        document, names = stepper._document, list(values)[-_MOST_VALUES:]
+        inputs = {name: each for (_, name), each in stepper.given().items()}
+    (meaning, fault), cards = meaning_of(document, inputs), []
+    for name in names:
+        value, parts = values[name], []
+        if isinstance(value, np.ndarray) and value.size > 1:
+            maker = document.index.main.producer(name) if document else None
+            view = view_of(name, value, maker.op_type if maker else "input", meaning)
+            if view.picture == "top" and (top := view.ranking()):
+                cells = zip(top.labels or [""] * len(top.indices), top.indices, top.values, top.shares, strict=True)
+                rows = [
+                    (label, str(index), short_number(score), f"{share:.2%}") for label, index, score, share in cells
+                ]
+                parts.append(_table(rows[:_MOST_RANKED], ("", "index", "value", top.heading)))
+            parts.append(picture_html(view))
+        cards.append(_card("accent", name, "  ·  ".join(describe_value(value)), *parts))
+    notes = [f"and {len(values) - len(names):,} more"] * (len(values) > len(names)) + [fault] * bool(fault)
+    cards += [f'<div class="tex2jax_ignore mathjax_ignore" style="opacity:.65">{_safe(note)}</div>' for note in notes]
+    return f'<div style="display:grid;gap:8px">{"".join(cards) or "No values"}</div>'
 
 
 def _problem(problem: Problem) -> str:
@@ -124,6 +164,8 @@ def html_of(item: object) -> str:
             return _node(item)
         case Value():
             return _value(item)
+        case Mapping():
+            return _values(item)
         case Problem():
             return _problem(item)
     return _report(item)

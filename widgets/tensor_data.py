@@ -5,7 +5,7 @@ import struct
 
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.operators.notation import short_number
-from onnxlens.core.workbench.features.tensors.pictures import MOST_TILES
+from onnxlens.core.workbench.features.tensors.pictures import MOST_TILES, Scale, png_text
 from onnxlens.core.workbench.features.tensors.view import TensorView
 from onnxlens.widgets.channel import Json
 
@@ -31,6 +31,7 @@ def tensor_data(view: TensorView, basis: str, version: int) -> Json:
         "sampled": view.heatmap_is_sampled,
         "pictures": dict(view.pictures),
         "picture": view.picture,
+        "sound": view.is_waveform,
     }
 
 
@@ -40,12 +41,11 @@ def _axes(view: TensorView) -> list[Json]:
     if view.picture == "table":
         shown = [axis for axis, size in enumerate(shape) if len(shape) > 2 and (size > 1 or axis in roles)]
         return [{"axis": axis, "at": view.index[axis], "step": 1, "role": roles.get(axis, "at")} for axis in shown]
-    drawn = roles if view.picture == "maps" else (view.line_axis,)
     steps = [MOST_TILES if view.picture == "maps" and axis == view.tile_axis else 1 for axis in range(len(shape))]
     return [
         {"axis": axis, "at": view.index[axis], "step": step}
         for axis, step in enumerate(steps)
-        if axis not in drawn and shape[axis] > step
+        if axis not in view.drawn_axes and shape[axis] > step
     ]
 
 
@@ -60,6 +60,27 @@ def heatmap_data(view: TensorView, dark: bool) -> bytes | None:
 
 def tiles_data(view: TensorView, dark: bool) -> bytes | None:
     return None if (tiles := view.tiles(dark)) is None else _images(tiles.pixels, tiles.first, tiles.noun)
+
+
+def _scale(scale: Scale | None) -> Json | None:
+    return {"ends": list(scale.ends), "colours": scale.colours} if scale else None
+
+
+def scale_data(view: TensorView, dark: bool) -> Json | None:
+    return _scale(tiles.scale) if (tiles := view.tiles(dark)) else None
+
+
+def plate_data(view: TensorView, dark: bool) -> Json | None:
+    if (plate := view.plate(dark)) is None:
+        return None
+    return {
+        "image": png_text(plate.pixels, 1024),
+        "size": list(plate.pixels.shape[:2]),
+        "scale": _scale(plate.scale),
+        "words": [list(plate.row_words), list(plate.column_words)],
+        "note": plate.note,
+        "photo": plate.keeps_shape,
+    }
 
 
 def line_data(view: TensorView) -> Json | None:
@@ -87,6 +108,7 @@ def ranking_data(view: TensorView) -> Json | None:
         return None
     rows = zip(ranking.indices, ranking.values, ranking.shares, strict=True)
     return {
-        "heading": "softmax" if ranking.softmaxed else "share",
+        "heading": ranking.heading,
+        "labels": ranking.labels,
         "rows": [[index, short_number(value), share if math.isfinite(share) else None] for index, value, share in rows],
     }

@@ -179,7 +179,7 @@ class Debugger(Displayed):
         return None if node is None else Node(self._document, node)
 
 
-class _Values(Mapping[str, Any]):
+class _Values(Mapping[str, Any], Displayed):
     def __init__(self, stepper: Stepper) -> None:
         self._stepper = stepper
 

@@ -10,6 +10,7 @@ from onnxlens.core.engines.onnx_runtime import RuntimeEngine
 from onnxlens.core.engines.runtime import Runtime
 from onnxlens.core.errors import RunError
 from onnxlens.core.inputs.request import given_values, leaving_values, public_errors, scope_of, selected, value_names
+from onnxlens.core.inputs.values import Values
 from onnxlens.core.progress import Progress
 from onnxlens.core.run.registry import KernelRegistry
 
@@ -61,7 +62,7 @@ def run(
                 wanted = list(document.index.main.outputs) if nodes is None else leaving_values(selection)
             scope = scope_of(document, selection, wanted)
             start = chosen.prepare(document, scope, given_values(document, scope, inputs), wanted)
-        return start(seed, progress or Progress())
+        return Values(start(seed, progress or Progress()), model, inputs)
 
 
 def missing_inputs(model: Model, given: Collection[str], outputs: Sequence[str] | None = None) -> list[str]:

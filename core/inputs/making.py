@@ -17,6 +17,7 @@ from onnxlens.core.inputs.roles import Roles, roles_of
 from onnxlens.core.inputs.sound import sound_inputs
 from onnxlens.core.inputs.state import advanced
 from onnxlens.core.inputs.text import text_inputs
+from onnxlens.core.inputs.values import Values
 from onnxlens.core.wording import listing, one_line, quoted
 
 
@@ -47,6 +48,16 @@ class Feed:
             source: {name: conform(name, value, roles.types[name]) for name, value in values.items()}
             for source, values in parts.items()
         }
+
+    def sound_at(self, roles: Roles, step: int) -> dict[str, Any]:
+        """The window of the sound that a later step takes. Nothing if it is not fed piece by piece."""
+        if not (self.audio and self.window and roles.waveform):
+            return {}
+        sound, start = read_sound(self.audio), step * self.window
+        if (left := len(sound.samples) - start) < self.window:
+            raise RunError(f"{one_line(self.audio.name, 80)} has ended: {max(left, 0):,} of its samples are left.")
+        values = sound_inputs(roles, self.audio, sound, slice(start, start + self.window))
+        return {roles.waveform: values[roles.waveform]}
 
     def values(self, roles: Roles) -> dict[str, Any]:
         found = {name: value for part in self.parts(roles).values() for name, value in part.items()}
@@ -100,7 +111,8 @@ def make_inputs(
             "The size, fit, mean, deviation and order of channels are those of an image, and none was given."
         )
     feed = Feed(text, _path(tokenizer, "tokenizer"), _path(image, "image"), picture, _path(audio, "audio"))
-    return feed.values(roles_of(model))
+    values = feed.values(roles_of(model))
+    return Values(values, model, values)
 
 
 def next_inputs(
@@ -118,7 +130,8 @@ def next_inputs(
     None for none. The arguments are left as they are. Raises RunError.
     """
     roles = roles_of(model)
-    return advanced(roles, inputs, outputs, corrected(roles, pairs or {}), token, _path(tokenizer, "tokenizer"))
+    values = advanced(roles, inputs, outputs, corrected(roles, pairs or {}), token, _path(tokenizer, "tokenizer"))
+    return Values(values, model, values)
 
 
 def corrected(roles: Roles, corrections: Mapping[str, str | None]) -> dict[str, str]:

@@ -23,6 +23,22 @@ _INPUT_HELP = "A .npy, .npz, .pb, .json, .csv or image file. Without NAME, also 
 def command(
     file: Annotated[Path, typer.Argument(help="The model.")],
     inputs: Annotated[list[str] | None, typer.Option("--input", metavar="NAME=FILE", help=_INPUT_HELP)] = None,
+    text: Annotated[str | None, typer.Option(help="Feed this text, through the tokenizer beside the model.")] = None,
+    image: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Feed a picture, as preprocessor_config.json says.")
+    ] = None,
+    audio: Annotated[Path | None, typer.Option(metavar="FILE", help="Feed a WAV file.")] = None,
+    samples: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Run on each file of a folder, or each line of a text.")
+    ] = None,
+    steps: Annotated[int, typer.Option(min=1, help="Run so many times, and feed the state and a token back.")] = 1,
+    window: Annotated[int | None, typer.Option(min=1, help="How many samples of the sound a step takes.")] = None,
+    tokenizer: Annotated[Path | None, typer.Option(metavar="FILE", help="Another tokenizer.json.")] = None,
+    labels: Annotated[Path | None, typer.Option(metavar="FILE", help="A class on each line, or JSON.")] = None,
+    size: Annotated[str | None, typer.Option(metavar="HxW", help="Of the picture.")] = None,
+    fit: Annotated[Literal["stretch", "crop", "letterbox"] | None, typer.Option(help="Of the picture.")] = None,
+    mean: Annotated[str | None, typer.Option(metavar="R,G,B", help="Of its pixels from 0 to 1.")] = None,
+    std: Annotated[str | None, typer.Option(metavar="R,G,B", help="Of its pixels from 0 to 1.")] = None,
     dims: Dims = None,
     outputs: Annotated[
         list[str] | None, typer.Option("--output", metavar="VALUE", help="Any value to compute.")
@@ -42,35 +58,61 @@ def command(
     ] = False,
 ) -> None:
     """Run a model, and summarise or save its outputs."""
+    from onnxlens.cli.feeds import Steps, feed_of, labels_or_warning, picture_choices, real_inputs
+    from onnxlens.cli.results import show_results
     from onnxlens.core.document.model import load
     from onnxlens.core.engines.running import missing_inputs, run
     from onnxlens.core.files.arrays import ImageOptions, write_named
+    from onnxlens.core.inputs.roles import roles_of
+    from onnxlens.core.inputs.sample_sets import sample_set
     from onnxlens.core.inputs.samples import complete_inputs
 
     if out is not None and out.suffix.lower() != ".npz":
         raise SaveError(f"{quoted(str(out))} cannot be written: its name must end in .npz.")
     if (profile or find_nan) and engine != "numpy":
         raise RunError("--profile and --find-nan watch each node, which only --engine numpy allows.")
+    if out is not None and samples is not None:
+        raise RunError("-o saves the results of one run, and --samples makes many.")
+    if steps > 1 and outputs:
+        raise RunError("--steps feeds the model's own outputs back, so it does not go with --output.")
     sizes = sizes_of(dims)
+    picture = picture_choices(size, fit, mean, std, layout, normalize, bgr, bool(image or samples))
+    base = feed_of(text, tokenizer, image, picture, audio, window, bool(samples))
     model = load(file)
-    given = given_inputs(model, inputs, ImageOptions(layout, normalize, bgr))
-    wanted = {*given, *missing_inputs(model, given, outputs or None)}
-    values = {name: value for name, value in complete_inputs(model, given, sizes, seed).items() if name in wanted}
-    if sampled := [quoted(name) for name in values if name not in given]:
-        say(f"Sampled {', '.join(sampled[:6])}{f' and {len(sampled) - 6} more' if sampled[6:] else ''}.")
-    if profile or find_nan:
+    roles, chosen = roles_of(model), given_inputs(model, inputs, ImageOptions(layout, normalize, bgr))
+    names = labels_or_warning(roles, labels, tokenizer)
+    found = sample_set(model, samples, base) if samples else None
+
+    def compute(values: dict[str, Any]) -> tuple[dict[str, Any], "Stepper | None"]:
+        if not (profile or find_nan):
+            with progress_bar("Running") as progress:
+                return run(model, values, outputs or None, seed=seed, engine=engine, progress=progress), None
         stepper = _step_through(model, values, outputs or None, seed, find_nan)
         with stepper.reading() as cursor:
-            names = cursor.top.trace.plan.outputs
-            results = dict(zip(names, cursor.values(cursor.top, names, stepper.context(Progress())), strict=True))
-    else:
-        with progress_bar("Running") as progress:
-            results = run(model, values, outputs or None, seed=seed, engine=engine, progress=progress)
-    if out is not None:
-        write_named(out, results)
-    show_table([_summary(name, value) for name, value in results.items()], ("Value", "Type", "Contents"))
-    if profile:
-        _show_profile(stepper)
+            made = cursor.top.trace.plan.outputs
+            return dict(zip(made, cursor.values(cursor.top, made, stepper.context(Progress())), strict=True)), stepper
+
+    for position, feed in enumerate(found.feeds if found else [base]):
+        if found:
+            show("\n" * bool(position) + f"{position + 1:,} of {len(found):,}: {one_line(found.labels[position], 200)}")
+        given = real_inputs(feed, roles, chosen)
+        wanted = {*given, *missing_inputs(model, given, outputs or None)}
+        values = {name: value for name, value in complete_inputs(model, given, sizes, seed).items() if name in wanted}
+        if sampled := [quoted(name) for name in values if name not in given]:
+            say(f"Sampled {', '.join(sampled[:6])}{f' and {len(sampled) - 6} more' if sampled[6:] else ''}.")
+        going = Steps(roles, feed, values, steps)
+        results, stepper = compute(values)
+        while going.follow(results):
+            results, stepper = compute(going.inputs)
+        if out is not None:
+            write_named(out, results)
+        is_real = feed.text is not None or feed.audio is not None
+        show_results(
+            results, roles, names, going.inputs, set(roles.state.values()) if is_real and not outputs else set()
+        )
+        going.show_text(results)
+        if stepper and profile:
+            _show_profile(stepper)
 
 
 def _step_through(
@@ -96,6 +138,8 @@ def _step_through(
 
 
 def _show_stop(stepper: "Stepper", stop: "Stop") -> None:
+    from onnxlens.cli.results import summary
+
     with stepper.reading() as cursor:
         show(stop.message)
         for visit in (frame.visit for frame in reversed(cursor.frames) if frame.visit):
@@ -108,7 +152,7 @@ def _show_stop(stepper: "Stepper", stop: "Stop") -> None:
         ]
         values = cursor.values(cursor.top, [name for _, name in sides], stepper.context(Progress()))
     show()
-    rows = [(side, *_summary(name, value)) for (side, name), value in zip(sides, values, strict=True)]
+    rows = [(side, *summary(name, value)) for (side, name), value in zip(sides, values, strict=True)]
     show_table(rows, ("", "Value", "Type", "Contents"))
 
 
@@ -126,25 +170,3 @@ def _show_profile(stepper: "Stepper") -> None:
         cells = [(*row[:2], f"{row[2] * 1e3:10.3f}", f"{row[2] / (total or 1):6.1%}") for row in slowest]
         show_table(cells, (*headers, "        ms", " Share"))
     show(f"\n{count(len(times), 'node')} took {total * 1e3:.1f} ms, not counting the reading of weights.")
-
-
-def _summary(name: str, value: Any) -> tuple[str, str, str]:
-    import numpy as np
-
-    from onnxlens.core.operators.values import describe_value
-
-    if not isinstance(value, np.ndarray):
-        return name, describe_value(value), ""
-    if value.size <= 4 or value.dtype.kind in "Oc":
-        return (
-            name,
-            describe_value(value),
-            one_line(", ".join(map(str, value.flat[:4])), 100) + ", …" * (value.size > 4),
-        )
-    numbers = value.astype(np.float64)
-    finite = numbers[np.isfinite(numbers)]
-    parts = [f"min {finite.min():.6g}, mean {finite.mean():.6g}, max {finite.max():.6g}"] if finite.size else []
-    parts += [
-        f"{found:,} {kind}" for kind, test in (("NaN", np.isnan), ("inf", np.isinf)) if (found := test(numbers).sum())
-    ]
-    return name, describe_value(value), ", ".join(parts)

@@ -129,7 +129,8 @@ export interface Tensor {
   fault: string;
   axes: Axis[];
   pictures: Record<string, string>;
-  picture: "table" | "maps" | "line" | "top";
+  picture: "table" | "maps" | "map" | "colour" | "overlay" | "classes" | "line" | "top";
+  sound: boolean;
   rows: number;
   columns: number;
   editable: boolean;

@@ -4,9 +4,10 @@ import { clamp } from "../canvas/scene";
 import type { Bytes } from "../link/packing";
 import type { Tensor } from "../link/state";
 import type { Cell } from "./elements";
-import { pressable, useLatest, useUi } from "./parts";
+import { classes, pressable, useLatest, useUi } from "./parts";
 
 const [CAPTION, GAP] = [14, 6];
+const [WORD, LETTER, LINE] = [72, 6, 10]; // pixels: the most for a word on an axis, a letter, and the fewest between words
 
 interface Props {
   tensor: Tensor;
@@ -32,7 +33,7 @@ function readImages(bytes: Bytes) {
   return { count, height, width, first, image, noun: new TextDecoder().decode(bytes.subarray(start(count))) };
 }
 
-function Pixels({ bytes, at, ...rest }: { bytes: Bytes; at: number; class?: string; style?: string; title?: string; onClick?: (event: MouseEvent) => void }) {
+function Pixels({ bytes, at, ...rest }: { bytes: Bytes; at: number; class?: string; style?: string; title?: string; onClick?: (event: MouseEvent) => void; onMouseMove?: (event: MouseEvent) => void }) {
   const element = useRef<HTMLCanvasElement>(null);
   useLayoutEffect(() => {
     const image = readImages(bytes).image(at);
@@ -51,9 +52,12 @@ export function Heatmap({ tensor, picked }: Props) {
   return bytes ? <Pixels bytes={bytes} at={0} class="heatmap" title={title} onClick={onClick} /> : <div class="heatmap" />;
 }
 
-export function Maps({ tensor }: Props) {
-  const ui = useUi();
-  const bytes = useAnswer<Bytes>("maps", tensor);
+interface Scale {
+  ends: [low: string, high: string];
+  colours: string[];
+}
+
+function useRoom() {
   const element = useRef<HTMLDivElement>(null);
   const [room, setRoom] = useState([0, 0]);
   useLayoutEffect(() => {
@@ -61,20 +65,98 @@ export function Maps({ tensor }: Props) {
     observer.observe(element.current!);
     return () => observer.disconnect();
   }, []);
+  return { element, room };
+}
+
+function sharesOf({ clientX, clientY, currentTarget }: MouseEvent) {
+  const { left, top, width, height } = (currentTarget as Element).getBoundingClientRect();
+  return { down: (clientY - top) / height, across: (clientX - left) / width };
+}
+
+/** What is under the pointer. An answer that comes after the pointer has left is dropped. */
+function useReadout() {
+  const ui = useUi();
+  const latest = useLatest();
+  const isInside = useRef(false);
+  const [readout, setReadout] = useState("");
+  function point(event: MouseEvent, tile?: number) {
+    const place = { ...sharesOf(event), tile };
+    isInside.current = true;
+    void latest.send(async () => {
+      const text = await ui.ask<string>("pointed", place);
+      if (isInside.current) setReadout(text ?? "");
+    });
+  }
+  return { readout, point, leave: () => ((isInside.current = false), setReadout("")) };
+}
+
+function Legend({ scale, readout, note }: { scale?: Scale; readout: string; note?: string }) {
+  return (
+    <div class="scale">
+      {scale && <span>{scale.ends[0]}<i style={`background:linear-gradient(90deg,${scale.colours.join()})`} />{scale.ends[1]}</span>}
+      {readout ? <output>{readout}</output> : note}
+    </div>
+  );
+}
+
+interface PlateData {
+  image: string;
+  size: [rows: number, columns: number];
+  scale?: Scale;
+  words: [rows: string[], columns: string[]];
+  note: string;
+  photo: boolean;
+}
+
+export function Plate({ tensor, picked }: Props) {
+  const ui = useUi();
+  const plate = useAnswer<PlateData>("plate", tensor);
+  const { element, room } = useRoom();
+  const { readout, point, leave } = useReadout();
+  const { size: [rows, columns] = [1, 1], words = [[], []], photo } = plate ?? {};
+  const [left, widest] = words.map((each) => each.length && Math.min(WORD, GAP + LETTER * Math.max(...each.map((word) => word.length))));
+  const isUpright = widest * columns <= room[0] - left;
+  const below = isUpright && widest ? CAPTION : widest;
+  const high = Math.max(1, photo ? Math.min(room[1], (room[0] * rows) / columns) : room[1] - below) / rows;
+  const wide = Math.max(1, Math.min(room[0] - left, columns * (photo ? high : Math.max(high, isUpright ? widest : CAPTION)))) / columns;
+  const onClick = async (event: MouseEvent) => picked(await ui.ask<Cell>("in_plate", sharesOf(event)));
+  const place = `left:${left}px;width:${wide * columns}px;height:${high * rows}px`;
+  const under = (k: number) => `left:${left + (k + 0.5) * wide}px;top:${high * rows + 2}px;${isUpright ? "" : `height:${widest - 2}px`}`;
+  return (
+    <>
+      <Legend scale={plate?.scale} readout={readout} note={plate?.note} />
+      <div ref={element} class="plate">
+        {plate && <img src={`data:image/png;base64,${plate.image}`} alt="Picture of the tensor" class={photo ? "" : "cells"} style={place} onMouseMove={point} onMouseLeave={leave} onClick={onClick} />}
+        {words[0].map((word, k) => k % Math.ceil(LINE / high) === 0 && <span class="of-row" style={`top:${(k + 0.5) * high}px;width:${left - 4}px`}>{word}</span>)}
+        {words[1].map((word, k) => k % Math.ceil(LINE / wide) === 0 && <span class={isUpright ? "of-column" : "of-column turned"} style={under(k)}>{word}</span>)}
+      </div>
+    </>
+  );
+}
+
+export function Maps({ tensor }: Props) {
+  const ui = useUi();
+  const bytes = useAnswer<Bytes>("maps", tensor);
+  const scale = useAnswer<Scale>("scale", tensor);
+  const { element, room } = useRoom();
+  const { readout, point, leave } = useReadout();
   const { count = 0, height = 1, width = 1, first = 0, noun = "" } = bytes ? readImages(bytes) : {};
   const aspect = clamp(height / width, 0.25, 4);
   const tiles = Array.from({ length: count }, (_, k) => k);
   const widthWith = (across: number) => Math.min(room[0] / across - GAP, (room[1] / Math.ceil(count / across) - CAPTION) / aspect);
   const side = Math.floor(Math.max(24, ...tiles.map((k) => widthWith(k + 1))));
   return (
-    <div ref={element} class="maps scrolls">
-      {tiles.map((k) => (
-        <figure title="Click to see its elements" {...pressable(() => ui.ask("open_tile", { index: first + k }))}>
-          <figcaption>{side >= 60 ? `${noun} ${first + k}` : first + k}</figcaption>
-          <Pixels bytes={bytes!} at={k} style={`width:${side}px;height:${Math.floor(side * aspect)}px`} />
-        </figure>
-      ))}
-    </div>
+    <>
+      <Legend scale={scale} readout={readout} />
+      <div ref={element} class="maps scrolls">
+        {tiles.map((k) => (
+          <figure onMouseLeave={leave} {...pressable(() => ui.ask("open_tile", { index: first + k }))}>
+            <figcaption>{side >= 60 ? `${noun} ${first + k}` : first + k}</figcaption>
+            <Pixels bytes={bytes!} at={k} style={`width:${side}px;height:${Math.floor(side * aspect)}px`} onMouseMove={(event) => point(event, first + k)} />
+          </figure>
+        ))}
+      </div>
+    </>
   );
 }
 
@@ -114,17 +196,18 @@ export function Line({ tensor, picked }: Props) {
 
 export function Top({ tensor, picked }: Props) {
   const ui = useUi();
-  const ranking = useAnswer<{ heading: string; rows: [index: number, value: string, share: number | null][] }>("top", tensor);
+  const ranking = useAnswer<{ heading: string; labels: string[]; rows: [index: number, value: string, share: number | null][] }>("top", tensor);
   if (!ranking) return null;
   const most = Math.max(...ranking.rows.map(([, , share]) => share ?? 0)) || 1;
   return (
-    <div class="ranking scrolls">
+    <div class={classes("ranking scrolls", ranking.labels.length > 0 && "labelled")}>
       <div class="muted"><span>index</span><span>value</span><span>{ranking.heading}</span></div>
-      {ranking.rows.map(([index, value, share]) => (
+      {ranking.rows.map(([index, value, share], k) => (
         <div class="clickable" {...pressable(async () => picked(await ui.ask<Cell>("along_line", { index })))}>
           <span>{index}</span>
           <span class={/nan|inf/i.test(value) ? "nonfinite" : ""}>{value}</span>
           <span>{share === null ? "–" : `${(100 * share).toFixed(2)}%`}</span>
+          {ranking.labels.length > 0 && <span class="word" title={ranking.labels[k]}>{ranking.labels[k]}</span>}
           {share !== null && <i style={`width:max(1px,${(100 * share) / most}%)`} />}
         </div>
       ))}

@@ -4,9 +4,9 @@ import { runCommand } from "../commands";
 import type { Axis, Tensor } from "../link/state";
 import { type Cell, Elements } from "./elements";
 import { classes, IconButton, useUi } from "./parts";
-import { Heatmap, Line, Maps, Top } from "./pictures";
+import { Heatmap, Line, Maps, Plate, Top } from "./pictures";
 
-const PICTURES = { maps: Maps, line: Line, top: Top };
+const PICTURES = { maps: Maps, map: Plate, colour: Plate, overlay: Plate, classes: Plate, line: Line, top: Top };
 const ROOMY = 1100; // pixels from which the statistics stand beside a table unasked
 
 export function TensorPanel({ tensor }: { tensor: Tensor }) {
@@ -29,7 +29,7 @@ export function TensorPanel({ tensor }: { tensor: Tensor }) {
         <span class="gap" />
         {tensor.nonfinite && <button class="push small" onClick={async () => setGoal(await ui.ask<Cell>("first_nonfinite"))}>First NaN or inf</button>}
         <button class={classes("push small", statistics && "primary")} tabIndex={-1} aria-pressed={statistics} onClick={() => ui.set({ statistics: !statistics })}>Statistics</button>
-        {["npy", "csv"].map((suffix) => (
+        {["npy", "csv", "wav"].slice(0, tensor.sound ? 3 : 2).map((suffix) => (
           <button class="push small" tabIndex={-1} title={`Export .${suffix}`} aria-disabled={!!tensor.fault} onClick={() => runCommand(ui, `export_${suffix}`)}>.{suffix}</button>
         ))}
       </header>

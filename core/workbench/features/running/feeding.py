@@ -8,13 +8,10 @@ import numpy as np
 
 from onnxlens.core.debug.stepper import Stepper
 from onnxlens.core.errors import RunError
-from onnxlens.core.files.arrays.sound import read_sound
 from onnxlens.core.inputs.sample_sets import SampleSet
-from onnxlens.core.inputs.sound import sound_inputs
 from onnxlens.core.inputs.state import advanced, last_positions
 from onnxlens.core.progress import Progress
 from onnxlens.core.scene.scene import ValueRef
-from onnxlens.core.wording import one_line
 from onnxlens.core.workbench.context import FeatureState, Workbench
 from onnxlens.core.workbench.features.running.inputs import Choice
 from onnxlens.core.workbench.features.running.loading import Loaded, Meanings, load, meanings_of
@@ -193,7 +190,7 @@ class Feeding(FeatureState):
                 inputs = {name: value for name, value in frame.trace.given.items() if name in roles.types}
                 names = list(dict.fromkeys([*pairs.values(), *filter(None, [roles.scores])]))
                 outputs = dict(zip(names, cursor.values(frame, names, stepper.context(progress)), strict=True))
-            return advanced(roles, inputs, outputs, pairs, token, tokenizer) | self._next_sound(fed, meanings, step)
+            return advanced(roles, inputs, outputs, pairs, token, tokenizer) | fed.feed.sound_at(roles, step)
 
         def done(inputs: dict[str, Any]) -> None:
             if runner.debugger is None or runner.debugger._stepper is not stepper or runner.stale:
@@ -203,13 +200,3 @@ class Feeding(FeatureState):
             self._hand_over({name: (source, value) for name, value in inputs.items()}, True)
 
         self.bench.jobs.start(LANE, "Feeding back", work, done, queue=True)
-
-    @staticmethod
-    def _next_sound(fed: Loaded, meanings: Meanings, step: int) -> dict[str, Any]:
-        path, window, name = fed.feed.audio, fed.feed.window, meanings.roles.waveform
-        if not (path and window and name):
-            return {}
-        if (left := fed.sound_length - step * window) < window:
-            raise RunError(f"{one_line(path.name, 80)} has ended: {max(left, 0):,} of its samples are left.")
-        part = slice(step * window, (step + 1) * window)
-        return {name: sound_inputs(meanings.roles, path, read_sound(path), part)[name]}

@@ -11,7 +11,7 @@ from onnxlens.core.workbench.commands import Command, Group
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.features.editing import constants
 from onnxlens.core.workbench.features.running.runner import Runner
-from onnxlens.core.workbench.features.tensors.exports import export_tensor
+from onnxlens.core.workbench.features.tensors.exports import export_sound, export_tensor
 from onnxlens.core.workbench.features.tensors.open_tensor import OpenTensor
 from onnxlens.core.workbench.selection import weights_of
 
@@ -56,6 +56,12 @@ COMMANDS = [
                 "Export the tensor as .csv…",
                 run=partial(export_tensor, suffix=".csv"),
                 enabled=lambda b: OpenTensor.of(b).readable,
+            ),
+            Command(
+                "export_wav",
+                "Export the tensor as .wav…",
+                run=export_sound,
+                enabled=lambda b: (view := OpenTensor.of(b).readable) and view.is_waveform,
             ),
         ],
     ),

@@ -17,6 +17,7 @@ from onnxlens.core.workbench.context import FeatureState, Workbench
 from onnxlens.core.workbench.features.editing.constants import SharedConstants, write_elements
 from onnxlens.core.workbench.features.running.description import RunDescription
 from onnxlens.core.workbench.features.running.runner import Runner
+from onnxlens.core.workbench.features.tensors.plates import Meaning
 from onnxlens.core.workbench.features.tensors.view import TensorView
 from onnxlens.core.workbench.requests import ClearError, Show
 
@@ -72,16 +73,27 @@ class OpenTensor(FeatureState):
             self._open(place, TensorView(one_line(place.name, 200), data, bench.jobs, write, is_kernel=is_kernel))
         elif isinstance(place, ValueRef) and Runner.of(bench).has(place):
             write, maker = partial(self._write, place), place.scope.producer(place.name)
-            self._open(
-                place,
-                TensorView(one_line(place.name, 200), data, bench.jobs, write, maker.op_type if maker else "input"),
-            )
+            operator, meaning = maker.op_type if maker else "input", partial(self._meaning, place)
+            self._open(place, TensorView(one_line(place.name, 200), data, bench.jobs, write, operator, False, meaning))
             self.refresh()
             Runner.of(bench).refresh()  # so that it holds on to this value, or computes it again
         elif place is not None and data is not None:
             self._open(place, TensorView(one_line(place[1], 200), data, bench.jobs))
         else:
             self._open(None, None)
+
+    def _meaning(self, value: ValueRef) -> Meaning:
+        from onnxlens.core.workbench.features.running.feeding import Feeding
+
+        feeding, main = Feeding.of(self.bench), self.bench.document.index.main
+        if (found := feeding.meanings) is None:
+            return Meaning()
+        (earlier, fed), tokenizer, picture = feeding.tokens(padded=True), found.tokenizer, found.roles.picture or ""
+        words = [one_line(tokenizer.word(each), 24) if tokenizer else str(each) for each in (*earlier, *fed)]
+        last = len(feeding.tokens()[1]) - 1 if fed and found.roles.scores else None
+        is_fed = feeding.feeds(ValueRef(main, picture)) and (main, picture) not in Runner.of(self.bench).overrides
+        photo = feeding.fed.preview if is_fed else None
+        return Meaning(found.labels, words, len(fed), last, photo, photo is not None and value == (main, picture))
 
     def go_to_typed(self, text: str) -> tuple[int, int] | None:
         self.bench.request(ClearError())
@@ -140,6 +152,8 @@ class OpenTensor(FeatureState):
         if (data := self._data(place)) is not None:
             if data is not view.data or view.fault:
                 view.show(data)
+            elif view.picture == "top":  # its labels may be others now
+                view.changed.emit()
         elif not (
             runner.state and isinstance(place, ValueRef) and place.scope.alive and place.scope.defines(place.name)
         ):

@@ -4,7 +4,7 @@ import base64
 import io
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -12,11 +12,22 @@ from onnxlens.core.graph.elements import Array
 from onnxlens.core.operators.record import Trait, operator_named
 from onnxlens.core.scene.theme import THEME, colours
 
-Picture = Literal["table", "maps", "line", "top"]
+Picture = Literal["table", "maps", "map", "colour", "overlay", "classes", "line", "top"]
+PLATES = ("map", "colour", "overlay", "classes")
 MOST_TILES = 64  # on a page
 TILE_SIDE = 96  # pixels; a larger map is sampled
 _LINE_POINTS = 1024
-_TOP = 10
+
+
+class Scale(NamedTuple):
+    low: float
+    high: float
+    colours: list[str]
+    is_clipped: bool = False  # some values lie beyond its ends
+
+    @property
+    def ends(self) -> tuple[str, str]:
+        return f"{'≤ ' * self.is_clipped}{self.low:.3g}", f"{'≥ ' * self.is_clipped}{self.high:.3g}"
 
 
 @dataclass(frozen=True)
@@ -27,6 +38,7 @@ class Tiles:
     first: int  # the index of the first tile
     total: int  # on all pages
     noun: str  # 'head' or 'channel'
+    scale: Scale
 
 
 @dataclass(frozen=True)
@@ -40,14 +52,6 @@ class Line:
     length: int
     low: float
     high: float
-
-
-@dataclass(frozen=True)
-class Ranking:
-    indices: list[int]
-    values: list[float]
-    shares: list[float]  # the values themselves if they are probabilities, and else their softmax
-    softmaxed: bool
 
 
 def suggested(shape: tuple[int, ...], is_float: bool, maker: str, name: str) -> Picture:
@@ -71,25 +75,20 @@ def line_of(values: Array) -> Line:
     return Line(lows.tolist(), highs.tolist(), nonfinite, stride, values.size, low, high)
 
 
-def ranking_of(values: Array) -> Ranking:
-    """NaN ranks last. With a NaN or +inf there is no softmax, and the shares are NaN."""
-    top = np.argsort(-values, kind="stable")[:_TOP]
-    with np.errstate(all="ignore"):
-        softmaxed = not (values.min() >= 0 and abs(values.sum() - 1) < 0.01)
-        weights = np.exp(values - values.max()) if softmaxed else values
-        shares = weights[top] / (weights.sum() if softmaxed else 1)
-    return Ranking(top.tolist(), values[top].tolist(), shares.tolist(), softmaxed)
+def scale_of(values: Array) -> Scale:
+    """Blue to red about zero if there are both signs, else dark to bright."""
+    finite = values[np.isfinite(values)]
+    low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
+    if not low < 0 < high:
+        return Scale(low, high, THEME["ramps"]["sequential"])
+    reach = float(np.percentile(np.abs(finite), 99.5)) or max(high, -low)  # outliers must not wash out all the rest
+    return Scale(-reach, reach, THEME["ramps"]["diverging"], max(high, -low) > reach)
 
 
-def colourise(values: Array, dark: bool) -> Array:
-    """As RGBA pixels: blue to red about zero if there are both signs, else dark to bright."""
-    finite = np.isfinite(values)
-    low, high = (float(values[finite].min()), float(values[finite].max())) if finite.any() else (0.0, 0.0)
-    signed = low < 0 < high
-    if signed:  # a few outliers must not wash out all the rest
-        high = float(np.percentile(np.abs(values[finite]), 99.5)) or max(high, -low)
-        low = -high
-    ramp = np.array([_rgb(colour) for colour in THEME["ramps"]["diverging" if signed else "sequential"]])
+def colourise(values: Array, dark: bool, scale: Scale | None = None) -> Array:
+    """As RGBA pixels."""
+    finite, (low, high, colour_names, _) = np.isfinite(values), scale or scale_of(values)
+    ramp = np.array([_rgb(colour) for colour in colour_names])
     shares = (np.where(finite, values, low) / 2 - low / 2) / (high / 2 - low / 2 or 1)
     pixels = np.full((*values.shape, 4), 255, np.uint8)
     for channel in range(3):

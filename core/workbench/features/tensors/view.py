@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from psygnal import Signal
@@ -18,19 +19,34 @@ from onnxlens.core.wording import count, quoted
 from onnxlens.core.workbench.element_text import element_text, exact_text, parse_elements
 from onnxlens.core.workbench.features.tensors.pictures import (
     MOST_TILES,
+    PLATES,
     TILE_SIDE,
     Line,
     Picture,
-    Ranking,
     Tiles,
     colourise,
     line_of,
-    ranking_of,
+    scale_of,
     suggested,
+)
+from onnxlens.core.workbench.features.tensors.plates import (
+    PLATE_SIDE,
+    Meaning,
+    Plate,
+    class_colours,
+    colour_axes,
+    in_colour,
+    laid_over,
+    lies_over,
 )
 from onnxlens.core.workbench.jobs import Jobs
 
+if TYPE_CHECKING:
+    from onnxlens.core.inputs.ranking import Ranking
+
 _BINS = 48
+_SHORTEST_SOUND = 256  # samples
+_CLASS_TYPES = ("bool", "int32", "int64")
 _LONGEST_LINE = 1 << 22  # elements that are read at once for a line or a ranking
 _HEATMAP = 256  # pixels a side; a larger slice is sampled
 
@@ -48,6 +64,7 @@ class TensorView:
         write: Callable[[Array, Array], None] | None = None,
         maker: str = "",
         is_kernel: bool = False,
+        meaning: Callable[[], Meaning] = Meaning,
     ) -> None:
         """`write` takes row-major positions and their new values. `maker` is the operator of a computed value.
 
@@ -55,6 +72,7 @@ class TensorView:
         """
         self.name, self.write, self._jobs, self._maker, self._is_kernel = name, write, jobs, maker, is_kernel
         self.shape: tuple[int, ...] | None = None
+        self._meaning = meaning
         self.picture: Picture = "table"
         self.show(np.empty(0, np.float32) if data is None else data)
 
@@ -67,7 +85,9 @@ class TensorView:
             axes: list[int | None] = list(long[-2:] or range(rank)[-2:])
             self.row_axis, self.column_axis = [*axes, None, None][:2]
             self.index = [0] * rank
-            picture = suggested(data.shape, "float" in element_text(data), self._maker, self.name)
+            picture, meaning = self._suggested(), self._meaning()
+            if picture == "top" and meaning.last is not None and rank == 3 and data.shape[1] == meaning.fed:
+                self.index[1] = meaning.last
             self.picture = picture if self._maker and picture in self.pictures else "table"
         self.statistics: Statistics | None = None
         self.fault = (fault[1] if (fault := data.fault()) else "") if isinstance(data, Tensor) else ""
@@ -77,6 +97,16 @@ class TensorView:
             self._jobs.start(
                 "statistics", title, lambda progress: measure(data, _BINS, progress), self._measured, self._failed
             )
+
+    def _suggested(self) -> Picture:
+        shape, meaning, is_float = self.data.shape, self._meaning(), "float" in element_text(self.data)
+        usual = suggested(shape, is_float, self._maker, self.name)
+        if any(self._words(axis) for axis in (self.row_axis, self.column_axis)):
+            return "map"
+        if meaning.is_photo or (len(shape) == 4 and colour_axes(shape) and not meaning.words):
+            return "colour" if colour_axes(shape) else usual
+        is_scored = is_float and meaning.labels and len(shape) == 2 and shape[-1] == meaning.labels.size
+        return "top" if is_scored else usual
 
     def withhold(self, reason: str) -> None:
         """Show a sentence in place of data that is no longer current."""
@@ -234,9 +264,48 @@ class TensorView:
         if self.data.size > 1 and element_text(self.data) != "string":
             if self.tile_axis is not None and self.column_axis is not None:
                 found["maps"] = "Filters" if self._has_filters else "Heads" if self._is_attention else "Maps"
+            if self.column_axis is not None:
+                found["map"] = "Tokens" if self._words(self.column_axis) else "Heatmap"
+            if colour_axes(self.data.shape):
+                found["colour"] = "Colour"
+            found |= self._overlays
             if self.line_axis is not None and self.data.shape[self.line_axis] <= _LONGEST_LINE:
                 found |= {"line": "Line", "top": "Top 10"}
         return found
+
+    @property
+    def _overlays(self) -> dict[Picture, str]:
+        meaning, shape, down, across = self._meaning(), self.data.shape, self.row_axis, self.column_axis
+        if meaning.photo is None or meaning.is_photo or self._is_attention or down is None or across is None:
+            return {}
+        if not lies_over(shape[down], shape[across], meaning.photo):
+            return {}
+        has_classes = self.tile_axis is not None and meaning.labels and 1 < shape[self.tile_axis] == meaning.labels.size
+        return {"overlay": "Overlay", "classes": "Classes"} if has_classes else {"overlay": "Overlay"}
+
+    @property
+    def drawn_axes(self) -> tuple[int | None, ...]:
+        """Those that the picture runs along. The others are held."""
+        if self.picture == "colour":
+            return colour_axes(self.data.shape) or ()
+        if self.picture in ("line", "top"):
+            return (self.line_axis,)
+        return (self.row_axis, self.column_axis, *[self.tile_axis] * (self.picture == "classes"))
+
+    @property
+    def is_waveform(self) -> bool:
+        kind, size = element_text(self.data), self.data.size
+        return ("float" in kind or kind == "int16") and size >= _SHORTEST_SOUND and size in self.data.shape
+
+    def _words(self, axis: int | None) -> Sequence[str]:
+        """The tokens along an axis of an attention map. The last axis has those in the cache too."""
+        shape = self.data.shape
+        if axis is None or len(shape) < 3 or not (self._is_attention or "att" in self.name.lower()):
+            return ()
+        meaning = self._meaning()
+        if not meaning.fed or shape[-2:] != (meaning.fed, len(meaning.words)) or self.index[0] * (len(shape) > 3):
+            return ()
+        return {len(shape) - 1: meaning.words, len(shape) - 2: meaning.words[-meaning.fed :]}.get(axis, ())
 
     def set_picture(self, picture: str) -> None:
         self.picture = next((each for each in self.pictures if each == picture), "table")
@@ -282,12 +351,77 @@ class TensorView:
         values = self._numbers(offsets[:, None, None] + self.positions(*picked))
         noun = "head" if self._is_attention else "channel" if len(self.data.shape) == 4 and axis == 1 else "map"
         noun = "filter" if self._has_filters else noun
-        return None if values is None else Tiles(colourise(values, dark), first, total, noun)
+        if values is None:
+            return None
+        return Tiles(colourise(values, dark, scale := scale_of(values)), first, total, noun, scale)
+
+    def _drawn_numbers(self, most: int) -> Array | None:
+        """Along the drawn axes, of which the first two are sampled down to so many."""
+        axes, shape = [axis for axis in self.drawn_axes if axis is not None], self.data.shape
+        picked = [
+            np.linspace(0, shape[a] - 1, min(shape[a], most) if a in axes[:2] else shape[a]).round() for a in axes
+        ]
+        held = sum(at * self._stride(axis) for axis, at in enumerate(self.index) if axis not in axes)
+        offsets = np.ix_(*(each.astype(np.int64) * self._stride(axis) for axis, each in zip(axes, picked, strict=True)))
+        return self._numbers(np.asarray(sum(offsets, np.int64(held))))
+
+    def plate(self, dark: bool) -> Plate | None:
+        picture, meaning = self.picture, self._meaning()
+        if picture not in PLATES or picture not in self.pictures or not self.rows:
+            return None
+        if picture == "colour" and meaning.is_photo and meaning.photo is not None:
+            return Plate(meaning.photo, note="With the mean and deviation taken back", keeps_shape=True)
+        if (values := self._drawn_numbers(_HEATMAP if picture == "classes" else PLATE_SIDE)) is None:
+            return None
+        if picture == "colour":
+            return in_colour(values)
+        is_mask = picture == "classes" or (picture == "overlay" and element_text(self.data) in _CLASS_TYPES)
+        scale = None if is_mask else scale_of(values)
+        pixels = (
+            colourise(values, dark, scale) if scale else class_colours(values.argmax(2) if values.ndim > 2 else values)
+        )
+        if picture != "map" and meaning.photo is not None:
+            return Plate(laid_over(pixels, meaning.photo), scale, keeps_shape=True)
+        is_sampled = max(self.rows, self.columns) > PLATE_SIDE
+        words = [() if is_sampled else self._words(axis) for axis in (self.row_axis, self.column_axis)]
+        return Plate(pixels, scale, words[0], words[1], "Sampled" * is_sampled)
+
+    def _index_at(self, down: float, across: float, tile: int | None) -> list[int]:
+        index, shape = list(self.index), self.data.shape
+        for axis, share in zip(self.drawn_axes, (down, across), strict=False):
+            if axis is not None:
+                index[axis] = min(max(0, int(share * shape[axis])), shape[axis] - 1)
+        if tile is not None and self.tile_axis is not None:
+            index[self.tile_axis] = min(max(0, tile), shape[self.tile_axis] - 1)
+        return index
+
+    def position_at(self, down: float, across: float) -> int:
+        """Row-major, of the element at these shares of a plate's height and width."""
+        return int(np.ravel_multi_index(self._index_at(down, across, None), self.data.shape))
+
+    def text_at(self, down: float, across: float, tile: int | None = None) -> str:
+        """What is under the pointer, which is at these shares of the height and width of a plate or a tile."""
+        if not self.rows or self.picture not in (*PLATES, "maps"):
+            return ""
+        index, (depth,) = self._index_at(down, across, tile), self.drawn_axes[2:] or (None,)
+        if depth is not None:
+            index[depth] = 0
+        offsets = np.zeros(1, np.int64) if depth is None else np.arange(self.data.shape[depth]) * self._stride(depth)
+        if (values := self._numbers(np.ravel_multi_index(index, self.data.shape) + offsets)) is None:
+            return ""
+        place = ", ".join(":" if axis == depth else str(at) for axis, at in enumerate(index))
+        labels, text = self._meaning().labels, ", ".join(map(short_number, values[:3].tolist()))
+        if self.picture == "classes" and labels:
+            text = f"class {values.argmax()}, {labels.shown(int(values.argmax()))}"
+        elif self.picture == "overlay" and labels and element_text(self.data) in _CLASS_TYPES:
+            text = f"{text}  {labels.shown(int(values[0]))}"
+        words = [f"“{each[index[axis]]}”" for axis in range(len(index))[-2:] if (each := self._words(axis))]
+        return f"{' → '.join(words)}  [{place}]  {text}".strip()
 
     def open_tile(self, index: int) -> None:
-        """Show one of the maps as a table."""
+        """Show one of the maps: large if it has tokens on its axes, and else as a table."""
         if self.tile_axis is not None:
-            self.picture = "table"
+            self.picture = "map" if self._words(self.column_axis) else "table"
             self.set_axis(self.tile_axis, str(index))
 
     def position_on_line(self, index: int) -> int:
@@ -303,5 +437,7 @@ class TensorView:
     def line(self) -> Line | None:
         return None if (values := self._along_line()) is None else line_of(values)
 
-    def ranking(self) -> Ranking | None:
-        return None if (values := self._along_line()) is None else ranking_of(values)
+    def ranking(self) -> "Ranking | None":
+        from onnxlens.core.inputs.ranking import ranking_of
+
+        return None if (values := self._along_line()) is None else ranking_of(values, self._meaning().labels)
