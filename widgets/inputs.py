@@ -166,11 +166,12 @@ class Inputs:
         return None if view is None or position is None else view.go_to(position)
 
     def expect_drop(self, name: str) -> bool:
+        from onnxlens.core.workbench.features.debugging.real_inputs import DROPPED_SUFFIXES, dropping
         from onnxlens.core.workbench.features.runtime.numbers import choosing
 
-        request = choosing(self._bench)
+        request = dropping(self._bench) if name.lower().endswith(DROPPED_SUFFIXES) else choosing(self._bench)
         if self._bench.is_read_only or not name.lower().endswith(request.suffixes):
-            raise Error("A model takes a dropped trace, or numbers by node name, as a .json, .csv or .tsv file.")
+            raise Error("A model takes a dropped picture or WAV file, or a trace or numbers as .json, .csv or .tsv.")
         self._session.transfers.accept(request)
         return True
 

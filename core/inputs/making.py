@@ -41,7 +41,9 @@ class Feed:
         if self.audio:
             parts[self.audio.name] = sound_inputs(roles, self.audio, read_sound(self.audio), slice(self.window))
         if self.text is not None:
-            parts[f"“{one_line(self.text, 44)}”"] = text_inputs(roles, self.text, self.tokenizer)
+            parts[f"“{one_line(self.text[:24] + '…' * (len(self.text) > 24))}”"] = text_inputs(
+                roles, self.text, self.tokenizer
+            )
         if self.arrays:
             parts[self.arrays.name] = _arrays(roles, self.arrays)
         return {

@@ -100,6 +100,8 @@ def command(
         values = {name: value for name, value in complete_inputs(model, given, sizes, seed).items() if name in wanted}
         if sampled := [quoted(name) for name in values if name not in given]:
             say(f"Sampled {', '.join(sampled[:6])}{f' and {len(sampled) - 6} more' if sampled[6:] else ''}.")
+        if feed.audio and roles.state and not feed.window:
+            say("The whole sound is fed at once. A model with a state usually takes it in pieces: see --window.")
         going = Steps(roles, feed, values, steps)
         results, stepper = compute(values)
         while going.follow(results):

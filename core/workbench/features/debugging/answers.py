@@ -3,6 +3,9 @@
 import math
 from functools import partial
 
+import numpy as np
+
+from onnxlens.core.inputs.labels import Labels, holds_classes
 from onnxlens.core.inputs.pairing import can_feed
 from onnxlens.core.inputs.ranking import Ranking, answer_in
 from onnxlens.core.inputs.state import token_number
@@ -20,6 +23,7 @@ from onnxlens.core.workbench.requests import Notice, Show
 
 _UNPAIRED = "no output"
 _MOST_ANSWERS = 3  # outputs
+_MOST_NAMED = 10  # classes
 _MOST_TEXT = 600  # characters, at its end
 
 
@@ -97,12 +101,25 @@ def answer_section(bench: Workbench) -> Section:
     fields = [_step_row(bench, next((r for v, r in rankings.items() if v.name == scores), None))] * feeding.has_steps
     for position, (value, ranking) in enumerate(rankings.items()):
         fields.append(_table(bench, f"answer:{position}", value, ranking, value.name == scores and feeding.can_go_on))
+    fields += _named_classes(bench, meanings.labels) if meanings.labels and state.finished else []
     if meanings.labels_fault and state.finished and meanings.labels_fault != feeding.loaded.fault:
         actions = [Action("labels:choose", "Choose labels…", partial(choose_labels, bench))]
         if feeding.chosen.labels:
             actions.append(Action("labels:x", "Leave this file", partial(feeding.choose, feeds=False, labels=None)))
         fields.append(Field("labels:fault", "", meanings.labels_fault, "warning", actions=actions))
     return Section("", fields)
+
+
+def _named_classes(bench: Workbench, labels: Labels) -> list[Field]:
+    """For outputs that are the numbers of classes already."""
+    state, fields = Runner.of(bench).current, list[Field]()
+    for value in state.results[:_MOST_ANSWERS] if state else ():
+        found = state.values[value].value if state and value in state.values else None
+        if isinstance(found, np.ndarray) and found.dtype.kind in "iu" and holds_classes(value.name):
+            names = [f"{each}  {labels.shown(each)}" for each in found.flat[:_MOST_NAMED].tolist()]
+            text = "\n".join(names + ["…"] * (found.size > _MOST_NAMED))
+            fields.append(Field(f"classes:{len(fields)}", one_line(value.name, 200), text))
+    return fields
 
 
 def _step_row(bench: Workbench, likeliest: Ranking | None) -> Field:

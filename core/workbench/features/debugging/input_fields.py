@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
+import numpy as np
+
 from onnxlens.core.errors import EditError
 from onnxlens.core.operators.values import Value
 from onnxlens.core.scene.scene import ValueRef
@@ -19,6 +21,7 @@ from onnxlens.core.workbench.requests import Notice
 from onnxlens.core.workbench.truncation import listed
 
 _UPSTREAM, _SAMPLE, _FILE, _TYPED = "computed upstream", "sampled", "from a file or an image…", "typed…"
+_MOST_REMEMBERED = 4096  # typed elements
 _SHOWN = {"sample": _SAMPLE, "typed": "as typed", "given": "as given in Python"}
 
 
@@ -61,11 +64,17 @@ def _row(bench: Workbench, field_id: str, value: ValueRef) -> Field:
             bench.request(Notice(f"{one_line(next(iter(found.values())).file, 60)} feeds {fed}.{lacking}"))
 
     def typed(found: Value) -> None:
-        runner.choose({value: Choice("typed", found)})
+        is_short = isinstance(found, np.ndarray) and found.size <= _MOST_REMEMBERED and found.dtype.kind in "biufO"
+        runner.choose(
+            {value: Choice("typed", found, origin={"typed": np.asarray(found).tolist()} if is_short else None)}
+        )
 
     def submit(text: str) -> None:
         if text == _FILE:
-            ask_for_file(bench, value, [*runner.model_inputs, *runner.entering], from_file)
+            from onnxlens.core.workbench.features.debugging.real_inputs import takes_over
+
+            real = partial(takes_over, bench, value.name) if value in runner.model_inputs else None
+            ask_for_file(bench, value, [*runner.model_inputs, *runner.entering], from_file, real)
         elif text == _TYPED:
             ask_for_numbers(bench, value, f"Type {quoted(value.name)}", "Use", typed)
         elif text != shown and text in (_UPSTREAM, _SAMPLE):

@@ -51,7 +51,9 @@ def open_picture_dialog(bench: Workbench) -> None:
 
     def preview(choices: PictureChoices) -> Loaded:
         assert feeding.meanings is not None
-        chosen = replace(feeding.chosen, feed=replace(feeding.loaded.feed, text=None, picture=choices), samples=None)
+        chosen = replace(
+            feeding.chosen, feed=replace(feeding.loaded.feed, text=None, picture=choices), samples=None, sources={}
+        )
         return load(bench.model, feeding.meanings.roles, chosen)
 
     def follow(answers: Answers) -> None:

@@ -5,7 +5,9 @@ from functools import partial
 from pathlib import Path
 
 from onnxlens.core.errors import EditError, RunError
+from onnxlens.core.files.arrays.preprocessor_config import FILE_NAME
 from onnxlens.core.files.arrays.reading import IMAGE_SUFFIXES
+from onnxlens.core.files.beside import find_beside
 from onnxlens.core.inputs.sample_sets import SAMPLE_SUFFIXES, sample_set
 from onnxlens.core.wording import count, listing, one_line
 from onnxlens.core.workbench.context import Workbench
@@ -16,6 +18,8 @@ from onnxlens.core.workbench.features.running.feeding import Feeding
 from onnxlens.core.workbench.features.running.runner import Runner
 from onnxlens.core.workbench.forms import Action, Field, Section, removal
 from onnxlens.core.workbench.requests import ChoosePath
+
+DROPPED_SUFFIXES = (*IMAGE_SUFFIXES, ".wav")
 
 
 def begin(bench: Workbench) -> None:
@@ -70,7 +74,7 @@ def _use_samples(bench: Workbench, path: Path) -> None:
 def take_drop(bench: Workbench, path: Path) -> bool:
     """Feed a picture, a sound or a folder of samples. False for any other file."""
     suffix = path.suffix.lower()
-    if bench.is_read_only or not (path.is_dir() or suffix in (*IMAGE_SUFFIXES, ".wav")):
+    if bench.is_read_only or not (path.is_dir() or suffix in DROPPED_SUFFIXES):
         return False
     moves.choose_inputs(bench)
     if path.is_dir():
@@ -78,6 +82,24 @@ def take_drop(bench: Workbench, path: Path) -> bool:
     else:
         Feeding.of(bench).choose_feed(**{"audio" if suffix == ".wav" else "image": path})
     return True
+
+
+def dropping(bench: Workbench) -> ChoosePath:
+    """For a face that must first fetch what was dropped."""
+
+    def chosen(path: Path) -> None:
+        take_drop(bench, path)
+
+    return ChoosePath("A picture or a sound", Path(), DROPPED_SUFFIXES, chosen, existing=True)
+
+
+def takes_over(bench: Workbench, name: str, path: Path) -> bool:
+    """Feed a file that was chosen for one input, if it is a sound, or a picture whose preparation is preset."""
+    meanings, suffix = Feeding.of(bench).meanings, path.suffix.lower()
+    if meanings is None or suffix not in DROPPED_SUFFIXES:
+        return False
+    is_preset = name == meanings.roles.picture and find_beside(meanings.roles.path, FILE_NAME) is not None
+    return (suffix == ".wav" or is_preset) and take_drop(bench, path)
 
 
 def _go_to_sample(bench: Workbench, position: int) -> None:
@@ -187,10 +209,10 @@ def _sound_rows(bench: Workbench) -> list[Field]:
             raise EditError("A step takes at least one sample.")
         feeding.choose_feed(window=size)
 
-    return [
-        Field("feed:sound", "sound", "  ·  ".join(about), actions=actions),
-        Field("feed:window", "samples in a step", str(window or ""), "edit", placeholder="all", submit=set_window),
-    ]
+    piece = Field("feed:window", "samples in a step", str(window or ""), "edit", placeholder="all", submit=set_window)
+    if feeding.pairs and not window:
+        piece.detail = "A model with a state usually takes a short piece at each step"
+    return [Field("feed:sound", "sound", "  ·  ".join(about), actions=actions), piece]
 
 
 def _sample_row(bench: Workbench) -> Field:

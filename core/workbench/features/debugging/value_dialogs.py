@@ -80,7 +80,11 @@ def ask_for_numbers(
 
 
 def ask_for_file(
-    bench: Workbench, value: ValueRef, wanted: Sequence[ValueRef], use: Callable[[dict[ValueRef, Choice]], None]
+    bench: Workbench,
+    value: ValueRef,
+    wanted: Sequence[ValueRef],
+    use: Callable[[dict[ValueRef, Choice]], None],
+    takes_over: Callable[[Path], bool] | None = None,
 ) -> None:
     """A file for `value`. One that names its values gives all the `wanted` ones that it has."""
     from onnxlens.core.files.arrays import ImageOptions
@@ -94,13 +98,16 @@ def ask_for_file(
     def arrays(path: Path) -> dict[ValueRef, Choice]:
         named = {each.name: each for each in [*wanted, value]}
         found = read_matching(path, {name: _expected(bench, each) for name, each in named.items()}, value.name)
-        return {named[name]: Choice("file", each, path.name) for name, each in found.items()}
+        return {named[name]: Choice("file", each, path.name, origin={"file": path}) for name, each in found.items()}
 
     def picture(path: Path, kind: ValueType, options: ImageOptions) -> dict[ValueRef, Choice]:
         fit = read_picture(path, kind, options)
-        return {value: Choice("file", fit(kind), path.name, fit)}
+        origin = {"file": path, "layout": options.layout, "range": options.normalization, "bgr": options.bgr}
+        return {value: Choice("file", fit(kind), path.name, fit, origin)}
 
     def chosen(path: Path) -> None:
+        if takes_over and takes_over(path):
+            return
         if path.suffix.lower() not in IMAGE_SUFFIXES:
             read(path, partial(arrays, path))
             return
@@ -122,5 +129,11 @@ def ask_for_file(
 
     folder = own.parent if (own := bench.document.file.path) else Path()
     bench.request(
-        ChoosePath(f"A file for {quoted(value.name)}", folder, (*_ARRAYS, *IMAGE_SUFFIXES), chosen, existing=True)
+        ChoosePath(
+            f"A file for {quoted(value.name)}",
+            folder,
+            (*_ARRAYS, *IMAGE_SUFFIXES, *[".wav"] * bool(takes_over)),
+            chosen,
+            existing=True,
+        )
     )

@@ -38,7 +38,7 @@ class Feeding(FeatureState):
         self._interface: object = None
         self._pending: Callable[[], object] | None = None
         self._runner = Runner.of(bench)
-        self._runner.inputs_changed.connect(self._note_sizes)
+        self._runner.inputs_changed.connect(self._note_inputs)
         bench.edited.connect(self._follow_edit)
 
     @property
@@ -56,8 +56,8 @@ class Feeding(FeatureState):
         for name, size in self.chosen.sizes.items():
             if name in self._runner.dimensions and name not in self._runner.inputs.dims:
                 self._runner.set_size(name, size)
-        feed = self.chosen.feed
-        self._read(feeds=bool(self.chosen.samples or feed.text or feed.image or feed.audio), runs=False)
+        chosen, feed = self.chosen, self.chosen.feed
+        self._read(feeds=bool(chosen.samples or chosen.sources or feed.text or feed.image or feed.audio), runs=False)
 
     def choose(self, *, feeds: bool = True, **changes: Any) -> None:
         """Change fields of `chosen`. A run that waits for its inputs starts once it has real ones for all."""
@@ -75,7 +75,7 @@ class Feeding(FeatureState):
 
     def use_samples(self) -> None:
         """Leave the real inputs, and keep how they were to be prepared."""
-        self.choose(feed=replace(self.chosen.feed, text=None, image=None, audio=None), samples=None)
+        self.choose(feed=replace(self.chosen.feed, text=None, image=None, audio=None), samples=None, sources={})
 
     def when_read(self, then: Callable[[], object]) -> None:
         """Do it once the chosen inputs are in place. If they cannot be read, say so instead."""
@@ -90,9 +90,14 @@ class Feeding(FeatureState):
         if path := self.bench.document.file.path:
             remember(path, self.chosen)
 
-    def _note_sizes(self) -> None:
-        if self._has_begun and self.meanings and dict(self._runner.inputs.dims) != self.chosen.sizes:
-            self.chosen = replace(self.chosen, sizes=dict(self._runner.inputs.dims))
+    def _note_inputs(self) -> None:
+        """Sizes and the sources of single inputs are set on the Runner."""
+        inputs, main = self._runner.inputs, self.bench.document.index.main
+        sources = {
+            value.name: each.origin for value, each in inputs.choices.items() if each.origin and value.scope is main
+        }
+        if self.meanings and (inputs.dims, sources) != (self.chosen.sizes, self.chosen.sources):
+            self.chosen = replace(self.chosen, sizes=dict(inputs.dims), sources=sources)
             self._remember()
 
     def _declared(self) -> list[object]:
@@ -106,7 +111,10 @@ class Feeding(FeatureState):
             self._read(feeds=before[0] != now[0] and bool(self.loaded.parts or self.loaded.fault), runs=False)
 
     def _read(self, feeds: bool, runs: bool) -> None:
-        model, chosen, self._interface = self.bench.model, self.chosen, self._declared()
+        model, self._interface = self.bench.model, self._declared()
+        chosen = (
+            self.chosen if self.meanings is None else replace(self.chosen, sources={})
+        )  # the Runner has them by then
 
         def work(_: Progress) -> tuple[Meanings, Loaded | None]:
             meanings = meanings_of(model, chosen)
@@ -130,13 +138,14 @@ class Feeding(FeatureState):
         self.fed, self.step, self._earlier = loaded, 0, []
         given = {name: (source, value) for source, part in loaded.parts.items() for name, value in part.items()}
         is_whole = bool(given) and given.keys() >= self.meanings.roles.types.keys()
-        self._hand_over(given, runs and is_whole and self._runner.is_waiting and not self._pending)
+        self._hand_over(given, runs and is_whole and self._runner.is_waiting and not self._pending, loaded.sources)
 
-    def _hand_over(self, given: Mapping[str, tuple[str, Any]], starts: bool) -> None:
+    def _hand_over(self, given: Mapping[str, tuple[str, Any]], starts: bool, sources: Mapping[str, Choice]) -> None:
         main, runner = self.bench.document.index.main, self._runner
         new = {ValueRef(main, name): Choice("file", value, source) for name, (source, value) in given.items()}
         old = {value: None for value, each in runner.inputs.choices.items() if each in self._own}
         self._own = list(new.values())
+        new |= {ValueRef(main, name): each for name, each in sources.items()}
         if old or new:
             runner.choose({**old, **new}, Stepper.resume if starts else None)
 
@@ -197,6 +206,6 @@ class Feeding(FeatureState):
                 return  # it was asked for twice, or something else has happened since
             self.step, self._earlier = step, earlier * bool(pairs)
             source = f"step {step + 1:,} of {next(iter(fed.parts), 'other inputs')}"
-            self._hand_over({name: (source, value) for name, value in inputs.items()}, True)
+            self._hand_over({name: (source, value) for name, value in inputs.items()}, True, {})
 
         self.bench.jobs.start(LANE, "Feeding back", work, done, queue=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 from onnxlens.core.debug.stepper import Stepper
 from onnxlens.core.debug.store import VALUES_BUDGET
@@ -26,6 +26,7 @@ class Choice:
     value: Value = None
     file: str = ""
     fit: Callable[[ValueType], Value] | None = None  # of a picture, which is resized to the sizes that are set
+    origin: Mapping[str, Any] | None = None  # how to make it again at another start
 
     def value_for(self, kind: ValueType, dims: Mapping[str, int]) -> Value:
         if self.fit is None or not dims.keys() & set(kind.shape or ()):

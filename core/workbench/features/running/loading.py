@@ -1,14 +1,19 @@
 """Reading what a person chose to feed a model. What goes wrong is kept as a sentence."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from pathlib import Path
+from typing import Any, get_args
 
 from onnxlens.core.document.model import Model
 from onnxlens.core.errors import Error
-from onnxlens.core.files.arrays.images import ImageOptions, as_seen
+from onnxlens.core.files.arrays.images import ImageOptions, Layout, Normalization, as_seen
+from onnxlens.core.files.arrays.reading import read_picture, read_value
 from onnxlens.core.files.arrays.sound import read_sound
 from onnxlens.core.graph.elements import Array
+from onnxlens.core.graph.types import ValueType
+from onnxlens.core.inputs.conforming import conform
 from onnxlens.core.inputs.labels import Labels, labels_for
 from onnxlens.core.inputs.making import Feed
 from onnxlens.core.inputs.pictures import picture_input, picture_options
@@ -17,6 +22,7 @@ from onnxlens.core.inputs.sample_sets import SampleSet, sample_set
 from onnxlens.core.inputs.sound import stated_rate
 from onnxlens.core.inputs.state import fixed_size
 from onnxlens.core.inputs.tokenizing import Tokenizer, tokenizer_for
+from onnxlens.core.workbench.features.running.inputs import Choice
 from onnxlens.core.workbench.features.running.remembered import Chosen
 
 
@@ -41,6 +47,7 @@ class Loaded:
     preview: Array | None = None  # the picture that the model gets, as RGB
     sound_length: int = 0
     rate: int | None = None
+    sources: dict[str, Choice] = field(default_factory=dict)  # of single inputs, as they were remembered
 
 
 def meanings_of(model: Model, chosen: Chosen) -> Meanings:
@@ -56,9 +63,21 @@ def meanings_of(model: Model, chosen: Chosen) -> Meanings:
     return found
 
 
+def _choice(name: str, kind: ValueType, origin: Mapping[str, Any]) -> Choice:
+    if "file" not in origin:
+        return Choice("typed", conform(name, origin.get("typed"), kind), origin=origin)
+    path, layout, pixels = Path(str(origin["file"])), origin.get("layout"), origin.get("range")
+    if layout not in get_args(Layout) or pixels not in get_args(Normalization):
+        return Choice("file", read_value(path, kind, name=name), path.name, origin=origin)
+    fit = read_picture(path, kind, ImageOptions(origin["layout"], origin["range"], bool(origin.get("bgr"))))
+    return Choice("file", fit(kind), path.name, fit, origin)
+
+
 def load(model: Model, roles: Roles, chosen: Chosen) -> Loaded:
     found = Loaded(chosen.feed)
     try:
+        sources = {name: each for name, each in chosen.sources.items() if name in roles.types}
+        found.sources = {name: _choice(name, roles.types[name], origin) for name, origin in sources.items()}
         if chosen.samples:
             found.samples = sample_set(model, chosen.samples, chosen.feed)
             found.feed = found.samples.feeds[min(chosen.position, len(found.samples) - 1)]

@@ -27,6 +27,7 @@ class Chosen:
     labels: Path | None = None
     pairs: Mapping[str, str | None] = field(default_factory=dict)  # corrections
     sizes: Mapping[str, int] = field(default_factory=dict)
+    sources: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # of single inputs: a Choice's origin
 
 
 def _file_for(model: Path) -> Path:
@@ -50,7 +51,7 @@ def remember(model: Path, chosen: Chosen) -> None:
         with contextlib.suppress(OSError, Error):
             (path := _file_for(model)).parent.mkdir(parents=True, exist_ok=True)
             data = {"version": FORMAT_VERSION, "model": model} | asdict(chosen)
-            write_atomically(path, json.dumps(data, indent=2, default=lambda each: str(each.absolute())).encode())
+            write_atomically(path, json.dumps(data, indent=2, default=lambda each: str(Path(each).absolute())).encode())
 
 
 def recall(model: Path) -> Chosen:
@@ -82,4 +83,5 @@ def recall(model: Path) -> Chosen:
         path(stored, "labels"),
         {name: each for name, each in entry(stored, "pairs", dict, {}).items() if isinstance(each, str | None)},
         {name: size for name, size in sizes.items() if entry(sizes, name, int) is not None},
+        {name: each for name, each in entry(stored, "sources", dict, {}).items() if isinstance(each, dict)},
     )

@@ -295,7 +295,8 @@ class TensorView:
     @property
     def is_waveform(self) -> bool:
         kind, size = element_text(self.data), self.data.size
-        return ("float" in kind or kind == "int16") and size >= _SHORTEST_SOUND and size in self.data.shape
+        is_row = size >= _SHORTEST_SOUND and size in self.data.shape
+        return is_row and ("float" in kind or kind == "int16") and self._suggested() != "top"
 
     def _words(self, axis: int | None) -> Sequence[str]:
         """The tokens along an axis of an attention map. The last axis has those in the cache too."""

@@ -1,0 +1,201 @@
+import json
+
+import numpy as np
+import pytest
+import soundfile
+
+import onnxlens
+from onnxlens.core.workbench.features.debugging.real_inputs import take_drop
+from onnxlens.core.workbench.features.debugging.values import toggle_pin
+from onnxlens.core.workbench.features.running.runner import Runner
+from onnxlens.core.workbench.features.tensors.open_tensor import OpenTensor
+from onnxlens.core.workbench.settings import settings_folder
+from support.faceless import Faceless
+from support.real_inputs import COLOURS, STREAM, WORDS, classifier, decoder, saved, write_wav
+from support.run_panel import SUM, read_file, shown, type_in
+
+
+@pytest.fixture
+def opened():
+    """With Run pressed once."""
+    people = []
+
+    def start(model, threaded=False):
+        people.append(person := Faceless(model, threaded))
+        person.pump()
+        person.run("run")
+        person.pump()
+        return person
+
+    yield start
+    for person in people:
+        person.close()
+
+
+def field(person, field_id):
+    return person.form("run").find(field_id)
+
+
+def press(person, action):
+    assert person.form("run").action(action)
+    person.bench.press(person.bench.panels["run"], action)
+
+
+def best(person):
+    return field(person, "answer:0").table.rows[0][0]
+
+
+def view_of(person, name):
+    OpenTensor.of(person.bench).show(person.value(name))
+    return OpenTensor.of(person.bench).view
+
+
+def greedy(model, text, steps):
+    for _ in range(steps):
+        text += " " + WORDS[onnxlens.run(model, onnxlens.make_inputs(model, text=text))["logits"][0, -1].argmax()]
+    return text
+
+
+def test_run_first_shows_what_it_will_be_fed(opened, tmp_path):
+    person = opened(saved(tmp_path, SUM))
+    person.submit("run", "dim:N", "3")
+    assert Runner.of(person.bench).state.position == 0 and "on sampled inputs at N 3" in field(person, "start").value
+    press(person, "start:run")
+    assert shown(person, "y").shape == (3,) and field(person, "start") is None
+    person.run("stop")
+    person.run("run")
+    assert Runner.of(person.bench).state.finished
+
+
+@pytest.mark.parametrize("threaded", [False, True])
+def test_a_prompt_and_its_next_tokens(opened, tmp_path, threaded):
+    person = opened(model := decoder(tmp_path), threaded)
+    person.submit("run", "feed:text", "the cat")
+    for step in (1, 2, 3):
+        person.pump()
+        assert field(person, "step").value == greedy(model, "the cat", step)
+        person.run("next_step")
+        if threaded:
+            person.run("next_step")  # before the first has been answered
+    person.pump()
+    person.run("next_token")
+    person.answer("Go on", text="mat")
+    person.pump()
+    assert field(person, "step").value == greedy(model, greedy(model, "the cat", 3) + " mat", 1)
+    press(person, "step:first")
+    person.pump()
+    assert field(person, "step").value == greedy(model, "the cat", 1)
+
+
+def test_breakpoints_and_watches_carry_over_and_attention_has_tokens(opened, tmp_path):
+    person = opened(model := decoder(tmp_path))
+    softmax = model.find("op:Softmax")[0]
+    person.submit("run", "feed:text", "the cat sat")
+    assert view_of(person, "logits").index[1] == 2 and view_of(person, "logits").ranking().labels[0] == best(person)
+    view = view_of(person, name := softmax.outputs[0].name)
+    assert view.plate(False).row_words == view.plate(False).column_words == ["the", "cat", "sat"]
+    assert view.text_at(0, 0) == "“the” → “the”  [0, 0, 0, 0]  1"
+    toggle_pin(person.bench, person.value(name))
+    person.select(softmax.name)
+    person.run("breakpoint")
+    token = field(person, "answer:0").table.rows[1][0].strip("“”")
+    person.submit("run", "answer:0", "row:1")
+    assert Runner.of(person.bench).state.next is person.node(softmax.name)
+    person.run("resume")
+    assert "1, 4]" in field(person, "pinned:0").value
+    assert view.plate(False).column_words == ["the", "cat", "sat", token]
+
+
+def test_what_cannot_be_read_is_named_and_nothing_runs(opened, tmp_path):
+    expected = greedy(model := decoder(tmp_path), "the cat", 1)
+    (tmp_path / "tokenizer.json").rename(tmp_path / "other.json")
+    person = opened(model)
+    person.submit("run", "feed:text", "the cat")
+    person.run("run")
+    assert "no tokenizer.json" in person.errors.pop() and "no tokenizer.json" in field(person, "feed:fault").value
+    assert Runner.of(person.bench).state.position == 0
+    press(person, "feed:tokenizer")
+    person.choose_path(tmp_path / "other.json")
+    assert field(person, "step").value == expected
+
+
+def test_a_set_of_pictures_and_how_they_are_prepared(opened, tmp_path):
+    person = opened(classifier(tmp_path))
+    person.run("feed_samples")
+    person.choose_path(tmp_path / "photos/2.png")
+    assert best(person) == "green" and field(person, "feed:picture").image
+    person.run("next_sample")
+    assert (best(person), field(person, "feed:sample").value) == (COLOURS[2], "3 of 3  ·  10.png")
+    assert view_of(person, "pixel_values").plate(False).pixels[0, 0].tolist() == [0, 0, 255]
+    (view := view_of(person, "maps")).set_picture("classes")
+    assert view.text_at(0.5, 0.5) == f"[0, :, 8, 8]  class 2, {COLOURS[2]}" and view.plate(False).keeps_shape
+    press(person, "feed:prepare")
+    person.submit("dialog", "size", "20")
+    assert "20 × 20" in person.form("dialog").find("unfit").value
+    person.answer("Use", size="", order="blue first")
+    assert best(person) == "red"
+    (tmp_path / "two.txt").write_text("a\nb\n")
+    person.run("choose_labels")
+    person.choose_path(tmp_path / "two.txt")
+    assert "two.txt does not fit" in field(person, "labels:fault").value
+
+
+def test_a_picture_follows_an_edit_of_its_input(opened, tmp_path):
+    person = opened(model := classifier(tmp_path))
+    read_file(person, "pixel_values", tmp_path / "photos/2.png")
+    assert shown(person, "pixel_values").max() == 2
+    onnxlens.add_preprocessing(model, layout="NHWC", dtype="uint8", scale=1 / 255)
+    assert shown(person, model.inputs[0].name)[0, 0, 0].tolist() == [0, 255, 0] and best(person) == "green"
+    onnxlens.add_postprocessing(model, top_k=1)
+    person.run("run")
+    assert field(person, "classes:0").value == "1  green"
+
+
+def test_a_sound_is_fed_piece_by_piece_and_saved(opened, tmp_path):
+    person = opened(saved(tmp_path, STREAM))
+    assert take_drop(person.bench, write_wav(tmp_path / "a.wav", [8192] * 300 + [16384] * 310))
+    person.submit("run", "feed:window", "300")
+    person.run("next_step")
+    assert (shown(person, "output").item(), shown(person, "stateN").max()) == (0.5, 0.75)
+    person.run("next_step")
+    assert person.errors.pop() == "a.wav has ended: 10 of its samples are left."
+    view_of(person, "input")
+    person.run("export_wav")
+    person.answer("Export…")
+    person.choose_path(tmp_path / "b.wav")
+    samples, rate = soundfile.read(tmp_path / "b.wav")
+    assert (samples.tolist(), rate) == ([0.5] * 300, 16000)
+    person.run("pair_state")
+    person.answer("Pair", **{"pair:1": "no output"})
+    assert field(person, "step") is None
+
+
+def test_choices_are_remembered_for_each_model(opened, tmp_path):
+    person = opened(classifier(tmp_path))
+    take_drop(person.bench, tmp_path / "photos")
+    person.run("next_sample")
+    person = opened(onnxlens.load(tmp_path / "model.onnx"))
+    assert "It will run on 2.png" in field(person, "start").value
+    (stored,) = (settings_folder() / "inputs").iterdir()
+    (tmp_path / "photos").rename(tmp_path / "gone")
+    assert "photos cannot be read" in field(opened(onnxlens.load(tmp_path / "model.onnx")), "feed:fault").value
+    for text in (
+        "{",
+        '{"feed": {"picture": {"fit": 3}, "text": 1}, "position": "x"}',
+        '{"version": 2, "samples": "x"}',
+    ):
+        stored.write_text(text)
+        person = opened(onnxlens.load(tmp_path / "model.onnx"))
+        assert "on sampled inputs" in field(person, "start").value
+    take_drop(person.bench, tmp_path / "gone")
+    assert json.loads(stored.read_text()) == {"version": 2, "samples": "x"}
+
+
+def test_files_and_typed_values_are_remembered_too(opened, tmp_path):
+    person = opened(saved(tmp_path, SUM))
+    np.save(tmp_path / "x.npy", np.float32([1, 2]))
+    read_file(person, "x", tmp_path / "x.npy")
+    type_in(person, "z", "10, 20")
+    person = opened(onnxlens.load(tmp_path / "model.onnx"))
+    person.run("run")
+    assert shown(person, "y").tolist() == [-11, -22]

@@ -1,0 +1,30 @@
+from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
+from PySide6.QtGui import QDropEvent
+from PySide6.QtTest import QTest
+
+from onnxlens.core.workbench.features.tensors.open_tensor import OpenTensor
+from support.desktop import LEFT, NONE
+from support.real_inputs import classifier, decoder
+
+
+def test_a_prompt_and_two_tokens_in_four_actions(desktop, tmp_path):
+    desktop.open(decoder(tmp_path)).keys("F5")
+    desktop.enter("text", "the cat")  # a click, and typing
+    desktop.keys("F7")
+    assert len(desktop.row("step").field.value.split()) == 4
+    OpenTensor.of(desktop.bench).show(desktop.value(desktop.node("Softmax").outputs[0]))
+    desktop.settle()
+    (picture := desktop.tab.bottom.tensor.picture).grab()
+    QTest.mouseMove(picture, QPoint(4, 40))
+    assert "→ “the”" in picture.readout
+    desktop.shot("attention-with-tokens")
+
+
+def test_a_dropped_picture_is_fed(desktop, tmp_path):
+    desktop.open(classifier(tmp_path))
+    data = QMimeData()
+    data.setUrls([QUrl.fromLocalFile(str(tmp_path / "photos/2.png"))])
+    desktop.window.dropEvent(QDropEvent(QPointF(), Qt.DropAction.CopyAction, data, LEFT, NONE))
+    desktop.settle()
+    assert desktop.row("answer:0").field.table.rows[0][0] == "green"
+    assert desktop.row("feed:picture").editor.image.pixmap().toImage().pixelColor(5, 5).name() == "#00ff00"
