@@ -13,7 +13,7 @@ from onnxlens.core.graph.traversal import fed_inputs
 from onnxlens.core.graph.types import ValueType
 from onnxlens.core.inputs.pairing import is_cache, state_pairs
 from onnxlens.core.inputs.uses import answers, uses_of
-from onnxlens.core.operators.input_use import Need, Sample
+from onnxlens.core.operators.input_use import InputUse, Need, Sample
 
 _NAMES = {
     "mask": r"(input_|attention_|attn_|padding_)?mask",
@@ -92,7 +92,7 @@ def roles_of(model: Model) -> Roles:
         free = {name: kind for name, kind in free.items() if name not in caches}
 
         def rows(name: str) -> int:
-            sample = Sample([1, 1], _dtype(free[name]), 1, lambda *_: 1)
+            sample = Sample([1, 1], _dtype(free[name]), 1, _known_size)
             return int(next(answers(uses_of(main, name, document.checker.fact), Need.INDEX_BOUND, sample), 0))
 
         bounds = {name: rows(name) for name, kind in free.items() if _may_hold_tokens(kind)}
@@ -117,6 +117,12 @@ def roles_of(model: Model) -> Roles:
             **named,
             tested_rates=tuple(sorted({int(each) for each in tested if each is not None and np.isfinite(each)})),
         )
+
+
+def _known_size(use: InputUse, position: int, axis: int) -> int:
+    shape = use.known_shape(position) or ()
+    size = shape[axis] if -len(shape) <= axis < len(shape) else None
+    return size if isinstance(size, int) else 1
 
 
 def _best(names: list[str], pattern: str) -> str | None:

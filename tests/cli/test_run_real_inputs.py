@@ -12,9 +12,9 @@ def run(tmp_path, monkeypatch, capsys):
 
 def test_pictures_are_labelled(run, tmp_path):
     classifier(tmp_path)
-    code, out, err = run("model.onnx", "--samples", "photos", "--fit", "crop", "--mean", "0,0,0", "--std", "1")
+    code, out, err = run("model.onnx", "--samples", "photos", "--fit", "crop", "--mean", "0,0,0", "--std", "0.5")
     assert (code, err) == (0, "")
-    assert [line.split()[-1] for line in out.splitlines() if "57.61%" in line] == ["red", "green", "<i>blue</i>"]
+    assert [line.split()[-1] for line in out.splitlines() if "78.70%" in line] == ["red", "green", "<i>blue</i>"]
     (tmp_path / "mine.txt").write_text("a\x1b[2J\nb\nc")
     assert "a\\x1b[2J" in run("model.onnx", "--image", "photos/1.png", "--labels", "mine.txt")[1]
     for options, reason in [

@@ -53,6 +53,8 @@ def _recipe(config: Mapping[str, Any]) -> PictureRecipe:
     """A step that is not mentioned is done, as older files leave out the rescaling that they all do."""
     if wrong := [key for key, each in config.items() if key.startswith("do_") and isinstance(each, str)]:
         raise ValueError(f"its {wrong[0]} is neither true nor false")
+    if "do_flip_channel_order" in config:  # MobileViT's processor lists a mean, and does not use it unless asked
+        config = {"do_normalize": False, **config}
 
     def numbers(step: str, key: str, usual: float, idle: float) -> tuple[float, ...]:
         given = config.get(key, usual) if config.get(step, True) else idle

@@ -226,8 +226,7 @@ def test_values_picture_themselves_and_stay_a_dict(tmp_path):
     debugger = onnxlens.Debugger(model, make_inputs(model, text=f"the {WORDS[6]} sat"))
     debugger.run_to(softmax := model.find("op:Softmax")[0])
     debugger.step()
-    assert (
-        debugger.last == softmax and debugger.values._repr_mimebundle_()["text/html"].count("&lt;b&gt;&amp;amp;") == 2
-    )
+    html = debugger.values._repr_mimebundle_()["text/html"]
+    assert debugger.last == softmax and "<div>&lt;b&gt;&amp;amp;</div>" in html and WORDS[6] not in html
     weights = parse(f"(int64[1] i) => (float[1, 2] y) {TABLE} {{ y = Gather(table, i) }}")
-    assert "<img" in weights.find("op:Gather")[0].inputs[0]._repr_mimebundle_()["text/html"]
+    assert "<img" in weights.value("table")._repr_mimebundle_()["text/html"]

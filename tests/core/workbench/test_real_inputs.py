@@ -92,7 +92,7 @@ def test_breakpoints_and_watches_carry_over_and_attention_has_tokens(opened, tmp
     softmax = model.find("op:Softmax")[0]
     person.submit("run", "feed:text", "the cat sat")
     assert view_of(person, "logits").index[1] == 2 and view_of(person, "logits").ranking().labels[0] == best(person)
-    view = view_of(person, name := softmax.outputs[0].name)
+    view = view_of(person, name := softmax.outputs[0])
     assert view.plate(False).row_words == view.plate(False).column_words == ["the", "cat", "sat"]
     assert view.text_at(0, 0) == "“the” → “the”  [0, 0, 0, 0]  1"
     toggle_pin(person.bench, person.value(name))
