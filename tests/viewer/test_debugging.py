@@ -191,7 +191,7 @@ def test_an_image_goes_in_and_feature_maps_and_classes_come_out(example, tmp_pat
     example.command("Show elements")
     example.shot("maps")
     assert len(picture.shown.pixels) == OpenTensor.of(example.bench).view.data.shape[1]
-    QTest.mouseClick(picture, LEFT, NONE, QPoint(8, 24))
+    QTest.mouseClick(picture, LEFT, NONE, QPoint(8, 42))
     example.settle()
     assert example.tab.bottom.tensor.table.isVisible()
 
