@@ -33,9 +33,10 @@ def record(module: Any, inputs: Mapping[str, Value], progress: Progress) -> Reco
     if any(each.training for each in module.modules()):
         recorder.recording.remarks.append("The module is in training mode, and was run as in evaluation mode.")
     like = next((each for each in module.parameters() if each.is_floating_point()), None)
-    tensors = {name: _tensor(name, value, like) for name, value in inputs.items()}
-    in_order, by_name = _arguments(module, tensors, recorder.recording.remarks)
-    with _left_as_it_was(module), torch.no_grad(), torch.random.fork_rng(devices=[]):
+    # In inference mode, a tensor does not tell when it is changed in place.
+    with torch.inference_mode(False), torch.no_grad(), torch.random.fork_rng(devices=[]), _left_as_it_was(module):
+        tensors = {name: _tensor(name, value, like) for name, value in inputs.items()}
+        in_order, by_name = _arguments(module, tensors, recorder.recording.remarks)
         for each in module.modules():
             each.training = False
             if each is not module and not isinstance(each, torch.jit.ScriptModule):  # which takes no hooks

@@ -164,7 +164,20 @@ def place(recording: Recording, model: Side, progress: Progress) -> Placed:
         if each.module in lacking
     }
     notes |= {each.label: f"one node for {before.module} and {each.module}" for each, before in folded.items()}
+    for name, (record, _) in matches.items():
+        if record in folded and not _differs_by_channel(values[name], record.array):
+            record.module, record.source = folded[record].module, folded[record].source
     return Placed(paired, {name: values[name] for name in paired}, notes, unpaired)
+
+
+def _differs_by_channel(actual: Value, expected: Array) -> bool:
+    """Whether a factor and an offset for each channel explain the difference, as for a fault in a normalisation."""
+    if np.shape(actual) != expected.shape or expected.ndim < 2 or not expected.size:
+        return True
+    rows = (each.swapaxes(0, 1).reshape(expected.shape[1], -1).astype(float) for each in (actual, expected))
+    ours, theirs = (each - each.mean(1, keepdims=True) for each in rows)
+    factors = np.nan_to_num((ours * theirs).sum(1, keepdims=True) / (ours * ours).sum(1, keepdims=True))
+    return bool(np.linalg.norm(theirs - factors * ours) <= ROUNDING * np.linalg.norm(expected.astype(float)))
 
 
 def _without_idle(recording: Recording, nodes: Mapping[str, list[GraphNode]]) -> Recording:

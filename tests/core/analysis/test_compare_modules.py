@@ -67,9 +67,6 @@ def test_the_first_divergence_lies_in_the_module_with_the_fault(torch, exported,
         first = rows.first_divergence()
         if path in sound.unpaired:  # the exporter has made a constant of it
             assert (name, exporter, first.module) == ("bert", "dynamo", "embeddings")
-        elif first.note:  # a convolution with its normalisation
-            assert first.node.op_type == "Conv"
-            assert path in first.note.split()
         else:
             assert first.module == path, kind
         assert {row.module for row in rows if row.own_error > ROUNDING} == {first.module}, (kind, path)
@@ -145,7 +142,8 @@ def test_the_module_is_left_as_it_was_also_when_it_fails(torch, exported):
     module = Restless(whole).train()
     whole.fc.eval().register_forward_hook(lambda *_: None)
     before = state()
-    rows = onnxlens.compare(model, module, inputs)
+    with torch.inference_mode():
+        rows = onnxlens.compare(model, module, inputs)
     assert (rows.first_divergence(), rows.unpaired, state()) == (None, {}, before)
     assert "in training mode" in repr(rows)
     module.fails = True
