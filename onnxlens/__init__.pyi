@@ -59,6 +59,7 @@ from .core.transform.replacing.interface import find_similar as find_similar
 from .core.transform.replacing.interface import replace as replace
 from .core.transform.report import Report as Report
 from .core.transform.report import TransformError as TransformError
+from .core.transform.restoring.restore import restore_precision as restore_precision
 from .core.transform.simplify import simplify as simplify
 
 __version__: str

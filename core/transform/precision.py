@@ -10,13 +10,13 @@ from onnxlens.core.document.model import Model, document_of, graph_node
 from onnxlens.core.graph.constants import defaulted_inputs
 from onnxlens.core.graph.elements import element_name
 from onnxlens.core.graph.index import GraphNode
-from onnxlens.core.operators.record import Trait, has_trait
 from onnxlens.core.operators.schemas import newest_opset, schema_of, schemas
 from onnxlens.core.progress import Progress
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.floats.casting import Casting
 from onnxlens.core.transform.floats.planning import FLOATS, Choice, Plan, accepts, settle_functions, stays_wide
 from onnxlens.core.transform.floats.quantizing import dequantize_weights, quantize_weights
+from onnxlens.core.transform.floats.round_trips import unquantise
 from onnxlens.core.transform.opset import move_to_opset, raise_ir_version
 from onnxlens.core.transform.proposal import Proposal, Recipe, Verify
 from onnxlens.core.transform.report import Report, TransformError, some
@@ -92,7 +92,9 @@ def converting_precision(
         if precision in ("int8", "int4"):
             quantize_weights(draft, element, choice)
         else:
-            _convert_floats(draft, element, choice, with_interface)
+            if element == TensorProto.FLOAT and choice.only:
+                unquantise(draft, sorted(choice.only - choice.kept, key=lambda node: node.id))
+            convert_floats(draft, element, choice, with_interface)
         if not (float64 and element in FLOATS) and (doubles := _float64_values(draft)):
             advice = " The option float64 converts them too." * (element in FLOATS)
             draft.note(f"{count(doubles, 'value is float64, and stays', 'values are float64, and stay')} so.{advice}")
@@ -125,7 +127,7 @@ def _float64_values(draft: Draft) -> int:
     return sum(draft.type_of(*each).element == TensorProto.DOUBLE for each in values)
 
 
-def _convert_floats(draft: Draft, element: int, choice: Choice, with_interface: bool) -> None:
+def convert_floats(draft: Draft, element: int, choice: Choice, with_interface: bool) -> None:
     if element == TensorProto.FLOAT:
         dequantize_weights(draft, choice)
     settle_functions(draft, choice)
@@ -144,9 +146,6 @@ def _note_idle(draft: Draft, chosen: list[GraphNode], plan: Plan, element: int) 
     """Why converting these nodes changed nothing."""
     if already := [node for node in chosen if set(plan.wants[node]) - {0} == {element}]:
         draft.note(f"These work in {element_name(element)} already: {some([node.describe() for node in already])}.")
-    sources = (node.scope.producer(name) for node in already for name in node.inputs)
-    if any(each and has_trait(each, Trait.QUANTISER) for each in sources):
-        draft.note("The quantisers around them stay, so the values that they read are still rounded.")
 
 
 def _opset_for(nodes: list[GraphNode], element: int, least: int) -> int:

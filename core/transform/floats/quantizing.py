@@ -154,9 +154,9 @@ def _steps(values: Array, scales: Array, axis: int | None, element: int) -> Arra
 
 
 def dequantize_weights(draft: Draft, choice: Choice) -> None:
-    """Only where weights alone are quantised: beside a QuantizeLinear, runtimes make integer kernels of them."""
+    """Beside a QuantizeLinear, runtimes make integer kernels of them. There, only those of chosen nodes are."""
     nodes = list(draft.nodes())
-    if any(node.op_type.endswith("QuantizeLinear") for node in nodes):
+    if choice.only is None and any(node.op_type.endswith("QuantizeLinear") for node in nodes):
         return
     for node in nodes:
         scope, name, reads = node.scope, node.outputs[0] if node.outputs else "", node.inputs

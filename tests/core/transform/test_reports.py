@@ -130,14 +130,13 @@ def test_the_ir_version_is_lowered_on_request_as_far_as_the_model_allows(graph, 
     assert f"the lowest that has {cause}" in notes(report)
 
 
-def test_converting_a_quantised_layer_to_fp32_says_that_nothing_changed_and_why():
+def test_converting_a_float_layer_to_fp32_says_that_nothing_changed_and_why():
     m = model(
-        """(float[1,1,4,4] x) => (float[1,1,4,4] y) <float s = {0.1}, int8[1,1,1,1] w = {3}, float[1] gone> {
-        a = QuantizeLinear(x, s) b = DequantizeLinear(a, s) v = DequantizeLinear(w, s) [conv] y = Conv(b, v) }"""
+        "(float[1,1,4,4] x) => (float[1,1,4,4] y) <float[1,1,1,1] w = {3}, float[1] gone> { [conv] y = Conv(x, w) }"
     )
     report = onnxlens.convert_precision(m, "fp32", nodes=["conv"])
     assert not report.changed and not m.undo()
-    assert "work in float32 already: Conv 'conv'. The quantisers around them stay" in notes(report)
+    assert "work in float32 already: Conv 'conv'." in notes(report)
 
 
 SQUARE = "(float[1,8] x) => (float[1,8] y) <float k = {900}> { a = Mul(x, k) [square] y = Mul(a, a) }"

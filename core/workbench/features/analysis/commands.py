@@ -23,12 +23,14 @@ def _as_opened(bench: Workbench) -> Model:
     return model_from(file.as_opened(), bench.document.index.store, file.data_folder)
 
 
-def _with_another(bench: Workbench, then: Callable[[Workbench, Model, str], None]) -> None:
+def with_another(
+    bench: Workbench, then: Callable[[Workbench, Model, str], None], asked: str = "Choose the other model"
+) -> None:
     def chosen(path: Path) -> None:
         bench.jobs.start("analysis", "Opening", lambda _: load(path), lambda other: then(bench, other, path.name))
 
     folder = suggested_path(bench, ".onnx").parent
-    from_file = partial(bench.request, ChoosePath("Choose the other model", folder, (".onnx",), chosen, existing=True))
+    from_file = partial(bench.request, ChoosePath(asked, folder, (".onnx",), chosen, existing=True))
     if not (others := bench.other_models()):
         from_file()
         return
@@ -36,7 +38,7 @@ def _with_another(bench: Workbench, then: Callable[[Workbench, Model, str], None
     folders = [(path := document_of(each).file.path) and path.parent for each in others]
     pick(
         bench,
-        "Choose the other model",
+        asked,
         ("Open in another tab", "Folder"),
         [(one_line(title, 200), one_line(str(each or ""), 200)) for title, each in zip(titles, folders, strict=True)],
         lambda row: then(bench, others[row], titles[row]),
@@ -80,7 +82,7 @@ def _over_all(bench: Workbench) -> None:
 
     def ask() -> None:
         if feeding.samples:
-            _with_another(bench, partial(_values, over_all=True))
+            with_another(bench, partial(_values, over_all=True))
         else:
             bench.request(Notice("Choose a set of samples in the Run panel first.", "error"))
 
@@ -109,7 +111,7 @@ COMMANDS = [
             Command(
                 "diff",
                 "Differences from another model…",
-                run=partial(_with_another, then=_differences),
+                run=partial(with_another, then=_differences),
                 on_read_only=False,
             ),
             Command(
@@ -139,7 +141,7 @@ COMMANDS = [
             Command(
                 "compare",
                 "Compare values with another model…",
-                run=partial(_with_another, then=_values),
+                run=partial(with_another, then=_values),
                 on_read_only=False,
             ),
             Command("compare_all", "Compare values over all samples…", run=_over_all, on_read_only=False),

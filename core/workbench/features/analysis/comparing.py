@@ -32,7 +32,7 @@ def _fed_by(run: RunDescription, choice: Choice) -> RunDescription:
     return replace(run, inputs=Inputs({}, dict.fromkeys(run.fed, choice)))
 
 
-def _chosen(
+def chosen_samples(
     bench: Workbench, over_all: bool, then: Callable[[dict[str, Any]], dict[str, Any]] = dict
 ) -> tuple[RunDescription, Samples]:
     """The inputs of a run, or each sample of the chosen set in their place. They are read in the job."""
@@ -72,7 +72,7 @@ def _compare_values(
         made = complete_inputs(other, {name: inputs[source] for name, source in fed.items()}, {}) if sampled else {}
         return inputs | {source: made[name] for name, source in sampled.items()}
 
-    run, samples = _chosen(bench, over_all, with_its_own)
+    run, samples = chosen_samples(bench, over_all, with_its_own)
     about = [f"The other side ran in {replace(run, engine=engine).engine_title}."] * (engine != run.engine)
     about += [f"The other model's {listing([*map(quoted, sampled)], 3)} got samples."] * bool(sampled)
 
@@ -131,7 +131,7 @@ def show_comparison(bench: Workbench, rows: Comparison, run: RunDescription | No
     else:
         shown = replace(shown, engine=basis.engine)
     can_run = isinstance(basis.reference, Model) or callable(basis.reference)
-    on_all = (lambda: start(*_chosen(bench, over_all=True))) if can_run and run is None else None
+    on_all = (lambda: start(*chosen_samples(bench, over_all=True))) if can_run and run is None else None
     again = partial(start, run, basis.samples)
     Errors(bench, rows, basis.title, shown, again, on_all, follows_inputs=False).show(at_first=True)
 

@@ -48,7 +48,8 @@ COMMANDS = [
         [
             _command("convert_opset", "Convert the opset…", "conversions.open_convert_opset", offers.has_opset),
             _command("convert_precision", "Convert the precision…", "conversions.open_convert_precision"),
-            _command("keep_fp32", "Keep the selection in fp32", "conversions.keep_in_fp32", offers.selects_halves),
+            _command("keep_fp32", "Keep the selection in fp32", "conversions.keep_in_fp32", offers.selects_rounding),
+            _command("restore_precision", "Restore the precision…", "restoring.choose_original"),
         ],
     ),
 ]

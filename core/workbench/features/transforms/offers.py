@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from onnx import TensorProto
 
 from onnxlens.core.graph.types import Shape
+from onnxlens.core.operators.record import Trait, has_trait
 from onnxlens.core.scene.scene import Family, ValueRef
 from onnxlens.core.workbench.context import Workbench
 
@@ -58,10 +59,11 @@ def has_opset(bench: Workbench) -> bool:
     return "" in bench.document.index.opsets
 
 
-def selects_halves(bench: Workbench) -> bool:
+def selects_rounding(bench: Workbench) -> bool:
     """A very large selection is given the benefit of the doubt."""
     nodes = bench.selection.nodes
-    if len(nodes) > _MOST_EXAMINED:
+    near = (each for node in nodes for name in node.inputs if (each := node.scope.producer(name)))
+    if len(nodes) > _MOST_EXAMINED or any(has_trait(each, Trait.QUANTISER) for each in (*nodes, *near)):
         return True
     values = ((node.scope, name) for node in nodes for name in (*node.outputs, *node.inputs))
     return any(bench.type_of(*value).element in (TensorProto.FLOAT16, TensorProto.BFLOAT16) for value in values)

@@ -1,0 +1,132 @@
+"""Values that are quantised and dequantised at once, and taking that rounding away."""
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from onnxlens.core.edit.dead_code import remove_unread_constants
+from onnxlens.core.edit.nodes import insert_node, make_node
+from onnxlens.core.edit.steps import RemoveNode
+from onnxlens.core.edit.values import replace_reads
+from onnxlens.core.edit.weights import add_constant
+from onnxlens.core.graph.constants import find_constant, is_constant
+from onnxlens.core.graph.elements import ELEMENTS
+from onnxlens.core.graph.index import GraphNode, Scope
+from onnxlens.core.graph.traversal import is_read
+from onnxlens.core.operators.record import Trait, has_trait
+from onnxlens.core.transform.draft import Draft
+from onnxlens.core.transform.passes.bypassing import bypass
+
+_BOUNDS_AS_INPUTS = 11  # the opset from which Clip takes them so
+
+
+class RoundTrip(NamedTuple):
+    quantiser: GraphNode
+    dequantiser: GraphNode
+
+    @property
+    def source(self) -> str:
+        return self.quantiser.inputs[0]
+
+    @property
+    def result(self) -> str:
+        return self.dequantiser.outputs[0]
+
+    @property
+    def limits(self) -> tuple[float, float, float] | None:
+        """The lowest and the highest value that get through, and the step. None unless it has one scale."""
+        scope, (scale, zero) = self.quantiser.scope, [*self.quantiser.inputs[1:], ""][:2]
+        step, offset = find_constant(scope, scale), find_constant(scope, zero)
+        element = ELEMENTS[offset.element] if offset else None
+        if step is None or step.size != 1 or (zero and (element is None or "int" not in element.name)):
+            return None
+        bits, is_signed = (element.bits, not element.name.startswith("u")) if element else (8, False)
+        size, low = float(step.elements(0, 1)[0]), -(2 ** (bits - 1)) * is_signed
+        low -= int(offset.elements(0, 1)[0]) if offset else 0
+        return low * size, (low + 2**bits - 1) * size, size
+
+
+def _is_quantiser(node: GraphNode) -> bool:
+    is_whole = len(node.inputs) > 1 and len(node.outputs) == 1
+    return is_whole and has_trait(node, Trait.QUANTISER) and not has_trait(node, Trait.DEQUANTISES)
+
+
+def trip_ending_in(node: GraphNode | None) -> RoundTrip | None:
+    if node is None or not (has_trait(node, Trait.DEQUANTISES) and node.inputs and node.outputs):
+        return None
+    first = node.scope.producer(node.inputs[0])
+    return RoundTrip(first, node) if first and _is_quantiser(first) else None
+
+
+def trips_from(scope: Scope, name: str) -> list[RoundTrip]:
+    quantisers = (each for each in scope.readers(name) if _is_quantiser(each) and each.inputs[0] == name)
+    return [trip for each in quantisers for end in scope.readers(each.outputs[0]) if (trip := trip_ending_in(end))]
+
+
+def remove_trip(draft: Draft, trip: RoundTrip, value: str, readers: Collection[GraphNode] | None = None) -> None:
+    """What read its result reads `value`. With `readers`, only they do."""
+    scope = trip.quantiser.scope
+    if readers is None:
+        bypass(draft, trip.dequantiser, [value])
+    else:
+        replace_reads(draft, scope, trip.result, value, readers.__contains__)
+    remove_unread(draft, scope, [trip.result, trip.quantiser.outputs[0]])
+
+
+def remove_unread(draft: Draft, scope: Scope, names: Iterable[str]) -> None:
+    """With all that led only to them."""
+    pending = list(names)
+    for name in pending:
+        node = scope.producer(name)
+        if node is None or is_constant(node):
+            remove_unread_constants(draft, scope, [name])
+        elif not any(is_read(scope, each) for each in node.outputs if each):
+            pending += node.inputs
+            draft.apply(RemoveNode(node))
+
+
+def clamp_before(draft: Draft, trip: RoundTrip, low: float | None, high: float | None, name: str = "") -> str:
+    """A new value: the trip's source within these bounds."""
+    scope, inputs, attributes = trip.quantiser.scope, [trip.source], {}
+    is_relu, bounds = (low, high) == (0, None), {"min": low, "max": high}
+    if not is_relu and (scope.opset("") or 0) < _BOUNDS_AS_INPUTS:
+        attributes = {key: float(each) for key, each in bounds.items() if each is not None}
+    elif not is_relu:
+        element = ELEMENTS.get(draft.type_of(scope, trip.source).element)
+        for key, each in bounds.items():
+            bound = np.array(each or 0, element.dtype if element else np.float32)
+            inputs.append("" if each is None else add_constant(draft, scope, f"{trip.source}_{key}", bound))
+    result = draft.new_value_name(scope, f"{trip.source}_clamped")
+    proto = make_node(draft, "Relu" if is_relu else "Clip", inputs, [result], **attributes)
+    proto.name = draft.new_node_name(name or result)
+    insert_node(draft, scope, scope.position(trip.quantiser), proto)
+    return result
+
+
+def unquantise(draft: Draft, nodes: Iterable[GraphNode]) -> None:
+    """These nodes read and give values that are not rounded. A quantiser among them goes."""
+    chosen: dict[RoundTrip, set[GraphNode] | None] = {}
+    for node in nodes:
+        for name in () if has_trait(node, Trait.QUANTISER) else node.inputs:
+            trip = trip_ending_in(node.scope.producer(name))
+            if trip and (readers := chosen.setdefault(trip, set())) is not None:
+                readers.add(node)
+        if has_trait(node, Trait.QUANTISER):
+            ends = [node, *(each for name in node.outputs for each in node.scope.readers(name) if _is_quantiser(node))]
+            chosen |= dict.fromkeys(filter(None, map(trip_ending_in, ends)))
+        else:
+            chosen |= dict.fromkeys(trip for name in node.outputs if name for trip in trips_from(node.scope, name))
+    for trip, readers in chosen.items():
+        value, limits, maker = trip.source, trip.limits, trip.quantiser.scope.producer(trip.source)
+        if limits and limits[0] == 0 and maker and not has_trait(maker, Trait.CLAMPS, Trait.WEIGHS):
+            value = clamp_before(draft, trip, *limits[:2])
+            draft.changes["Clips added"] += 1
+        remove_trip(draft, trip, value, readers)
+        draft.changes["Quantisers bypassed"] += 1
+    if chosen:
+        draft.note(
+            "A quantiser may have taken over the work of a Relu or a Clip. Where its range began at 0, a Clip now "
+            "keeps that range. Restoring the precision from the original brings back what was really there."
+        )
+        draft.infer()

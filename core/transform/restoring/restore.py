@@ -1,0 +1,232 @@
+"""The public `restore_precision`, and the search for the fewest layers."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import accumulate
+from numbers import Real
+from typing import Any
+
+from onnxlens.core.analysis.numerics.flow import Flow
+from onnxlens.core.analysis.numerics.samples import samples_of
+from onnxlens.core.document.handles import Node
+from onnxlens.core.document.model import Model, document_of
+from onnxlens.core.errors import RunError
+from onnxlens.core.files.model_file import StrPath
+from onnxlens.core.graph.index import GraphNode, ModelIndex
+from onnxlens.core.inputs.request import given_values
+from onnxlens.core.operators.record import Trait, has_trait, operator_of
+from onnxlens.core.progress import Progress
+from onnxlens.core.transform.copying import copy_model
+from onnxlens.core.transform.draft import Draft
+from onnxlens.core.transform.floats.round_trips import trips_from
+from onnxlens.core.transform.proposal import Proposal, Recipe
+from onnxlens.core.transform.report import Report, TransformError
+from onnxlens.core.transform.restoring.harm import Harm, Tracer, output_error
+from onnxlens.core.transform.restoring.putting_back import put_back
+from onnxlens.core.transform.restoring.sites import Site, find_sites
+from onnxlens.core.transform.verifying import outputs_of
+from onnxlens.core.wording import count, quoted
+
+TITLE = "Restore the precision"
+
+
+@dataclass(frozen=True)
+class LayerHarm:
+    """The relative error at the outputs if only this is rounded. None where it is not, or was too slight to follow."""
+
+    node: Node
+    weights: float | None
+    activations: float | None
+    clipped: float  # the largest share of its output that lies outside the range, in any sample
+    restored: str  # "weights", "activations", "both" or ""
+
+
+@dataclass(repr=False)
+class RestoreReport(Report):
+    layers: list[LayerHarm] = field(default_factory=list)  # the most harmful first
+    nodes_to_exclude: list[str] = field(default_factory=list)
+    error_before: float = 0
+    error_after: float = 0
+
+
+def restore_precision(
+    model: Model,
+    original: Model,
+    samples: Sequence[Mapping[str, Any]] | StrPath,
+    max_error: float = 0.05,
+    *,
+    progress: Progress | None = None,
+) -> RestoreReport:
+    """Put back the most harmful layers of a QDQ or half-precision model as `original` has them, as one undo step.
+
+    It stops once the relative error of every output, on every sample, is at most `max_error`. `samples` is a list of
+    inputs, or the path of a set of them. Raises TransformError if no choice of layers will do.
+    """
+    study = Study(model, original, samples, max_error, progress or Progress())
+    if study.refusal:
+        raise TransformError(study.refusal)
+    report = study.proposal(progress or Progress()).commit()
+    return RestoreReport(
+        **vars(report),
+        layers=study.layers,
+        nodes_to_exclude=study.nodes_to_exclude,
+        error_before=study.error_before,
+        error_after=study.error_after,
+    )
+
+
+class Study:
+    """The ranking, and how much of it has to be put back. It works on copies, and changes nothing."""
+
+    def __init__(self, model: Model, original: Model, samples: object, max_error: float, progress: Progress) -> None:
+        if not isinstance(original, Model):
+            raise TransformError(f"The original must be a Model, not a {type(original).__name__}.")
+        if not (isinstance(max_error, Real) and 0 < float(max_error) < math.inf):
+            raise TransformError(f"The largest error is a number above 0, such as 0.05, not {max_error!r}.")
+        self._model, self.max_error, self._progress = model, max_error, progress
+        document = document_of(model)
+        with document.index.lock:
+            self._revision, self._copy = document.index.revision, copy_model(document)
+            ours = document_of(self._copy)
+            self._open = dict(zip(ours.index.main.nodes, document.index.main.nodes, strict=True))
+        theirs = document_of(copy_model(document_of(original)))
+        if missing := [name for name in ours.index.main.outputs if name not in theirs.index.main.outputs]:
+            raise TransformError(f"The original has no output {quoted(missing[0])}, so it is not this model's.")
+        if not (sites := find_sites(ours, theirs, progress)):
+            raise TransformError(
+                "No layer of this model rounds what the original does not. Only QDQ pairs, weights behind a "
+                "DequantizeLinear and half precision can be restored."
+            )
+        given = samples_of(original, samples)
+        self.samples = [given_values(theirs, theirs.index.main, given.read(k)) for k in range(len(given.labels))]
+        try:
+            self._tracer = Tracer(ours, theirs, self.samples[0], progress)
+            self._harms = self._tracer.measure(sites, self.samples, max_error)
+            self._sites, self._error = sites, cache(self._error_with)
+            self.error_before, self._taken = self._error(0), self._fewest()
+        except RunError as error:
+            raise TransformError(f"Both models have to run on the samples. {error}") from None
+        self.error_after = self._error(self._taken)
+        self.refusal = ""
+        if self.error_after > max_error:
+            self.refusal = (
+                f"No choice of layers brings the error down to {max_error:g}. With all {len(self._harms):,} rounded "
+                f"weights and activations put back it is still {self.error_after:.2g}, so the models differ in more."
+            )
+        self._chosen = [] if self.refusal else [harm.site for harm in self._harms[: self._taken]]
+
+    def _recipe(self, sites: list[Site], is_open: bool) -> Recipe:
+        def work(draft: Draft) -> None:
+            def drafted(node: GraphNode) -> GraphNode:
+                return draft.twins[self._open[node] if is_open else node]
+
+            put_back(draft, sites, drafted, self._tracer.constant)
+            if is_open:
+                draft.notes[:0] = [self.outcome, self._remainder(draft.index)]
+
+        return Recipe(TITLE, work, "", exact=False, may_only_sort=False)
+
+    def _error_with(self, taken: int) -> float:
+        """The worst of all samples. To know that it is too much, the first that shows so will do."""
+        sites, worst = [harm.site for harm in self._harms[:taken]], 0.0
+        trial = Proposal(self._copy, [self._recipe(sites, False)], False, self._progress).as_model() if taken else None
+        index = document_of(trial or self._copy).index
+        for sample, expected in zip(self.samples, self._tracer.expected, strict=True):
+            worst = max(worst, output_error(expected, outputs_of(index, sample, self._progress)))
+            if worst > self.max_error and 0 < taken < len(self._harms):
+                break
+        return worst
+
+    def _fewest(self) -> int:
+        """So many of the ranking suffice, and one fewer does not. All of it, if nothing does."""
+
+        def suffices(taken: int) -> bool:
+            return self._error(taken) <= self.max_error
+
+        total = len(self._harms)
+        if suffices(0) or not total:
+            return 0
+        # Small independent errors add up in squares, which gives a first guess.
+        left = accumulate(min(harm.estimate, 1e6) ** 2 for harm in reversed(self._harms))
+        low, high = 0, max(1, total - bisect_left(list(left), self.max_error**2))
+        step = max(1, high // 4)
+        while not suffices(high):
+            if high == total:
+                return total
+            low, high, step = high, min(total, high + step), 2 * step
+        return low + 1 + bisect_left(range(low + 1, high), True, key=suffices)
+
+    @property
+    def is_current(self) -> bool:
+        return document_of(self._model).index.revision == self._revision
+
+    def proposal(self, progress: Progress) -> Proposal:
+        if not self.is_current:
+            raise TransformError(f"The model was edited during '{TITLE}'. Start it again.")
+        return Proposal(self._model, [self._recipe(self._chosen, True)], False, progress)
+
+    @property
+    def outcome(self) -> str:
+        on = f"on {count(len(self.samples), 'sample')}, in the NumPy interpreter"
+        if not self._chosen:
+            met = f"The relative error is {self.error_before:.2g} {on}, which is within {self.max_error:g} already."
+            return self.refusal or met
+        layers = count(len({site.node for site in self._chosen}), "layer")
+        errors = f"from {self.error_before:.3g} to {self.error_after:.3g}"
+        return f"With {layers} put back, the relative error goes {errors} {on}."
+
+    def _remainder(self, result: ModelIndex) -> str:
+        restored = {(site.node, site.kind) for site in self._chosen}
+        restored |= {(site.node, kind) for site in self._chosen if site.is_half for kind in ("weights", "activations")}
+        sizes = {harm.site: harm.size for harm in self._harms if harm.site.kind == "weights"}
+        activations = [site for site in self._sites if site.kind == "activations"]
+        parts = []
+        if total := sum(sizes.values()):
+            kept = sum(size for site, size in sizes.items() if (site.node, "weights") not in restored)
+            parts.append(f"{math.floor(1000 * kept / total) / 10:g}% of the rounded weights")
+        if activations:
+            kept = sum((site.node, "activations") not in restored for site in activations)
+            parts.append(f"{kept:,} of {count(len(activations), 'rounded activation')}")
+        sentence = f"Still in low precision: {' and '.join(parts)}." if parts else ""
+        if before := _integer_layers(document_of(self._copy).index):
+            after = _integer_layers(result)
+            sentence += f" {after:,} of {before:,} products and convolutions still have quantisers on every side."
+        return sentence
+
+    @property
+    def layers(self) -> list[LayerHarm]:
+        by_node: dict[GraphNode, list[Harm]] = {}
+        for harm in self._harms:
+            by_node.setdefault(harm.site.node, []).append(harm)
+        document, chosen, found = document_of(self._model), set(self._chosen), []
+        for node, harms in by_node.items():
+            worst = {harm.site.kind: harm.traced for harm in reversed(harms)}
+            kinds = {harm.site.kind for harm in harms if harm.site in chosen}
+            is_both = len(kinds) > 1 or (kinds and len(worst) > 1 and harms[0].site.is_half)
+            restored, clipped = "both" if is_both else "".join(kinds), max(harm.clipped for harm in harms)
+            handle = Node(document, self._open[node])
+            found.append(LayerHarm(handle, worst.get("weights"), worst.get("activations"), clipped, restored))
+        return found
+
+    @property
+    def nodes_to_exclude(self) -> list[str]:
+        """ONNX Runtime's quantiser rounds a value if its maker or any reader is quantised, so those are listed too."""
+        nodes: list[GraphNode | None] = []
+        for site in self._chosen:
+            nodes += [site.twin, site.clamp]
+            nodes += [user for trip in site.trips for user in Flow(trip.quantiser.scope).users(trip.result)]
+        return list(dict.fromkeys(node.name for node in nodes if node and node.name))
+
+
+def _integer_layers(index: ModelIndex) -> int:
+    main = index.main
+
+    def is_quantised(node: GraphNode) -> bool:
+        makers = (main.producer(name) for name in node.inputs[:2])
+        is_fed = all(each and has_trait(each, Trait.DEQUANTISES) for each in makers)
+        return is_fed and any(trips_from(main, name) for name in node.outputs)
+
+    return sum(operator_of(node).category == "layer" and is_quantised(node) for node in main.nodes)

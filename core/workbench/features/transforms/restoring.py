@@ -1,0 +1,118 @@
+"""Ranks the layers of a quantised or half-precision model by their harm, and puts the worst back."""
+
+from dataclasses import replace
+from functools import partial
+
+from onnxlens.core.blocks.origins import placed_name
+from onnxlens.core.document.model import Model
+from onnxlens.core.errors import EditError
+from onnxlens.core.transform.restoring.restore import TITLE, LayerHarm, Study
+from onnxlens.core.wording import count, one_line, quoted
+from onnxlens.core.workbench.colouring import by_numbers
+from onnxlens.core.workbench.context import Workbench
+from onnxlens.core.workbench.dialogs import Answers, ask
+from onnxlens.core.workbench.features.analysis.commands import with_another
+from onnxlens.core.workbench.features.analysis.comparing import chosen_samples
+from onnxlens.core.workbench.features.running.feeding import Feeding
+from onnxlens.core.workbench.features.transforms.launching import apply_here
+from onnxlens.core.workbench.features.transforms.offers import LANE
+from onnxlens.core.workbench.forms import Action, Field, Form, Section
+from onnxlens.core.workbench.requests import Copy, Notice
+from onnxlens.core.workbench.sorted_table import Column, SortedTable
+
+_SHEET = "Harm"
+
+
+def _figure(number: float | None) -> str:
+    return "" if number is None else f"{number:.2g}"
+
+
+def _worst(layer: LayerHarm) -> float:
+    return max(layer.weights or 0, layer.activations or 0)
+
+
+_COLUMNS = [
+    Column[LayerHarm]("Layer", lambda each: placed_name(each.node._node, each.node.name or each.node.op_type)),
+    Column[LayerHarm]("Operator", lambda each: each.node.op_type),
+    Column[LayerHarm]("Harm", lambda each: _figure(_worst(each) or None), _worst),
+    Column[LayerHarm]("Weights", lambda each: _figure(each.weights), lambda each: each.weights or 0),
+    Column[LayerHarm]("Activations", lambda each: _figure(each.activations), lambda each: each.activations or 0),
+    Column[LayerHarm]("Clipped", lambda each: f"{100 * each.clipped:.2g}%" * bool(each.clipped), lambda e: e.clipped),
+    Column[LayerHarm]("Put back", lambda each: each.restored),
+]
+_COLOURED_BY = {2: "Harm to the outputs", 3: "Harm of the weights", 4: "Harm of the activations", 5: "Share clipped"}
+
+
+def choose_original(bench: Workbench) -> None:
+    feeding = Feeding.of(bench)
+    feeding.begin()
+    feeding.when_read(partial(with_another, bench, _ask_for_budget, "Choose the original"))
+
+
+def _ask_for_budget(bench: Workbench, original: Model, title: str) -> None:
+    run, samples = chosen_samples(bench, over_all=True)
+
+    def start(answers: Answers) -> None:
+        text = answers["budget"].strip()
+        try:
+            budget = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+        except ValueError:
+            budget = 0
+        if not 0 < budget < float("inf"):
+            raise EditError(f"The largest error is a number above 0, such as 0.05 or 5%, not {quoted(text)}.")
+        about = f"Against {one_line(title, 60)}. {run.sentence}"
+        work = partial(Study, bench.model, original, samples, budget)
+        bench.jobs.start(LANE, "Ranking the layers", work, lambda study: _Ranking(bench, study, about).show())
+
+    advice = "Choose a set of samples in the Run panel to cover more" * (len(samples.labels) == 1)
+    fields = [
+        Field("original", "Original", one_line(title, 200)),
+        Field("samples", "Samples", run.sentence, detail=advice),
+        Field("budget", "Largest error", "0.05", "edit", "Relative, of each output on each sample"),
+    ]
+    ask(bench, TITLE, fields, "Rank the layers", start, subtitle="Nothing changes until you put them back")
+
+
+class _Ranking:
+    def __init__(self, bench: Workbench, study: Study, about: str) -> None:
+        self._bench, self._study, self._about = bench, study, about
+        self._layers, self._table = study.layers, SortedTable(_COLUMNS, by=2)
+        self._current: LayerHarm | None = None
+
+    def show(self) -> None:
+        self._colour()
+        self._bench.open_sheet(_SHEET, self._form, self._colour)
+
+    def _colour(self) -> None:
+        column = self._table.by if self._table.by in _COLOURED_BY else 2
+        if (number := _COLUMNS[column].number) and self._study.is_current:
+            numbers = {each.node._node: number(each) for each in self._layers}
+            colouring = by_numbers(_COLOURED_BY[column], numbers, _figure, logarithmic=True, least_top=1e-2)
+            self._bench.colour_by(replace(colouring, about=self._about))
+
+    def _choose(self, layer: LayerHarm) -> None:
+        self._current = layer
+        if layer.node._node.alive:
+            self._bench.go_to(layer.node._node)
+        self._bench.sheet.refresh()
+
+    def _copy(self) -> None:
+        names = self._study.nodes_to_exclude
+        self._bench.request(Copy(f"nodes_to_exclude={names!r}"))
+        self._bench.request(Notice(f"Copied {count(len(names), 'name')}."))
+
+    def _put_back(self) -> None:
+        bench = self._bench
+        bench.edits.wait_for(bench.jobs.start(LANE, TITLE, self._study.proposal, partial(apply_here, bench)))
+
+    def _form(self) -> Form:
+        study, chosen = self._study, sum(bool(each.restored) for each in self._layers)
+        table = self._table.field(self._layers, self._choose, self._current, self._colour)
+        meaning = "Harm is the outputs' relative error if only this is rounded; it is blank where too slight to follow."
+        table.detail = " ".join(filter(None, [table.detail and f"{table.detail}.", meaning, self._about]))
+        actions = [Action("copy", "Copy as nodes_to_exclude", self._copy)] * bool(study.nodes_to_exclude)
+        if chosen and study.is_current:
+            actions.append(Action("restore", f"Put back {count(chosen, 'layer')}", self._put_back, primary=True))
+        outcome = Field("outcome", "", study.outcome, "warning" if study.refusal else "note")
+        subtitle = "" if study.is_current else "Of the model before your edits"
+        return Form("harm", _SHEET, [Section("", [outcome, *[table] * bool(self._layers)])], subtitle, actions=actions)

@@ -1,0 +1,147 @@
+"""Models that ONNX Runtime's quantiser made are mended, with that runtime as the judge."""
+
+import numpy as np
+import pytest
+from onnxruntime.quantization import CalibrationDataReader, QuantFormat, quantize_static
+
+import onnxlens
+from onnxlens.core.workbench.requests import Copy
+from support import editing
+from support.faceless import Faceless
+from support.transforming import full_check, model, on_runtime, operators, refused
+
+RANDOM = np.random.default_rng(0)
+SAMPLES = [{"x": RANDOM.normal(size=(1, 4, 8, 8)).astype(np.float32)} for _ in range(4)]
+SHAPES = {"w1": (8, 4, 3, 3), "b1": (8,), "w2": (8, 8, 3, 3), "w3": (128, 10)}
+WEIGHTS = {name: RANDOM.normal(0, 0.3, shape).astype(np.float32) for name, shape in SHAPES.items()}
+NETWORK = """(float[1,4,8,8] x) => (float[1,10] y) <float low = {0}, float high = {6}, int64[2] flat = {1, 128}> {
+    [first] a = Conv(x, w1, b1) [relu] b = Relu(a) [second] c = Conv(b, w2) [relu6] d = Clip(c, low, high)
+    [flatten] e = Reshape(d, flat) [last] y = MatMul(e, w3) }"""
+
+
+class Reader(CalibrationDataReader):
+    def __init__(self):
+        self._left = iter(SAMPLES)
+
+    def get_next(self):
+        return next(self._left, None)
+
+
+@pytest.fixture
+def original():
+    return model(NETWORK, WEIGHTS)
+
+
+@pytest.fixture
+def quantise(original, tmp_path):
+    def make(**options):
+        original.save(tmp_path / "float.onnx")
+        quantize_static(tmp_path / "float.onnx", tmp_path / "qdq.onnx", Reader(), QuantFormat.QDQ, **options)
+        return onnxlens.load(tmp_path / "qdq.onnx")
+
+    return make
+
+
+def error(subject, original, samples=SAMPLES):
+    pairs = [(on_runtime(subject, each)["y"], on_runtime(original, each)["y"]) for each in samples]
+    return max(np.linalg.norm(ours - theirs) / np.linalg.norm(theirs) for ours, theirs in pairs)
+
+
+def spoil(quantised, name, factor):
+    quantised.initializers[name] = quantised.value(name).array * np.float32(factor)
+
+
+@pytest.mark.parametrize(
+    ("scale", "layer", "kind"), [("b_scale", "first", "activations"), ("w2_scale", "second", "weights")]
+)
+def test_one_bad_scale_is_found_and_only_that_is_put_back(quantise, original, scale, layer, kind):
+    quantised = quantise()
+    spoil(quantised, scale, 0.2)
+    before = editing.data(quantised)
+    assert error(quantised, original) > 0.3
+    report = onnxlens.restore_precision(quantised, original, SAMPLES, max_error=0.06)
+    worst = report.layers[0]
+    assert [(each.node.name, each.restored) for each in report.layers if each.restored] == [(layer, kind)]
+    assert getattr(worst, kind) > 0.3 and (worst.clipped > 0.05) == (kind == "activations")
+    full_check(quantised)
+    assert error(quantised, original) == pytest.approx(report.error_after, abs=2e-3) and report.error_after <= 0.06
+    assert quantised.undo() and editing.data(quantised) == before
+
+
+@pytest.mark.parametrize("per_channel", [False, True])
+def test_with_everything_put_back_it_is_the_original_again(quantise, original, per_channel):
+    quantised = quantise(per_channel=per_channel)
+    assert not {"Relu", "Clip"} & {*operators(quantised)}
+    report = onnxlens.restore_precision(quantised, original, SAMPLES, max_error=1e-6)
+    assert operators(quantised) == operators(original)
+    assert error(quantised, original, [{"x": 9 * SAMPLES[0]["x"]}]) < 1e-6
+    assert "0% of the rounded weights and 0 of 4 rounded activations" in str(report)
+
+
+def test_the_list_makes_the_quantiser_meet_the_budget(quantise, original):
+    quantised = quantise()
+    budget = 0.75 * error(quantised, original)
+    report = onnxlens.restore_precision(quantised, original, SAMPLES, budget)
+    assert report.changed and "DequantizeLinear" in operators(quantised)
+    assert error(quantise(nodes_to_exclude=report.nodes_to_exclude), original) <= budget
+
+
+def test_it_says_when_nothing_is_needed_and_when_nothing_helps(quantise, original):
+    quantised = quantise()
+    report = onnxlens.restore_precision(quantised, original, SAMPLES, 0.5)
+    assert not report.changed and "within 0.5 already" in str(report) and len(report.layers) == 4
+    original.node("second").attributes["dilations"] = [2, 2]
+    original.node("second").attributes["pads"] = [1, 1, 1, 1]
+    for arguments, words in [
+        ((original, SAMPLES), "No choice of layers"),
+        ((original, SAMPLES, 0), "above 0"),
+        ((quantised, SAMPLES), "No layer of this model rounds"),
+        ((model("(float[1] x) => (float[1] z) { z = Neg(x) }"), SAMPLES), "has no output 'y'"),
+    ]:
+        assert words in str(refused(quantised, lambda each, given=arguments: onnxlens.restore_precision(each, *given)))
+
+
+def test_an_overflow_in_half_precision_is_mended_and_the_rest_stays():
+    graph = """(float[1,4,8,8] x) => (float[1,4,8,8] y) <float gain = {300}, float two = {2}> {
+        [scale] a = Mul(x, gain) [square] p = Pow(a, two) [mean] m = ReduceMean(p) [root] r = Sqrt(m)
+        [divide] n = Div(a, r) [last] y = MatMul(n, w) }"""
+    original, half = (model(graph, {"w": (8, 8)}) for _ in range(2))
+    onnxlens.convert_precision(half, "fp16", verify=False)
+    report = onnxlens.restore_precision(half, original, SAMPLES, 0.01)
+    assert {each.node.name for each in report.layers if each.restored} == {"square", "mean", "root"}
+    assert report.error_before > 0.9 and error(half, original) < 0.01
+    assert half.value("w").array.dtype == np.float16
+    full_check(half)
+
+
+def test_keeping_a_quantised_layer_in_fp32_keeps_the_relu_that_its_quantiser_did(quantise, original):
+    quantised = quantise()
+    rounded = error(quantised, original)
+    editing.check_edit(quantised, lambda each: onnxlens.convert_precision(each, "fp32", nodes=["first"], verify=False))
+    first = quantised.node("first")
+    assert first.inputs[0] == "x" and quantised.value(first.inputs[1]).array.dtype == np.float32
+    assert [each.op_type for each in quantised.value(first.outputs[0]).consumers] == ["Clip"]
+    assert error(quantised, original) < 1.2 * rounded
+    full_check(quantised)
+
+
+def test_one_command_ranks_colours_copies_and_puts_back(quantise, original, tmp_path):
+    quantised = quantise()
+    spoil(quantised, "w2_scale", 0.2)
+    face, copied = Faceless(quantised), []
+    face.bench.requested.connect(lambda each: copied.append(each.text) if isinstance(each, Copy) else None)
+    face.run("restore_precision")
+    face.choose_path(tmp_path / "float.onnx")
+    face.answer("Rank the layers", budget="much")
+    assert "above 0" in face.form("dialog").find("refusal").value
+    face.answer("Rank the layers", budget="50%")
+    assert face.form("sheet").find("table").table.rows[0][::6] == ["second", "weights"]
+    assert face.bench.tints.title == "Harm to the outputs"
+    face.bench.press(face.bench.sheet, "copy")
+    assert copied == ["nodes_to_exclude=['second']"]
+    face.bench.press(face.bench.sheet, "restore")
+    assert error(quantised, original) < 0.2
+    face.select("last")
+    face.run("keep_fp32")
+    assert quantised.value(quantised.node("last").inputs[1]).array.dtype == np.float32
+    face.close()
