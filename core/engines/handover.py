@@ -40,7 +40,7 @@ class Answer(NamedTuple):
     process: Process
 
     def optimised_graph(self) -> GraphProto | None:
-        """What the runtime made of the model, without its weights. Not every provider can tell."""
+        """What the runtime made of the model. Not every provider can tell."""
         try:
             return ModelProto.FromString((self.process.folder / OPTIMISED).read_bytes()).graph
         except (OSError, DecodeError):

@@ -101,11 +101,8 @@ def _open(ort: Any, request: dict[str, Any], is_profiled: bool = False) -> Any:
         if is_profiled:
             options.enable_profiling, options.profile_file_prefix = True, str(folder / "trace")
             options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
-        if saves_graph:
+        if saves_graph:  # Given no data file of its own, it refers to ours for the weights that are unchanged.
             options.optimized_model_filepath = str(folder / OPTIMISED)
-            options.add_session_config_entry(
-                "session.optimized_model_external_initializers_file_name", "optimised.data"
-            )
         return ort.InferenceSession(str(folder / MODEL), options, [provider], enable_fallback=0)
 
     try:
@@ -114,7 +111,7 @@ def _open(ort: Any, request: dict[str, Any], is_profiled: bool = False) -> Any:
         if not request.get("saves_graph"):
             raise
         (folder / OPTIMISED).unlink(missing_ok=True)
-        session = load(False)  # perhaps only the saving failed
+        session = load(False)  # perhaps only the saving failed, as it does with over 2 GB of new weights
     if provider not in session.get_providers():  # ONNX Runtime goes on without it, on the CPU
         raise LookupError(f"{provider} did not start")
     session.disable_fallback()

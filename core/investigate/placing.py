@@ -261,6 +261,13 @@ class _Placing:
 
     def _served_by(self, kernel: Placed) -> GraphNode | None:
         """The node on the side where the value has lost its name, which is the side that needs the other form."""
+        if not kernel.outputs:  # With no wiring to go by, it is a kernel that runs beside it and was replaced.
+            sides = [
+                each
+                for place in (1, -1)
+                for each in self._kernels[kernel.position + place : kernel.position + place + 1]
+            ]
+            return next((main_node(each.nodes) for each in sides if each.nodes and not self._is_unchanged(each)), None)
         before, after = [kernel], [kernel]  # past any other inserted kernels
         for each in before:
             before += filter(None, map(self._makers.get, each.inputs[:1])) if each.is_inserted else ()

@@ -32,6 +32,7 @@ from onnxlens.core.wording import as_text_cell, count, listing, one_line
 
 Grouping = Literal["block", "operator", "node", "kernel"]
 _RUNS, _SECONDS = 10, 3.0  # under the profiler: so many runs, unless they take longer than this
+_EVENTS = 15_000  # and half as many of a large graph, whose trace takes longer to write than its runs take
 _HEAVY_SHARE = 0.9  # of a fused kernel's time, for its products and convolutions
 
 
@@ -212,10 +213,9 @@ class Profile(Displayed):
 
     @property
     def _placement(self) -> str:
+        placed = self._share(self._total - self.unplaced)
         rest = f", {self._share(self.unplaced)} on none" * bool(self.unplaced)
-        sentences = [
-            f"Kernels take {duration(self._total)}: {self._share(self._total - self.unplaced)} on nodes{rest}."
-        ]
+        sentences = [f"Kernels take {duration(self._total)} under the profiler: {placed} on nodes{rest}."]
         if tally := self._tally(self._wiring.nodes):
             sentences.append(f"Nodes: {tally}.")
         if inserted := [each for each in self._placed if each.is_inserted]:
@@ -269,7 +269,7 @@ def profile(
 ) -> Profile:
     """Time warm runs in ONNX Runtime, and place each kernel's time on the nodes that it stands for.
 
-    Without `inputs`, samples are used. `runs` is how many are profiled: by default ten, or fewer if they are slow.
+    Without `inputs`, samples are used. `runs` is how many are profiled: by default up to ten.
     With `trace`, the file that ONNX Runtime's profiler wrote is read, and nothing is run. Raises RunError or LoadError.
     """
     document, progress = document_of(model), progress or Progress()
@@ -288,7 +288,8 @@ def profile(
             if not (wanted := [name for name in dict.fromkeys(main.outputs) if name not in given]):
                 raise RunError("The model computes no output, so there is nothing to time.")
             handover, feeds = RuntimeEngine(runtime).hand_over(document, main, given, main.outputs.names)
-        plan = {"feeds": feeds, "wanted": wanted, "runs": runs or _RUNS, "seconds": 1e9 if runs else _SECONDS}
+        usual = min(_RUNS, max(_RUNS // 2, _EVENTS // (len(wiring.nodes) or 1)))
+        plan = {"feeds": feeds, "wanted": wanted, "runs": runs or usual, "seconds": 1e9 if runs else _SECONDS}
         progress.report(0, 0)
         with handover.asking(runtime, "profile", progress, True, **plan) as answer:
             reply, optimised, title = (

@@ -12,6 +12,10 @@ from typing import Any, NamedTuple
 from onnxlens.core.operators.record import Trait, operator_named
 
 _SUFFIX = "_kernel_time"
+_LINE = re.compile(
+    r'{"cat" : "(\w+)","pid" :\d+,"tid" :(\d+),"dur" :(\d+),"ts" :(\d+),"ph" : "X","name" :"(.*?)","args" :'
+)
+_DETAIL = re.compile(r'"(op_name|provider|node_index)" : "([^"]*)"')
 _NAME = re.compile(r'("name" :")(.{0,2000}?)(","args" :)', re.DOTALL)
 
 
@@ -41,6 +45,8 @@ class _Event(NamedTuple):
 
 def parse_json(text: str, make_object: Callable[[list[tuple[str, Any]]], Any] | None = None) -> Any:
     """Raises ValueError. ONNX Runtime may write names as they are, so that a quote or a backslash spoils its JSON."""
+    if (events := _as_written(text)) is not None:
+        return events
     try:
         try:
             return json.loads(text, object_pairs_hook=make_object)
@@ -48,6 +54,34 @@ def parse_json(text: str, make_object: Callable[[list[tuple[str, Any]]], Any] | 
             return json.loads(_NAME.sub(lambda found: found[1] + json.dumps(found[2])[1:-1] + found[3], text))
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
+
+
+def _as_written(text: str) -> list[dict[str, Any]] | None:
+    """What we need of a trace that is laid out as ONNX Runtime writes it, with an event on each line.
+
+    Parsing all of a large one takes seconds, during which no other thread can run.
+    """
+    lines = text.strip().split("\n") if text.startswith("[") else []
+    if len(lines) < 3 or (lines[0].strip(), lines[-1]) != ("[", "]"):
+        return None
+    events = []
+    for line in lines[1:-1]:
+        if (found := _LINE.match(line)) is None or "\\" in line:
+            return None
+        category, thread, length, start, name = found.groups()
+        details = dict(_DETAIL.findall(line, found.end())) if name.endswith(_SUFFIX) else {}
+        events.append(
+            {
+                "cat": category,
+                "tid": thread,
+                "dur": int(length),
+                "ts": int(start),
+                "ph": "X",
+                "name": name,
+                "args": details,
+            }
+        )
+    return events
 
 
 def events_in(data: Any) -> list[dict[str, Any]] | None:
