@@ -15,6 +15,7 @@ _FRAMES = [("Name:'", "' Status"), ("with name '", "'"), ("node (", ")"), ("Node
 _FRAMES += [('Node, ("', '",'), ("Node:", " "), ("Node(", ")"), ("node name: ", ")"), ("node '", "'")]
 _VALUE = re.compile(r"(?:Node input|[Ii]nitializer|output arg|definition of name) [('](.+?)[)']")
 _OPERATOR = re.compile(r":(\w+)\(-?\d+\) is not a registered|No Op registered for (\w+)|implementation for (\w+)\(")
+IN_FLOAT32 = "InsertedPrecisionFreeCast_"  # before the name of a float16 value that is computed in float32
 _CUT = re.compile(r"[_/ ]")
 
 
@@ -55,7 +56,7 @@ class NodeNames:
         """The node that a kernel is named after. An optimiser adds to a node's name, or to that of its output."""
         if name in self.nodes:
             return self.nodes[name]
-        if name.endswith("_nchwc") and (maker := self.makers.get(name.removesuffix("_nchwc"))):
+        if name.endswith("_nchwc") and (maker := self.makers.get(name.removesuffix("_nchwc").removeprefix(IN_FLOAT32))):
             return maker
         for stem in _stems(name.removeprefix("fused ")):
             # The runtime calls its own nodes 'Transpose', 'Transpose_token_1' and so on.

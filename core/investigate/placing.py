@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from onnx import GraphProto
 
-from onnxlens.core.engines.node_names import NodeNames
+from onnxlens.core.engines.node_names import IN_FLOAT32, NodeNames
 from onnxlens.core.graph.constants import is_constant
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.text import text, texts
@@ -71,7 +71,7 @@ class Placed:
 
     @property
     def is_inlined(self) -> bool:
-        return any(name.startswith(_INLINED) for name in (self.traced.name, *self.outputs))
+        return any(mark in name for name in (self.traced.name, *self.outputs) for mark in _INLINED)
 
 
 def place(
@@ -161,7 +161,9 @@ class _Placing:
 
     def _by_values(self, kernel: Placed) -> None:
         """An inserted kernel may have been given the output's name of the kernel before it."""
-        for node in filter(None, map(self._names.makers.get, kernel.outputs)):
+        is_cast = kernel.is_inserted and Trait.CASTS in operator_named("", kernel.traced.op_type).traits
+        outputs = (name if is_cast else name.removeprefix(IN_FLOAT32) for name in kernel.outputs)
+        for node in filter(None, map(self._names.makers.get, outputs)):
             if kernel.is_inserted and node not in self._owners and node.op_type == kernel.traced.op_type:
                 kernel.is_inserted = False
             source: Placed | None = kernel

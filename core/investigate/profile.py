@@ -299,7 +299,7 @@ def profile(
             )
             recorded = (answer.process.folder / reply["trace"]).read_bytes().decode(errors="backslashreplace")
     try:
-        traced = read_trace(events_in(parse_json(recorded)) or [])
+        traced = read_trace(events_in(parse_json(recorded)) or [], may_be_empty=True)  # all of it may be folded
     except ValueError as error:
         raise RunError(f"ONNX Runtime's trace cannot be used: {error}.") from None
     progress.check()

@@ -22,6 +22,7 @@ from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.graph.traversal import downstream, nodes_within, topological_order, with_bodies
 from onnxlens.core.inputs.request import given_values, leaving_values, public_errors
 from onnxlens.core.inputs.samples import complete_inputs
+from onnxlens.core.operators.record import Trait, has_trait
 from onnxlens.core.operators.values import Value, detached
 from onnxlens.core.progress import Progress
 from onnxlens.core.transform.copying import copy_model
@@ -31,7 +32,7 @@ from onnxlens.core.wording import count, quoted
 Inputs = dict[str, Value]
 METADATA_KEY = "onnxlens.reproducer"
 _LEVELS: tuple[Level, ...] = ("none", "basic", "extended", "all")
-_TOLERANCE, _HALF_TOLERANCE = 1e-3, 2e-2
+_TOLERANCE, _COARSE_TOLERANCE = 1e-3, 2e-2
 
 
 class NoFailureError(RunError):
@@ -68,8 +69,8 @@ def shrink(
     """The smallest part of a model that still fails, and the values that it gets in a run on `inputs`.
 
     To fail is to raise the same error in the runtime, to crash or hang it, or to give an output whose relative error
-    against our interpreter is over `tolerance`: by default 0.001, or 0.02 with 16-bit floats. `fails(part, inputs)`
-    takes the runtime's place. The model is not changed. Raises RunError if the whole model does not fail.
+    against our interpreter is over `tolerance`: by default 0.001, or 0.02 with 16-bit floats or quantisers.
+    `fails(part, inputs)` takes the runtime's place. Raises RunError if the whole model does not fail.
     """
     document, progress = document_of(model), progress or Progress()
     if fails is not None and (engine is not None or tolerance is not None):
@@ -120,7 +121,9 @@ def _usual_tolerance(model: Model) -> float:
     document = document_of(model)
     made = ((node.scope, name) for node in nodes_within(document.index.main) for name in node.outputs if name)
     is_half = any("float16" in element_name(document.checker.type_of(*each).element) for each in made)
-    return _HALF_TOLERANCE if is_half else _TOLERANCE
+    nodes = nodes_within(document.index.main)  # one step of a quantiser that is rounded the other way grows as much
+    quantises = any(has_trait(node, Trait.QUANTISER) and not has_trait(node, Trait.DEQUANTISES) for node in nodes)
+    return _COARSE_TOLERANCE if is_half or quantises else _TOLERANCE
 
 
 def _runtime_failure(runtime: Runtime, limit: float, part: Model, feeds: Inputs, progress: Progress) -> _Failure | None:

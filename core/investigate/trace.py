@@ -92,11 +92,11 @@ def events_in(data: Any) -> list[dict[str, Any]] | None:
     return [each for each in events if isinstance(each, dict)]
 
 
-def read_trace(events: list[dict[str, Any]]) -> Trace:
+def read_trace(events: list[dict[str, Any]], may_be_empty: bool = False) -> Trace:
     """The first of several runs is cold, and is left out. Raises ValueError."""
     runs = _timed(each for each in events if each.get("name") == "model_run")
     calls = _timed(each for each in events if each.get("cat") == "Node" and str(each.get("name")).endswith(_SUFFIX))
-    if not calls:
+    if not calls and not may_be_empty:
         raise ValueError("it has no kernel times. Run the session with enable_profiling, and then end_profiling")
     if not runs:
         raise ValueError("it holds no complete run. ONNX Runtime stops recording after a million events")

@@ -78,7 +78,10 @@ def read_labelled(text: str, is_label: Callable[[str], bool]) -> dict[str, dict[
 
     while first and is_data(rows[first - 1][1]):
         first -= 1
-    header = rows[first - 1][1] if first else []
+    above = first - 1
+    while above > 0 and len(rows[above - 1][1]) == width and all(rows[above - 1][1]):  # past a row of units
+        above -= 1
+    header = rows[above][1] if first else []
     if header and len(header) < width and len(header) > 1:
         raise ValueError(f"line {ours[0][0]} has {count(width, 'value')}, and the headings are {len(header)}")
     header = header if len(header) == width else [""] * width

@@ -26,6 +26,7 @@ def read(tmp_path, name, text, encoding="utf-8"):
         ("n.csv", "node,op,ms,kB\r\na_0,Neg,1.5,3\r\nb_1,Sin,1200,4\r\n", BOTH),
         ("n.csv", "Run 3;;\n\nms;node;kB\n1,5;a_0;3\n1.200,0;b_1;4\n;;\n", BOTH),
         ("n.csv", ',node,ms,kB\n0,a_0,1.5,3\n1,b_1,"1,200.0",4\n', BOTH),
+        ("n.csv", "node,ms,kB\n,[ms],[kB]\na_0,1.5,3\nb_1,1200,4\n", BOTH),
         ("n.tsv", "node\tms\tkB\na_0\t1.5\t3\na_1\tn/a\t\nb_1\t1.2e3\t4\n", BOTH),
         ("n.json", '{"a_0": 1.5, "b_1": 1200, "a_1": null}', ONE),
         ("n.json", '[["a_0", 1.5], ["b_1", 1200]]', ONE),

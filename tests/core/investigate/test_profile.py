@@ -80,6 +80,15 @@ def test_inserted_casts_are_shown_and_charged_to_the_node_that_they_serve():
     assert "in inserted Cast ×2" in measured.to_csv("operator") and "Inserted: Cast ×2" in repr(measured)
 
 
+def test_an_operator_that_the_runtime_spells_out_keeps_its_time_and_a_constant_model_has_none():
+    model = parse("(float16[8, 8] x) => (float16[8, 8] y) { a = Sin(x) [spelled] b = HardSwish(a) y = Cos(b) }")
+    measured = profile(model, engine=ONE)
+    assert {node.op_type for node in measured.seconds} == {"Sin", "HardSwish", "Cos"} and measured.unplaced == 0
+    assert [[node.op_type for node in each.nodes] for each in measured.kernels if each.op_type == "Cos"] == [["Cos"]]
+    constant = profile(parse("() => (float y) <float w = {1}> { y = Neg(w) }"), engine=ONE)
+    assert (constant.seconds, len(constant.folded), "1 folded" in repr(constant)) == ({}, 1, True)
+
+
 def test_time_that_belongs_to_no_node_is_shown_as_such(tmp_path):
     model = chain("v = Cos(u)")
     events = json.loads(trace_of(model, tmp_path, 1).read_text())
