@@ -41,7 +41,11 @@ def _numeric(title: str, number: Callable[[ComparedValue], float]) -> Column[Com
 
 
 def _value_name(row: ComparedValue) -> str:
-    return placed_name(row.node._node, row.name) + (f"  ({row.note})" if row.note else "")
+    """As its node has it, since the names that a quantiser gives all end alike."""
+    node = row.node._node
+    return placed_name(node, row.name if row.name in node.outputs else node.outputs[0]) + (
+        f"  ({row.note})" if row.note else ""
+    )
 
 
 _COLUMNS = [
