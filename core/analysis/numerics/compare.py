@@ -164,7 +164,7 @@ class _TwoModels:
         first = _side(old, inputs, {*new.index.main.inputs, *self._names.values()}, NumpyEngine())
         second = Side(new, _second_inputs(self._a, self._b, {**inputs, **first.given}, self._names), self._engine)
         reference, model = (second, first) if self._is_reversed else (first, second)
-        known, made = set(reference.live()), set(model.live())
+        known, made = set(reference.live), set(model.live)
         paired = self._pair(reference.document, model.document)
         paired = {name: partner for name, partner in paired.items() if partner.name in known and name in made}
         found, doubtful = measure(reference, model, paired, self._progress)
@@ -185,7 +185,7 @@ def _side(document: Document, inputs: Inputs, theirs: set[str], engine: Engine) 
 
 def _in_order(rows: list[ComparedValue], first: Side) -> list[ComparedValue]:
     by_name = {row.name: row for row in rows}
-    return [by_name[name] for name in first.live() if name in by_name]
+    return [by_name[name] for name in first.live if name in by_name]
 
 
 def _row(
@@ -224,7 +224,7 @@ def _with_module(
     from onnxlens.core.analysis.numerics.hooks import keywords_of, record
 
     model = _side(document_of(a), inputs, {*keywords_of(module), *names.values()}, engine)
-    model.live()  # so that a missing input is named before the module fails for it
+    _ = model.live  # so that a missing input is named before the module fails for it
     main, every = model.document.index.main, {**inputs, **model.given}
     if unknown := [name for name in names.values() if name not in every]:
         raise RunError(f"{quoted(unknown[0])} is not an input. The mapping leads from the module's to the model's.")

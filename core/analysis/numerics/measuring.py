@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -60,6 +61,7 @@ class Side:
             require_inputs(plan, main, self.given)
         return plan
 
+    @cached_property
     def live(self) -> list[str]:
         """The values that a run of the whole model makes, in that order."""
         operations = self.plan(self.document.index.main.outputs.names).operations
@@ -102,8 +104,9 @@ def measure(
     kept, is_wary = dict(paired), False
     for attempt in range(_ATTEMPTS + 1):
         plan = model.plan(list(kept))
+        free = alone.open(list(kept)) if alone else SinglePass(plan, model.given, kept).take
         try:
-            found = _in_step(reference, alone or model, SinglePass(plan, model.given, kept), kept, is_wary, progress)
+            found = _in_step(reference, free, SinglePass(plan, model.given, kept), kept, is_wary, progress)
         except _UnfitError as error:
             if is_wary:
                 raise error.cause from None
@@ -126,11 +129,11 @@ class _UnfitError(Exception):
 
 
 def _in_step(
-    reference: Source, model: Source, guided: SinglePass, paired: dict[str, Partner], is_wary: bool, progress: Progress
+    reference: Source, free: Take, guided: SinglePass, paired: dict[str, Partner], is_wary: bool, progress: Progress
 ) -> dict[str, Measure]:
     """Three runs: the reference, the model on its own, and the model with the reference's values put in."""
     names = [name for operation in guided.plan.operations for name in operation.outputs if name in paired]
-    expect, free = reference.open([paired[name].name for name in names]), model.open(names)
+    expect = reference.open([paired[name].name for name in names])
     found: dict[str, Measure] = {}
     for done, name in enumerate(names):
         progress.report(done, len(names))

@@ -106,7 +106,7 @@ class _Group(NamedTuple):
 
 def place(recording: Recording, model: Side, progress: Progress) -> Placed:
     """Run the model, and choose among the values that each tensor can be by shape, order and likeness."""
-    main, live = model.document.index.main, set(model.live())
+    main, live = model.document.index.main, set(model.live)
     with model.document.index.lock:
         flow = Flow(main)
         modules = Modules(flow)
