@@ -21,6 +21,7 @@ from onnxlens.core.wording import one_line
 
 Cells = Sequence[str]
 _MOST_ROWS, _MOST_VALUES, _MOST_RANKED, _MOST_SPELLED = 24, 6, 5, 8
+_NOTE = "font-size:12px;opacity:.65"
 _CELL = "padding:2px 16px 2px 0;text-align:left;vertical-align:top;border:none;overflow-wrap:anywhere"
 
 
@@ -112,7 +113,7 @@ def _values(values: Mapping[str, Any]) -> str:
             parts.append(picture_html(view))
         cards.append(_card("accent", name, "  ·  ".join(describe_value(value)), *parts))
     notes = [f"and {len(values) - len(names):,} more"] * (len(values) > len(names)) + [fault] * bool(fault)
-    cards += [f'<div class="tex2jax_ignore mathjax_ignore" style="opacity:.65">{_safe(note)}</div>' for note in notes]
+    cards += [f'<div class="tex2jax_ignore mathjax_ignore" style="{_NOTE}">{_safe(note)}</div>' for note in notes]
     return f'<div style="display:grid;gap:8px">{"".join(cards) or "No values"}</div>'
 
 

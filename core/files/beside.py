@@ -39,15 +39,24 @@ def read_text(path: Path) -> str:
         return decode(path.read_bytes())
 
 
+def _number(text: str) -> int | float:
+    """Some programs write 224 as 224.0."""
+    return int(number) if (number := float(text)).is_integer() else number
+
+
+def read_json(path: Path) -> Any:
+    with understanding(path):
+        try:
+            return json.loads(read_text(path), parse_float=_number)
+        except json.JSONDecodeError as error:
+            raise ValueError(f"it is not valid JSON. {error}") from None
+
+
 def read_settings(path: Path | None) -> dict[str, Any]:
     """A JSON object, which is empty without a path."""
     if path is None:
         return {}
     with understanding(path):
-        try:
-            settings = json.loads(read_text(path))
-        except json.JSONDecodeError as error:
-            raise ValueError(f"it is not valid JSON. {error}") from None
-        if not isinstance(settings, dict):
+        if not isinstance(settings := read_json(path), dict):
             raise ValueError("it holds no settings")
         return settings

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from onnxlens.core.errors import RunError
-from onnxlens.core.files.beside import find_beside, read_settings, read_text, understanding
+from onnxlens.core.files.beside import find_beside, read_json, read_settings, read_text, understanding
 from onnxlens.core.inputs import tokenizing
 from onnxlens.core.inputs.roles import Roles
 from onnxlens.core.wording import count, listing, one_line
@@ -79,7 +79,7 @@ def _of_file(path: Path) -> list[str]:
     text = read_text(path)
     with understanding(path):
         if path.suffix.lower() == ".json":
-            table = json.loads(text)
+            table = read_json(path)
             return _in_order(table.get("id2label", table) if isinstance(table, dict) else table)
         if "\0" in text:
             raise ValueError("it is not text")

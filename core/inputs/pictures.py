@@ -15,7 +15,7 @@ from onnxlens.core.files.arrays.preprocessor_config import FILE_NAME, PictureRec
 from onnxlens.core.files.arrays.reading import read_picture
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.inputs.roles import Roles
-from onnxlens.core.inputs.state import first_state
+from onnxlens.core.inputs.state import first_state, fixed_size
 from onnxlens.core.wording import listing, quoted
 
 _PLAIN = PictureRecipe(1 / 255, (0,), (1,))
@@ -114,4 +114,8 @@ def picture_inputs(roles: Roles, path: Path, chosen: PictureChoices) -> dict[str
     name = picture_input(roles)
     kind = roles.types[name]
     pixels: Array = read_picture(path, kind, picture_options(roles, chosen))(kind)
-    return {name: pixels} | first_state(roles, name, len(pixels) if pixels.ndim == 4 else 1)
+    values, batch = {name: pixels}, len(pixels) if pixels.ndim == 4 else 1
+    if mask := roles.pixel_mask:  # nothing is padding
+        sides = (batch, *pixels.shape[-2:])
+        values[mask] = np.ones([fixed_size(roles, mask, a) or sides[a] for a in range(3)], roles.dtype(mask))
+    return values | first_state(roles, name, batch)

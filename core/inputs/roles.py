@@ -17,6 +17,7 @@ from onnxlens.core.operators.input_use import InputUse, Need, Sample
 
 _NAMES = {
     "mask": r"(input_|attention_|attn_|padding_)?mask",
+    "pixel_mask": r"pixel_mask",
     "positions": r"(cache_)?pos(itions?)?(_ids)?",
     "token_types": r"(token_type|segment|type)_ids",
     "length": r"((input|seq|sequence|audio|wav)_)?len(gth)?s?",
@@ -45,6 +46,7 @@ class Roles:
     picture: str | None = None
     waveform: str | None = None
     mask: str | None = None
+    pixel_mask: str | None = None
     positions: str | None = None
     token_types: str | None = None
     length: str | None = None

@@ -4,6 +4,8 @@ import weakref
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from onnxlens.core.display import Displayed
 from onnxlens.core.document.model import Model, document_of
 
@@ -16,9 +18,8 @@ class Values(dict[str, Any], Displayed):
     def __init__(self, values: Mapping[str, Any], model: Model, inputs: Mapping[Any, Any]) -> None:
         super().__init__(values)
         self._document = weakref.ref(document_of(model))  # results must not keep a model in memory
-        self._inputs = {
-            name: each for name, each in inputs.items() if getattr(each, "ndim", 3) <= 2 and each.size <= _LARGEST_KEPT
-        }
+        arrays = {name: each for name, each in inputs.items() if isinstance(each, np.ndarray)}
+        self._inputs = {name: each for name, each in arrays.items() if each.size <= _LARGEST_KEPT}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, (dict(self),)

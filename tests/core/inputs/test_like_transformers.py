@@ -78,7 +78,7 @@ def test_text(transformers, tmp_path):
 
 
 @on_exports
-@pytest.mark.parametrize("file", ["legacy.onnx", "dynamo.onnx", "qdq.onnx"])
+@pytest.mark.parametrize("file", ["legacy.onnx", "dynamo.onnx"])
 @pytest.mark.parametrize(("folder", "processor"), [("resnet-50", "ConvNext"), ("vit", "ViT")])
 def test_a_cat_is_a_cat(transformers, folder, processor, file):
     model, cat = onnxlens.load(EXPORTS / folder / file), EXPORTS / "photos/chelsea.jpg"

@@ -156,6 +156,13 @@ def test_a_preset_that_cannot_be_followed_is_named_unless_it_is_not_needed(tmp_p
     assert make_inputs(model, image=photo, fit="stretch", mean=0, std=1)["pixel_values"].max() == 1
 
 
+def test_whole_numbers_with_a_point_and_a_mask_of_pixels(tmp_path):
+    header = "(float[N, 3, H, W] pixel_values, int64[N, H, W] pixel_mask) => (float[N, 3, H, W] y)"
+    model = saved(tmp_path, header + " { y = Neg(pixel_values) }", preprocessor_config={"size": {"shortest_edge": 4.0}})
+    Image.new("RGB", (20, 10)).save(tmp_path / "a.png")
+    assert make_inputs(model, image=tmp_path / "a.png")["pixel_mask"].tolist() == [[[1] * 8] * 4]
+
+
 def test_sound_brings_its_rate_and_an_empty_state(tmp_path):
     model = saved(tmp_path, STREAM)
     inputs = make_inputs(model, audio=write_wav(tmp_path / "a.wav", [[16384, 0]] * 100, 8000))

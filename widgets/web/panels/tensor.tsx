@@ -13,7 +13,7 @@ export function TensorPanel({ tensor }: { tensor: Tensor }) {
   const ui = useUi();
   const [goal, setGoal] = useState<Cell>();
   const most = Math.sqrt(Math.max(1, ...tensor.histogram));
-  const ways = Object.entries(tensor.pictures);
+  const ways = ["table", ...Object.keys(PICTURES)].filter((name) => name in tensor.pictures).map((name) => [name, tensor.pictures[name]]);
   const Picture = tensor.picture === "table" ? undefined : PICTURES[tensor.picture];
   const showCell = (cell?: Cell) => (setGoal(cell), Picture && ui.ask("set_picture", { name: "table", cursor: cell }));
   const cursor = useRef<Cell>(undefined);
