@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from playwright.sync_api import expect, sync_playwright
@@ -70,8 +70,9 @@ def jupyter_server(folder, application="jupyterlab", python=sys.executable):
 def _address(server, home):
     deadline = time.monotonic() + _START
     while server.poll() is None and time.monotonic() < deadline:
-        if "is running at" in (home / "log").read_text():
-            return json.loads(next(home.glob("jpserver-*.json")).read_text())["url"]
+        with suppress(StopIteration, json.JSONDecodeError):  # the file may be half written
+            if "is running at" in (home / "log").read_text():
+                return json.loads(next(home.glob("jpserver-*.json")).read_text())["url"]
         time.sleep(0.1)
     raise RuntimeError(f"Jupyter did not start:\n{(home / 'log').read_text()}")
 
