@@ -72,6 +72,9 @@ def picture_options(roles: Roles, chosen: PictureChoices) -> ImageOptions:
         if not is_complete:
             raise
         stored = None
+    if stored and name in roles.preprocessed and is_float and not has_numbers:
+        twice = f"The model preprocesses {quoted(name)} itself, so {FILE_NAME} might be applied twice"
+        raise RunError(f"{twice}. Choose a mean and a deviation, such as 0 and 1/255 for pixels from 0 to 255.")
     recipe = stored or _PLAIN
     for steps, remedy in (
         (recipe.other_framing * (chosen.fit is None), "a fit"),
@@ -80,7 +83,12 @@ def picture_options(roles: Roles, chosen: PictureChoices) -> ImageOptions:
         if steps:
             raise RunError(f"{FILE_NAME} asks for {listing(steps)}, which onnxlens does not do. Choose {remedy}.")
     framing = _framing(roles, name, recipe.framing, chosen)
-    options = ImageOptions(chosen.layout, "auto", recipe.bgr if chosen.bgr is None else bool(chosen.bgr), framing)
+    options = ImageOptions(
+        chosen.layout,
+        "auto",
+        (recipe.bgr and name not in roles.preprocessed) if chosen.bgr is None else bool(chosen.bgr),
+        framing,
+    )
     if not is_float:  # such an input takes the pixels themselves
         if chosen.mean is not None or chosen.std is not None:
             raise RunError(f"{quoted(name)} is {kind}, so no mean or deviation can be applied to it.")

@@ -12,7 +12,7 @@ from onnxlens.core.graph.elements import ELEMENTS
 from onnxlens.core.graph.traversal import fed_inputs
 from onnxlens.core.graph.types import ValueType
 from onnxlens.core.inputs.pairing import is_cache, state_pairs
-from onnxlens.core.inputs.uses import answers, uses_of
+from onnxlens.core.inputs.uses import answers, has_preprocessing, uses_of
 from onnxlens.core.operators.input_use import InputUse, Need, Sample
 
 _NAMES = {
@@ -53,6 +53,7 @@ class Roles:
     cache_switch: str | None = None
     rate: str | None = None
     tested_rates: tuple[int, ...] = ()  # the numbers that the graph compares the rate with
+    preprocessed: tuple[str, ...] = ()  # the inputs that add_preprocessing has made
 
     def dtype(self, name: str) -> np.dtype[np.generic]:
         return _dtype(self.types[name])
@@ -117,6 +118,7 @@ def roles_of(model: Model) -> Roles:
             _best([name for name, kind in free.items() if name != tokens and _may_hold_picture(name, kind)], _PICTURES),
             _best([name for name, kind in free.items() if not tokens and _may_hold_sound(name, kind)], _SOUNDS),
             **named,
+            preprocessed=tuple(name for name in free if has_preprocessing(main, name)),
             tested_rates=tuple(sorted({int(each) for each in tested if each is not None and np.isfinite(each)})),
         )
 

@@ -10,6 +10,7 @@ from onnxlens.core.operators.input_use import InputUse, Need
 from onnxlens.core.operators.node_view import FactOf
 from onnxlens.core.operators.record import Trait, has_trait
 
+PREPROCESSING = "preprocessing"  # how the names of the nodes that add_preprocessing makes begin
 _MOST_USES = 400
 
 
@@ -37,6 +38,10 @@ def input_uses(document: Document) -> dict[str, list[InputUse]]:
     """Of each graph input that has no default."""
     main = document.index.main
     return {name: uses_of(main, name, document.checker.fact) for name in fed_inputs(main)}
+
+
+def has_preprocessing(main: Scope, name: str) -> bool:
+    return any(node.name.startswith(PREPROCESSING) for node in main.readers(name))
 
 
 def answers(uses: Iterable[InputUse], kind: Need, *arguments: Any) -> Iterator[Any]:

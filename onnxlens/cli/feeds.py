@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +25,12 @@ from onnxlens.core.wording import one_line, quoted
 
 def _numbers(text: str | None, flag: str, kind: type, separators: str) -> Any:
     try:
-        return None if text is None else [kind(word) for word in re.split(separators, text.strip(" []()"))]
-    except ValueError:
+        return (
+            None
+            if text is None
+            else [kind(Fraction(word) if kind is float else word) for word in re.split(separators, text.strip(" []()"))]
+        )
+    except (ValueError, ArithmeticError):
         raise RunError(
             f"{flag} takes {'HxW' if kind is int else 'numbers with commas'}, not {quoted(text or '')}."
         ) from None

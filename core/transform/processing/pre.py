@@ -19,11 +19,12 @@ from onnxlens.core.errors import RunError
 from onnxlens.core.files.arrays.framing import resampled
 from onnxlens.core.files.arrays.images import LAYOUTS, layout_of
 from onnxlens.core.graph.elements import ELEMENTS, Array, Element
-from onnxlens.core.graph.index import ModelIndex, Scope
+from onnxlens.core.graph.index import ModelIndex
 from onnxlens.core.graph.names import Names
 from onnxlens.core.graph.traversal import fed_inputs
 from onnxlens.core.graph.types import Dim, ValueType
 from onnxlens.core.inputs.request import value_names
+from onnxlens.core.inputs.uses import PREPROCESSING, has_preprocessing
 from onnxlens.core.operators.memory import require_room
 from onnxlens.core.operators.values import Value
 from onnxlens.core.progress import Progress
@@ -36,7 +37,6 @@ from onnxlens.core.transform.verifying import FLOATS, beyond_rounding, deviation
 from onnxlens.core.wording import count, one_line, quoted
 
 FED_TYPES = ("uint8", "float32", "float16", "bfloat16", "float64", "int8", "uint16", "int16", "int32", "int64")
-_BLOCK = "preprocessing"
 _LONGEST_SIDE = 2**16
 
 
@@ -122,10 +122,6 @@ def preprocessing(
     )
 
 
-def has_preprocessing(main: Scope, name: str) -> bool:
-    return any(node.name.startswith(_BLOCK) for node in main.readers(name))
-
-
 def _layout(layout: object) -> str | None:
     if layout is not None and not (isinstance(layout, str) and layout.upper() in LAYOUTS):
         raise TransformError(f"A layout is one of {', '.join(LAYOUTS)}, not {one_line(repr(layout), 60)}.")
@@ -205,7 +201,7 @@ class _Preprocessing:
         if is_prepared:
             draft.note(f"{quoted(name)} had preprocessing already, which now comes after the new one.")
         self._fix_sides(draft, old)
-        block, new = new_block(draft, _BLOCK), self._fed_type(draft, old)
+        block, new = new_block(draft, PREPROCESSING), self._fed_type(draft, old)
         self._prepared = f"{block}/output"
         stage = Stage(draft, block, name, new)
         self._write(stage)

@@ -156,6 +156,12 @@ def test_a_preset_that_cannot_be_followed_is_named_unless_it_is_not_needed(tmp_p
     assert make_inputs(model, image=photo, fit="stretch", mean=0, std=1)["pixel_values"].max() == 1
 
 
+def test_a_preset_is_not_applied_twice(tmp_path):
+    onnxlens.add_preprocessing(model := classifier(tmp_path), scale=1 / 255, mean=0.5, std=0.25)
+    with pytest.raises(onnxlens.RunError, match="applied twice"):
+        make_inputs(model, image=tmp_path / "photos/1.png")
+
+
 def test_whole_numbers_with_a_point_and_a_mask_of_pixels(tmp_path):
     header = "(float[N, 3, H, W] pixel_values, int64[N, H, W] pixel_mask) => (float[N, 3, H, W] y)"
     model = saved(tmp_path, header + " { y = Neg(pixel_values) }", preprocessor_config={"size": {"shortest_edge": 4.0}})

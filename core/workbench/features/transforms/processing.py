@@ -8,8 +8,9 @@ from onnxlens.core.files.arrays.preprocessor_config import FILE_NAME, PictureRec
 from onnxlens.core.graph.elements import element_name
 from onnxlens.core.graph.traversal import fed_inputs
 from onnxlens.core.graph.types import Shape, ValueType
+from onnxlens.core.inputs.uses import has_preprocessing
 from onnxlens.core.transform.processing.post import is_activated, postprocessing
-from onnxlens.core.transform.processing.pre import FED_TYPES, has_preprocessing, preprocessing
+from onnxlens.core.transform.processing.pre import FED_TYPES, preprocessing
 from onnxlens.core.transform.processing.stage import FULL_OPSET, fixed
 from onnxlens.core.transform.proposal import Recipe
 from onnxlens.core.transform.verifying import FLOATS
