@@ -6,6 +6,7 @@ from functools import partial
 from statistics import median
 
 from onnxlens.core.engines.runtime import short_provider
+from onnxlens.core.engines.worker import CPU
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.investigate.profile import COLUMNS, Grouping, Profile, Row, duration, profile
 from onnxlens.core.progress import Progress
@@ -87,6 +88,8 @@ class ProfileSheet(FeatureState):
             Column[Row](COLUMNS[4], lambda row: row.note),
         ]
         if self._before:
+            is_on_cpu = all(each.traced.provider == CPU for each in self._now.profile._placed)
+            del columns[3 : 4 + is_on_cpu]  # to leave room for the names
             columns.insert(1, Column("Before", lambda row: duration(self._was(row)), self._was))
             columns.insert(3, Column("Change", self._change, lambda row: abs(row.seconds - self._was(row))))
         self._table = SortedTable(columns, by=2 if self._before else 1)

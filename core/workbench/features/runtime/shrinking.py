@@ -60,7 +60,7 @@ def _show(found: Reproducer, basis: str, bench: Workbench) -> None:
         if bench.document.index.revision != revision:
             fields.insert(0, Field("stale", "", "The part was edited after this.", "note"))
         actions = [
-            Action("again", "Try again", partial(bench.request, RunCommand("shrink"))),
+            Action("again", "Shrink again", partial(bench.request, RunCommand("shrink"))),
             Action("export", "Export with its inputs…", export, "download"),
         ]
         return Form("reproducer", "Reproducer", [Section("", fields)], "", "", actions)
