@@ -4,7 +4,6 @@ import math
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from itertools import accumulate
 from numbers import Real
 from typing import Any
@@ -84,7 +83,7 @@ class Study:
     def __init__(self, model: Model, original: Model, samples: object, max_error: float, progress: Progress) -> None:
         if not isinstance(original, Model):
             raise TransformError(f"The original must be a Model, not a {type(original).__name__}.")
-        if not (isinstance(max_error, Real) and 0 < float(max_error) < math.inf):
+        if not _is_budget(max_error):
             raise TransformError(f"The largest error is a number above 0, such as 0.05, not {max_error!r}.")
         self._model, self.max_error, self._progress = model, max_error, progress
         document = document_of(model)
@@ -105,7 +104,7 @@ class Study:
         try:
             self._tracer = Tracer(ours, theirs, self.samples[0], progress)
             self._harms = self._tracer.measure(sites, self.samples, max_error)
-            self._sites, self._error = sites, cache(self._error_with)
+            self._sites, self._errors = sites, dict[int, float]()
             self.error_before, self._taken = self._error(0), self._fewest()
         except RunError as error:
             raise TransformError(f"Both models have to run on the samples. {error}") from None
@@ -128,6 +127,11 @@ class Study:
                 draft.notes[:0] = [self.outcome, self._remainder(draft.index)]
 
         return Recipe(TITLE, work, "", exact=False, may_only_sort=False)
+
+    def _error(self, taken: int) -> float:
+        if taken not in self._errors:
+            self._errors[taken] = self._error_with(taken)
+        return self._errors[taken]
 
     def _error_with(self, taken: int) -> float:
         """The worst of all samples. To know that it is too much, the first that shows so will do."""
@@ -219,6 +223,10 @@ class Study:
             nodes += [site.twin, site.clamp]
             nodes += [user for trip in site.trips for user in Flow(trip.quantiser.scope).users(trip.result)]
         return list(dict.fromkeys(node.name for node in nodes if node and node.name))
+
+
+def _is_budget(given: object) -> bool:
+    return isinstance(given, Real) and 0 < float(given) < math.inf
 
 
 def _integer_layers(index: ModelIndex) -> int:

@@ -39,7 +39,7 @@ def find_sites(model: Document, original: Document, progress: Progress) -> list[
             twins[node] = twin, partner.name
     finder = _Finder(model, original, ours, theirs)
     for theirs_name, name in pairs.inputs[theirs.scope].items():
-        if trips := finder.trips(name):
+        if not trips_from(theirs.scope, theirs_name) and (trips := finder.trips(name)):
             finder.sites.append(Site("activations", trips[0].quantiser, None, theirs_name, trips=trips))
     for node in ours.nodes:
         twin, value = twins.get(node, (None, ""))
@@ -64,7 +64,7 @@ class _Finder:
             self.sites.append(Site("weights", node, twin, twin.outputs[0], is_half, weights))
         if is_half:
             self.sites.append(Site("activations", node, twin, twin.outputs[0], True, weights))
-        elif not trips_from(twin.scope, value) and (trips := self.trips(node.outputs[0])):
+        elif not trips_from(twin.scope, twin.outputs[0]) and (trips := self.trips(node.outputs[0])):
             last = twin.scope.producer(value)
             clamp = last if last is not twin else None
             self.sites.append(Site("activations", node, twin, value, trips=trips, clamp=clamp))
@@ -78,10 +78,13 @@ class _Finder:
     def _is_rounded_constant(self, name: str, theirs: str) -> bool:
         if not (name and theirs) or name in self._ours.varying or theirs in self._theirs.varying:
             return False
-        maker = self._ours.scope.producer(name)
-        is_widened = maker and has_trait(maker, Trait.CASTS) and self._is_half(self._model, maker.inputs[0])
-        is_narrow = is_widened or self._is_half(self._model, name) or (maker and has_trait(maker, Trait.DEQUANTISES))
-        return bool(is_narrow) and not self._is_half(self._original, theirs)
+        return self._is_narrow(self._model, name) and not self._is_narrow(self._original, theirs)
+
+    def _is_narrow(self, document: Document, name: str) -> bool:
+        maker = document.index.main.producer(name)
+        if maker and has_trait(maker, Trait.CASTS) and self._is_half(document, maker.inputs[0]):
+            return True
+        return self._is_half(document, name) or bool(maker and has_trait(maker, Trait.DEQUANTISES))
 
     def trips(self, name: str) -> list[RoundTrip]:
         """A quantiser puts a pair with the same scale behind each Reshape. They round once, and so go together."""
