@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import numpy as np
+from onnx import NodeProto, TensorProto
 
 from onnxlens.core.edit.dead_code import remove_unread_constants
 from onnxlens.core.edit.nodes import insert_node, make_node
@@ -14,14 +15,18 @@ from onnxlens.core.graph.constants import find_constant, is_constant
 from onnxlens.core.graph.elements import ELEMENTS
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.traversal import is_read
+from onnxlens.core.operators.node_view import GraphNodeView
 from onnxlens.core.operators.record import Trait, has_trait
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.passes.bypassing import bypass
+from onnxlens.core.transform.report import some
 
 _BOUNDS_AS_INPUTS = 11  # the opset from which Clip takes them so
 
 
 class RoundTrip(NamedTuple):
+    """A QuantizeLinear and its DequantizeLinear, or a Cast to half precision and one back."""
+
     quantiser: GraphNode
     dequantiser: GraphNode
 
@@ -36,12 +41,14 @@ class RoundTrip(NamedTuple):
     @property
     def limits(self) -> tuple[float, float, float] | None:
         """The lowest and the highest value that get through, and the step. None unless it has one scale."""
-        scope, (scale, zero) = self.quantiser.scope, [*self.quantiser.inputs[1:], ""][:2]
+        scope, (scale, zero) = self.quantiser.scope, [*self.quantiser.inputs[1:], "", ""][:2]
         step, offset = find_constant(scope, scale), find_constant(scope, zero)
-        element = ELEMENTS[offset.element] if offset else None
-        if step is None or step.size != 1 or (zero and (element is None or "int" not in element.name)):
+        if step is None or step.size != 1 or (zero and offset is None):
             return None
-        bits, is_signed = (element.bits, not element.name.startswith("u")) if element else (8, False)
+        code = offset.element if offset else GraphNodeView(self.quantiser).integer("output_dtype", 0)
+        if (element := ELEMENTS.get(code or TensorProto.UINT8)) is None or "int" not in element.name:
+            return None
+        bits, is_signed = element.bits, not element.name.startswith("u")
         size, low = float(step.elements(0, 1)[0]), -(2 ** (bits - 1)) * is_signed
         low -= int(offset.elements(0, 1)[0]) if offset else 0
         return low * size, (low + 2**bits - 1) * size, size
@@ -86,22 +93,43 @@ def remove_unread(draft: Draft, scope: Scope, names: Iterable[str]) -> None:
             draft.apply(RemoveNode(node))
 
 
-def clamp_before(draft: Draft, trip: RoundTrip, low: float | None, high: float | None, name: str = "") -> str:
-    """A new value: the trip's source within these bounds."""
-    scope, inputs, attributes = trip.quantiser.scope, [trip.source], {}
+def make_clamp(
+    draft: Draft, scope: Scope, source: str, result: str, element: int, low: float | None, high: float | None
+) -> NodeProto:
+    """A Relu or a Clip, in the form that the opset wants."""
+    inputs, attributes = [source], {}
     is_relu, bounds = (low, high) == (0, None), {"min": low, "max": high}
     if not is_relu and (scope.opset("") or 0) < _BOUNDS_AS_INPUTS:
         attributes = {key: float(each) for key, each in bounds.items() if each is not None}
     elif not is_relu:
-        element = ELEMENTS.get(draft.type_of(scope, trip.source).element)
         for key, each in bounds.items():
-            bound = np.array(each or 0, element.dtype if element else np.float32)
-            inputs.append("" if each is None else add_constant(draft, scope, f"{trip.source}_{key}", bound))
+            bound = np.array(each or 0, ELEMENTS[element].dtype if element in ELEMENTS else np.float32)
+            inputs.append("" if each is None else add_constant(draft, scope, f"{source}_{key}", bound))
+    return make_node(draft, "Relu" if is_relu else "Clip", inputs, [result], **attributes)
+
+
+def _clamp_before(draft: Draft, trip: RoundTrip, low: float, high: float) -> str:
+    """A new value: the trip's source within these bounds."""
+    scope = trip.quantiser.scope
     result = draft.new_value_name(scope, f"{trip.source}_clamped")
-    proto = make_node(draft, "Relu" if is_relu else "Clip", inputs, [result], **attributes)
-    proto.name = draft.new_node_name(name or result)
+    proto = make_clamp(draft, scope, trip.source, result, draft.type_of(scope, trip.source).element, low, high)
+    proto.name = draft.new_node_name(result)
     insert_node(draft, scope, scope.position(trip.quantiser), proto)
     return result
+
+
+def _only_rounds(draft: Draft, trip: RoundTrip) -> bool:
+    """A pair with two scales, or two types, changes the value on purpose."""
+    scope, (down, up) = trip.quantiser.scope, ([*each.inputs[1:], "", ""][:2] for each in trip)
+
+    def numbers(name: str) -> object:
+        if (tensor := find_constant(scope, name)) is None:
+            return name
+        found = tensor.elements(0, tensor.size)
+        return found.tolist() if found.any() else ""  # as a zero point that is left out
+
+    types = {draft.type_of(scope, name).element for name in (trip.source, trip.result)} - {0}
+    return len(types) < 2 and all(a == b or numbers(a) == numbers(b) for a, b in zip(down, up, strict=True))
 
 
 def unquantise(draft: Draft, nodes: Iterable[GraphNode]) -> None:
@@ -117,16 +145,21 @@ def unquantise(draft: Draft, nodes: Iterable[GraphNode]) -> None:
             chosen |= dict.fromkeys(filter(None, map(trip_ending_in, ends)))
         else:
             chosen |= dict.fromkeys(trip for name in node.outputs if name for trip in trips_from(node.scope, name))
+    if scaling := [trip for trip in chosen if not _only_rounds(draft, trip)]:
+        names = some([trip.quantiser.describe() for trip in scaling])
+        draft.note(f"These stay, since what dequantises them has another scale, zero point or type: {names}.")
+        chosen = {trip: readers for trip, readers in chosen.items() if trip not in scaling}
     for trip, readers in chosen.items():
         value, limits, maker = trip.source, trip.limits, trip.quantiser.scope.producer(trip.source)
         if limits and limits[0] == 0 and maker and not has_trait(maker, Trait.CLAMPS, Trait.WEIGHS):
-            value = clamp_before(draft, trip, *limits[:2])
+            value = _clamp_before(draft, trip, *limits[:2])
             draft.changes["Clips added"] += 1
         remove_trip(draft, trip, value, readers)
         draft.changes["Quantisers bypassed"] += 1
     if chosen:
         draft.note(
             "A quantiser may have taken over the work of a Relu or a Clip. Where its range began at 0, a Clip now "
-            "keeps that range. Restoring the precision from the original brings back what was really there."
+            "keeps that range; a Clip with other bounds is lost. Restoring the precision from the original "
+            "brings back what was really there."
         )
         draft.infer()

@@ -57,9 +57,7 @@ class Tracer:
                 else:
                     self._operations.append(operation)
         self._last_use = {name: each for each in self._operations for name in each.inputs}
-        with model.index.lock:
-            narrow = model.interpreter().planner.plan(model.index.main, (), model.index.main.outputs.names)
-        self._makers = {name: each for each in narrow.operations for name in each.outputs if name}
+        self._makers: dict[str, Operation] = {}  # of the rounded model
         self.expected: list[Values] = []  # the original's outputs for each sample
 
     def constant(self, name: str) -> Value:
@@ -67,7 +65,11 @@ class Tracer:
 
     def measure(self, sites: Sequence[Site], samples: Sequence[Values], budget: float) -> list[Harm]:
         """The most harmful first."""
-        harms = [Harm(site) for site in sites]
+        harms, index = [Harm(site) for site in sites], self._model.index
+        rounded = [name for site in sites for name in (*site.node.outputs, *(each.result for each in site.trips))]
+        with index.lock:  # some may lead to no output
+            narrow = self._model.interpreter().planner.plan(index.main, (), [*filter(None, dict.fromkeys(rounded))])
+        self._makers = {name: each for each in narrow.operations for name in each.outputs if name}
         for number, sample in enumerate(samples):
             self._progress.report(number, len(samples))
 

@@ -6,15 +6,17 @@ import numpy as np
 from onnx import TensorProto
 
 from onnxlens.core.edit.dead_code import drop_stale_entries
-from onnxlens.core.edit.nodes import set_node_inputs
+from onnxlens.core.edit.nodes import insert_node, set_node_inputs
+from onnxlens.core.edit.values import replace_slots
 from onnxlens.core.edit.weights import add_constant
 from onnxlens.core.graph.elements import ELEMENTS
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.operators.node_view import GraphNodeView
+from onnxlens.core.operators.record import Trait, has_trait
 from onnxlens.core.operators.values import Value
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.floats.planning import Choice
-from onnxlens.core.transform.floats.round_trips import RoundTrip, clamp_before, remove_trip, remove_unread
+from onnxlens.core.transform.floats.round_trips import RoundTrip, make_clamp, remove_trip, remove_unread
 from onnxlens.core.transform.precision import convert_floats
 from onnxlens.core.transform.restoring.sites import Site
 
@@ -32,14 +34,13 @@ def put_back(draft: Draft, sites: Sequence[Site], drafted: Callable[[GraphNode],
             _put_weights(draft, node, site, exact, made)
     for site in sites:
         trips = [RoundTrip(*map(drafted, each)) for each in site.trips]
-        own, clamped = [each for each in trips if each.source == trips[0].source], ""
-        if site.clamp:
-            first = min(own, key=lambda trip: trip.quantiser.order)
-            clamped = clamp_before(draft, first, *_bounds(site.clamp, exact), site.clamp.name)
-            draft.changes["Activation functions put back"] += 1
+        if site.clamps:
+            _put_clamps(draft, trips[0], site.clamps, exact)
         for trip in trips:
-            remove_trip(draft, trip, clamped if clamped and trip in own else trip.source)
-            draft.changes["Quantisers removed"] += 1
+            if trip.dequantiser.alive:
+                kind = "Casts removed" if has_trait(trip.quantiser, Trait.CASTS) else "Quantisers removed"
+                remove_trip(draft, trip, trip.source)
+                draft.changes[kind] += 1
     if sites:  # tidying alone is no change
         drop_stale_entries(draft)
 
@@ -59,6 +60,19 @@ def _put_weights(draft: Draft, node: GraphNode, site: Site, exact: Constants, ma
             inputs[position] = made[name]
     set_node_inputs(draft, node, inputs)
     remove_unread(draft, scope, before)
+
+
+def _put_clamps(draft: Draft, trip: RoundTrip, clamps: Sequence[GraphNode], exact: Constants) -> None:
+    """The last takes over the value's name, since in the original nothing else read what came before them."""
+    scope, value = trip.quantiser.scope, trip.source
+    maker, element = scope.producers[value][0], draft.type_of(scope, value).element
+    for clamp in clamps:
+        before = draft.new_value_name(scope, clamp.inputs[0])
+        replace_slots(draft, maker, "output", value, before)
+        proto = make_clamp(draft, scope, before, value, element, *_bounds(clamp, exact))
+        proto.name = draft.new_node_name(clamp.name or value)
+        maker = insert_node(draft, scope, scope.position(maker) + 1, proto)
+        draft.changes["Activation functions put back"] += 1
 
 
 def _bounds(clamp: GraphNode, exact: Constants) -> tuple[float | None, float | None]:

@@ -113,7 +113,8 @@ class Study:
         if self.error_after > max_error:
             self.refusal = (
                 f"No choice of layers brings the error down to {max_error:g}. With all {len(self._harms):,} rounded "
-                f"weights and activations put back it is still {self.error_after:.2g}, so the models differ in more."
+                f"weights and activations put back it is still {self.error_after:.2g}. The rest comes from what stays "
+                "as it is (16-bit inputs and outputs, subgraphs, integer operators), or the models differ in more."
             )
         self._chosen = [] if self.refusal else [harm.site for harm in self._harms[: self._taken]]
 
@@ -124,7 +125,7 @@ class Study:
 
             put_back(draft, sites, drafted, self._tracer.constant)
             if is_open:
-                draft.notes[:0] = [self.outcome, self._remainder(draft.index)]
+                draft.notes[:0] = filter(None, [self.outcome, self._remainder(draft.index), self.nameless])
 
         return Recipe(TITLE, work, "", exact=False, may_only_sort=False)
 
@@ -217,12 +218,21 @@ class Study:
 
     @property
     def nodes_to_exclude(self) -> list[str]:
+        return [*dict.fromkeys(node.name for node in self._excluded() if node.name)]
+
+    @property
+    def nameless(self) -> str:
+        """What the list lacks, if anything."""
+        is_whole = all(node.name for node in self._excluded())
+        return "" if is_whole else "Nodes without a name are missing from nodes_to_exclude."
+
+    def _excluded(self) -> list[GraphNode]:
         """ONNX Runtime's quantiser rounds a value if its maker or any reader is quantised, so those are listed too."""
         nodes: list[GraphNode | None] = []
         for site in self._chosen:
-            nodes += [site.twin, site.clamp]
+            nodes += [site.twin, *site.clamps]
             nodes += [user for trip in site.trips for user in Flow(trip.quantiser.scope).users(trip.result)]
-        return list(dict.fromkeys(node.name for node in nodes if node and node.name))
+        return [*filter(None, nodes)]
 
 
 def _is_budget(given: object) -> bool:

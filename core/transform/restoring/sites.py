@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from onnx import TensorProto
+
 from onnxlens.core.analysis.diff.diff import both_locked, correspond
 from onnxlens.core.analysis.numerics.flow import Flow
 from onnxlens.core.analysis.numerics.pairing import partners
@@ -25,7 +27,7 @@ class Site:
     is_half: bool = False
     weights: list[int] = field(default_factory=list)  # the positions of the node's rounded constants
     trips: list[RoundTrip] = field(default_factory=list)  # its own, then those that only repeat them after a move
-    clamp: GraphNode | None = None  # of the original, whose work the first quantiser does
+    clamps: list[GraphNode] = field(default_factory=list)  # of the original, whose work the first quantiser does
 
 
 def find_sites(model: Document, original: Document, progress: Progress) -> list[Site]:
@@ -33,30 +35,60 @@ def find_sites(model: Document, original: Document, progress: Progress) -> list[
     with both_locked(original, model):
         pairs = correspond(original, model, progress)
         ours, theirs, paired = Flow(model.index.main), Flow(original.index.main), partners(pairs)
-    twins = {node: (twin, twin.outputs[0]) for twin, node in pairs.nodes.items() if twin.scope is theirs.scope}
+    twins = {node: twin for twin, node in pairs.nodes.items() if twin.scope is theirs.scope and _are_alike(node, twin)}
     for name, partner in paired.items():
-        if (node := ours.maker(name)) and (twin := partner.node) and node.op_type == twin.op_type:
-            twins[node] = twin, partner.name
-    finder = _Finder(model, original, ours, theirs)
+        if (node := ours.maker(name)) and (twin := partner.node) and _are_alike(node, twin):
+            twins[node] = twin
+    finder = _Finder(model, original, ours, theirs, twins)
     for theirs_name, name in pairs.inputs[theirs.scope].items():
         if not trips_from(theirs.scope, theirs_name) and (trips := finder.trips(name)):
             finder.sites.append(Site("activations", trips[0].quantiser, None, theirs_name, trips=trips))
     for node in ours.nodes:
-        twin, value = twins.get(node, (None, ""))
-        if twin and twin.op_type == node.op_type and len(twin.inputs) == len(node.inputs) and value in theirs.varying:
-            finder.add(node, twin, value)
+        if (twin := twins.get(node)) and twin.outputs[0] in theirs.varying:
+            finder.add(node, twin)
     return finder.sites
 
 
+def _are_alike(node: GraphNode, twin: GraphNode) -> bool:
+    return node.op_type == twin.op_type and len(node.inputs) == len(twin.inputs) and bool(node.outputs and twin.outputs)
+
+
+def _clamps_after(flow: Flow, name: str) -> list[GraphNode]:
+    """The run of Relus and Clips with fixed bounds that alone read a value, with or without quantisers between."""
+    found: list[GraphNode] = []
+    while len(users := flow.users(name)) == 1 and (clamp := users[0]) not in found:
+        is_fixed = has_trait(clamp, Trait.CLAMPS) and clamp.outputs and flow.varying.isdisjoint(clamp.inputs[1:])
+        if not is_fixed or clamp.inputs[0] in flow.scope.outputs:
+            break
+        found.append(clamp)
+        name = clamp.outputs[0]
+    return found
+
+
 class _Finder:
-    def __init__(self, model: Document, original: Document, ours: Flow, theirs: Flow) -> None:
-        self._model, self._original, self._ours, self._theirs = model, original, ours, theirs
+    def __init__(
+        self, model: Document, original: Document, ours: Flow, theirs: Flow, twins: dict[GraphNode, GraphNode]
+    ) -> None:
+        self._model, self._original, self._ours, self._theirs, self._twins = model, original, ours, theirs, twins
         self._claimed: set[RoundTrip] = set()
         self.sites: list[Site] = []
 
-    def add(self, node: GraphNode, twin: GraphNode, value: str) -> None:
-        if has_trait(node, Trait.QUANTISER, Trait.READS_SHAPE) or node.subgraphs or not node.outputs:
+    def add(self, node: GraphNode, twin: GraphNode) -> None:
+        if has_trait(node, Trait.QUANTISER, Trait.READS_SHAPE):
             return
+        if not node.subgraphs:
+            self._add_inside(node, twin)
+        for ours, theirs in zip(node.outputs, twin.outputs, strict=False):
+            if not (ours and theirs):
+                continue
+            if not trips_from(twin.scope, theirs) and (trips := self.trips(ours)):
+                clamps = self._absorbed(node, ours)
+                value = clamps[-1].outputs[0] if clamps else theirs
+                self.sites.append(Site("activations", node, twin, value, trips=trips, clamps=clamps))
+            elif (trips := self._casts(self._model, ours)) and not self._casts(self._original, theirs):
+                self.sites.append(Site("activations", node, twin, theirs, trips=trips))
+
+    def _add_inside(self, node: GraphNode, twin: GraphNode) -> None:
         slots = zip([*node.inputs, *node.outputs], [*twin.inputs, *twin.outputs], strict=False)
         is_half = any(self._is_half(self._model, a) and not self._is_half(self._original, b) for a, b in slots)
         weights = [k for k, name in enumerate(node.inputs) if self._is_rounded_constant(name, twin.inputs[k])]
@@ -64,13 +96,25 @@ class _Finder:
             self.sites.append(Site("weights", node, twin, twin.outputs[0], is_half, weights))
         if is_half:
             self.sites.append(Site("activations", node, twin, twin.outputs[0], True, weights))
-        elif not trips_from(twin.scope, twin.outputs[0]) and (trips := self.trips(node.outputs[0])):
-            last = twin.scope.producer(value)
-            clamp = last if last is not twin else None
-            self.sites.append(Site("activations", node, twin, value, trips=trips, clamp=clamp))
-        for ours, theirs in zip(node.outputs[1:], twin.outputs[1:], strict=False):
-            if trips := self.trips(ours):
-                self.sites.append(Site("activations", node, twin, theirs, trips=trips))
+
+    def _absorbed(self, node: GraphNode, name: str) -> list[GraphNode]:
+        """The clamps that follow this output in the original, and that the model lacks."""
+        outputs = dict(zip(node.outputs, self._twins[node].outputs, strict=False)) if node in self._twins else {}
+        theirs = _clamps_after(self._theirs, outputs[name]) if outputs.get(name) else []
+        return theirs[: max(0, len(theirs) - len(_clamps_after(self._ours, name)))]
+
+    def _casts(self, document: Document, name: str) -> list[RoundTrip]:
+        """To half precision and straight back, as a converter leaves them behind a node that it keeps in fp32."""
+        scope, type_of = document.index.main, document.checker.type_of
+
+        def casts_of(value: str) -> list[GraphNode]:
+            return [each for each in scope.readers(value) if has_trait(each, Trait.CASTS) and each.inputs == (value,)]
+
+        if (element := type_of(scope, name).element) != TensorProto.FLOAT:
+            return []
+        downs = [each for each in casts_of(name) if self._is_half(document, each.outputs[0])]
+        trips = (RoundTrip(down, up) for down in downs for up in casts_of(down.outputs[0]))
+        return [each for each in trips if type_of(scope, each.result).element == element]
 
     def _is_half(self, document: Document, name: str) -> bool:
         return bool(name) and document.checker.type_of(document.index.main, name).element in HALVES
@@ -93,7 +137,8 @@ class _Finder:
         for trip in found:
             for reader in scope.readers(trip.result):
                 if has_trait(reader, Trait.MOVES) and trip_ending_in(scope.producer(reader.inputs[0])) == trip:
-                    later = (each for output in reader.outputs for each in trips_from(scope, output))
+                    plain = (output for output in reader.outputs if not self._absorbed(reader, output))
+                    later = (each for output in plain for each in trips_from(scope, output))
                     found += [each for each in later if trip.limits and each.limits == trip.limits]
         self._claimed.update(found)
         return found

@@ -8,7 +8,7 @@ import onnxlens
 from onnxlens.core.workbench.requests import Copy
 from support import editing
 from support.faceless import Faceless
-from support.transforming import full_check, model, on_runtime, operators, refused
+from support.transforming import assert_same_outputs, full_check, model, on_runtime, operators, refused
 
 RANDOM = np.random.default_rng(0)
 SAMPLES = [{"x": RANDOM.normal(size=(1, 4, 8, 8)).astype(np.float32)} for _ in range(4)]
@@ -78,6 +78,62 @@ def test_with_everything_put_back_it_is_the_original_again(quantise, original, p
     assert "0% of the rounded weights and 0 of 4 rounded activations" in str(report)
 
 
+ODD = {
+    "a clamp gives an output": "(float[1,4,8,8] y) { a = MatMul(x, w) y = Relu(a) }",
+    "an output is read on": """(float[1,4,8,8] y, float[1,4,8,8] b) { a = MatMul(x, w) b = Relu(a) c = MatMul(b, w)
+        d = MatMul(b, v) y = Add(c, d) }""",
+    "two clamps in a row": """(float[1,4,8,8] y) <float low = {0}, float high = {1}> { a = MatMul(x, w) b = Relu(a)
+        c = Clip(b, low, high) y = MatMul(c, v) }""",
+    "a second output is clamped": """(float[1,4,8,4] y) { a = MatMul(x, w) p, q = Split <axis = 3> (a) r = Relu(q)
+        y = Mul(p, r) }""",
+    "a branch reads a rounded value": """(float[1,4,8,8] y) <bool yes = {1}> { a = MatMul(x, w) b = Relu(a)
+        c = If(yes) <then_branch = t () => (float[1,4,8,8] p) { p = Abs(b) },
+        else_branch = e () => (float[1,4,8,8] q) { q = Neg(b) }> y = MatMul(c, v) }""",
+}
+
+
+@pytest.mark.parametrize("dedicated", [False, True])
+@pytest.mark.parametrize("case", ODD)
+def test_every_clamp_that_a_quantiser_took_over_comes_back(case, dedicated, tmp_path):
+    weights = {name: RANDOM.normal(0, 0.3, (8, 8)).astype(np.float32) for name in "wv"}
+    original = model(f"(float[1,4,8,8] x) => {ODD[case]}", weights, opset=17)
+    original.save(tmp_path / "float.onnx")
+    options = {"DedicatedQDQPair": dedicated}
+    quantize_static(tmp_path / "float.onnx", tmp_path / "qdq.onnx", Reader(), extra_options=options)
+    quantised = onnxlens.load(tmp_path / "qdq.onnx")
+    assert "Relu" not in operators(quantised)
+    report = onnxlens.restore_precision(quantised, original, SAMPLES, max_error=1e-6)
+    full_check(quantised)
+    assert sorted(operators(quantised)) == sorted(operators(original))
+    unseen = {"x": 9 * SAMPLES[0]["x"]}
+    assert_same_outputs(on_runtime(quantised, unseen), on_runtime(original, unseen))
+    assert "without a name are missing from nodes_to_exclude" in str(report)
+
+
+def test_an_overflow_in_the_casts_between_two_nodes_in_fp32_is_mended():
+    start, end = "(float[1,4,8,8] x) => (float[1,4,8,8] y) <float gain = {1e5}> { a = Mul(x, gain)", "gain) }"
+    original = model(f"{start} y = Div(a, {end}")
+    half = model(f"{start} h = Cast <to = 10> (a) f = Cast <to = 1> (h) y = Div(f, {end}")
+    report = onnxlens.restore_precision(half, original, SAMPLES, 0.01)
+    assert report.error_before == np.inf and operators(half) == ["Mul", "Div"] and error(half, original) == 0
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        "q = QuantizeLinear <output_dtype = 3> (a, fine) y = DequantizeLinear(q, fine)",
+        "q = QuantizeLinear(a, fine, zero) y = DequantizeLinear(q, coarse, zero)",
+    ],
+)
+def test_keeping_a_node_in_fp32_takes_away_nothing_but_rounding(pair):
+    constants = "<float fine = {0.04}, float coarse = {0.08}, int8 zero = {0}>"
+    subject = model(f"(float[1,4,8,8] x) => (float[1,4,8,8] y) {constants} {{ [kept] a = Neg(x) {pair} }}", opset=21)
+    before = on_runtime(subject, SAMPLES[0])["y"]
+    report = onnxlens.convert_precision(subject, "fp32", nodes=["kept"], verify=False)
+    np.testing.assert_allclose(on_runtime(subject, SAMPLES[0])["y"], before, atol=0.021)
+    assert report.changed == ("another scale" not in str(report)) == ("coarse" not in pair)
+
+
 def test_the_list_makes_the_quantiser_meet_the_budget(quantise, original):
     quantised = quantise()
     budget = 0.75 * error(quantised, original)
@@ -134,7 +190,7 @@ def test_one_command_ranks_colours_copies_and_puts_back(quantise, original, tmp_
     face.choose_path(tmp_path / "float.onnx")
     face.answer("Rank the layers", budget="much")
     assert "above 0" in face.form("dialog").find("refusal").value
-    face.answer("Rank the layers", budget="50%")
+    face.answer("Rank the layers", budget="0,5")
     assert face.form("sheet").find("table").table.rows[0][::6] == ["second", "weights"]
     assert face.bench.tints.title == "Harm to the outputs"
     face.bench.press(face.bench.sheet, "copy")

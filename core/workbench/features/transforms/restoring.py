@@ -6,6 +6,7 @@ from functools import partial
 from onnxlens.core.blocks.origins import placed_name
 from onnxlens.core.document.model import Model
 from onnxlens.core.errors import EditError
+from onnxlens.core.graph.numerals import with_decimal_point
 from onnxlens.core.transform.restoring.restore import TITLE, LayerHarm, Study
 from onnxlens.core.wording import count, one_line, quoted
 from onnxlens.core.workbench.colouring import by_numbers
@@ -55,7 +56,7 @@ def _ask_for_budget(bench: Workbench, original: Model, title: str) -> None:
     def start(answers: Answers) -> None:
         text = answers["budget"].strip()
         try:
-            budget = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+            budget = float(with_decimal_point(text.removesuffix("%"))) / (100 if text.endswith("%") else 1)
         except ValueError:
             budget = 0
         if not 0 < budget < float("inf"):
@@ -99,7 +100,7 @@ class _Ranking:
     def _copy(self) -> None:
         names = self._study.nodes_to_exclude
         self._bench.request(Copy(f"nodes_to_exclude={names!r}"))
-        self._bench.request(Notice(f"Copied {count(len(names), 'name')}."))
+        self._bench.request(Notice(f"Copied {count(len(names), 'name')}. {self._study.nameless}".strip()))
 
     def _put_back(self) -> None:
         bench = self._bench
