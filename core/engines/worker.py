@@ -177,7 +177,45 @@ def _profile(ort: Any, request: dict[str, Any]) -> dict[str, Any]:
     return {"trace": trace, "loading": loading, "times": times, "assigned": assigned}
 
 
-_TASKS = {"load": _load, "run": _run, "profile": _profile}
+def _describe(ort: Any, request: dict[str, Any]) -> dict[str, Any]:
+    """A row for each version of each operator.
+
+    It has the type keys of the inputs and of the outputs, the most inputs, whether it is deprecated, the attributes,
+    the types that each key allows, and those that each kernel takes.
+    """
+    state = ort.capi.onnxruntime_pybind11_state
+    if not (hasattr(state, "get_all_opkernel_def") and hasattr(state, "get_all_operator_schema")):
+        raise LookupError("this build does not list its kernels")
+
+    def joined(types: Any) -> str:
+        return " ".join(sorted(each.replace(" ", "") for each in types))
+
+    def covers(versions: tuple[int, int], since: int) -> bool:
+        first, last = versions
+        return first == since or first <= since <= last < 2**31 - 1  # an open end promises nothing of later versions
+
+    kernels: dict[tuple[str, str], list[Any]] = {}
+    for kernel in state.get_all_opkernel_def():
+        if kernel.provider in (CPU, request["provider"]):
+            kernels.setdefault((kernel.domain, kernel.op_name), []).append(kernel)
+    rows = {}
+    for schema in state.get_all_operator_schema():
+        types = {each.type_param_str: joined(each.allowed_type_strs) for each in schema.type_constraints}
+        keys = {each.name: each.typeStr for each in [*schema.outputs, *schema.inputs]}
+        keys.update(zip(types, types))  # noqa: B905
+        own = [
+            sorted((keys.get(key, key), joined(names)) for key, names in each.type_constraints.items())
+            for each in kernels.get((schema.domain, schema.name), ())
+            if covers(each.version_range, schema.since_version)
+        ]
+        if schema.domain != "com.ms.internal.nhwc":  # only its own optimiser writes those
+            sides = [[each.typeStr for each in side] for side in (schema.inputs, schema.outputs)]
+            row = [*sides, schema.max_input, schema.deprecated, sorted(schema.attributes), dict(sorted(types.items()))]
+            rows[f"{schema.domain}:{schema.name}:{schema.since_version}"] = [*row, [*map(dict, sorted(own))]]
+    return {"operators": rows}
+
+
+_TASKS = {"describe": _describe, "load": _load, "run": _run, "profile": _profile}
 
 
 def _listen(stream: IO[bytes], requests: queue.SimpleQueue[Any], home: str) -> None:
