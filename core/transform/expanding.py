@@ -39,13 +39,16 @@ def _fixed_body(definition: Any, opset: int) -> bytes:
     return encoded if is_same else b""
 
 
-def expand(draft: Draft, node: GraphNode) -> bool:
-    """At the node's present opset. False if ONNX does not define it in terms of others."""
+def expand(draft: Draft, node: GraphNode, by_onnx: bool = False) -> bool:
+    """At the node's present opset. False if ONNX does not define it in terms of others.
+
+    With `by_onnx` it is ONNX's own definition, even where we have a shorter one.
+    """
     schema, opset = schema_of(node), node.scope.opset(node.domain) or 0
     if schema is None or schema.source != "onnx":
         return False
     types = [draft.type_of(node.scope, name) for name in node.inputs]
-    if rule := expansion.find(operator_of(node), opset):
+    if not by_onnx and (rule := expansion.find(operator_of(node), opset)):
         try:
             rule(DraftRewriter(draft, node, schema, opset))
         except (BlockedError, UndecidedError):
