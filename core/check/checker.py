@@ -2,8 +2,9 @@
 
 import time
 from functools import reduce
+from typing import Any, Protocol
 
-from onnxlens.core.check.findings import Finding, Work, arrange
+from onnxlens.core.check.findings import Finding, Verdict, Work, arrange
 from onnxlens.core.check.functions import call_order
 from onnxlens.core.check.inference import FunctionCall, Inference, Memory, attribute_names
 from onnxlens.core.check.structure import Structure
@@ -14,6 +15,20 @@ from onnxlens.core.operators.facts import NOTHING, Fact, either
 from onnxlens.core.operators.schemas import schemas
 
 _STEPS_PER_LOOK_AT_CLOCK = 16
+
+
+class Watch(Protocol):
+    """A target's part in the check. See core/targets."""
+
+    title: str
+    choice: Any  # as the user named it
+
+    def on(self, document: Any) -> "Watch": ...
+    def touch(self, node: GraphNode) -> None: ...
+    def absorb(self, change: Change) -> None: ...
+    def run(self, inference: Inference) -> Work: ...
+    def join(self, own: list[Finding], inference: Inference) -> list[Finding]: ...
+    def verdict(self, findings: list[Finding]) -> Verdict: ...
 
 
 class Checker:
@@ -31,6 +46,12 @@ class Checker:
         self.fact_revision = 0  # counts the checks that have changed a fact
         self._findings: list[Finding] | None = None
         self._replaced: dict[tuple[Scope, str], Fact | None] = {}
+        self.watch: Watch | None = None
+
+    def set_watch(self, watch: Watch | None) -> None:
+        with self.index.lock:
+            self.watch, self._inference.on_visit = watch, watch.touch if watch else None
+            self.invalidate(Change())
 
     def invalidate(self, change: Change) -> None:
         """Note what a step touched. Cheap: the work waits for the next question."""
@@ -70,12 +91,21 @@ class Checker:
         with self.index.lock:
             self.work()
             if self._findings is None:
-                found = [*self._structure.findings(), *self._inference.findings()]
-                direct = {(each.node, each.code) for each in found if each.severity == "error"}
-                self._findings = arrange(
-                    each for each in found if each.code != "function-call" or each.cause not in direct
-                )
+                own = self._own_findings()
+                self._findings = arrange(self.watch.join(own, self._inference) if self.watch else own)
             return list(self._findings)
+
+    def own_errors(self) -> list[Finding]:
+        """Those of the model itself, whatever its target is."""
+        with self.index.lock:
+            self.work()
+            found = arrange(self._own_findings()) if self.watch else self.findings()
+            return [each for each in found if each.severity == "error"]
+
+    def _own_findings(self) -> list[Finding]:
+        found = [*self._structure.findings(), *self._inference.findings()]
+        direct = {(each.node, each.code) for each in found if each.severity == "error"}
+        return [each for each in found if each.code != "function-call" or each.cause not in direct]
 
     def type_of(self, scope: Scope, name: str) -> ValueType:
         """The current inferred type of what `name` means in `scope`."""
@@ -127,6 +157,8 @@ class Checker:
     def _absorb(self, change: Change) -> None:
         inference, flows = self._inference, self._inference.flows
         self._structure.absorb(change)
+        if self.watch:
+            self.watch.absorb(change)
         for node in change.nodes:
             if not node.alive:
                 inference.forget(node)
@@ -183,6 +215,8 @@ class Checker:
         self.fact_revision += bool(inference.replaced)
         inference.replaced = {}
         yield from self._structure.run()
+        if self.watch:
+            yield from self.watch.run(inference)
 
 
 def _common_call(function: Scope, calls: list[FunctionCall]) -> FunctionCall:

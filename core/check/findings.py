@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 from onnxlens.core.edit.editor import Editor
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.wording import count
 
 Severity = Literal["error", "warning"]
+Verdict = Literal["no objection", "not known", "will not load"]  # of a target
 Work = Iterator[None]  # yields wherever it may be paused, or dropped and started afresh
 
 
@@ -16,6 +17,7 @@ Work = Iterator[None]  # yields wherever it may be paused, or dropped and starte
 class Fix:
     title: str
     apply: Callable[[Editor], object] = field(compare=False)  # makes one undo step
+    recipes: Callable[[], list[Any]] | None = field(default=None, compare=False)  # if it is a transform, which is long
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +33,7 @@ class Finding:
     attribute: str | None = None  # of `node`, so that a form can show the message beside that field
     fix: Fix | None = None
     cause: Hashable = field(default=None, compare=False)  # findings with one code and cause are shown as one
+    everywhere: Callable[[], list[GraphNode]] | None = field(default=None, compare=False)  # if it stands for several
 
 
 class Ledger:

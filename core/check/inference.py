@@ -1,6 +1,6 @@
 """Facts and operator findings for graphs, their subgraphs, and the functions that they call."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -55,6 +55,7 @@ class Inference:
         self.omitted: dict[Scope, set[str]] = {}  # a function's inputs that its caller leaves out
         self.calls: dict[Scope, dict[GraphNode, FunctionCall]] = {}
         self.recalled: set[Scope] = set()  # functions whose calls have changed
+        self.on_visit: Callable[[GraphNode], None] | None = None  # hears of each node that is inferred anew, or gone
         self._callee: dict[GraphNode, Scope] = {}
 
     def flow(self, scope: Scope) -> Flow:
@@ -67,17 +68,19 @@ class Inference:
             if (
                 finding.node
                 and finding.code in ("shape-conflict", "attribute-value")
-                and not self._reachable(finding.node)
+                and not self.is_reachable(finding.node)
             ):
                 yield replace(finding, severity="warning", message=f"{finding.message} Its branch is never taken.")
             else:
                 yield finding
 
-    def _reachable(self, node: GraphNode) -> bool:
-        return self.flows[node.scope].reachable and (node.scope.owner is None or self._reachable(node.scope.owner))
+    def is_reachable(self, node: GraphNode) -> bool:
+        return self.flows[node.scope].reachable and (node.scope.owner is None or self.is_reachable(node.scope.owner))
 
     def forget(self, node: GraphNode) -> None:
         self.ledger.put(node.scope, node, [])
+        if self.on_visit:
+            self.on_visit(node)
         if function := self._callee.pop(node, None):
             del self.calls[function][node]
             self.recalled.add(function)

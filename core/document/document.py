@@ -20,6 +20,7 @@ class Document:
     """What the rest of onnxlens works with. `Model` is the small public face of it."""
 
     replaced = Signal()  # its Model has been reloaded, and now stands for another document
+    retargeted = Signal()  # it has another target, or none
     compared = Signal(object)  # a script has compared it with its source, and this is the Comparison
 
     def __init__(self, file: ModelFile) -> None:

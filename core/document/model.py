@@ -1,5 +1,6 @@
 """The public Model."""
 
+import importlib
 from collections.abc import MutableMapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Generic, TypeVar, cast
@@ -116,6 +117,23 @@ class Model(GraphParts, Displayed):
         """What is wrong with the model as it is now, errors first."""
         return [problem_from(self._document, finding) for finding in self._document.checker.findings()]
 
+    @property
+    def target(self) -> Any:
+        """What the model is meant to run on, whose objections join `problems`. It is no part of the file.
+
+        It is a release such as "onnxruntime-1.16", a Runtime, the path of a .toml file, or None.
+        """
+        watch = self._document.checker.watch
+        return watch.choice if watch else None
+
+    @target.setter
+    def target(self, choice: Any) -> None:
+        if choice is None:
+            self._document.checker.set_watch(None)
+            self._document.retargeted.emit()
+        else:  # by name, since the targets stand on the transforms, which stand on this module
+            importlib.import_module("onnxlens.core.targets.choosing").set_target(self._document, choice)
+
     def edit(self, label: str) -> AbstractContextManager[None]:
         """Make one undo step of all edits in a `with` block. An exception rolls them back."""
         return self._document.history.transaction(label)
@@ -164,6 +182,8 @@ def replace_document(model: Model, document: Document) -> None:
     """Reload in place. Handles of the old document refuse edits from now on, which would otherwise be lost."""
     old = model._document
     old.history.hooks = RefusingHooks("The model has been reloaded. Look its nodes and values up again.")
+    if old.checker.watch:
+        document.checker.set_watch(old.checker.watch.on(document))
     model._document, model._scope = document, document.index.main
     old.replaced.emit()
 

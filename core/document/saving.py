@@ -14,7 +14,7 @@ _log = logging.getLogger("onnxlens")
 
 
 def refuse_if_invalid(document: Document) -> None:
-    errors = [problem_from(document, each) for each in document.checker.findings() if each.severity == "error"]
+    errors = [problem_from(document, each) for each in document.checker.own_errors()]
     if errors:
         reasons = [f"- {error.message}" for error in errors[:_REASONS_SHOWN]]
         if len(errors) > _REASONS_SHOWN:

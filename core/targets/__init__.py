@@ -1,0 +1,1 @@
+"""What a model is meant to run on, and what that would object to."""
