@@ -7,6 +7,7 @@ import statistics
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 import onnx
 
@@ -64,6 +65,25 @@ def first_validation(path):
     return sum(best), statistics.median(best), max(best)
 
 
+def edit_costs(paths, heading, target, full):
+    models = [onnxlens.load(paths[name]) for name in ("decoder-2", "decoder-126")]
+    for model in models:
+        model.target = target
+    plans = [edits(model) for model in models]
+    print(f"{heading:32}{'decoder-2':>12}{'decoder-126':>13}{'growth':>8}{'against onnx':>14}")
+    met = True
+    for title in plans[0]:
+        times = [[], []]
+        for number in range(200):  # in turns, so that both feel the same noise
+            for model, plan, samples in zip(models, plans, times, strict=True):
+                samples.append(timed(plan[title], number) + timed(getattr, model, "problems"))
+        small, large = map(statistics.median, times)
+        met = met and large <= 2 * small and (target is not None or full >= 50 * large)
+        print(f"{title:32}{small * 1e3:9.2f} ms{large * 1e3:10.2f} ms{large / small:7.2f}x{full / large:13.0f}x")
+    print()
+    return met
+
+
 def main():
     with tempfile.TemporaryDirectory() as scratch:
         paths = {name: named.model_path(name, scratch) for name in ("decoder-2", "decoder-32", "decoder-126")}
@@ -71,21 +91,15 @@ def main():
         full = min(timed(onnx.checker.check_model, proto, full_check=True) for _ in range(5))
         print(f"onnx's full check of decoder-126: {full * 1e3:.0f} ms\n")
 
-        models = [onnxlens.load(paths[name]) for name in ("decoder-2", "decoder-126")]
-        plans = [edits(model) for model in models]
-        print(f"{'edit and re-validation':32}{'decoder-2':>12}{'decoder-126':>13}{'growth':>8}{'against onnx':>14}")
-        met = True
-        for title in plans[0]:
-            times = [[], []]
-            for number in range(200):  # in turns, so that both feel the same noise
-                for model, plan, samples in zip(models, plans, times, strict=True):
-                    samples.append(timed(plan[title], number) + timed(getattr, model, "problems"))
-            small, large = map(statistics.median, times)
-            met = met and large <= 2 * small and full >= 50 * large
-            print(f"{title:32}{small * 1e3:9.2f} ms{large * 1e3:10.2f} ms{large / small:7.2f}x{full / large:13.0f}x")
+        (npu := Path(scratch, "npu.toml")).write_text('operators = ["Add"]\nstatic_shapes = true')
+        targets = {
+            "edit and re-validation": None,
+            "with ONNX Runtime 1.16": "onnxruntime-1.16",
+            "with a target that has only Add": npu,
+        }
+        met = all([edit_costs(paths, title, target, full) for title, target in targets.items()])  # noqa: C419
 
-        print(f"\n{'first validation':32}{'nodes':>8}{'total':>10}{'a node':>9}{'median slice':>14}{'longest':>10}")
-        del models, plans
+        print(f"{'first validation':32}{'nodes':>8}{'total':>10}{'a node':>9}{'median slice':>14}{'longest':>10}")
         for name, path in paths.items():
             nodes, (total, median, longest) = len(onnxlens.load(path).nodes), first_validation(path)
             pauses = f"{median * 1e3:11.1f} ms{longest * 1e3:7.0f} ms"

@@ -6,23 +6,30 @@ from PySide6.QtCore import QSize, Qt, QTimer
 from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QStatusBar, QToolButton, QWidget
 
 from onnxlens.core.workbench.context import Workbench
-from onnxlens.core.workbench.features.problems.form import problems_title
+from onnxlens.core.workbench.features.problems.form import problems_title, target_title
 from onnxlens.core.workbench.jobs import Job
 from onnxlens.viewer import style
 from onnxlens.viewer.parts import Label, boxed, text_button
 
 
+def _crumb(clicked: Callable[[], object]) -> QToolButton:
+    button = QToolButton()
+    button.setObjectName("crumb")
+    button.setIconSize(QSize(13, 13))
+    button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+    button.clicked.connect(clicked)
+    return button
+
+
 class StatusBar(QStatusBar):
-    def __init__(self, show_problems: Callable[[], None]) -> None:
+    def __init__(self, run_command: Callable[[str], object]) -> None:
         super().__init__()
         self.setSizeGripEnabled(False)
         self.setFixedHeight(28)
         self._job: Job | None = None
-        self.problems = QToolButton()
-        self.problems.setObjectName("crumb")
-        self.problems.setIconSize(QSize(13, 13))
-        self.problems.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-        self.problems.clicked.connect(lambda: show_problems())
+        self.problems = _crumb(lambda: run_command("problems"))
+        self.target = _crumb(lambda: run_command("choose_target"))
+        self.target.setToolTip("Check against a target")
         self._title, self._bar = Label(role="muted", wraps=False), QProgressBar(textVisible=False)
         self._bar.setFixedWidth(140)
         self.cancel = text_button("Cancel", lambda: self._job.progress.cancel() if self._job else None, small=True)
@@ -31,6 +38,7 @@ class StatusBar(QStatusBar):
         for widget in (self._title, self._bar, self.cancel):
             row.addWidget(widget)
         self.addWidget(self.problems)
+        self.addWidget(self.target)
         self.addPermanentWidget(self.work)
         self.work.hide()
         self._timer = QTimer(self, interval=150)  # work that ends sooner never shows
@@ -38,6 +46,7 @@ class StatusBar(QStatusBar):
 
     def show_state(self, bench: Workbench | None, job: Job | None) -> None:
         self.problems.setVisible(bench is not None)
+        self.target.setVisible(bench is not None and not bench.is_read_only)
         if bench:
             validation = bench.validation
             sign = (
@@ -49,6 +58,8 @@ class StatusBar(QStatusBar):
             )
             self.problems.setIcon(style.icon(*sign))
             self.problems.setText(problems_title(bench))
+            self.target.setIcon(style.icon("crosshair", "muted"))
+            self.target.setText(target_title(bench).replace("&", "&&"))
         self._job = job
         if job is None:
             self._timer.stop()

@@ -51,7 +51,7 @@ class Window(QMainWindow):
         make_menus(self, self.commands)["File"].insertMenu(self.commands["open_example"], self._recent_menu)
         self.start_page, self.status = (
             StartPage(self.run_command, self.open),
-            StatusBar(partial(self.run_command, "problems")),
+            StatusBar(self.run_command),
         )
         self.tab_bar, self._stack, self._header = TabBar(self.workspace), QStackedWidget(), panel(name="header")
         self.toolbar = make_toolbar(self.commands)

@@ -7,7 +7,7 @@ from typing import Any
 from onnxlens.core.workbench.catalogue import COMMANDS
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.documentation import markdown_to_html
-from onnxlens.core.workbench.features.problems.form import problems_title
+from onnxlens.core.workbench.features.problems.form import problems_title, target_title
 from onnxlens.core.workbench.features.search.search import Search
 from onnxlens.core.workbench.forms import Field
 from onnxlens.core.workbench.interaction import lit_nets
@@ -60,6 +60,7 @@ def status_data(bench: Workbench) -> Json:
     validation, drawing = bench.validation, bench.drawing
     return {
         "problems": problems_title(bench),
+        "target": target_title(bench),
         "errors": len(validation.errors),
         "findings": len(validation.findings),
         "checked": validation.current,

@@ -87,6 +87,7 @@ class Workbench:
         self.markers: list[Marker] = []
         self.computed_type: Callable[[Scope, str], ValueType | None] = lambda *_: None  # set by what runs the model
         self.other_models: Callable[[], list[Model]] = list  # set by the workspace: those in its other tabs
+        self.transform: Callable[[list[Any]], None]  # set by the transforms: applies recipes behind the face
         self._marks: Marks | None = None
         self._picked = ""
         self._is_closed = False

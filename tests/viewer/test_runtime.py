@@ -33,3 +33,25 @@ def test_the_window_goes_on_while_the_runtime_hangs_and_a_cancel_ends_it(desktop
     desktop.bench.jobs.shown.progress.cancel()
     desktop.settle()
     assert (desktop.said, process._alive) == ("Cancelled.", set())
+
+
+def test_a_target_is_chosen_in_the_status_bar_and_its_objections_are_fixed(desktop, tmp_path):
+    desktop.open(parse("(double[2] x) => (double[2] y) { [one] a = Tan(x)\n [two] y = Tan(a) }")).press("No target")
+    desktop.shot("target-choosing")
+    desktop.enter("search", "1.16")
+    assert desktop.window.status.target.text() == "ONNX Runtime 1.16: will not load"
+    desktop.press("Select all")
+    assert len(desktop.bench.selection.nodes) == 2
+    desktop.shot("target-objections")
+    desktop.press("Lower the IR version")
+    desktop.command("Problems")
+    desktop.press("Compute it in fp32")
+    assert desktop.window.status.target.text() == "ONNX Runtime 1.16: no objection"
+    desktop.shot("target-fixed")
+    desktop.keys("Ctrl+Z")
+    desktop.command("Check against a target")
+    desktop.choose_row("The installed runtime")
+    assert desktop.window.status.target.text().endswith("will not load") and desktop.model.target.version
+    desktop.press(desktop.window.status.target.text())
+    desktop.choose_row("No target")
+    assert (desktop.window.status.target.text(), desktop.window.status.problems.text()) == ("No target", "No problems")

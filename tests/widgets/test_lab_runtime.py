@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 from support import runtime_models
+from support.running import parse
 
 DROP = """(canvas, [name, text]) => {
     const dataTransfer = new DataTransfer();
@@ -23,3 +24,19 @@ def test_a_failure_is_shrunk_cured_and_profiled_and_numbers_are_dropped_in(lab):
     lab.do("model.undo(); model.undo()")
     widget.menu("Runtime", "shrink")
     expect(widget.bottom).to_contain_text("It happens with optimisations off.")
+
+
+def test_a_target_is_chosen_in_the_status_bar_and_follows_the_kernel(lab):
+    parse("(double[2] x) => (double[2] y) { [one] a = Tan(x)\n [two] y = Tan(a) }").save(lab.folder / "wide.onnx")
+    widget = lab.show('model = onnxlens.load("wide.onnx")\nview = onnxlens.show(model, height=660)\nview')
+    target = widget.root.locator(".status .target")
+    target.click()
+    widget.root.get_by_text("ONNX Runtime 1.30", exact=True).wait_for()
+    lab.shot("target-lab-choosing")
+    widget.root.get_by_text("ONNX Runtime 1.30", exact=True).click()
+    expect(target).to_have_text("ONNX Runtime 1.30: will not load")
+    lab.shot("target-lab-objections")
+    widget.bottom.get_by_text("Compute it in fp32").click()
+    expect(target).to_have_text("ONNX Runtime 1.30: no objection")
+    lab.do("model.target = 'onnxruntime-1.16'")
+    expect(target).to_have_text("ONNX Runtime 1.16: will not load")

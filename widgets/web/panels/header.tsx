@@ -111,6 +111,12 @@ export function StatusBar() {
           {status.problems}
         </button>
       )}
+      {status?.target && !ui.link.readOnly && (
+        <button class="crumb target" title="Check against a target" onClick={() => runCommand(ui, "choose_target")}>
+          <Icon name="crosshair" role="muted" size={13} />
+          <span>{status.target}</span>
+        </button>
+      )}
       {ui.narrow && <Breadcrumb />}
       <span class="gap hint">{ui.host.height && !ui.local.maximised && (ui.focus.leaving ? WAY_OUT : KEYS)}</span>
       {job?.title && <Work title={job.title} share={job.share} />}

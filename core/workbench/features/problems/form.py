@@ -1,7 +1,9 @@
 """The list of problems."""
 
+from functools import partial
+
 from onnxlens.core.blocks.origins import scope_path
-from onnxlens.core.check.findings import Finding
+from onnxlens.core.check.findings import Finding, Fix
 from onnxlens.core.wording import count, one_line
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.forms import Action, Field, Form, Section
@@ -37,9 +39,25 @@ def problems_title(bench: Workbench) -> str:
     )
 
 
+def target_title(bench: Workbench) -> str:
+    """Empty where there can be no target."""
+    if not (watch := bench.document.checker.watch):
+        return "" if bench.is_read_only else "No target"
+    return f"{watch.title}: {watch.verdict(bench.validation.findings) if bench.validation.current else 'checking…'}"
+
+
+def _apply(bench: Workbench, fix: Fix) -> None:
+    if fix.recipes:
+        bench.transform(fix.recipes())
+    else:
+        fix.apply(bench.document.history)
+
+
 def problem_field(bench: Workbench, field_id: str, finding: Finding, in_inspector: bool = True) -> Field:
     fix = finding.fix
-    actions = [Action(f"{field_id}:fix", fix.title, lambda: fix.apply(bench.document.history))] if fix else []
+    actions = [Action(f"{field_id}:fix", fix.title, partial(_apply, bench, fix))] if fix else []
+    if everywhere := finding.everywhere:
+        actions.append(Action(f"{field_id}:all", "Select all", lambda: bench.select(everywhere())))
     return Field(
         field_id,
         "",

@@ -5,6 +5,9 @@ from onnxlens.core.workbench.context import Workbench
 
 __all__ = ["COMMANDS", "attach"]
 
+_TARGET = Command(
+    "choose_target", "Check against a target…", (), "crosshair", later("runtime", "targeting.ask"), on_read_only=False
+)
 COMMANDS = [
     Group(
         "Runtime",
@@ -24,6 +27,7 @@ COMMANDS = [
             Command("shrink", "Shrink a failure", (), "scissors", later("runtime", "shrinking.start")),
         ],
     ),
+    Group("Runtime", 30, [_TARGET]),
     Group("Runtime", 90, [Command("choose_runtime", "Choose the runtime…", run=later("runtime", "choosing.ask"))]),
 ]
 
