@@ -8,25 +8,29 @@ from itertools import accumulate
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from onnxlens.core.analysis.numerics.flow import Flow
 from onnxlens.core.analysis.numerics.samples import samples_of
 from onnxlens.core.document.handles import Node
 from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.errors import RunError
 from onnxlens.core.files.model_file import StrPath
-from onnxlens.core.graph.index import GraphNode, ModelIndex
+from onnxlens.core.graph.elements import ELEMENTS, find_element
+from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
 from onnxlens.core.inputs.request import given_values
 from onnxlens.core.operators.record import Trait, has_trait, operator_of
 from onnxlens.core.progress import Progress
 from onnxlens.core.transform.copying import copy_model
 from onnxlens.core.transform.draft import Draft
+from onnxlens.core.transform.floats.planning import FLOATS
 from onnxlens.core.transform.floats.round_trips import trips_from
 from onnxlens.core.transform.proposal import Proposal, Recipe
 from onnxlens.core.transform.report import Report, TransformError
 from onnxlens.core.transform.restoring.harm import Harm, Tracer, output_error
 from onnxlens.core.transform.restoring.putting_back import put_back
 from onnxlens.core.transform.restoring.sites import Site, find_sites
-from onnxlens.core.transform.verifying import outputs_of
+from onnxlens.core.transform.verifying import HALVES, outputs_of
 from onnxlens.core.wording import count, quoted
 
 TITLE = "Restore the precision"
@@ -99,8 +103,8 @@ class Study:
                 "No layer of this model rounds what the original does not. Only QDQ pairs, weights behind a "
                 "DequantizeLinear and half precision can be restored."
             )
-        given = samples_of(original, samples)
-        self.samples = [given_values(theirs, theirs.index.main, given.read(k)) for k in range(len(given.labels))]
+        given, main = samples_of(original, samples), theirs.index.main
+        self.samples = [given_values(theirs, main, _widened(given.read(k), main)) for k in range(len(given.labels))]
         try:
             self._tracer = Tracer(ours, theirs, self.samples[0], progress)
             self._harms = self._tracer.measure(sites, self.samples, max_error)
@@ -233,6 +237,16 @@ class Study:
             nodes += [site.twin, *site.clamps]
             nodes += [user for trip in site.trips for user in Flow(trip.quantiser.scope).users(trip.result)]
         return [*filter(None, nodes)]
+
+
+def _widened(sample: Mapping[str, Any], main: Scope) -> dict[str, Any]:
+    """A sample that was made for a model with 16-bit inputs, as the original takes it."""
+    widened = dict(sample)
+    for name, value in sample.items():
+        given = find_element(value.dtype) if isinstance(value, np.ndarray) else None
+        if given and given.code in HALVES and (element := main.declared_type(name).element) in FLOATS:
+            widened[name] = value.astype(ELEMENTS[element].dtype)
+    return widened
 
 
 def _is_budget(given: object) -> bool:

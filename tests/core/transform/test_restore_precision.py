@@ -134,6 +134,15 @@ def test_keeping_a_node_in_fp32_takes_away_nothing_but_rounding(pair):
     assert report.changed == ("another scale" not in str(report)) == ("coarse" not in pair)
 
 
+def test_samples_may_be_those_of_a_model_with_inputs_in_half_precision(original):
+    half = model(NETWORK, WEIGHTS)
+    onnxlens.convert_precision(half, "fp16", keep_interface=False, verify=False)
+    half = onnxlens.load(half.to_proto())
+    samples = [onnxlens.sample_inputs(half)]
+    assert 0 < onnxlens.restore_precision(half, original, samples, 0.1).error_before < 0.01
+    assert "16-bit inputs" in str(refused(half, lambda each: onnxlens.restore_precision(each, original, samples, 1e-7)))
+
+
 def test_the_list_makes_the_quantiser_meet_the_budget(quantise, original):
     quantised = quantise()
     budget = 0.75 * error(quantised, original)

@@ -68,7 +68,7 @@ def _ask_for_budget(bench: Workbench, original: Model, title: str) -> None:
     advice = "Choose a set of samples in the Run panel to cover more" * (len(samples.labels) == 1)
     fields = [
         Field("original", "Original", one_line(title, 200)),
-        Field("samples", "Samples", run.sentence, detail=advice),
+        Field("samples", "Samples", run.sources, detail=advice),
         Field("budget", "Largest error", "0.05", "edit", "Relative, of each output on each sample"),
     ]
     ask(bench, TITLE, fields, "Rank the layers", start, subtitle="Nothing changes until you put them back")
