@@ -155,6 +155,7 @@ class Process:
 def _spawn(python: Path | None, home: Path) -> "subprocess.Popen[bytes]":
     """It starts in its own folder, so that no module beside the model can be imported."""
     environment = {key: value for key, value in os.environ.items() if python is None or key not in _OF_OUR_PYTHON}
+    environment["ORT_DISABLE_TELEMETRY"] = "1"  # or importing it starts an uploader, and leaves its files behind
     apart: dict[str, Any]
     if sys.platform == "win32":
         apart = {"creationflags": subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP}

@@ -218,15 +218,19 @@ def _describe(ort: Any, request: dict[str, Any]) -> dict[str, Any]:
 _TASKS = {"describe": _describe, "load": _load, "run": _run, "profile": _profile}
 
 
+def _leave(home: str) -> None:
+    """The pipes end when onnxlens does, however that happens. This process and its files then go too."""
+    os.chdir(Path(home).parent)  # Windows keeps a folder that a process is in
+    shutil.rmtree(home, ignore_errors=True)
+    os._exit(0)
+
+
 def _listen(stream: IO[bytes], requests: queue.SimpleQueue[Any], home: str) -> None:
-    """The pipe ends when onnxlens does, however that happens. This process and its files then go too."""
     try:
         while True:
             requests.put(receive(stream))
     finally:
-        os.chdir(Path(home).parent)  # Windows keeps a folder that a process is in
-        shutil.rmtree(home, ignore_errors=True)
-        os._exit(0)
+        _leave(home)
 
 
 def _serve(home: str) -> None:
@@ -238,6 +242,13 @@ def _serve(home: str) -> None:
     requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
     # Only after the imports: on Windows, loading a DLL waits for a thread that is reading stdin.
     threading.Thread(target=_listen, args=(sys.stdin.buffer, requests, home), daemon=True).start()
+    try:
+        _answer(ort, requests, replies)
+    except OSError:  # Python would exit before the other thread has tidied up
+        _leave(home)
+
+
+def _answer(ort: Any, requests: queue.SimpleQueue[Any], replies: IO[bytes]) -> None:
     replies.write(GREETING)
     send(replies, {"version": ort.__version__, "providers": ort.get_available_providers()})
     while True:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from statistics import median, quantiles
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from onnxlens.core.analysis.groups import block_groups
 from onnxlens.core.display import Displayed
@@ -31,6 +31,7 @@ from onnxlens.core.progress import Progress
 from onnxlens.core.wording import as_text_cell, count, listing, one_line
 
 Grouping = Literal["block", "operator", "node", "kernel"]
+GROUPINGS: tuple[Grouping, ...] = get_args(Grouping)
 _RUNS, _SECONDS = 10, 3.0  # under the profiler: so many runs, unless they take longer than this
 _EVENTS = 15_000  # and half as many of a large graph, whose trace takes longer to write than its runs take
 _HEAVY_SHARE = 0.9  # of a fused kernel's time, for its products and convolutions
@@ -183,6 +184,8 @@ class Profile(Displayed):
         return Row(name, kernel.charged, *self._sums([(kernel, 1)]), note)
 
     def to_csv(self, by: Grouping = "node") -> str:
+        if by not in GROUPINGS:
+            raise RunError(f"A table goes by {', '.join(map(repr, GROUPINGS))}, not by {by!r}.")
         return self._csv(by, self._rows(by))
 
     def _csv(self, by: Grouping, rows: Sequence[Row]) -> str:
@@ -221,8 +224,8 @@ class Profile(Displayed):
         if inserted := [each for each in self._placed if each.is_inserted]:
             share = self._share(sum(each.traced.seconds for each in inserted))
             sentences.append(f"Inserted: {_kinds(inserted)}, {share} of the time.")
-        if any(each.is_compiled and each.nodes[1:] for each in self._placed):
-            sentences.append("A compiled part is timed as a whole, so its nodes' times are only shares of that.")
+        if kinds := sorted({"compiled" if each.is_compiled else "fused" for each in self._placed if each.nodes[1:]}):
+            sentences.append(f"The times of {' and '.join(kinds)} nodes are estimated shares of their kernel's.")
         return " ".join(sentences)
 
     def _table(self) -> tuple[str, list[str], list[list[str]]]:

@@ -172,6 +172,24 @@ def test_the_process_and_its_files_go_when_onnxlens_is_killed(tmp_path):
     until(lambda: not [*folder.glob("onnxlens-*")])
 
 
+def test_a_worker_that_nobody_hears_removes_its_files(tmp_path):
+    (home := tmp_path / "home").mkdir()
+    with process._spawn(None, home) as child:
+        child.stdout.close()
+        child.wait(60)
+        assert not home.exists()
+
+
+@posix
+def test_a_run_leaves_no_telemetry_behind(tmp_path, monkeypatch, temporary):
+    for name in ("HOME", "XDG_CACHE_HOME", "TMPDIR"):
+        monkeypatch.setenv(name, str(temporary))
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
+    onnxlens.run(chain(), {"x": X}, engine=Runtime())
+    process._end_all()
+    assert [*temporary.iterdir()] == []
+
+
 def test_no_module_beside_the_model_is_imported(tmp_path, monkeypatch, temporary):
     for name in ("onnxruntime", "numpy", "sitecustomize"):
         (tmp_path / f"{name}.py").write_text("raise SystemExit(3)")

@@ -57,6 +57,9 @@ def test_it_tells_what_was_fused_and_folded(way, other_python, tmp_path):
         assert {frozenset({f"l{k}/again", f"l{k}/sum", f"l{k}/out"}) for k in range(2)} <= groups(measured)
     assert [node.name for node in measured.folded] == ["constant", "needless"]
     assert all(kernel.nodes or kernel.inserted for kernel in measured.kernels)
+    assert "fused nodes are estimated shares" in repr(measured)
+    with pytest.raises(RunError, match="not by 'nodes'"):
+        measured.to_csv("nodes")
     assert measured.seconds[model.node("l0/conv")] > measured.seconds[model.node("l0/relu")] > 0
     assert_adds_up(measured)
 

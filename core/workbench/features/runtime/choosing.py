@@ -8,7 +8,7 @@ from onnxlens.core.document.handles import Node
 from onnxlens.core.engines.process import RuntimeFailedError, borrowed
 from onnxlens.core.engines.runtime import Runtime
 from onnxlens.core.engines.worker import CPU, LEVELS
-from onnxlens.core.errors import CancelledError, Error, RunError, SaveError
+from onnxlens.core.errors import Error, RunError, SaveError
 from onnxlens.core.graph.numerals import with_decimal_point
 from onnxlens.core.progress import Progress
 from onnxlens.core.wording import one_line
@@ -52,7 +52,7 @@ def chosen_runtime() -> Runtime:
 
 def report(bench: Workbench, error: Exception, can_shrink: bool = True) -> None:
     """Select the node that the error names, and offer the next step."""
-    if not isinstance(error, RunError) or isinstance(error, CancelledError):
+    if not isinstance(error, RunError):
         bench.report(error)
         return
     if isinstance(error.node, Node) and error.node._node.alive:

@@ -89,7 +89,8 @@ class _Sheet:
     def _form(self) -> Form:
         nodes, strangers, notes = [node for node in self._nodes if node.alive], self._numbers.strangers, []
         if strangers:
-            notes.append(f"No node has {count(len(strangers), 'name')}: {listing([*map(quoted, strangers)], 3)}.")
+            names = listing([*map(quoted, strangers)], 3)
+            notes.append(f"{count(len(strangers), 'name matches', 'names match')} no node: {names}.")
         if (more := len(self._numbers.columns) - _MOST_COLUMNS) > 0:
             notes.append(f"The last {count(more, 'column')} are left out.")
         fields = [Field("left", "", " ".join(notes), "note")] * bool(notes)

@@ -8,7 +8,7 @@ from statistics import median
 from onnxlens.core.engines.runtime import short_provider
 from onnxlens.core.engines.worker import CPU
 from onnxlens.core.graph.index import GraphNode
-from onnxlens.core.investigate.profile import COLUMNS, Grouping, Profile, Row, duration, profile
+from onnxlens.core.investigate.profile import COLUMNS, GROUPINGS, Grouping, Profile, Row, duration, profile
 from onnxlens.core.progress import Progress
 from onnxlens.core.workbench.colouring import Colouring, Groups, Legend, Tint, by_numbers
 from onnxlens.core.workbench.context import FeatureState, Workbench
@@ -20,7 +20,6 @@ from onnxlens.core.workbench.forms import Action, Field, Form, Section
 from onnxlens.core.workbench.sorted_table import Column, SortedTable
 
 _SHEET = "Runtime profile"
-_GROUPINGS: tuple[Grouping, ...] = ("block", "operator", "node", "kernel")
 _COLOURS = ("Time", "Fusion", "Provider")
 _FATES = {"as written": "shape", "fused": "layer", "compiled": "attention", "folded": "quantization"}
 _PROVIDER_COLOURS = ("layer", "pool", "attention", "normalization")
@@ -35,7 +34,7 @@ class Measured:
 
     @classmethod
     def of(cls, measured: Profile, run: RunDescription, is_trace: bool = False) -> "Measured":
-        return cls(measured, run, is_trace, {by: measured._rows(by) for by in _GROUPINGS})
+        return cls(measured, run, is_trace, {by: measured._rows(by) for by in GROUPINGS})
 
     @property
     def basis(self) -> str:
@@ -186,7 +185,7 @@ class ProfileSheet(FeatureState):
             ]
         table = self._table.field(self._rows, self._choose, self._current)
         table.placeholder = "This model has no blocks"
-        actions = [Action(by, f"{by.title()}s", partial(self._group, by), primary=by == self._by) for by in _GROUPINGS]
+        actions = [Action(by, f"{by.title()}s", partial(self._group, by), primary=by == self._by) for by in GROUPINGS]
         actions.append(Action("again", "Profile again", partial(start, bench), "" if outdated else "refresh-cw"))
         actions += [Action("forget", "Forget before", self._forget_before, "trash-2")] * bool(self._before)
         text: Callable[[], str] = partial(now.profile._csv, self._by, now.rows[self._by])
