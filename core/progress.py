@@ -1,8 +1,11 @@
 """How long work reports on itself and is asked to stop."""
 
+import time
 from collections.abc import Callable
 
 from onnxlens.core.errors import CancelledError
+
+_PRODUCTS_IN_A_SECOND = 2e10  # multiply-accumulates, on one core
 
 
 class Progress:
@@ -24,9 +27,44 @@ class Progress:
         if self.cancelled:
             raise CancelledError("Cancelled.")
 
+    def foresee(self, products: float) -> None:
+        """A kernel is about to do so many multiply-accumulates, and cannot be stopped meanwhile."""
+
     def report(self, done: int, total: int) -> None:
         """Record how far the work is, and stop it here if it was cancelled."""
         self.done, self.total = done, total
         if self._listener is not None:
             self._listener(done, total)
         self.check()
+
+
+class OutOfTimeError(Exception):
+    """Whoever makes an Allowance catches this."""
+
+
+class Allowance(Progress):
+    """For a run that nobody asked for. It stops it once it has had so much of its thread's time."""
+
+    __slots__ = ("_deadline", "_outer", "_seconds")
+
+    def __init__(self, seconds: float, outer: Progress | None = None) -> None:
+        super().__init__(outer.report if outer else None)
+        self._seconds, self._outer, self._deadline = seconds, outer, time.thread_time() + seconds
+
+    @property
+    def left(self) -> float:
+        return self._deadline - time.thread_time()
+
+    def check(self) -> None:
+        if self._outer:
+            self._outer.check()
+        self.foresee(0)
+
+    def foresee(self, products: float) -> None:
+        if products / _PRODUCTS_IN_A_SECOND > self.left:
+            raise OutOfTimeError(f"It would take more than {self._seconds:.0f} seconds.")
+
+
+def unasked_seconds(weight_bytes: int) -> float:
+    """A small file gets little, since it can describe any amount of work."""
+    return 5 + 100 * weight_bytes / 2**30

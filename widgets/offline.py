@@ -36,7 +36,8 @@ from onnxlens.widgets.scene_data import SceneEncoder, labels_data
 from onnxlens.widgets.tree import row_data
 
 _FORMS_IN_A_CHUNK = 256
-_LAYOUT_BUDGET = 300_000  # scenes times the nodes of their graph, which is what making them costs
+# A scene costs as much as its graph has nodes, and more for each box. The budget grows with the model, and no faster.
+_BUDGET, _BUDGET_FOR_A_NODE, _COST_OF_A_BOX = 50_000, 35, 20
 _LONGEST_LIST = 1000
 _SHOWN = ("id", "label", "value", "detail", "help", "error")
 
@@ -96,9 +97,8 @@ class _Export:
         for subject in search.subjects:
             self.number(subject)
         columns = search.columns | {"idiom": search.idiom_column()}
-        views = {
-            each: _View(self, bench, each, _LAYOUT_BUDGET // (1 if each is essential else 4)) for each in (False, True)
-        }
+        budget = _BUDGET + _BUDGET_FOR_A_NODE * len(index.nodes)
+        views = {each: _View(self, bench, each, budget // (1 if each is essential else 4)) for each in (False, True)}
         data = {
             "title": one_line(bench.document.title, 60),
             "main": self.number(index.main),
@@ -177,10 +177,10 @@ class _View:
             for box in scene.boxes.values():
                 there, back = (self._folds, self._opens) if box.is_open else (self._opens, self._folds)
                 if box.card.toggle and box.key not in there and self._budget > 0:
-                    self._budget -= len(scope.nodes) + 500
                     turned = replace(arrangement, opened=arrangement.opened | {box.key: not box.is_open})
                     pending.append(drawn := self._draw(scope, turned, (number, parts)))
                     there[box.key] = drawn[0]
+                    self._budget -= len(scope.nodes) + _COST_OF_A_BOX * len(drawn[2].boxes)
                     back.setdefault(box.key, number)
         parent = scope.parent or (self._bench.document.index.main if scope.is_function else None)
         return {

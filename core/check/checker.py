@@ -159,6 +159,7 @@ class Checker:
         self._structure.absorb(change)
         if self.watch:
             self.watch.absorb(change)
+        inference.memory.spent = 0
         for node in change.nodes:
             if not node.alive:
                 inference.forget(node)
@@ -180,6 +181,7 @@ class Checker:
         touched = {node.scope for node in change.nodes} | {scope for scope, _ in change.values}
         if change.everything or any(scope.root.is_function for scope in touched):
             inference.memory.calls.clear()
+            inference.memory.unfinished.clear()
             self._functions, inference.memory.refused = call_order(self.index)
             self._structure.check_calls(inference.memory.refused)
             for node in self.index.nodes.values() if self._functions and not change.everything else ():

@@ -24,6 +24,8 @@ from onnxlens.core.operators.usage import Objection, check_attributes
 from onnxlens.core.wording import count, quoted
 
 _MOST_OUTCOMES = 50_000
+# Nodes inside calls that one check goes through. Functions that each call the next twice have no other end.
+_MOST_IN_CALLS, _MORE_FOR_A_NODE = 20_000, 20
 _BESIDE_GRAPH = set(FIELDS.values()) - {"g"}  # a value in one of these makes a graph attribute malformed
 Bindings = dict[str, bytes | None]  # a function's attributes, serialised; None where callers differ
 
@@ -41,6 +43,8 @@ class Memory:
     outcomes: dict[Usage, Outcome] = field(default_factory=dict)
     calls: dict[FunctionCall, tuple[Sequence[Fact], Finding | None]] = field(default_factory=dict)
     refused: set[Scope] = field(default_factory=set)  # functions that are recursive or nested too deep
+    spent: int = 0  # nodes inside calls, in the present check
+    unfinished: set[FunctionCall] = field(default_factory=set)
 
 
 class Inference:
@@ -185,12 +189,18 @@ class Inference:
         call = FunctionCall(
             function, inputs + (None,) * (len(function.inputs) - len(inputs)), tuple(sorted(bindings.items()))
         )
-        if call not in self.memory.calls:
-            inner = Inference(self.memory)
+        memory, most = self.memory, _MOST_IN_CALLS + _MORE_FOR_A_NODE * len(function.index.nodes)
+        if call not in memory.calls and memory.spent <= most:
+            memory.spent += len(function.nodes) + 1
+            inner = Inference(memory)
             yield from inner.run_function(call)
             errors = arrange(each for each in inner.findings() if each.severity == "error")
-            self.memory.calls[call] = inner.flows[function].outputs(), next(iter(errors), None)
-        outputs, error = self.memory.calls[call]
+            memory.calls[call] = inner.flows[function].outputs(), next(iter(errors), None)
+            memory.unfinished.update([call] * (memory.spent > most))
+        outputs, error = memory.calls.get(call, ((), None))
+        if (call in memory.unfinished or call not in memory.calls) and not node.scope.root.is_function:
+            words = "the model has too many different calls to check this one in full, so some types are not known."
+            objections.append(Objection("function-unchecked", words, severity="warning"))
         self.calls.setdefault(function, {})[node] = call
         self._callee[node] = function
         self.recalled.add(function)

@@ -57,14 +57,10 @@ class Structure:
                 self._values.setdefault(inner, set()).update(inner.outputs, [""])
         self._namesakes |= self._clashes
         for scope in self._index.scopes.values() if names else ():
-            if scope.owner:  # what is defined around a subgraph decides what its names mean
-                mentioned = {
-                    name
-                    for name in names
-                    if name in scope.consumers or name in scope.producers or name in scope.outputs
-                }
-                if mentioned:
-                    self._values.setdefault(scope, set()).update(mentioned)
+            if scope.owner and (
+                mentioned := _mentioned(scope, names)
+            ):  # what is defined around it decides their meaning
+                self._values.setdefault(scope, set()).update(mentioned)
 
     def run(self) -> Work:
         while self._nodes:
@@ -88,3 +84,11 @@ class Structure:
                 yield
             self._ledger.put(scope, scope, check_scope(scope) if scope.alive else [])
             del self._values[scope]
+
+
+def _mentioned(scope: Scope, names: set[str]) -> set[str]:
+    """It goes through whichever are fewer, so that many names and many subgraphs do not multiply."""
+    tables = scope.consumers, scope.producers, scope.outputs
+    if len(names) > len(scope.consumers) + len(scope.producers):
+        return {name for table in tables for name in table if name in names}
+    return {name for name in names if any(name in table for table in tables)}

@@ -45,6 +45,8 @@ def parse_text(source: Blob, subject: str) -> ModelProto | None:
 
     try:
         text = decode(bytes(source.read(0, source.size))).replace("\r\n", "\n")
+        if text.count("op_type") + text.count('"opType"') > limits.MAX_NODES:  # to parse them would take minutes
+            raise limits.too_many_nodes()
         _check_depth(text)
         if form == "JSON":
             return json_format.Parse(text, ModelProto(), max_recursion_depth=limits.MAX_MESSAGE_DEPTH)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from onnxlens.core.document.model import Model, document_of
-from onnxlens.core.errors import CancelledError, RunError
+from onnxlens.core.errors import RunError
 from onnxlens.core.graph.elements import ELEMENTS
 from onnxlens.core.graph.index import ModelIndex, Scope
 from onnxlens.core.graph.types import UNKNOWN, ValueType
@@ -18,7 +18,7 @@ from onnxlens.core.operators.input_use import InputUse, Need, Sample
 from onnxlens.core.operators.memory import require_room
 from onnxlens.core.operators.run_context import RunContext
 from onnxlens.core.operators.values import Value, size_of
-from onnxlens.core.progress import Progress
+from onnxlens.core.progress import Allowance, OutOfTimeError, unasked_seconds
 from onnxlens.core.run.interpreter import execute
 from onnxlens.core.run.planner import Planner
 from onnxlens.core.run.registry import KernelRegistry
@@ -105,16 +105,17 @@ def _samples(
     return samples
 
 
-class _Trial(Progress):
+class _Trial(Allowance):
     """Gives up after a fixed amount of work, so that a loop cannot hold it up."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(unasked_seconds(0))
         self._checks = itertools.count()
 
     def check(self) -> None:
         if next(self._checks) > 4 * _TRIAL_NODES:
-            raise CancelledError
+            raise OutOfTimeError
+        super().check()
 
 
 def _fails(index: ModelIndex, samples: dict[str, Value]) -> bool:
@@ -130,7 +131,7 @@ def _fails(index: ModelIndex, samples: dict[str, Value]) -> bool:
         return False
     try:
         execute(plan, samples, RunContext(progress=_Trial()))
-    except (RunError, CancelledError) as error:
+    except (RunError, OutOfTimeError) as error:
         return isinstance(error, RunError) and error.node is not None
     return False
 

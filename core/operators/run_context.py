@@ -10,6 +10,7 @@ from onnxlens.core.operators.values import Value, size_of
 from onnxlens.core.progress import Progress
 
 CONSTANTS_BUDGET = 512 << 20  # bytes
+_WORTH_TELLING = 1e9
 
 
 class KeptConstants:
@@ -46,3 +47,9 @@ class RunContext:
 
 
 current_run: ContextVar[RunContext] = ContextVar("current_run")
+
+
+def foresee(products: float) -> None:
+    """Call it before so many multiply-accumulates in one go. A run with a budget may stop here."""
+    if products > _WORTH_TELLING and (context := current_run.get(None)):
+        context.progress.foresee(products)

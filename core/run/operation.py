@@ -11,6 +11,7 @@ from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.operators.kernel import Compute
 from onnxlens.core.operators.schema import Schema
 from onnxlens.core.operators.values import Value, describe_value
+from onnxlens.core.progress import OutOfTimeError
 from onnxlens.core.run.signature import check_inputs
 from onnxlens.core.wording import count, quoted
 
@@ -55,6 +56,8 @@ class Operation:
         """The error to raise in place of one from the kernel."""
         if isinstance(error, CancelledError):
             return CancelledError(*error.args)
+        if isinstance(error, OutOfTimeError):
+            return OutOfTimeError(*error.args)
         if isinstance(error, RunError) and error.node is not None:
             return RunError(str(error), error.node)
         if isinstance(error, MemoryError):

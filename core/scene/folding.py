@@ -3,11 +3,21 @@
 from collections.abc import Callable
 
 from onnxlens.core.blocks import extent
-from onnxlens.core.blocks.hierarchy import FEW, FEWEST_BOXES, Block, Condensed, Hierarchy, Item, height_of, room_for
-from onnxlens.core.graph.index import Scope
+from onnxlens.core.blocks.hierarchy import (
+    FEW,
+    FEWEST_BOXES,
+    Block,
+    Condensed,
+    Hierarchy,
+    Item,
+    height_of,
+    room_for,
+)
+from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.operators.record import Trait, has_trait, operator_of
 
 _ONE_SCREEN = 13  # boxes
+_MOST_OPEN_BODIES = 2  # nodes
 _SHORT_STACK = 8  # members, up to which it may open by itself
 
 
@@ -68,6 +78,9 @@ def _tells_much(block: Block) -> bool:
     return len(block.children) <= 2 * _ONE_SCREEN and any(operator_of(each).category == "layer" for each in block.nodes)
 
 
-def bodies_open_at_first(scope: Scope) -> bool:
-    """Subgraphs are shown in place if all of it is small, or if the graph around them is only a shell."""
-    return len(scope.nodes) <= _ONE_SCREEN // 2 + 1 or sum(len(inner.nodes) for inner in scope.walk()) <= FEW
+def bodies_open_at_first(scope: Scope) -> set[GraphNode]:
+    """Subgraphs are shown in place if all of it is small. In a graph that is only a shell, the first few are."""
+    owners = [node for node in scope.nodes[: FEW + 1] if node.subgraphs]
+    if owners and sum(len(inner.nodes) for inner in scope.walk()) <= FEW:
+        return set(owners)
+    return set(owners[:_MOST_OPEN_BODIES]) if len(scope.nodes) <= _ONE_SCREEN // 2 + 1 else set()

@@ -164,7 +164,7 @@ class ScopePlanner:
             may_open = function not in self.calls and len(plan.order) < _MOST_BOXES and len(self.calls) < 40
             if self._is_open(key, False, may_open):
                 ScopePlanner(plan, function, open_inside(box), f"{key}>", self.calls).run()
-        elif node.subgraphs and self._is_open(key, self.bodies_open and len(self.calls) < 4):
+        elif node.subgraphs and self._is_open(key, node in self.bodies_open and len(self.calls) < 4):
             self._add_bodies(node, open_inside(box))
 
     def _dock(self, box: Box, host: GraphNode, nodes: list[GraphNode]) -> None:

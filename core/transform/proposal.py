@@ -20,7 +20,7 @@ from onnxlens.core.graph.traversal import all_scopes
 from onnxlens.core.inputs.request import given_values
 from onnxlens.core.inputs.samples import complete_inputs
 from onnxlens.core.operators.values import Value
-from onnxlens.core.progress import Progress
+from onnxlens.core.progress import Allowance, OutOfTimeError, Progress, unasked_seconds
 from onnxlens.core.transform.commit import Pairing
 from onnxlens.core.transform.copying import model_from
 from onnxlens.core.transform.draft import Draft
@@ -96,7 +96,7 @@ class Proposal:
             report.changed = self._work() and draft.index.proto.SerializeToString() != original
             report.nodes_after, report.bytes_after = len(draft.index.nodes), _size(draft.index)
             if report.changed and unchanged is not None:
-                self._verify(model_from(unchanged, index.store, self._document.file.data_folder), verify)
+                self._verify_within_budget(model_from(unchanged, index.store, self._document.file.data_folder), verify)
         except TransformError as error:
             originals = {twin: node for node, twin in draft.twins.items()}
             nodes = (originals[node] for node in dict.fromkeys(map(draft.origin_of, error.nodes)) if node in originals)
@@ -137,6 +137,22 @@ class Proposal:
             if recipe.conclude:
                 recipe.conclude(draft)
         return draft.index.revision != sorted_at or any(recipe.may_only_sort for recipe in self._recipes)
+
+    def _verify_within_budget(self, original: Model, verify: Verify) -> None:
+        draft, progress = self._draft, self._draft.progress
+        if verify is None:
+            draft.progress = Allowance(
+                unasked_seconds(self.report.bytes_before) + len(draft.index.nodes) / 200, progress
+            )
+        try:
+            self._verify(original, verify)
+        except OutOfTimeError as error:
+            if self.report.deviations:
+                draft.note(f"The node at fault was not looked for. {error}")
+            else:
+                draft.note(f"The outputs were not compared. {error} Verify it to compare them.")
+        finally:
+            draft.progress = progress
 
     def _verify(self, original: Model, verify: Verify) -> None:
         """`original` is a copy, since the open model may be edited meanwhile."""

@@ -17,16 +17,18 @@ from onnxlens.core.graph.names import Names
 from onnxlens.core.graph.protos import copy_of
 from onnxlens.core.graph.types import Dim, Shape, ValueType, type_from_proto
 from onnxlens.core.operators.facts import INTEGERS
+from onnxlens.core.progress import unasked_seconds
 from onnxlens.core.transform.draft import Draft
 
 _PLACEHOLDERS = ("None", "none", "-1", "unk", "dynamic", "*")  # what exporters call any size that they do not know
 
 
-@dataclass(frozen=True)
+@dataclass
 class PassContext:
     draft: Draft
     sizes: frozenset[str]  # the names of input dimensions; other names come from declarations, which may repeat them
     max_growth: int
+    folding_seconds: float = unasked_seconds(0)  # that are left. Each node brings more, for the bytes that it reads
 
     def _sure(self, dim: Dim) -> Dim:
         return None if isinstance(dim, str) and not names_in(dim) <= self.sizes else dim

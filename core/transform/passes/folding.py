@@ -17,14 +17,17 @@ from onnxlens.core.graph.tensors import Tensor
 from onnxlens.core.graph.traversal import is_read, scopes_inside, with_bodies
 from onnxlens.core.operators.record import Trait, has_trait
 from onnxlens.core.operators.run_context import RunContext
-from onnxlens.core.progress import Progress
+from onnxlens.core.operators.values import Value
+from onnxlens.core.progress import Allowance, OutOfTimeError, unasked_seconds
 from onnxlens.core.run.interpreter import execute
+from onnxlens.core.run.plan import Plan
 from onnxlens.core.run.planner import Planner
 from onnxlens.core.run.registry import KernelRegistry
 from onnxlens.core.transform.inlining import inline_branch
 from onnxlens.core.transform.passes.context import PassContext, refers_to_caller
 from onnxlens.core.wording import byte_size
 
+_SECONDS_FOR_A_NODE = 0.01
 _LARGEST_RESULT = 2**30  # bytes; a model with more than twice that in one tensor could not be saved inline
 
 
@@ -139,12 +142,23 @@ class _Folding:
             if plan.faults or not all(operation.pure for operation in plan.operations):
                 return None
             given = {name: self._array(name) for name in inputs}
-            results = execute(plan, given, RunContext(progress=Progress()))
+            results = self._execute(plan, given)
+        except OutOfTimeError:
+            self._draft.note("Some constants were left to be computed, since that would have taken too long.")
+            return None
         except (RunError, LoadError):
             return None  # it fails in a run too, unless its branch is never taken
         if not all(isinstance(value, np.ndarray) for value in results.values()):
             return None
         return None if expected is None and self._grows(node, sum(map(_bytes, results.values()))) else results
+
+    def _execute(self, plan: Plan, given: dict[str, Array]) -> dict[str, Value]:
+        earned = _SECONDS_FOR_A_NODE + unasked_seconds(sum(map(_bytes, given.values()))) - unasked_seconds(0)
+        allowance = Allowance(max(0, self._context.folding_seconds) + earned)
+        try:
+            return execute(plan, given, RunContext(progress=allowance))
+        finally:
+            self._context.folding_seconds = allowance.left
 
     def _array(self, name: str) -> Array:
         stored = None if name in self._arrays else self._stored(name)

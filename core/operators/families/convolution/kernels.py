@@ -15,6 +15,7 @@ from onnxlens.core.operators.families.resampling.grid_kernels import interpolate
 from onnxlens.core.operators.kernel import Compute, KernelNode, builtin
 from onnxlens.core.operators.memory import require_room
 from onnxlens.core.operators.record import MICROSOFT
+from onnxlens.core.operators.run_context import foresee
 
 _PATCH_BYTES = 4 << 20  # of the unfolded input at a time, so that it stays in the cache
 
@@ -26,6 +27,7 @@ def convolution(node: KernelNode) -> Compute:
         filters.fit(x.shape, weights.shape, None if bias is None else bias.shape)
         window = attributes.window(x.shape[2:], weights.shape[2:])
         require_room((len(x), len(weights), *window.output), x.itemsize)
+        foresee(len(x) * weights.size * math.prod(window.output))
         result = _convolve(window.padded(x), weights, filters.groups, window)
         return _with_bias(result, bias)
 

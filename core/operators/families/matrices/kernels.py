@@ -12,6 +12,7 @@ from onnxlens.core.operators.families.kernel_helpers import plain, widened
 from onnxlens.core.operators.kernel import Compute, KernelNode, builtin
 from onnxlens.core.operators.memory import WORTH_CHECKING, require_room
 from onnxlens.core.operators.record import MICROSOFT
+from onnxlens.core.operators.run_context import foresee
 
 
 def matmul(a: Array, b: Array) -> Any:
@@ -19,6 +20,7 @@ def matmul(a: Array, b: Array) -> Any:
         raise ValueError(f"{list(a.shape)} and {list(b.shape)} cannot be multiplied: the inner sizes differ")
     if b.ndim > 1 and a.size * b.size * 8 >= WORTH_CHECKING * a.shape[-1] ** 2:
         require_room((*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), *a.shape[-2:-1], b.shape[-1]), a.itemsize)
+        foresee(math.prod((*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), *a.shape[-2:], b.shape[-1])))
     if b.ndim == 2 and a.ndim > 2:  # one large product instead of one for each matrix of the batch
         return (a.reshape(math.prod(a.shape[:-1]), len(b)) @ b).reshape(*a.shape[:-1], b.shape[1])
     return a @ b
@@ -51,12 +53,21 @@ def gemm(node: KernelNode) -> Compute:
     return widened(general_product(node))
 
 
+def _lettered(labels: str, shape: tuple[int, ...]) -> list[tuple[str, int]]:
+    first, _, last = labels.partition("...")
+    return [*zip(first, shape, strict=False), *zip(last[::-1], shape[::-1], strict=False)]
+
+
 @builtin("Einsum")
 def einsum(node: KernelNode) -> Compute:
     equation = node.string("equation").replace(" ", "")
 
     def compute(*operands: Array) -> Any:
         require_room(node.guard.output_shapes(*operands)[0], operands[0].itemsize)
+        if len(operands) > 1:
+            named = zip(equation.partition("->")[0].split(","), operands, strict=True)
+            sizes = {k: n for labels, x in named for k, n in _lettered(labels, x.shape) if n > 1}
+            foresee(math.prod(sizes.values()) * (len(operands) - 1))  # at worst, if no order of them helps
         return np.asarray(np.einsum(equation, *operands, optimize=len(operands) > 1), operands[0].dtype)
 
     return widened(compute)
