@@ -159,7 +159,7 @@ def unquantise(draft: Draft, nodes: Iterable[GraphNode]) -> None:
     if chosen:
         draft.note(
             "A quantiser may have taken over the work of a Relu or a Clip. Where its range began at 0, a Clip now "
-            "keeps that range; a Clip with other bounds is lost. Restoring the precision from the original "
-            "brings back what was really there."
+            "keeps that range; a Clip with other bounds is lost. To get what was really there, undo this and restore "
+            "the precision from the original."
         )
         draft.infer()

@@ -29,7 +29,7 @@ from onnxlens.core.transform.proposal import Proposal, Recipe
 from onnxlens.core.transform.report import Report, TransformError
 from onnxlens.core.transform.restoring.harm import Harm, Tracer, output_error
 from onnxlens.core.transform.restoring.putting_back import put_back
-from onnxlens.core.transform.restoring.sites import Site, find_sites
+from onnxlens.core.transform.restoring.sites import Site, find_sites, unmatched_trips
 from onnxlens.core.transform.verifying import HALVES, outputs_of
 from onnxlens.core.wording import count, quoted
 
@@ -120,6 +120,12 @@ class Study:
                 f"weights and activations put back it is still {self.error_after:.2g}. The rest comes from what stays "
                 "as it is (16-bit inputs and outputs, subgraphs, integer operators), or the models differ in more."
             )
+            if strays := unmatched_trips(ours, sites):
+                pairs = count(len(strays), "QDQ pair", "QDQ pairs")
+                self.refusal += (
+                    f" {pairs}, such as the one on {quoted(strays[0].source)}, could not be put back. "
+                    "Is the original the very export that was quantised?"
+                )
         self._chosen = [] if self.refusal else [harm.site for harm in self._harms[: self._taken]]
 
     def _recipe(self, sites: list[Site], is_open: bool) -> Recipe:

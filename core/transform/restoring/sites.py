@@ -1,5 +1,6 @@
 """The places where a model rounds what its original does not."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -47,6 +48,13 @@ def find_sites(model: Document, original: Document, progress: Progress) -> list[
         if (twin := twins.get(node)) and twin.outputs[0] in theirs.varying:
             finder.add(node, twin)
     return finder.sites
+
+
+def unmatched_trips(model: Document, sites: Sequence[Site]) -> list[RoundTrip]:
+    """The QDQ pairs on activations that no site has, as when the original is another export of the network."""
+    flow, claimed = Flow(model.index.main), {trip for site in sites for trip in site.trips}
+    trips = filter(None, map(trip_ending_in, flow.nodes))
+    return [trip for trip in trips if trip not in claimed and trip.source in flow.varying]
 
 
 def _are_alike(node: GraphNode, twin: GraphNode) -> bool:

@@ -143,6 +143,12 @@ def test_samples_may_be_those_of_a_model_with_inputs_in_half_precision(original)
     assert "16-bit inputs" in str(refused(half, lambda each: onnxlens.restore_precision(each, original, samples, 1e-7)))
 
 
+def test_it_says_when_the_original_is_another_export(quantise):
+    other = model(NETWORK.replace("y = MatMul(e, w3)", 'y = Einsum <equation = "ij,jk->ik"> (e, w3)'), WEIGHTS)
+    refusal = refused(quantise(), lambda each: onnxlens.restore_precision(each, other, SAMPLES, 1e-6))
+    assert "1 QDQ pair, such as the one on 'y_QuantizeLinear_Input'" in str(refusal)
+
+
 def test_the_list_makes_the_quantiser_meet_the_budget(quantise, original):
     quantised = quantise()
     budget = 0.75 * error(quantised, original)
