@@ -1,7 +1,8 @@
 """The public `make_inputs` and `next_inputs`."""
 
+import numbers
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from onnxlens.core.inputs.conforming import conform
 from onnxlens.core.inputs.pictures import PictureChoices, picture_inputs
 from onnxlens.core.inputs.roles import Roles, roles_of
 from onnxlens.core.inputs.sound import sound_inputs
-from onnxlens.core.inputs.state import advanced
+from onnxlens.core.inputs.state import advanced, fixed_size
 from onnxlens.core.inputs.text import text_inputs
 from onnxlens.core.inputs.values import Values
 from onnxlens.core.wording import listing, one_line, quoted
@@ -32,6 +33,12 @@ class Feed:
     audio: Path | None = None
     window: int | None = None  # how many of its samples one step takes, if not all
     arrays: Path | None = None  # an .npz that names its values
+
+    def in_pieces(self, roles: Roles) -> "Feed":
+        """A model with a state and a waveform of fixed length takes so many samples at each step."""
+        if self.audio and roles.waveform and roles.state and not self.window:
+            return replace(self, window=fixed_size(roles, roles.waveform, -1))
+        return self
 
     def parts(self, roles: Roles) -> dict[str, dict[str, Any]]:
         """The values by input, under a few words on their source. Raises an Error that names what does not fit."""
@@ -95,11 +102,13 @@ def make_inputs(
     std: float | Sequence[float] | None = None,
     bgr: bool | None = None,
     audio: StrPath | None = None,
+    window: int | None = None,
 ) -> dict[str, Any]:
     """A model's inputs for a text, a picture or a WAV file, with the masks, positions and empty state that follow.
 
     The `tokenizer.json` and `preprocessor_config.json` beside the model supply what is not given. `mean` and `std` are
-    of pixels from 0 to 1. Inputs that follow from none of the three are left out. Raises LoadError and RunError.
+    of pixels from 0 to 1. `window` takes only so many samples of the sound, and `next_inputs` the ones after them.
+    Inputs that follow from none of the three are left out. Raises LoadError and RunError.
     """
     picture = PictureChoices(size, fit, mean, std, bgr)
     if text is None and image is None and audio is None:
@@ -112,9 +121,21 @@ def make_inputs(
         raise RunError(
             "The size, fit, mean, deviation and order of channels are those of an image, and none was given."
         )
-    feed = Feed(text, _path(tokenizer, "tokenizer"), _path(image, "image"), picture, _path(audio, "audio"))
-    values = feed.values(roles_of(model))
-    return Values(values, model, values)
+    if window is not None and audio is None:
+        raise RunError("A window was given, but no audio.")
+    if window is not None and not (isinstance(window, numbers.Integral) and window > 0):
+        raise RunError(f"The window must be a whole number of samples from 1 up, not {window!r}.")
+    feed = Feed(text, _path(tokenizer, "tokenizer"), _path(image, "image"), picture, _path(audio, "audio"), window)
+    feed = feed.in_pieces(roles := roles_of(model))
+    return _Step(feed.values(roles), model, feed, 0)
+
+
+class _Step(Values):
+    """Inputs that know which piece of a sound they hold."""
+
+    def __init__(self, values: Mapping[str, Any], model: Model, feed: Feed, step: int) -> None:
+        super().__init__(values, model, values)
+        self._feed, self._step = feed, step
 
 
 def next_inputs(
@@ -129,11 +150,13 @@ def next_inputs(
     """The inputs of the step after the one that gave `outputs`: state is fed back, and a decoder gets a new token.
 
     That is the likeliest one, or `token`, by number or as text. `pairs` corrects which output feeds an input, with
-    None for none. The arguments are left as they are. Raises RunError.
+    None for none. Inputs that `make_inputs` cut from a sound get its next piece. The arguments are left as they are.
+    Raises RunError.
     """
     roles = roles_of(model)
     values = advanced(roles, inputs, outputs, corrected(roles, pairs or {}), token, _path(tokenizer, "tokenizer"))
-    return Values(values, model, values)
+    feed, step = (inputs._feed, inputs._step + 1) if isinstance(inputs, _Step) else (Feed(), 0)
+    return _Step(values | feed.sound_at(roles, step), model, feed, step)
 
 
 def corrected(roles: Roles, corrections: Mapping[str, str | None]) -> dict[str, str]:

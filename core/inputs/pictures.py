@@ -100,6 +100,13 @@ def picture_options(roles: Roles, chosen: PictureChoices) -> ImageOptions:
     return replace(options, mean=tuple(mean), std=tuple(_listed(chosen.std) or [each / unit for each in recipe.std]))
 
 
+def guess_in(roles: Roles, options: ImageOptions) -> str:
+    """A sentence if nothing has said how to scale the pixels, since a wrong scale gives wrong answers and no error."""
+    if options.mean or "float" not in roles.dtype(picture_input(roles)).name:
+        return ""
+    return f"Without a {FILE_NAME}, pixels go from 0 to 1. Many models need a mean and a deviation."
+
+
 def _framing(roles: Roles, name: str, stored: Framing, chosen: PictureChoices) -> Framing:
     kind, sides = roles.types[name], [int(each) for each in _listed(chosen.size)]
     declared = declared_sides(kind.shape, chosen.layout)

@@ -1,11 +1,12 @@
 """Text to tokens and back, through a `tokenizer.json`."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
 from onnxlens.core.errors import LoadError, RunError
-from onnxlens.core.files.beside import find_beside, read_text, understanding
+from onnxlens.core.files.beside import find_beside, read_settings, read_text, understanding
 from onnxlens.core.inputs.roles import Roles
 from onnxlens.core.wording import one_line, quoted
 
@@ -62,6 +63,16 @@ class Tokenizer:
             return int(token)
         pieces = ", ".join(quoted(self.word(each)) for each in tokens[:6])
         raise RunError(f"{quoted(text)} is not one token{', but these: ' if tokens else ''}{pieces}.")
+
+
+def end_tokens(roles: Roles) -> list[int]:
+    """Those with which a decoder ends its text. None if no readable file beside it tells."""
+    for name in ("generation_config.json", "config.json") if roles.scores else ():
+        with suppress(LoadError):
+            stated = read_settings(find_beside(roles.path, name)).get("eos_token_id")
+            if found := [each for each in (stated if isinstance(stated, list) else [stated]) if type(each) is int]:
+                return found
+    return []
 
 
 @lru_cache(2)

@@ -19,7 +19,7 @@ from onnxlens.core.inputs.pictures import PictureChoices
 from onnxlens.core.inputs.ranking import answer_in
 from onnxlens.core.inputs.roles import Roles
 from onnxlens.core.inputs.state import advanced, last_positions
-from onnxlens.core.inputs.tokenizing import tokenizer_for
+from onnxlens.core.inputs.tokenizing import end_tokens, tokenizer_for
 from onnxlens.core.wording import one_line, quoted
 
 
@@ -110,13 +110,21 @@ class Steps:
             lines = [summary(name, each) for name, each in results.items() if name not in roles.state.values()]
             show(f"Step {self._done:,}: " + "; ".join(one_line(f"{name} {text}") for name, _, text in lines))
         following = advanced(roles, self.inputs, results, roles.state, None, self._feed.tokenizer)
+        if roles.scores and (likeliest := self._likeliest(results)) and likeliest[0] in end_tokens(roles):
+            say(f"The model ended its text at step {self._done:,}.")
+            return False
         self.inputs = following | self._feed.sound_at(roles, self._done)
         self._tokens += self._fed_tokens()[-1:]
         return True
 
-    def show_text(self, results: Mapping[str, Any]) -> None:
+    def _likeliest(self, results: Mapping[str, Any]) -> list[int]:
+        """The next token, or none."""
         name = self._roles.scores or ""
-        if self._feed.text is None or not (last := answer_in(name, results.get(name), self._roles, None, self.inputs)):
+        last = answer_in(name, results.get(name), self._roles, None, self.inputs)
+        return last.indices[:1] if last and np.isfinite(last.shares[0]) else []
+
+    def show_text(self, results: Mapping[str, Any]) -> None:
+        if self._feed.text is None or self._roles.scores not in results:
             return
-        tokens = self._tokens + last.indices[:1] * bool(np.isfinite(last.shares[0]))
+        tokens = self._tokens + self._likeliest(results)
         show(f"\nThe text so far:\n{tokenizer_for(self._roles, self._feed.tokenizer).decode(tokens)}")

@@ -63,6 +63,7 @@ def command(
     from onnxlens.core.document.model import load
     from onnxlens.core.engines.running import missing_inputs, run
     from onnxlens.core.files.arrays import ImageOptions, write_named
+    from onnxlens.core.inputs.pictures import guess_in, picture_options
     from onnxlens.core.inputs.roles import roles_of
     from onnxlens.core.inputs.sample_sets import sample_set
     from onnxlens.core.inputs.samples import complete_inputs
@@ -95,7 +96,9 @@ def command(
     for position, feed in enumerate(found.feeds if found else [base]):
         if found:
             show("\n" * bool(position) + f"{position + 1:,} of {len(found):,}: {one_line(found.labels[position], 200)}")
-        given = real_inputs(feed, roles, chosen)
+        given = real_inputs(feed := feed.in_pieces(roles), roles, chosen)
+        if feed.image and not position and (guess := guess_in(roles, picture_options(roles, feed.picture))):
+            say(f"{guess} See --mean and --std.")
         wanted = {*given, *missing_inputs(model, given, outputs or None)}
         values = {name: value for name, value in complete_inputs(model, given, sizes, seed).items() if name in wanted}
         if sampled := [quoted(name) for name in values if name not in given]:

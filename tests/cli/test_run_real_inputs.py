@@ -1,7 +1,7 @@
 import pytest
 
 from onnxlens.cli import main
-from support.real_inputs import STREAM, classifier, decoder, saved, write_wav
+from support.real_inputs import STREAM, WORDS, classifier, decoder, saved, write_wav
 
 
 @pytest.fixture
@@ -39,3 +39,18 @@ def test_sound_in_pieces_and_a_small_result_whole(run, tmp_path):
     write_wav(tmp_path / "a.wav", [8192] * 100 + [16384] * 100)
     assert "Step 1: output 0.25\n" in run("model.onnx", "--audio", "a.wav", "--window", "100", "--steps", "2")[1]
     assert "[[0.375, 0.375, 0.375, 0.375]]" in run("model.onnx", "--audio", "a.wav", "--output", "stateN")[1]
+
+
+def test_steps_stop_at_the_end_of_the_text(run, tmp_path):
+    decoder(tmp_path)
+    text = run("onnx/model.onnx", "--text", "the cat")[1].splitlines()[-1]
+    (tmp_path / "config.json").write_text(f'{{"eos_token_id": [{WORDS.index(text.split()[-1])}]}}')
+    _, out, err = run("onnx/model.onnx", "--text", "the cat", "--steps", "5")
+    assert out.splitlines()[-1] == text and "ended its text at step 1" in err
+
+
+def test_pixels_that_nothing_scales_are_remarked_on(run, tmp_path):
+    classifier(tmp_path)
+    (tmp_path / "preprocessor_config.json").unlink()
+    assert run("model.onnx", "--samples", "photos")[2].count("pixels go from 0 to 1") == 1
+    assert run("model.onnx", "--image", "photos/1.png", "--mean", "0")[2] == ""

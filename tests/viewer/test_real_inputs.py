@@ -15,7 +15,7 @@ def test_a_prompt_and_two_tokens_in_four_actions(desktop, tmp_path):
     OpenTensor.of(desktop.bench).show(desktop.value(desktop.node("Softmax").outputs[0]))
     desktop.settle()
     (picture := desktop.tab.bottom.tensor.picture).grab()
-    QTest.mouseMove(picture, QPoint(4, 40))
+    QTest.mouseMove(picture, picture._maps[None].topLeft().toPoint() + QPoint(4, 4))  # right of the heads' names
     assert "→ “the”" in picture.readout
     desktop.shot("attention-with-tokens")
 

@@ -159,7 +159,7 @@ def _definition(module: Any) -> str:
 def _call_site(callers: Sequence[Any]) -> str:
     """The innermost line of a `forward` that is not PyTorch's own."""
     frame: Any = sys._getframe()
-    while frame:
+    while frame and frame.f_code is not record.__code__:  # what is further out only asked for the comparison
         code = frame.f_code
         is_theirs = code.co_argcount and not code.co_filename.startswith(_TORCH) and code.co_name != "__call__"
         if is_theirs and any(frame.f_locals.get(code.co_varnames[0]) is each for each in callers):

@@ -140,6 +140,22 @@ def test_the_workbench_does_not_compare_on_other_inputs_if_the_chosen_cannot_be_
     person.run("compare_runtime")
     assert person.form("sheet") is None
     assert "absent.png" in person.errors.pop()
+    np.savez(tmp_path / "dump.npz", logits=np.ones(3))
+    person.run("compare_dump")
+    person.choose_path(tmp_path / "dump.npz")
+    assert person.form("sheet") is None
+    assert "absent.png" in person.errors.pop()
+    person.close()
+
+
+def test_the_workbench_words_an_output_of_another_shape_and_a_large_error(model, tmp_path):
+    person, ((output, scores),) = Faceless(model), onnxlens.run(model, onnxlens.sample_inputs(model)).items()
+    for name, dumped in (("short.npz", np.ones(3, np.float32)), ("far.npz", scores + 680)):
+        np.savez(tmp_path / name, **{output: dumped})
+        person.run("compare_dump")
+        person.choose_path(tmp_path / name)
+        assert ("cannot be measured" in person.form("sheet").find("plot").detail) == (name == "short.npz")
+    assert person.form("sheet").find("table").table.rows[0][2] == "680"
     person.close()
 
 

@@ -221,3 +221,13 @@ def test_a_view_of_the_model_selects_the_first_divergence_and_can_compare_again(
     person.bench.press(person.bench.sheet, "again")
     assert "all equal but for rounding" in person.form("sheet").subtitle
     person.close()
+
+
+def test_a_module_of_torchs_own_parts_has_no_source_line(torch, tmp_path):
+    from support.torch_models import export
+
+    module, inputs = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.LayerNorm(4)), {"input": np.eye(4, dtype="f4")}
+    model = onnxlens.load(export(module.eval(), inputs, tmp_path / "model.onnx", "legacy"))
+    module[1].eps = 0.1
+    first = onnxlens.compare(model, module, inputs).first_divergence()
+    assert (first.module, first.source) == ("1", "")

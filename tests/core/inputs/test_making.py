@@ -243,3 +243,17 @@ def test_values_picture_themselves_and_stay_a_dict(tmp_path):
     assert debugger.last == softmax and "<div>&lt;b&gt;&amp;amp;</div>" in html and WORDS[6] not in html
     weights = parse(f"(int64[1] i) => (float[1, 2] y) {TABLE} {{ y = Gather(table, i) }}")
     assert "<img" in weights.value("table")._repr_mimebundle_()["text/html"]
+
+
+@pytest.mark.parametrize(("text", "window"), [(STREAM, 300), (STREAM.replace("B, T", "B, 300"), None)])
+def test_a_sound_is_cut_into_windows(tmp_path, text, window):
+    model, path = saved(tmp_path, text), write_wav(tmp_path / "a.wav", [8192] * 300 + [16384] * 310)
+    first = make_inputs(model, audio=path, window=window)
+    for _ in range(2):  # the first step stays the first
+        second = next_inputs(model, first, run(model, first))
+        assert second["input"].tolist() == [[0.5] * 300] and run(model, second)["stateN"].max() == 0.75
+    with pytest.raises(onnxlens.RunError, match=r"a\.wav has ended: 10 of"):
+        next_inputs(model, second, run(model, second))
+    for unfit in (0, -1, 1.5, "300"):
+        with pytest.raises(onnxlens.RunError, match="The window must be"):
+            make_inputs(model, audio=path, window=unfit)

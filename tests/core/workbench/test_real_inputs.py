@@ -104,6 +104,8 @@ def test_breakpoints_and_watches_carry_over_and_attention_has_tokens(opened, tmp
     person.run("resume")
     assert "1, 4]" in field(person, "pinned:0").value
     assert view.plate(False).column_words == ["the", "cat", "sat", token]
+    view = view_of(person, "logits") and view_of(person, name)
+    assert view.plate(False).row_words == [f"head {each}" for each in range(view.data.shape[1])]
 
 
 def test_what_cannot_be_read_is_named_and_nothing_runs(opened, tmp_path):
@@ -168,6 +170,52 @@ def test_a_sound_is_fed_piece_by_piece_and_saved(opened, tmp_path):
     person.run("pair_state")
     person.answer("Pair", **{"pair:1": "no output"})
     assert field(person, "step") is None
+
+
+def test_a_run_that_fails_on_a_whole_sound_offers_pieces(opened, tmp_path):
+    text = STREAM.replace("{16000}", "{16000}, int64[2] piece = {1, 512}").replace("(input)", "(cut)")
+    person = opened(saved(tmp_path, text.replace("is_wide = ", "cut = Reshape(input, piece)  is_wide = ")))
+    take_drop(person.bench, write_wav(tmp_path / "a.wav", [8192] * 2000))
+    assert field(person, "error")
+    press(person, "feed:pieces")
+    assert shown(person, "output").item() == 0.25 and field(person, "feed:whole") is None
+    take_drop(person.bench, write_wav(tmp_path / "b.wav", [8192] * 2000, 8000))
+    assert field(person, "error") is None  # 512 samples still fit
+    person.submit("run", "feed:window", "100")
+    assert "fed 100 samples" in field(person, "feed:whole").value
+
+
+def test_no_step_follows_a_file_that_was_not_read(opened, tmp_path):
+    person = opened(saved(tmp_path, STREAM))
+    take_drop(person.bench, write_wav(tmp_path / "a.wav", [8192] * 600))
+    person.submit("run", "feed:window", "300")
+    take_drop(person.bench, write_wav(tmp_path / "b.wav", [8192] * 600, 44100))
+    person.run("next_step")
+    assert "44100 Hz" in person.errors.pop() and field(person, "step") is None
+    assert shown(person, "stateN").max() == 0.25
+
+
+def test_the_end_of_a_text_is_said(opened, tmp_path):
+    last = greedy(model := decoder(tmp_path), "the cat", 1).split()[-1]
+    for token, is_said in ((WORDS.index(last), True), (WORDS.index(last) + 1, False), ("two", False)):
+        (tmp_path / "generation_config.json").write_text(json.dumps({"eos_token_id": token}))
+        (person := opened(model)).submit("run", "feed:text", "the cat")
+        person.run("run")
+        assert ("ends its text" in field(person, "step").detail) == is_said
+
+
+def test_a_classifier_without_its_files_still_answers_and_says_what_it_lacks(opened, tmp_path):
+    model = classifier(tmp_path)
+    take_drop((person := opened(model)).bench, tmp_path / "photos/2.png")
+    assert not field(person, "feed:picture").detail and field(person, "labels:none") is None
+    for name in ("config.json", "preprocessor_config.json"):
+        (tmp_path / name).unlink()
+    take_drop(person.bench, tmp_path / "photos/10.png")
+    assert best(person) == "class 2" and "from 0 to 1" in field(person, "feed:picture").detail
+    (tmp_path / "mine.txt").write_text("r\ng\nb")
+    press(person, "labels:choose")
+    person.choose_path(tmp_path / "mine.txt")
+    assert best(person) == "b" and field(person, "labels:none") is None
 
 
 def test_choices_are_remembered_for_each_model(opened, tmp_path):

@@ -94,6 +94,12 @@ def _compare_values(
 
 def compare_dump(bench: Workbench, path: Path) -> None:
     """The inputs that the dump holds take the place of the chosen ones."""
+    feeding = Feeding.of(bench)
+    feeding.begin()
+    feeding.when_read(partial(_compare_dump, bench, path))
+
+
+def _compare_dump(bench: Workbench, path: Path) -> None:
     run = Runner.of(bench).of_whole_model()
 
     def work(progress: Progress) -> tuple[Comparison, list[str]]:

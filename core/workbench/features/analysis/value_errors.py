@@ -33,7 +33,7 @@ _MOST_UNPAIRED = 300
 
 
 def _short(number: float) -> str:
-    return f"{number:.2g}"
+    return f"{number:,.0f}" if 99.5 <= number < 1e5 else f"{number:.2g}"
 
 
 def _numeric(title: str, number: Callable[[ComparedValue], float]) -> Column[ComparedValue]:
@@ -157,6 +157,8 @@ class Errors:
         if (row := max(outputs, key=lambda row: row.relative_error, default=None)) is None or not row.relative_error:
             return ""
         which = "The worst output" if outputs[1:] else "The output"
+        if row.note and math.isnan(row.cosine):
+            return f"{which}, {one_line(row.name, 40)}, cannot be measured: {row.note}."
         figures = f"relative error {_short(row.relative_error)} and cosine {row.cosine:.6f}"
         return f"{which}, {one_line(row.name, 40)}, has {figures}."
 
@@ -227,7 +229,7 @@ class Errors:
             return []
         place, _, code = row.source.partition("\n")
         start = "The first divergence is in" if row is self._rows.first_divergence() else "In"
-        module = one_line(row.module, 200) or "the outermost module"
+        module = "module " * row.module[:1].isdigit() + one_line(row.module, 200) or "the outermost module"
         line = "   ".join(one_line(each, 160) for each in (re.split(r"[/\\]", place)[-1], code) if each)
         return [Field("module", "", f"{start} {module}. {row._gap}".rstrip(), detail=line, help=one_line(place, 400))]
 

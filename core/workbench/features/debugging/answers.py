@@ -1,6 +1,7 @@
 """What a finished run says: the likeliest classes or tokens, the text so far, and the way to the next step."""
 
 import math
+import re
 from functools import partial
 
 import numpy as np
@@ -82,13 +83,21 @@ def ask_for_pairs(bench: Workbench) -> None:
         bench.request(Notice("No output has the type of an input."))
 
 
+def _numbered(name: str, value: object) -> Labels | None:
+    """Stand-ins for labels, if the output is named like the scores of classes. An embedding has no likeliest entry."""
+    if isinstance(value, np.ndarray) and value.ndim == 2 and re.search("logit|prob|score|softmax|class", name, re.I):
+        return Labels(value.shape[1], "class {}".format, "")
+    return None
+
+
 def _rankings(bench: Workbench) -> dict[ValueRef, Ranking]:
     feeding, runner = Feeding.of(bench), Runner.of(bench)
     state, meanings = runner.current, feeding.meanings
     found: dict[ValueRef, Ranking] = {}
     for value in state.results if state and state.finished and meanings else ():
         if meanings and len(found) < _MOST_ANSWERS and state and (computed := state.values.get(value)):
-            ranking = answer_in(value.name, computed.value, meanings.roles, meanings.labels, feeding.token_inputs())
+            labels = meanings.labels or (_numbered(value.name, computed.value) if feeding.fed.parts else None)
+            ranking = answer_in(value.name, computed.value, meanings.roles, labels, feeding.token_inputs())
             found |= {value: ranking} if ranking else {}
     return found
 
@@ -97,16 +106,21 @@ def answer_section(bench: Workbench) -> Section:
     feeding, state = Feeding.of(bench), Runner.of(bench).current
     if (meanings := feeding.meanings) is None or state is None or not (state.finished or feeding.step):
         return Section("", [])
+    if feeding.loaded.fault:  # under the name of a file that was not read, the last answer would pass for its own
+        return Section("", [])
     rankings, scores = _rankings(bench), meanings.roles.scores
     fields = [_step_row(bench, next((r for v, r in rankings.items() if v.name == scores), None))] * feeding.has_steps
     for position, (value, ranking) in enumerate(rankings.items()):
         fields.append(_table(bench, f"answer:{position}", value, ranking, value.name == scores and feeding.can_go_on))
     fields += _named_classes(bench, meanings.labels) if meanings.labels and state.finished else []
-    if meanings.labels_fault and state.finished and meanings.labels_fault != feeding.loaded.fault:
+    if meanings.labels_fault and state.finished:
         actions = [Action("labels:choose", "Choose labels…", partial(choose_labels, bench))]
         if feeding.chosen.labels:
             actions.append(Action("labels:x", "Leave this file", partial(feeding.choose, feeds=False, labels=None)))
         fields.append(Field("labels:fault", "", meanings.labels_fault, "warning", actions=actions))
+    elif rankings and not meanings.labels and not scores:
+        actions = [Action("labels:choose", "Choose labels…", partial(choose_labels, bench))]
+        fields.append(Field("labels:none", "", "No labels came with the model.", "note", actions=actions))
     return Section("", fields)
 
 
@@ -134,6 +148,8 @@ def _step_row(bench: Workbench, likeliest: Ranking | None) -> Field:
         field.label = f"{'text' if tokenizer else 'tokens'} so far, at step {feeding.step + 1:,}"
         field.value = "…" * (len(text) > _MOST_TEXT) + "\n".join(map(one_line, text[-_MOST_TEXT:].split("\n")))
         field.help = "It ends with the likeliest next token, once the step has finished."
+        if likeliest and tokens and tokens[-1] in feeding.meanings.end_tokens:
+            field.detail = "The model ends its text here"
     again = [Action("step:first", "Back to the first step", feeding.choose, "rotate-ccw")] * bool(feeding.step)
     pair = Action("step:pairs", "Pair the state…", partial(ask_for_pairs, bench), "link")
     going = [Action("step:next", "Next step", partial(next_step, bench), primary=True)]

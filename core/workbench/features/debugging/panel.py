@@ -72,11 +72,13 @@ def _timeline(bench: Workbench, state: RunState) -> list[Field]:
 
 def _moment(bench: Workbench, state: RunState) -> list[Section]:
     """Why the run stands here, and the values to look at."""
+    from onnxlens.core.workbench.features.debugging.real_inputs import piece_offer
+
     here, messages = state.here, []
     go = None if here is None else lambda _: bench.go_to(here)
     if state.error:  # its inputs are listed below
         text = state.error.partition(" Its inputs: ")[0] if state.places and here is state.next else state.error
-        messages = [Field("error", "", text, "error", submit=go)]
+        messages = [Field("error", "", text, "error", submit=go), *piece_offer(bench)]
     elif state.stop:
         kind: FieldKind = "warning" if state.blamed else "note"
         messages = [Field("stop", "", state.stop.message, kind, submit=go, actions=_remedies(bench, state.blamed))]

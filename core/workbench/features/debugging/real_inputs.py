@@ -8,6 +8,7 @@ from onnxlens.core.errors import EditError, RunError
 from onnxlens.core.files.arrays.preprocessor_config import FILE_NAME
 from onnxlens.core.files.arrays.reading import IMAGE_SUFFIXES
 from onnxlens.core.files.beside import find_beside
+from onnxlens.core.inputs.pictures import guess_in
 from onnxlens.core.inputs.sample_sets import SAMPLE_SUFFIXES, sample_set
 from onnxlens.core.wording import count, listing, one_line
 from onnxlens.core.workbench.context import Workbench
@@ -20,6 +21,7 @@ from onnxlens.core.workbench.forms import Action, Field, Section, removal
 from onnxlens.core.workbench.requests import ChoosePath
 
 DROPPED_SUFFIXES = (*IMAGE_SUFFIXES, ".wav")
+_USUAL_PIECE = 32  # milliseconds of sound
 
 
 def begin(bench: Workbench) -> None:
@@ -184,6 +186,8 @@ def _text_row(bench: Workbench) -> Field:
 def _picture_row(bench: Workbench) -> Field:
     feeding = Feeding.of(bench)
     field = picture_row("feed:picture", feeding.loaded)
+    if feeding.meanings and feeding.loaded.options and not feeding.loaded.fault:
+        field.detail = guess_in(feeding.meanings.roles, feeding.loaded.options)
     field.actions = [
         Action("feed:prepare", "Prepare the picture…", partial(open_picture_dialog, bench), "pencil"),
         Action("feed:picture:other", "Choose another picture…", partial(choose_picture, bench), "folder-open"),
@@ -197,7 +201,7 @@ def _sound_rows(bench: Workbench) -> list[Field]:
     loaded, window = feeding.loaded, feeding.loaded.feed.window
     about = [one_line(loaded.feed.audio.name if loaded.feed.audio else "", 80)]
     about += [f"{count(loaded.sound_length, 'sample')} at {loaded.rate} Hz"] * bool(loaded.rate)
-    about += [f"from {feeding.step * window:,} on"] if window else []
+    about += [f"from {feeding.step * window:,} on"] if window and not loaded.fault else []
     actions = [
         Action("feed:sound:other", "Choose another sound…", partial(choose_sound, bench), "folder-open"),
         removal("feed:sound:x", "Use a sample instead", partial(feeding.choose_feed, audio=None)),
@@ -213,6 +217,24 @@ def _sound_rows(bench: Workbench) -> list[Field]:
     if feeding.pairs and not window:
         piece.detail = "A model with a state usually takes a short piece at each step"
     return [Field("feed:sound", "sound", "  ·  ".join(about), actions=actions), piece]
+
+
+def piece_offer(bench: Workbench) -> list[Field]:
+    """For a run that has failed on a sound, where the model has a state and was not fed the usual piece."""
+    feeding = Feeding.of(bench)
+    loaded = feeding.loaded
+    size = (loaded.rate or 0) * _USUAL_PIECE // 1000
+    if (
+        not (feeding.pairs and loaded.feed.audio and 0 < size < loaded.sound_length)
+        or loaded.feed.window == size
+        or loaded.fault
+    ):
+        return []
+    fed = count(loaded.feed.window, "sample") if loaded.feed.window else "the whole sound"
+    text = f"It was fed {fed}. A model with a state usually takes a short piece at each step."
+    title = f"Feed {size:,} samples ({_USUAL_PIECE} ms) in a step"
+    cut = Action("feed:pieces", title, partial(feeding.choose_feed, window=size), primary=True)
+    return [Field("feed:whole", "", text, "note", actions=[cut])]
 
 
 def _sample_row(bench: Workbench) -> Field:

@@ -188,6 +188,8 @@ class Feeding(FeatureState):
     def go_on(self, token: int | str | None = None) -> None:
         """Feed the state back, with this token or the likeliest, and run to the end or to a breakpoint."""
         runner, meanings, state = self._runner, self.meanings, self._runner.current
+        if self.loaded.fault:  # the run on show is of the inputs before
+            raise RunError(self.loaded.fault)
         if not (self.can_go_on and meanings and state and runner.debugger):
             raise RunError("The next step follows a run of the whole model that has finished.")
         stepper, roles, pairs, fed, step = runner.debugger._stepper, meanings.roles, self.pairs, self.fed, self.step + 1

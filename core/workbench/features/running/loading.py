@@ -1,8 +1,8 @@
 """Reading what a person chose to feed a model. What goes wrong is kept as a sentence."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
 
@@ -20,8 +20,7 @@ from onnxlens.core.inputs.pictures import picture_input, picture_options
 from onnxlens.core.inputs.roles import Roles, roles_of
 from onnxlens.core.inputs.sample_sets import SampleSet, sample_set
 from onnxlens.core.inputs.sound import stated_rate
-from onnxlens.core.inputs.state import fixed_size
-from onnxlens.core.inputs.tokenizing import Tokenizer, tokenizer_for
+from onnxlens.core.inputs.tokenizing import Tokenizer, end_tokens, tokenizer_for
 from onnxlens.core.workbench.features.running.inputs import Choice
 from onnxlens.core.workbench.features.running.remembered import Chosen
 
@@ -34,6 +33,7 @@ class Meanings:
     tokenizer: Tokenizer | None = None
     labels: Labels | None = None
     labels_fault: str = ""
+    end_tokens: Collection[int] = ()
     rate: int | None = None
 
 
@@ -52,6 +52,7 @@ class Loaded:
 
 def meanings_of(model: Model, chosen: Chosen) -> Meanings:
     found = Meanings(roles := roles_of(model))
+    found.end_tokens = end_tokens(roles)
     try:
         found.labels = labels_for(roles, chosen.labels, chosen.feed.tokenizer)
     except Error as error:
@@ -84,8 +85,7 @@ def load(model: Model, roles: Roles, chosen: Chosen) -> Loaded:
         if found.feed.audio:
             sound = read_sound(found.feed.audio)
             found.sound_length, found.rate = len(sound.samples), sound.rate
-            if roles.waveform and roles.state and not found.feed.window:  # it takes sound piece by piece
-                found.feed = replace(found.feed, window=fixed_size(roles, roles.waveform, -1))
+            found.feed = found.feed.in_pieces(roles)
         if found.feed.image:
             found.options = picture_options(roles, found.feed.picture)
         found.parts = found.feed.parts(roles)

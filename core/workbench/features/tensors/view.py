@@ -385,6 +385,8 @@ class TensorView:
             return Plate(laid_over(pixels, meaning.photo), scale, keeps_shape=True)
         is_sampled = max(self.rows, self.columns) > PLATE_SIDE
         words = [() if is_sampled else self._words(axis) for axis in (self.row_axis, self.column_axis)]
+        if words[1] and not words[0] and len(self.data.shape) == 4 and self.row_axis == 1:  # one token is fed
+            words[0] = [f"head {each}" for each in range(self.data.shape[1])]
         return Plate(pixels, scale, words[0], words[1], "Sampled" * is_sampled)
 
     def _index_at(self, down: float, across: float, tile: int | None) -> list[int]:
