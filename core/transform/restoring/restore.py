@@ -29,7 +29,7 @@ from onnxlens.core.transform.proposal import Proposal, Recipe
 from onnxlens.core.transform.report import Report, TransformError
 from onnxlens.core.transform.restoring.harm import Harm, Tracer, output_error
 from onnxlens.core.transform.restoring.putting_back import put_back
-from onnxlens.core.transform.restoring.sites import Site, find_sites, unmatched_trips
+from onnxlens.core.transform.restoring.sites import Site, find_sites, unmatched_trips, with_tied
 from onnxlens.core.transform.verifying import HALVES, outputs_of
 from onnxlens.core.wording import count, quoted
 
@@ -126,7 +126,10 @@ class Study:
                     f" {pairs}, such as the one on {quoted(strays[0].source)}, could not be put back. "
                     "Is the original the very export that was quantised?"
                 )
-        self._chosen = [] if self.refusal else [harm.site for harm in self._harms[: self._taken]]
+        self._chosen = [] if self.refusal else self._top(self._taken)
+
+    def _top(self, taken: int) -> list[Site]:
+        return with_tied([harm.site for harm in self._harms[:taken]])
 
     def _recipe(self, sites: list[Site], is_open: bool) -> Recipe:
         def work(draft: Draft) -> None:
@@ -146,7 +149,7 @@ class Study:
 
     def _error_with(self, taken: int) -> float:
         """The worst of all samples. To know that it is too much, the first that shows so will do."""
-        sites, worst = [harm.site for harm in self._harms[:taken]], 0.0
+        sites, worst = self._top(taken), 0.0
         trial = Proposal(self._copy, [self._recipe(sites, False)], False, self._progress).as_model() if taken else None
         index = document_of(trial or self._copy).index
         for sample, expected in zip(self.samples, self._tracer.expected, strict=True):

@@ -16,6 +16,8 @@ from onnxlens.core.progress import Progress
 from onnxlens.core.transform.floats.round_trips import RoundTrip, trip_ending_in, trips_from
 from onnxlens.core.transform.verifying import HALVES
 
+_PASSES_ON = (Trait.CLAMPS, Trait.MOVES, Trait.SELECTS)
+
 
 @dataclass(eq=False)
 class Site:
@@ -29,6 +31,8 @@ class Site:
     weights: list[int] = field(default_factory=list)  # the positions of the node's rounded constants
     trips: list[RoundTrip] = field(default_factory=list)  # its own, then those that only repeat them after a move
     clamps: list[GraphNode] = field(default_factory=list)  # of the original, whose work the first quantiser does
+    tied: list["Site"] = field(default_factory=list)  # these have to be put back with it
+    tied_without: "Site | None" = None  # but only once this pair is gone
 
 
 def find_sites(model: Document, original: Document, progress: Progress) -> list[Site]:
@@ -47,7 +51,39 @@ def find_sites(model: Document, original: Document, progress: Progress) -> list[
     for node in ours.nodes:
         if (twin := twins.get(node)) and twin.outputs[0] in theirs.varying:
             finder.add(node, twin)
+    _tie_weights(finder.sites, ours)
     return finder.sites
+
+
+def _tie_weights(sites: Sequence[Site], flow: Flow) -> None:
+    """ONNX Runtime quantises the float weights of a convolution or a Gemm that stands between two quantisers.
+
+    So the pairs behind it go with its weights, and those that the runtime would move up to it.
+    """
+    rounding = {site.node: site for site in sites if site.trips}
+
+    def next_of(node: GraphNode) -> GraphNode | None:
+        users = flow.users(node.outputs[0])
+        return users[0] if len(users) == 1 and users[0].outputs else None
+
+    for site in (each for each in sites if each.kind == "weights"):
+        node, maker = site.node, flow.scope.producer(site.node.inputs[0])
+        if not (maker and has_trait(maker, Trait.DEQUANTISES)):
+            continue
+        if node.op_type == "MatMul" and (bias := next_of(node)) and bias.op_type == "Add":
+            node, site.tied_without = bias, rounding.get(node)  # with no pair between them, they are fused into a Gemm
+        elif not (has_trait(node, Trait.CONVOLVES) or node.op_type == "Gemm"):
+            continue
+        reached = [node]
+        while (user := next_of(reached[-1])) and has_trait(user, *_PASSES_ON) and user not in reached:
+            reached.append(user)
+        site.tied = [rounding[each] for each in reached if each in rounding]
+
+
+def with_tied(sites: Sequence[Site]) -> list[Site]:
+    """These, and the pairs that would make a runtime round their weights again."""
+    chosen = {None, *sites}
+    return [*dict.fromkeys([*sites, *(each for site in sites if site.tied_without in chosen for each in site.tied)])]
 
 
 def unmatched_trips(model: Document, sites: Sequence[Site]) -> list[RoundTrip]:

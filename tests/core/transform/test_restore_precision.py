@@ -52,16 +52,21 @@ def spoil(quantised, name, factor):
 
 
 @pytest.mark.parametrize(
-    ("scale", "layer", "kind"), [("b_scale", "first", "activations"), ("w2_scale", "second", "weights")]
+    ("scale", "layer", "kind", "restored"),
+    [
+        ("b_scale", "first", "activations", "activations"),
+        ("w2_scale", "second", "weights", "both"),
+        ("w3_scale", "last", "weights", "weights"),
+    ],
 )
-def test_one_bad_scale_is_found_and_only_that_is_put_back(quantise, original, scale, layer, kind):
+def test_one_bad_scale_is_found_and_only_that_is_put_back(quantise, original, scale, layer, kind, restored):
     quantised = quantise()
     spoil(quantised, scale, 0.2)
     before = editing.data(quantised)
     assert error(quantised, original) > 0.3
     report = onnxlens.restore_precision(quantised, original, SAMPLES, max_error=0.06)
     worst = report.layers[0]
-    assert [(each.node.name, each.restored) for each in report.layers if each.restored] == [(layer, kind)]
+    assert [(each.node.name, each.restored) for each in report.layers if each.restored] == [(layer, restored)]
     assert getattr(worst, kind) > 0.3 and (worst.clipped > 0.05) == (kind == "activations")
     full_check(quantised)
     assert error(quantised, original) == pytest.approx(report.error_after, abs=2e-3) and report.error_after <= 0.06
@@ -149,6 +154,37 @@ def test_it_says_when_the_original_is_another_export(quantise):
     assert "1 QDQ pair, such as the one on 'y_QuantizeLinear_Input'" in str(refusal)
 
 
+@pytest.mark.parametrize("symmetric", [False, True])
+@pytest.mark.parametrize("tail", ["Neg(b)", "MaxPool <kernel_shape = [2, 2]> (b)"])
+def test_the_optimiser_does_not_round_restored_weights_again(tail, symmetric, tmp_path):
+    weights = {"w1": WEIGHTS["w1"].copy(), "b1": WEIGHTS["b1"], "w2": WEIGHTS["w2"]}
+    weights["w1"][0, 0, 0, 0] = 40  # It sets the scale, and meets only zeros.
+    mask = np.float32([0, 1, 1, 1]).reshape(1, 4, 1, 1)
+    graph = f"{{ m = Mul(x, mask) [first] a = Conv(m, w1, b1) b = Relu(a) c = {tail} y = Conv(c, w2) }}"
+    original = model(f"(float[1,4,8,8] x) => (float[1,8,h,w] y) {graph}", weights | {"mask": mask})
+    original.save(tmp_path / "float.onnx")
+    options = {"ActivationSymmetric": symmetric}
+    quantize_static(tmp_path / "float.onnx", tmp_path / "qdq.onnx", Reader(), extra_options=options)
+    quantised = onnxlens.load(tmp_path / "qdq.onnx")
+    assert onnxlens.restore_precision(quantised, original, SAMPLES, 0.05).error_before > 0.1
+    ours, theirs = (onnxlens.run(each, SAMPLES[0], engine=onnxlens.Runtime())["y"] for each in (quantised, original))
+    assert np.linalg.norm(ours - theirs) < 0.05 * np.linalg.norm(theirs)
+
+
+def test_nor_those_of_a_product_that_it_fuses_with_its_bias(tmp_path):
+    weights = {name: RANDOM.normal(0, 0.3, shape).astype(np.float32) for name, shape in (("w", (8, 8)), ("k", 8))}
+    weights["w"][0, 0], weights["mask"] = 40, np.float32([0, 1, 1, 1, 1, 1, 1, 1])
+    graph = "(float[1,4,8,8] x) => (float[1,4,8,8] y) { m = Mul(x, mask) a = MatMul(m, w) y = Add(a, k) }"
+    (original := model(graph, weights)).save(tmp_path / "float.onnx")
+    quantize_static(tmp_path / "float.onnx", tmp_path / "qdq.onnx", Reader())
+    quantised = onnxlens.load(tmp_path / "qdq.onnx")
+    spoil(quantised, "a_scale", 0.2)
+    spoil(quantised, "k_scale", 0.2)
+    onnxlens.restore_precision(quantised, original, SAMPLES, 0.05)
+    ours, theirs = (onnxlens.run(each, SAMPLES[0], engine=onnxlens.Runtime())["y"] for each in (quantised, original))
+    assert np.linalg.norm(ours - theirs) < 0.05 * np.linalg.norm(theirs)
+
+
 def test_the_list_makes_the_quantiser_meet_the_budget(quantise, original):
     quantised = quantise()
     budget = 0.75 * error(quantised, original)
@@ -206,10 +242,10 @@ def test_one_command_ranks_colours_copies_and_puts_back(quantise, original, tmp_
     face.answer("Rank the layers", budget="much")
     assert "above 0" in face.form("dialog").find("refusal").value
     face.answer("Rank the layers", budget="0,5")
-    assert face.form("sheet").find("table").table.rows[0][::6] == ["second", "weights"]
+    assert face.form("sheet").find("table").table.rows[0][::6] == ["second", "both"]
     assert face.bench.tints.title == "Harm to the outputs"
     face.bench.press(face.bench.sheet, "copy")
-    assert copied == ["nodes_to_exclude=['second']"]
+    assert copied == ["nodes_to_exclude=['second', 'relu6', 'flatten', 'last']"]
     face.bench.press(face.bench.sheet, "restore")
     assert error(quantised, original) < 0.2
     face.select("last")
