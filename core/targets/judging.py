@@ -85,7 +85,7 @@ class Judge:
         """ONNX Runtime puts ONNX's definition in the place of a node that it has no kernel for."""
         use = self._use(node, type_of)
         fault = None if is_constant(node) else self._fault(use)
-        if not (fault and fault.lacks_kernel and use.definitions):
+        if not (fault and fault.lacks_kernel and self._target.spells_out(use)):
             return fault
         if node.subgraphs:  # the definition only runs them
             return None

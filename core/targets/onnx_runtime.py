@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from onnx import TensorProto
+from onnx import FunctionProto, TensorProto, defs
 
 from onnxlens.core.check.findings import Finding
 from onnxlens.core.engines.runtime import short_provider
@@ -105,7 +105,7 @@ class RuntimeTarget(Target):
                     yield asked
 
         matches = [*fitting(use)]
-        if not matches and self._mixes_opsets and len(definitions := use.definitions) > 1:
+        if not matches and self._mixes_opsets and len(definitions := _definitions(use)) > 1 and self.spells_out(use):
             flaw = f"and spells it out as for opset {definitions[0]}, which is wrong from {definitions[1]} on"
             return Fault("target-type", f"{self.title} has no kernel for {use.operator} on {use.inputs[0]}, {flaw}.")
         if not matches and (use.domain or use.opset >= _CASTS_FROM):  # it computes float16 in float32, between Casts
@@ -127,9 +127,21 @@ class RuntimeTarget(Target):
         else:
             code, lack = "target-type", f"{use.operator} on {listing([str(bound[key]) for key in keys])} together"
         text = f"{self.title} has no kernel for {lack}."
-        if use.operator in _FUNCTIONS and not use.definitions:
+        if use.operator in _FUNCTIONS and not self.spells_out(use):
             return Fault(UNSURE, f"{text} It is not known whether it can spell it out.")
         return Fault(code, text, lacks_kernel=True)
+
+    def spells_out(self, use: Use) -> bool:
+        if not (definitions := _definitions(use)):
+            return False
+        schema: Any = defs.get_schema(use.op_type, use.opset, use.domain)
+        if self._mixes_opsets:  # it asks for the definition that came with the operator
+            return bool(definitions[0] <= schema.since_version)
+        if schema.has_context_dependent_function or use.domain:
+            return True
+        # A fixed definition holds only until one of its parts gets a new version.
+        parts = FunctionProto.FromString(schema.get_function_with_opset_version(definitions[-1])).node
+        return all(defs.get_schema(each.op_type, use.opset).since_version <= definitions[-1] for each in parts)
 
     def excuse(self, node: GraphNode) -> str:
         if self._provider != CPU:
@@ -144,6 +156,15 @@ class RuntimeTarget(Target):
             return None
         is_read = scope is not None and error.value in scope.consumers
         return True if error.code in _FATAL or (error.code in _UNREADABLE and is_read) else None
+
+
+def _definitions(use: Use) -> list[int]:
+    """The opsets, up to the node's, for which ONNX writes its operator in others."""
+    if not defs.has(use.op_type, use.opset, use.domain):
+        return []
+    schema: Any = defs.get_schema(use.op_type, use.opset, use.domain)
+    opsets = {*schema.function_opset_versions, *schema.context_dependent_function_opset_versions}
+    return sorted(each for each in opsets if each <= use.opset)
 
 
 def _may_go(node: GraphNode) -> bool:

@@ -2,9 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
-
-from onnx import defs
+from typing import NamedTuple
 
 from onnxlens.core.check.findings import Finding
 from onnxlens.core.graph.index import GraphNode
@@ -27,15 +25,6 @@ class Use(NamedTuple):
     @property
     def operator(self) -> str:
         return f"{self.domain}.{self.op_type}" if self.domain else self.op_type
-
-    @property
-    def definitions(self) -> list[int]:
-        """The opsets for which ONNX writes the operator in others. ONNX Runtime wants one as old as the operator."""
-        if not defs.has(self.op_type, self.opset, self.domain):
-            return []
-        schema: Any = defs.get_schema(self.op_type, self.opset, self.domain)
-        opsets = sorted({*schema.function_opset_versions, *schema.context_dependent_function_opset_versions})
-        return [each for each in opsets if each <= self.opset] if opsets and opsets[0] <= schema.since_version else []
 
     def with_element(self, old: int, new: int) -> "Use":
         def swapped(types: Types) -> Types:
@@ -61,6 +50,10 @@ class Target:
 
     def fault(self, use: Use) -> Fault | None:
         raise NotImplementedError
+
+    def spells_out(self, use: Use) -> bool:
+        """Whether it puts ONNX's definition in the place of such a node, if it has no kernel for it."""
+        return False
 
     def excuse(self, node: GraphNode) -> str:
         """Why it may do without a kernel for this node, if it may."""

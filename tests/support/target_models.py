@@ -12,19 +12,22 @@ from support import node_cases
 TYPES = (np.float32, np.float16, np.float64, ml_dtypes.bfloat16, np.int64, np.int32, np.int8, np.uint8, np.bool_)
 
 
-def one_node_models(folder, every=1):
+def one_node_models(folder):
     """The paths of those that are valid."""
     firsts = {}
     for case in node_cases.all_conformance_cases():
         if len(case.model.graph.node) == 1 and "expanded" not in case.name:
             firsts.setdefault(case.model.graph.node[0].op_type, case.model)
-    for name, original in sorted(firsts.items())[::every]:
+    for name, original in sorted(firsts.items()):
         domain = original.graph.node[0].domain
         history = [
             each for each in onnx.defs.get_all_schemas_with_history() if (each.domain, each.name) == (domain, name)
         ]
         versions = {each.since_version for each in history}
-        for opset in sorted(versions | {version for version in (19, 24) if not domain and version > min(versions)}):
+        # Whether a definition holds depends on the very opset.
+        is_defined = any(each.has_function or each.has_context_dependent_function for each in history)
+        others = range(13, onnx.defs.onnx_opset_version() + 1) if is_defined else (19, 24)
+        for opset in sorted(versions | {version for version in others if not domain and version > min(versions)}):
             for dtype in TYPES:
                 proto = _variant(original, domain, opset, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
                 if proto and not node_cases.errors(onnxlens.load(proto)):
