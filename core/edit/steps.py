@@ -206,7 +206,8 @@ def _following(target: Target, field: str, change: Change) -> Iterator[None]:
         yield
         change.described.add(target)
         if target.is_function and field not in (*ENTRY_LISTS, "doc_string", "metadata_props"):
-            target.index.read_header()
+            if field != "opset_import":
+                target.index.read_header()
             change.everything = True
         _refresh_owners(target, change)
     else:

@@ -1,5 +1,6 @@
 """The files that come with a model from Hugging Face: its tokenizer and its settings. They are only ever data."""
 
+import csv
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,9 +26,9 @@ def understanding(path: Path) -> Iterator[None]:
     """What goes wrong inside becomes a LoadError that names the file."""
     try:
         yield
-    except (OSError, ValueError, OverflowError, RecursionError) as error:
+    except (OSError, ValueError, OverflowError, RecursionError, csv.Error) as error:
         reason = (error.strerror if isinstance(error, OSError) else None) or str(error)
-        raise LoadError(f"{one_line(str(path), 200)} cannot be read: {one_line(reason, 200).rstrip('.')}.") from None
+        raise LoadError(f"{one_line(str(path), 200)} cannot be read: {one_line(reason, 400).rstrip('.')}.") from None
 
 
 def read_text(path: Path) -> str:

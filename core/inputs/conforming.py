@@ -67,3 +67,12 @@ def _tensor(value: Any, code: int) -> Array:
     if isinstance(value, list | tuple | range | int | float):
         return convert_exactly(array, wanted.dtype)
     raise ValueError(f"it is {describe_value(array)}")
+
+
+def in_float_type(value: Any, element: int) -> Any:
+    """An array of floats in this float type, so that a model and its converted twin take the same. Else `value`."""
+    wanted = ELEMENTS.get(element)
+    if not (isinstance(value, np.ndarray) and wanted and "float" in wanted.name and "float" in value.dtype.name):
+        return value
+    with np.errstate(all="ignore"):
+        return value.astype(wanted.dtype, copy=False)

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 from onnxlens.core.document.document import Document
 from onnxlens.core.engines.node_names import NodeNames
 from onnxlens.core.files.arrays.tables import read_labelled
+from onnxlens.core.files.beside import understanding
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.graph.numerals import is_number
 from onnxlens.core.investigate.profile import Profile, of_trace
-from onnxlens.core.investigate.reading import reading, text_in
+from onnxlens.core.investigate.reading import text_in
 from onnxlens.core.investigate.trace import events_in, parse_json
 from onnxlens.core.wording import quoted
 
@@ -30,7 +31,7 @@ def read_measurements(document: Document, path: Path) -> Profile | NodeNumbers:
     with document.index.lock:
         names = NodeNames(document.index.main.nodes)
         nodes = names.makers | names.nodes | {node.name: node for node in document.index.main.nodes if node.name}
-    with reading(path):
+    with understanding(path):
         text = text_in(path)
         if path.suffix.lower() == ".json":
             data = parse_json(text, partial(_without_repeats, nodes))

@@ -21,11 +21,12 @@ from onnxlens.core.engines.onnx_runtime import RuntimeEngine
 from onnxlens.core.engines.running import runtime_named
 from onnxlens.core.engines.runtime import Runtime, short_provider
 from onnxlens.core.errors import LoadError, RunError
+from onnxlens.core.files.beside import understanding
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.inputs.request import given_values, public_errors
 from onnxlens.core.inputs.samples import complete_inputs
 from onnxlens.core.investigate.placing import Placed, Wiring, is_heavy, main_node, place
-from onnxlens.core.investigate.reading import reading, text_in
+from onnxlens.core.investigate.reading import text_in
 from onnxlens.core.investigate.trace import Trace, events_in, parse_json, read_trace
 from onnxlens.core.progress import Progress
 from onnxlens.core.wording import as_text_cell, count, listing, one_line
@@ -279,7 +280,7 @@ def profile(
     if trace is not None:
         if inputs is not None or engine is not None or runs is not None:
             raise RunError("A trace is of runs that are over, so it goes with no inputs, engine or runs.")
-        with reading(Path(trace)):
+        with understanding(Path(trace)):
             return of_trace(document, Path(trace), parse_json(text_in(Path(trace))))
     if runs is not None and not (type(runs) is int and runs > 0):
         raise RunError(f"The number of runs must be a whole number from 1 up, not {runs!r}.")

@@ -3,6 +3,7 @@
 from onnxlens.core.blocks.hierarchy import Block
 from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.index import TypeSource
+from onnxlens.core.operators.record import operator_of
 from onnxlens.core.scene.labels import short_dim
 
 
@@ -13,6 +14,8 @@ def is_found(block: Block) -> bool:
 
 def sizes_text(block: Block, type_of: TypeSource, names: frozenset[str]) -> str:
     """'64×56×56 → 256×56×56', without a first axis that both have. Empty if either shape is not known."""
+    if not any(operator_of(node).category in ("layer", "pool") for node in block.nodes):
+        return ""  # such as a mask, which has no main input
     scope = block.nodes[0].scope
     made = {name for node in block.nodes for name in node.outputs}
     result = type_of(scope, next(iter(block.nodes[-1].outputs), ""))

@@ -126,7 +126,7 @@ class SceneBuilder:
     def card(self, node: GraphNode, hierarchy: Hierarchy, essence: "Essence | None", is_open: bool) -> Card:
         self._drop_stale()
         caption, results = hierarchy.captions.get(node, ""), essence.parameters.results(node) if essence else {}
-        if essence and not results and (badge := card_contents.cast_badge(node)):
+        if essence and not results and (badge := card_contents.cast_badge(node, essence.operands.passes_on(node))):
             return badge
         if caption or results:
             held = essence.held.get(node, ()) if essence else ()

@@ -66,10 +66,12 @@ def condensed_card(block: Condensed, look: Look, holds: int) -> Card:
     return cards.node_card(block.title, block.category, block.module, rows, "plus", holds, weight_count(block.nodes))
 
 
-def cast_badge(node: GraphNode) -> Card | None:
+def cast_badge(node: GraphNode, is_idle: bool) -> Card | None:
     """None for any other operator."""
     to = node.attribute("to") if has_trait(node, Trait.CASTS) and len(node.proto.attribute) == 1 else None
-    return cards.badge_card(f"to {short_element(to.i)}", "faint", False) if to and to.i else None
+    if not (to and to.i):
+        return None
+    return cards.badge_card(f"{'stays' if is_idle else 'to'} {short_element(to.i)}", "faint", False)
 
 
 def row_at(node: GraphNode, look: Look, card: Card, y: float, results: Mapping[int, str]) -> RowSubject:
@@ -131,11 +133,11 @@ def dock_card(node: GraphNode, host: GraphNode, least_width: float = 0) -> Card:
 
 
 def weight_count(nodes: list[GraphNode]) -> int:
-    """Elements in the weights that these nodes read, each counted once."""
+    """Elements in the weights that these nodes read, each counted once. A quantiser's scale is none."""
     if not nodes:
         return 0
     scope = nodes[0].scope
-    names = {name for node in nodes for name in node.inputs}
+    names = {name for node in nodes for name in node.inputs[: 1 if has_trait(node, Trait.QUANTISER) else None]}
     stored = (name for name in names if (producer := scope.producer(name)) is None or is_constant(producer))
     return sum(weight_size(scope, name, tensor) for name in stored if (tensor := find_weight(scope, name)))
 

@@ -79,8 +79,8 @@ def node_card(
 @lru_cache(maxsize=4096)
 def badge_card(label: str, category: str, toggle: bool) -> Card:
     """It sits on an edge. Those that open have one width, so that equal layers stay equal."""
-    label = fit(label, "label", 66)
-    width = 92 if toggle else _even(text_width(label, "label") + 16)
+    label = fit(label, "label", 84)
+    width = 110 if toggle else _even(text_width(label, "label") + 16)
     shapes: list[Shape] = [Rect(0, 0, width, 16, 8, "card", category), Text(8, 11.6, label, "label", "text")]
     shapes += [Icon(width - 16, 3, 10, "plus", "muted")] * toggle
     return Card(width, 16, tuple(shapes), category, toggle)
@@ -200,7 +200,7 @@ def frame_card(title: str, width: float, height: float, depth: int, category: st
         shapes.append(Rect(0, 0, width, _TITLE, 10, category, category, square_bottom=True))
     else:  # keeps the edges that enter from running through the title
         shapes.append(Rect(7, 5, text_width(title, "title") + 8, 18, 4, fill))
-        shapes.append(Rect(width - 23, 10, 16, 8, 0, fill))
+        shapes.append(Rect(width - 24, 5, 18, 18, 4, fill))
     ink = "on_category" if category else "muted"
     shapes += [
         Text(11, 16.5 if category else 18.5, title, "title", ink),

@@ -9,8 +9,8 @@ from onnxlens.core.analysis.distance import distance_between
 from onnxlens.core.analysis.numerics.compare import compare
 from onnxlens.core.debug.nonfinite import may_carry_mask
 from onnxlens.core.document.model import Model
-from onnxlens.core.graph.elements import ELEMENTS
 from onnxlens.core.graph.index import ModelIndex, Scope
+from onnxlens.core.inputs.conforming import in_float_type
 from onnxlens.core.operators.record import Trait, has_trait
 from onnxlens.core.operators.values import Value
 from onnxlens.core.progress import Progress
@@ -30,11 +30,8 @@ def outputs_of(
     index: ModelIndex, inputs: Mapping[str, Value], progress: Progress, seed: int = 0, names: Sequence[str] = ()
 ) -> dict[str, Value]:
     """Floats are given in the precision that this model takes. Raises RunError."""
-    main, given = index.main, dict(inputs)
-    for name, value in inputs.items():
-        element = main.declared_type(name).element
-        if isinstance(value, np.ndarray) and element in FLOATS:
-            given[name] = value.astype(ELEMENTS[element].dtype, copy=False)
+    main = index.main
+    given = {name: in_float_type(value, main.declared_type(name).element) for name, value in inputs.items()}
     return Interpreter(index).run(main, given, names or main.outputs.names, seed=seed, progress=progress)
 
 

@@ -30,6 +30,7 @@ from onnxlens.core.files.arrays.reading import read_archive
 from onnxlens.core.files.model_file import StrPath
 from onnxlens.core.graph.elements import ELEMENTS
 from onnxlens.core.graph.index import GraphNode
+from onnxlens.core.inputs.conforming import in_float_type
 from onnxlens.core.inputs.request import given_values, public_errors
 from onnxlens.core.operators.run_context import RunContext
 from onnxlens.core.operators.values import Value
@@ -288,10 +289,8 @@ def _second_inputs(a: Model, b: Model, inputs: Mapping[str, Value], names: Mappi
     for name in main.inputs:
         if (source := names.get(name, name)) in inputs:
             value, element = inputs[source], ELEMENTS.get(main.declared_type(name).element)
-            if isinstance(value, np.ndarray) and element and "float" in element.name and "float" in value.dtype.name:
-                with np.errstate(all="ignore"):
-                    value = value.astype(element.dtype, copy=False)
-            elif isinstance(value, np.ndarray) and element and value.dtype.kind in "iu" and element.dtype.kind in "iu":
+            value = in_float_type(value, main.declared_type(name).element)
+            if isinstance(value, np.ndarray) and element and value.dtype.kind in "iu" and element.dtype.kind in "iu":
                 value = narrowed if ((narrowed := value.astype(element.dtype)) == value).all() else value
             given[name] = value
     try:

@@ -38,8 +38,8 @@ class Essence:
         self.held: dict[GraphNode, list[GraphNode]] = {}
         for node, holder in self.holders.items():
             self.held.setdefault(holder, []).append(node)
-        self._operands = Operands(fact_of)
-        self.parameters = Parameters(self.scope, self._operands, self.holders, dimensions)
+        self.operands = Operands(fact_of)
+        self.parameters = Parameters(self.scope, self.operands, self.holders, dimensions)
         self._levels: dict[Block | None, _Level] = {}
         self._former: dict[Block | None, _Level] = {}
 
@@ -109,7 +109,7 @@ class Essence:
         return _Level(items[::-1], gathered)
 
     def _gather(self, last: GraphNode, free: dict[GraphNode, Item]) -> Condensed | None:
-        matcher, key = Matcher(self._operands), f"i{last.id}"
+        matcher, key = Matcher(self.operands), f"i{last.id}"
         try:
             for match in matcher.matches(parse(_PAIR), last) if has_trait(last, Trait.QUANTISER) else ():
                 if match.has("zero") == any(last.inputs[2:]) and (drawn := self._whole(match, free)):
@@ -137,7 +137,7 @@ class Essence:
         items = {free[node] for node in drawn}
         others = {node for item in items for node in self._drawn(item)}.difference(drawn)
         # A module may begin with a Cast that changes nothing. That is then drawn before the card.
-        if others and (len(items) > 1 or not all(map(self._operands.passes_on, others))):
+        if others and (len(items) > 1 or not all(map(self.operands.passes_on, others))):
             return []
         inner = [name for node in drawn for name in node.outputs if name and name not in match.results]
         readers = (reader for name in inner for reader in scope.consumers.get(name, ()))

@@ -2,7 +2,10 @@
 
 from collections.abc import Container
 
+import numpy as np
+
 from onnxlens.core.blocks.hierarchy import Parameter
+from onnxlens.core.graph.elements import ELEMENTS
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.operators.facts import Item
 from onnxlens.core.operators.notation import shape_text, short_element, short_number, tensor_text
@@ -14,6 +17,7 @@ from onnxlens.core.scene.card_contents import row_constant
 from onnxlens.core.scene.labels import short_dim
 
 _MOST_SPELLED = 8  # elements
+_ALWAYS_SHOWN = ("epsilon", "repeats")  # settings whose default nobody knows by heart
 
 
 class Parameters:
@@ -61,7 +65,7 @@ class Parameters:
         weights = ((name, self._constant(last, given[name])) for name in (*idiom.inputs, *idiom.forms))
         rows = [Parameter(name, shown, given[name]) for name, shown in weights if shown]
         for name, default in idiom.settings.items():
-            if (value := given.plain(name)) is not None and (value != default or (name == "epsilon" and value)):
+            if (value := given.plain(name)) is not None and (value != default or (name in _ALWAYS_SHOWN and value)):
                 items = ", ".join(map(short_number, value)) if isinstance(value, list) else None
                 shown = value if isinstance(value, str) else short_number(value) if items is None else f"[{items}]"
                 rows.append(Parameter(name, shown))
@@ -74,4 +78,8 @@ class Parameters:
         scale, zero = (self._constant(last, match[name]) or "0" for name in ("scale", "zero"))
         step = match.number("scale")
         rows = (Parameter("type", kind), Parameter("scale", scale), Parameter("zero point", zero))
-        return f"{kind} · {scale if step is None else f'{step:.2g}'}", rows
+        dtype = ELEMENTS[element].dtype if element in ELEMENTS else None
+        offset = match.number("zero") if match.has("zero") else 0
+        # Such a range does the work of a Relu, which quantisers then leave out.
+        starts_at_zero = dtype is not None and dtype.kind in "iu" and offset == np.iinfo(dtype).min
+        return f"{kind} · {scale if step is None else f'{step:.2g}'}" + " · ≥0" * starts_at_zero, rows

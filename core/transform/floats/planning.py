@@ -47,8 +47,11 @@ class Choice:
 def settle_functions(draft: Draft, choice: Choice) -> None:
     """A function is converted in place if all its calls want the same. Otherwise the chosen calls are inlined."""
     inlined = False
+    callers: dict[Scope | None, list[GraphNode]] = {}
+    for node in draft.nodes():
+        callers.setdefault(node.function, []).append(node)
     for function in call_order(draft.index)[0]:
-        calls = [node for node in draft.nodes() if node.function is function]
+        calls = [node for node in callers.get(function, ()) if node.alive]
         chosen = [node for node in calls if node in choice]
         body = list(nodes_within(function))
         if chosen and chosen == calls and _has_own_types(draft, function, body):
@@ -60,6 +63,8 @@ def settle_functions(draft: Draft, choice: Choice) -> None:
         for call in chosen:
             made, inlined = inline_call(draft, call), True
             choice.only = None if choice.only is None else choice.only.union(made)
+            for node in (each for top in made for each in (top, *nodes_within(*top.subgraphs))):
+                callers.setdefault(node.function, []).append(node)
         draft.infer()
     if inlined:
         remove_unused_functions(draft)

@@ -14,7 +14,7 @@ from onnxlens.core.graph.constants import find_constant, is_constant
 from onnxlens.core.graph.elements import ELEMENTS, Array
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.tensors import Tensor
-from onnxlens.core.graph.traversal import is_read, scopes_inside, with_bodies
+from onnxlens.core.graph.traversal import is_read, with_bodies
 from onnxlens.core.operators.record import Trait, has_trait
 from onnxlens.core.operators.run_context import RunContext
 from onnxlens.core.operators.values import Value
@@ -63,9 +63,14 @@ class _Folding:
 
     def run(self) -> None:
         draft, scope = self._draft, self._scope
-        inner = scopes_inside(scope)
+        inner = (each for node in scope.nodes for body in node.subgraphs for each in body.walk())
+        taken = {
+            name
+            for each in inner
+            for name in (*each.inputs, *each.initializers, *each.sparse_initializers, *each.producers)
+        }
         # An initializer is in sight of every subgraph, also of those that came before its node.
-        nodes = [node for node in scope.nodes if not any(each.defines(n) for each in inner for n in node.outputs)]
+        nodes = [node for node in scope.nodes if taken.isdisjoint(node.outputs)]
         for node in nodes:
             if self._may_fold(node) and all(self._is_fixed(name) for name in node.inputs):
                 self._fixed.add(node)

@@ -8,29 +8,26 @@ from itertools import accumulate
 from numbers import Real
 from typing import Any
 
-import numpy as np
-
 from onnxlens.core.analysis.numerics.flow import Flow
 from onnxlens.core.analysis.numerics.samples import samples_of
 from onnxlens.core.document.handles import Node
 from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.errors import RunError
 from onnxlens.core.files.model_file import StrPath
-from onnxlens.core.graph.elements import ELEMENTS, find_element
 from onnxlens.core.graph.index import GraphNode, ModelIndex, Scope
+from onnxlens.core.inputs.conforming import in_float_type
 from onnxlens.core.inputs.request import given_values
 from onnxlens.core.operators.record import Trait, has_trait, operator_of
 from onnxlens.core.progress import Progress
 from onnxlens.core.transform.copying import copy_model
 from onnxlens.core.transform.draft import Draft
-from onnxlens.core.transform.floats.planning import FLOATS
 from onnxlens.core.transform.floats.round_trips import trips_from
 from onnxlens.core.transform.proposal import Proposal, Recipe
 from onnxlens.core.transform.report import Report, TransformError
 from onnxlens.core.transform.restoring.harm import Harm, Tracer, output_error
 from onnxlens.core.transform.restoring.putting_back import put_back
 from onnxlens.core.transform.restoring.sites import Site, find_sites, unmatched_trips, with_tied
-from onnxlens.core.transform.verifying import HALVES, outputs_of
+from onnxlens.core.transform.verifying import outputs_of
 from onnxlens.core.wording import count, quoted
 
 TITLE = "Restore the precision"
@@ -250,12 +247,7 @@ class Study:
 
 def _widened(sample: Mapping[str, Any], main: Scope) -> dict[str, Any]:
     """A sample that was made for a model with 16-bit inputs, as the original takes it."""
-    widened = dict(sample)
-    for name, value in sample.items():
-        given = find_element(value.dtype) if isinstance(value, np.ndarray) else None
-        if given and given.code in HALVES and (element := main.declared_type(name).element) in FLOATS:
-            widened[name] = value.astype(ELEMENTS[element].dtype)
-    return widened
+    return {name: in_float_type(value, main.declared_type(name).element) for name, value in sample.items()}
 
 
 def _is_budget(given: object) -> bool:

@@ -312,3 +312,9 @@ def test_opening_a_block_also_opens_its_thin_modules():
     assert face.bench.drawing.box_of(second).subject is second
     assert face.box("/block.4/layer.0/Mul").kind == "block"
     face.close()
+
+
+def test_a_badge_says_when_it_does_a_relus_work_or_none_at_all():
+    graph = """(float[2] x) => (float[2] y) <int8 zero = {-128}, float step = {0.5}> {
+        q = QuantizeLinear(x, step, zero) d = DequantizeLinear(q, step, zero) y = Cast<to = 1>(d) }"""
+    assert drawn(scene_of(model(graph), essential=True)) == [["i8 · 0.5 · ≥0"], ["stays f32"]]

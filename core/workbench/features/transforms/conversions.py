@@ -75,4 +75,4 @@ def open_convert_precision(bench: Workbench) -> None:
 
 
 def keep_in_fp32(bench: Workbench) -> None:
-    launch(bench, [converting_precision("fp32", nodes=bench.selection.nodes)])
+    launch(bench, [converting_precision("fp32", nodes=bench.selection.nodes)], verify=None)
