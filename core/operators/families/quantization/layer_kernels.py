@@ -75,16 +75,23 @@ def _longest(x: Array, axis: int) -> float:
     return 1.001 * float(np.sqrt(np.square(x).sum(axis, np.float64).max(initial=0)))
 
 
-@prepared
-def _right_operand(b: Array, zero: Array | None) -> tuple[Array, float, bool]:
+def _operand(b: Array, zero: Array | None) -> tuple[Array, float, bool]:
     """The values, the longest column's length, and whether sums are exact in float32 with any left operand."""
     values, axis = centred(b, _single(zero)), -min(b.ndim, 2)
     heaviest = np.abs(values).sum(axis, np.float64).max(initial=0)
     return values, _longest(values, axis), bool(255 * heaviest < _EXACT_IN_FLOAT32)
 
 
+_right_operand = prepared(_operand)
+_transposed_operand = prepared(lambda b, zero: _operand(b.T, zero))
+
+
 def integer_matmul(a: Array, b: Array, a_zero: Array | None = None, b_zero: Array | None = None) -> Array:
-    left, (right, longest, exact) = centred(a, _per_row(a_zero)), _right_operand(b, b_zero)
+    return _integer_product(a, a_zero, *_right_operand(b, b_zero))
+
+
+def _integer_product(a: Array, a_zero: Array | None, right: Array, longest: float, exact: bool) -> Array:
+    left = centred(a, _per_row(a_zero))
     if exact or _longest(left, -1) * longest < _EXACT_IN_FLOAT32:  # by Cauchy-Schwarz, a bound on each partial sum
         return np.asarray(matmul(left, right)).astype(np.int32)
     return np.asarray(matmul(left.astype(np.float64), right.astype(np.float64))).astype(np.int64).astype(np.int32)
@@ -139,10 +146,11 @@ builtin("DynamicQuantizeMatMul", domain=MICROSOFT, checked=True)(lambda node: _d
 @builtin("QGemm", domain=MICROSOFT, checked=True)
 def quantized_gemm(node: KernelNode) -> Compute:
     alpha, transpose_a, transpose_b = node.number("alpha", 1.0), node.integer("transA", 0), node.integer("transB", 0)
+    right = _transposed_operand if transpose_b else _right_operand
 
     def compute(a: Array, a_scale: Array, a_zero: Array, b: Array, b_scale: Array, b_zero: Array, *others: Any) -> Any:
         bias, y_scale, y_zero = optional(others, 3)
-        sums = integer_matmul(a.T if transpose_a else a, b.T if transpose_b else b, a_zero, b_zero)
+        sums = _integer_product(a.T if transpose_a else a, a_zero, *right(b, b_zero))
         sums, scale = sums if bias is None else sums + bias, alpha * _single(a_scale) * _single(b_scale)
         return sums.astype(FLOAT32) * scale if y_scale is None else _requantize(sums, scale, y_scale, y_zero)
 
