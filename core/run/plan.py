@@ -1,6 +1,6 @@
 """Operations in the order to run them, and the loop that does."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from onnxlens.core.errors import RunError
 from onnxlens.core.operators.memory import keep_freed_memory
 from onnxlens.core.operators.run_context import RunContext, current_run
-from onnxlens.core.operators.values import Value, frozen
+from onnxlens.core.operators.values import Value, frozen, size_of
 from onnxlens.core.run.operation import Operation
 
 # An operation, where its results go ('' for nowhere), and the values that nothing needs after it.
@@ -54,33 +54,35 @@ class Plan:
         """Check every node's input types, and keep the constants that will let later runs skip their makers."""
         kept = context.kept
         known = {""}
-        varying = []
+        fixed = set()
         for operation in self.operations:
             if operation.pure and known.issuperset(operation.inputs):
                 known.update(name for name in operation.outputs if name not in values)
-            else:
-                varying.append(operation)
-        worth_keeping = known.intersection([*self.outputs, *(name for each in varying for name in each.inputs)])
-        keeping = sum(operation.weight_bytes for operation in self.operations) <= kept.room
+                fixed.add(operation)
+        read = (name for each in self.operations if each not in fixed for name in each.inputs)
+        worth_keeping = known.intersection([*self.outputs, *read])
+        share = kept.share_for(sum(operation.weight_bytes for operation in self.operations))
         constants: dict[str, Value] = {}
 
         def keep(name: str, value: Value) -> Value:
-            nonlocal keeping
-            if keeping and name in worth_keeping:
-                constants[name] = value = frozen(value)
-                keeping = kept.hold(value)
+            nonlocal share
+            if name in worth_keeping and (size := size_of(value)) <= share and kept.hold(held := frozen(value)):
+                constants[name] = value = held
+                share -= size
             return value
 
-        _run(self._steps(self.operations), values, context, report, keep)
-        if keeping:
-            self._warm = (kept, constants, self._steps(varying))
+        _run(self._steps(), values, context, report, keep)
+        self._warm = (kept, constants, self._steps(constants, fixed))
 
-    def _steps(self, operations: list[Operation]) -> list[_Step]:
-        given = set(self.inputs)
-        needed = {"", *self.outputs}
+    def _steps(self, constants: Collection[str] = (), fixed: Collection[Operation] = ()) -> list[_Step]:
+        """A `fixed` operation runs only for a result that is needed and is not among the `constants`."""
+        given = {*self.inputs, *constants}
+        needed = {"", *self.outputs, *constants}
         steps = []
-        for operation in reversed(operations):
+        for operation in reversed(self.operations):
             targets = tuple([name if name in needed and name not in given else "" for name in operation.outputs])
+            if operation in fixed and not any(targets):
+                continue
             expired = tuple({name for name in operation.inputs if name not in needed})
             needed.update(expired)
             steps.append((operation, targets, expired))

@@ -11,6 +11,7 @@ import pytest
 import onnxlens
 from onnxlens.core.document.model import document_of
 from onnxlens.core.errors import CancelledError
+from onnxlens.core.operators import run_context
 from onnxlens.core.operators.run_context import KeptConstants, RunContext
 from onnxlens.core.progress import Progress
 from onnxlens.core.run.interpreter import execute
@@ -177,7 +178,9 @@ def chain_of_weights(count, size):
     return model
 
 
-@pytest.mark.parametrize(("budget", "kept_arrays", "warm_steps"), [(40_000, 10, 10), (39_999, 0, 30)])
+@pytest.mark.parametrize(
+    ("budget", "kept_arrays", "warm_steps"), [(40_000, 10, 10), (39_999, 9, 12), (30_000, 5, 20), (20_000, 0, 30)]
+)
 def test_constants_are_kept_only_within_the_budget(budget, kept_arrays, warm_steps):
     document, inputs = document_of(chain_of_weights(10, 1000)), {"v0": np.zeros(1000, np.float32)}
     plan, _ = document.interpreter().prepare(document.index.main, inputs, ["v10"])
@@ -185,6 +188,27 @@ def test_constants_are_kept_only_within_the_budget(budget, kept_arrays, warm_ste
     for _ in ("cold", "warm"):
         assert (execute(plan, inputs, context)["v10"] == 45).all()
     assert (len(context.kept.held), context.progress.total) == (kept_arrays, warm_steps)
+
+
+@pytest.mark.parametrize(("free", "budget"), [(3 << 20, 1 << 20), (1 << 40, 4 << 30), (None, 1 << 30)])
+def test_the_budget_follows_free_memory_and_a_huge_model_keeps_nothing(monkeypatch, free, budget):
+    monkeypatch.setattr(run_context, "free_memory", lambda: free)
+    assert (KeptConstants().share_for(budget), KeptConstants().share_for(16 << 30)) == (budget, 0)
+
+
+def test_a_node_runs_again_for_the_one_of_its_constants_that_did_not_fit():
+    model = parse("""(float[1] x) => (float[1] y, float[3] z) <int64[1] n = {4}, int64[2] parts = {1, 3}> {
+        all = ConstantOfShape<value = float[1] {2}>(n)
+        a, b = Split(all, parts)
+        y = Add(x, a)
+        z = Mul(x, b)
+    }""")
+    document, inputs = document_of(model), {"x": np.float32([3])}
+    plan, _ = document.interpreter().prepare(document.index.main, inputs, ["y", "z"])
+    context = RunContext(kept=KeptConstants(16))
+    for _ in range(3):
+        assert [each.tolist() for each in execute(plan, inputs, context).values()] == [[5], [6, 6, 6]]
+    assert len(context.kept.held) == 1
 
 
 @pytest.mark.parametrize("external", [False, True])
