@@ -117,11 +117,12 @@ def screenshot(sources: Sequence[Source | Model], path: Path) -> None:
         tab.bench.drawing.when_drawn(settled)
 
     def look() -> None:
-        if (
-            waiting[0] <= 0
-            and not window.jobs.active
-            and (window.tab is None or failures or window.tab.bench.validation.current)
-        ):
+        bench = window.tab.bench if window.tab else None
+        if waiting[0] > 0 or window.jobs.active:
+            return
+        if bench is None or failures or (bench.validation.current and not bench.jobs.busy("layout")):
+            for tab in window.workspace.tabs:
+                tab.bench.jobs.drop("index")  # nobody will search
             loop.quit()
 
     window.workspace.opened.connect(watch)
@@ -130,7 +131,7 @@ def screenshot(sources: Sequence[Source | Model], path: Path) -> None:
     for source in sources:
         window.open(source)
     window.show()
-    timer = QTimer(window, interval=10)
+    timer = QTimer(window, interval=3)
     timer.timeout.connect(look)
     timer.start()
     _run(loop, window)

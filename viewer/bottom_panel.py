@@ -1,8 +1,10 @@
 """Problems, the run, the tensor view and reports, under the canvas. It hides while none has anything to say."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
-from functools import partial
-from typing import Literal
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Literal
 
 from PySide6.QtCore import QSize
 from PySide6.QtGui import QAction
@@ -18,7 +20,9 @@ from onnxlens.viewer import style
 from onnxlens.viewer.form_view import FormView
 from onnxlens.viewer.parts import Label, action_button, boxed, empty, icon_button, panel
 from onnxlens.viewer.run_panel import RunPanel
-from onnxlens.viewer.tensor_panel import TensorPanel
+
+if TYPE_CHECKING:
+    from onnxlens.viewer.tensor_panel import TensorPanel
 
 _TITLES: dict[Literal["problems", "run", "tensor"], str] = {"problems": "Problems", "run": "Run", "tensor": "Tensor"}
 
@@ -30,15 +34,10 @@ class BottomPanel(QWidget):
         self.problems = FormView(bench, bench.panels["problems"], titled=False)
         self._run_page = RunPanel(bench)
         self.run, self.timeline = self._run_page.view, self._run_page.timeline
-        self.tensor = TensorPanel(bench, run_command)
+        self._run_command = run_command
         self.sheet = FormView(bench, bench.sheet, titled=False, label_width=160, buttons=False)
         self.part = "problems"
-        self._views: dict[str, FormView | TensorPanel] = {
-            "problems": self.problems,
-            "run": self.run,
-            "tensor": self.tensor,
-            "sheet": self.sheet,
-        }
+        self._views = {"problems": self.problems, "run": self.run, "sheet": self.sheet}
         self._tabs = {part: _tab(title, partial(bench.request, Show(part))) for part, title in _TITLES.items()}
         self._sheet_tabs = boxed(QHBoxLayout(), spacing=4)
         self._sheets_shown: object = None
@@ -51,8 +50,8 @@ class BottomPanel(QWidget):
         for tab in self._tabs.values():
             row.addWidget(tab)
         row.addLayout(self._sheet_tabs)
-        for part, view in self._views.items():
-            self._pages.addWidget(self._run_page if part == "run" else view)
+        for page in (self.problems, self._run_page, self.sheet):
+            self._pages.addWidget(page)
         row.addSpacing(10)
         row.addWidget(self._run_tools)
         row.addWidget(self._status)
@@ -67,12 +66,24 @@ class BottomPanel(QWidget):
         self.setMinimumSize(240, 100)  # whatever it shows, it must not widen the window
         self.hide()
 
+    @cached_property
+    def tensor(self) -> TensorPanel:
+        """Made on first use, since its table and pictures are slow to load."""
+        from onnxlens.viewer.tensor_panel import TensorPanel
+
+        made = TensorPanel(self._bench, self._run_command)
+        self._pages.addWidget(made)
+        return made
+
+    def _view_of(self, part: str) -> FormView | TensorPanel:
+        return self.tensor if part == "tensor" else self._views[part]
+
     def bring_up(self, part: str) -> None:
         if part == self.part == "run" and self.isVisible():  # each step asks
             return
         self.part = part
         self.show()
-        self._pages.setCurrentIndex(list(self._views).index(part))
+        self._pages.setCurrentWidget(self._run_page if part == "run" else self._view_of(part))
         self.refresh({part})
 
     def refresh(self, topics: set[str]) -> None:
@@ -89,7 +100,7 @@ class BottomPanel(QWidget):
         if self.part in before and self.part not in self._filled:
             self.bring_up(self._filled[-1]) if self._filled else self.hide()
             return
-        view = self._views[self.part]
+        view = self._view_of(self.part)
         if self.part in topics:
             self._run_page.refresh() if view is self.run else view.refresh()
         for part, tab in self._tabs.items():

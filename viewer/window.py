@@ -11,26 +11,32 @@ from PySide6.QtWidgets import QApplication, QHBoxLayout, QMainWindow, QMenu, QSi
 
 from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.wording import one_line
+from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.features.files.pictures import export_picture
 from onnxlens.core.workbench.jobs import Post
 from onnxlens.core.workbench.requests import ChoosePath, ClearError, CommitTyping, Notice, Question, Request
 from onnxlens.core.workbench.settings import Settings
 from onnxlens.core.workbench.tab import Tab
 from onnxlens.core.workbench.workspace import Workspace
-from onnxlens.viewer import pictures, style
+from onnxlens.viewer import style
 from onnxlens.viewer.actions import make_actions, make_menus, make_toolbar, update_actions
 from onnxlens.viewer.dialogs import ask, choose_path
 from onnxlens.viewer.editors import commit_typing
 from onnxlens.viewer.model_tab import ModelTab
 from onnxlens.viewer.model_tasks import ModelTasks
 from onnxlens.viewer.overlays import Toast
-from onnxlens.viewer.palette import Palette
 from onnxlens.viewer.parts import boxed, icon_button, panel
 from onnxlens.viewer.start_page import StartPage
 from onnxlens.viewer.status_bar import StatusBar
 from onnxlens.viewer.tab_bar import TabBar
 
 _ZOOM_STEP = 1.25
+
+
+def _export(bench: Workbench, suffix: str) -> None:
+    from onnxlens.viewer import pictures
+
+    export_picture(bench, suffix, pictures.to_png if suffix == ".png" else pictures.to_pdf)
 
 
 class Window(QMainWindow):
@@ -190,8 +196,8 @@ class Window(QMainWindow):
         if tab := self.tab:
             canvas = tab.canvas
             commands |= {
-                "export_png": partial(export_picture, tab.bench, ".png", pictures.to_png),
-                "export_pdf": partial(export_picture, tab.bench, ".pdf", pictures.to_pdf),
+                "export_png": partial(_export, tab.bench, ".png"),
+                "export_pdf": partial(_export, tab.bench, ".pdf"),
                 "zoom_in": partial(canvas.zoom_to, canvas.camera.zoom * _ZOOM_STEP),
                 "zoom_out": partial(canvas.zoom_to, canvas.camera.zoom / _ZOOM_STEP),
                 "actual_size": partial(canvas.zoom_to, 1),
@@ -200,6 +206,8 @@ class Window(QMainWindow):
         return commands
 
     def _open_palette(self) -> None:
+        from onnxlens.viewer.palette import Palette
+
         if self.tab:
             self.tab.canvas.setFocus()  # where the keys go once the command is done
         Palette(self, self.commands)

@@ -1,16 +1,18 @@
 """Where a run is to stop, and why it did."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 from onnxlens.core.debug.conditions import Condition
-from onnxlens.core.debug.cursor import Cursor
-from onnxlens.core.debug.nonfinite import brought_nonfinite, has_nonfinite, made_nonfinite
 from onnxlens.core.graph.index import GraphNode
-from onnxlens.core.operators.run_context import RunContext
-from onnxlens.core.run.bodies import Nested
-from onnxlens.core.run.operation import Operation
 from onnxlens.core.wording import quoted
+
+if TYPE_CHECKING:
+    from onnxlens.core.debug.cursor import Cursor
+    from onnxlens.core.operators.run_context import RunContext
+    from onnxlens.core.run.operation import Operation
 
 Item = TypeVar("Item")
 
@@ -43,6 +45,8 @@ class Breakpoints:
         """About the node that has just run. If its body was watched, what that made is no news."""
         if not (self.conditions or self.nonfinite):
             return None
+        from onnxlens.core.debug.nonfinite import brought_nonfinite, has_nonfinite, made_nonfinite
+
         frame = cursor.top
         operation, node = frame.steps.operations[frame.position - 1], frame.steps.nodes[frame.position - 1]
         conditions = [condition for condition, only in self.conditions if only in (None, node)]
@@ -61,6 +65,8 @@ class Breakpoints:
 
     def reach_into(self, operation: Operation, target: GraphNode | None) -> bool:
         """Whether a run could stop in one of its bodies."""
+        from onnxlens.core.run.bodies import Nested
+
         if not isinstance(operation.compute, Nested) or not operation.compute.bodies:
             return False
         watched = {only for _, only in self.conditions}

@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import os
-import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -45,7 +44,7 @@ class Journal:
         self.failure: str | None = None
         self.places = set(places)  # the files and notebook cells at which its edits are offered back
         self._told: str | None = None
-        self._path = (folder or default_folder()) / f"{uuid.uuid4().hex}.journal"
+        self._path = (folder or default_folder()) / f"{os.urandom(16).hex()}.journal"
         self._file: BinaryIO | None = None
         self._start()
         document.history.performed.connect(self._record)

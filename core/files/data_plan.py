@@ -1,6 +1,5 @@
 """Deciding where each external tensor's data goes in a save. Nothing here writes, and no plan overwrites a file."""
 
-import hashlib
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -93,6 +92,8 @@ class DataPlan:
             self.notes.append(f"The model still refers to {quoted(first)}{more}, whose data could not be read.")
 
     def _group_by_data(self, tensors: list[TensorProto]) -> list[_SharedData]:
+        import hashlib
+
         gathered: dict[DataKey, _SharedData] = {}
         for tensor in tensors:
             held = self._store.blob(tensor)

@@ -5,7 +5,6 @@ Reads are positioned and never mapped: a mapped file kills the process when anot
 
 import contextlib
 import os
-import secrets
 import shutil
 import stat
 import sys
@@ -166,7 +165,7 @@ class DiskFile(Blob):
         with self._lock:
             if self._held or self._reads_from != self.path or not self.is_at(self.path):
                 return
-            spare = Path(tempfile.gettempdir(), f"onnxlens-{secrets.token_hex(8)}")
+            spare = Path(tempfile.gettempdir(), f"onnxlens-{os.urandom(8).hex()}")
             spare.mkdir(mode=0o700)
             self._cleanup.callback(shutil.rmtree, spare, ignore_errors=True)
             try:

@@ -1,7 +1,6 @@
 """Saving snapshots of one model, and remembering where each save left the tensors' data."""
 
 import contextlib
-import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -115,10 +114,14 @@ class Saver:
 
     def _is_as_opened(self, data: bytes) -> bool:
         """Other writers order and spell fields in other ways, so the comparison is in protobuf's own spelling."""
+        import hashlib
+
         return data == self._skeleton.data or hashlib.sha256(data).digest() == self._digest_as_opened
 
     @cached_property
     def _digest_as_opened(self) -> bytes:
+        import hashlib
+
         return hashlib.sha256(parse_model(self._skeleton.data).SerializeToString()).digest()
 
     def _note_external_data(self, target: Path, plan: DataPlan) -> None:

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import secrets
 import stat
 import sys
 import time
@@ -23,7 +22,7 @@ class TemporaryFile:
     """A hidden file beside `target` that gets its real name only once it is whole and on the disk."""
 
     def __init__(self, target: Path) -> None:
-        self.path = target.with_name(f"{_temporary_prefix(target)}{secrets.token_hex(6)}.tmp")
+        self.path = target.with_name(f"{_temporary_prefix(target)}{os.urandom(6).hex()}.tmp")
         self._old = target.stat() if target.is_file() else None
         mode = 0o600 if self._old else 0o666  # A private file must not be readable while it is written.
         self._file = open(self.path, "xb", opener=lambda name, flags: os.open(name, flags, mode))  # noqa: SIM115

@@ -4,13 +4,18 @@ An expression is its own canonical text, so equal polynomials are equal strings 
 shown. A name is never parsed, whatever it looks like, and stands for an integer of 0 or more.
 """
 
+from __future__ import annotations
+
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from fractions import Fraction
 from functools import lru_cache, reduce
+from typing import TYPE_CHECKING
 
 from onnxlens.core.graph.types import Dim
+
+if TYPE_CHECKING:
+    from fractions import Fraction
 
 _Terms = dict[tuple[str, ...], int]  # sorted factors to coefficient; () is the constant
 _LONGEST = 200  # characters, beyond which an expression helps nobody and only costs time
@@ -287,6 +292,8 @@ def as_linear(dim: Dim) -> tuple[int, str, int] | None:
 
 def ratio(a: Dim, b: Dim) -> Fraction | None:
     """a / b, if that is the same number for every value of the names."""
+    from fractions import Fraction
+
     if not a or not b:
         return None
     above, below = _terms(a), _terms(b)

@@ -3,7 +3,6 @@
 import contextlib
 import re
 from collections.abc import Sequence
-from decimal import Decimal
 
 import numpy as np
 
@@ -66,6 +65,8 @@ def holds_whole_numbers(element: Element | None) -> bool:
 
 def parse_plain(words: Sequence[str], wanted: Element | None) -> Array:
     """Numbers in Python's spelling, as 64-bit integers or floats that convert to `wanted` without losing a digit."""
+    from decimal import Decimal
+
     with contextlib.suppress(ValueError):
         return _integers(list(map(int, words)))
     floats = np.array(list(map(float, words)))
@@ -83,6 +84,8 @@ def parse_plain(words: Sequence[str], wanted: Element | None) -> Array:
 
 
 def _whole_number(word: str, wanted: Element) -> int:
+    from decimal import Decimal
+
     with contextlib.suppress(ArithmeticError, ValueError):
         if (number := Decimal(word)) == int(number):
             return int(number)

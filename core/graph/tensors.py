@@ -7,7 +7,7 @@ TensorProto's data directly, and never hand one to onnx: go through `store.tenso
 
 import itertools
 import math
-import secrets
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -47,7 +47,7 @@ class TensorStore:
     """The data of one model's tensors."""
 
     def __init__(self) -> None:
-        self.prefix = secrets.token_bytes(16)  # of every token; random, so that no file can forge one
+        self.prefix = os.urandom(16)  # of every token; random, so that no file can forge one
         self.resolve_external: Callable[[TensorProto], Blob] | None = None
         self.cache = ArrayCache()
         self._numbers = itertools.count()

@@ -1,6 +1,5 @@
 """What a caller asks of a run, checked and put in the interpreter's terms."""
 
-import difflib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -94,6 +93,8 @@ def expected_type(document: Document, scope: Scope, name: str) -> ValueType:
 
 
 def _unknown(scope: Scope, name: str) -> RunError:
+    import difflib
+
     inputs = [each for each in scope.inputs if not scope.has_initializer(each)]
     made = [each for node in scope.index.named(name) for each in node.outputs if each]  # a node was named instead
     close = made or difflib.get_close_matches(name, [*inputs, *list(scope.producers)[:5000]], 1, 0.75)

@@ -1,6 +1,5 @@
 """Whether the operators, idioms and attributes that an expression names exist."""
 
-import difflib
 from collections.abc import Iterable
 
 from onnxlens.core.graph.index import ModelIndex
@@ -26,6 +25,8 @@ def require_known(expression: Expression, index: ModelIndex) -> None:
 
 def did_you_mean(name: str, known: Iterable[str], cutoff: float = 0.75) -> str:
     """A sentence to append, or ''."""
+    import difflib
+
     names = {each.lower(): each for each in known}
     close = difflib.get_close_matches(name.lower(), names, n=1, cutoff=cutoff)
     return f" Did you mean {names[close[0]]}?" if close else ""

@@ -36,17 +36,13 @@ def place(ranks: Sequence[int], widths: Sequence[float], links: Sequence[Link]) 
 
 
 def _by_dot(widths: Sequence[float], links: Sequence[Link]) -> list[float]:
-    import graphviz
     import pygraphviz
 
-    graph = graphviz.Digraph(
-        graph_attr={"splines": "none", "nodesep": "0.02", "nslimit": "20"},
-        node_attr={"label": "", "shape": "box", "fixedsize": "true"},
-    )
-    graph.body += [f"{slot} [width={(width + GAP - 1) / 72:.4f}]\n" for slot, width in enumerate(widths)]
-    graph.body += [f"{upper} -> {lower} [weight={weight}]\n" for upper, lower, weight, *_ in links]
+    lines = ['graph [nodesep=0.02 nslimit=20 splines=none] node [fixedsize=true label="" shape=box]']
+    lines += [f"{slot} [width={(width + GAP - 1) / 72:.4f}]" for slot, width in enumerate(widths)]
+    lines += [f"{upper} -> {lower} [weight={weight}]" for upper, lower, weight, *_ in links]
     with _one_at_a_time:
-        laid_out = pygraphviz.AGraph(string=graph.source)
+        laid_out = pygraphviz.AGraph(string="\n".join(["digraph {", *lines, "}"]))
         laid_out.layout("dot")
         positions = {int(node): node.attr["pos"] for node in laid_out.nodes_iter()}
         laid_out.close()

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from importlib import metadata
 from pathlib import Path
 
 from psygnal import Signal
@@ -305,15 +304,19 @@ class Workspace:
     def own_commands(self) -> dict[str, Callable[[], object]]:
         folder = Path(self.settings.recent[0]).parent if self.settings.recent else Path.cwd()
         choose = ChoosePath("Open a model", folder, (".onnx",), self.open, existing=True, uploaded=self.open_copy)
-        about = f"onnxlens {metadata.version('onnxlens')}", _CREDITS
         commands: dict[str, Callable[[], object]] = {
             "open": partial(self.request, choose),
             "open_example": partial(self.open, EXAMPLE_MODEL),
-            "about": partial(self.request, Question(*about, {}, dismissal="Close")),
+            "about": self._tell_version,
         }
         if tab := self.current:
             commands |= {"reload": partial(self.reload, tab), "close": partial(self.close, tab)}
         return commands
+
+    def _tell_version(self) -> None:
+        from importlib import metadata
+
+        self.request(Question(f"onnxlens {metadata.version('onnxlens')}", _CREDITS, {}, dismissal="Close"))
 
     def run(self, name: str, of_the_face: Mapping[str, Callable[[], object]] | None = None) -> None:
         """Do a command of the table, once what is being typed has been entered."""

@@ -1,11 +1,12 @@
 """The command line. Each subcommand is the function `command` of the module with its name, which imports late."""
 
+import atexit
 import gc
 import importlib
 import os
 import sys
-import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from onnxlens.cli.output import FAILED, say
@@ -30,12 +31,14 @@ _SUBCOMMANDS = (
     "register",
 )
 _OWN_OPTIONS = ("--help", "-h", "--install-completion", "--show-completion")
+_THRESHOLDS = (50_000, 3, 300)  # of the garbage collector
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
     if arguments is None:  # the process is ours, and a large graph is millions of objects that all stay
-        gc.set_threshold(50_000, 3, 300)
+        gc.set_threshold(*_THRESHOLDS)
+        atexit.register(gc.freeze)  # or Python would take every object apart as it ends; exit handlers still run
     try:
         code = _dispatch(words)
         if sys.stdout:  # a desktop launcher on Windows gives none
@@ -48,6 +51,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:  # such as a full disk under the output
         say(f"{error.strerror or error}.")
     except Exception:  # Python would exit with 1, which here means 'differ' or 'has errors'
+        import traceback
+
         traceback.print_exc()
     return FAILED
 
@@ -55,24 +60,61 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _dispatch(words: list[str]) -> int:
     if "_ONNXLENS_COMPLETE" in os.environ:  # the shell asks, with no arguments
         return _parse_and_run(["--help"])
-    if words and (words[0] in _SUBCOMMANDS or any(word.startswith("-") for word in words)):
-        return _parse_and_run(words if words[0] in (*_SUBCOMMANDS, *_OWN_OPTIONS) else ["open", *words])
-    return _open(words)
+    # The commonest lines do without the option parser, which takes more than half as long to load as onnx.
+    match words:
+        case ["info", file] | ["info", file, "--json"] if _are_plain(file):
+            from onnxlens.cli.describing import describe
+
+            describe(Path(file), {}, json=len(words) == 3)
+            return 0
+        case ["check", file] | ["check", file, "--json"] if _are_plain(file):
+            from onnxlens.cli.checking import list_problems
+
+            return list_problems(Path(file), None, json=len(words) == 3)
+        case [first, *_] if first in (*_SUBCOMMANDS, *_OWN_OPTIONS):
+            return _parse_and_run(words)
+        case [*files, "--screenshot", picture] | ["--screenshot", picture, *files] if _are_plain(picture, *files):
+            return open_app([*map(Path, files)], Path(picture))
+    if not _are_plain(*words):
+        return _parse_and_run(["open", *words])
+    _refuse_a_misspelt_subcommand(words)
+    return open_app(words)
 
 
-def _open(files: list[str]) -> int:
-    """Without the option parser, which takes a tenth of the time to the first picture."""
-    if files and not Path(files[0]).exists() and not Path(files[0]).suffix:
+def _are_plain(*words: str) -> bool:
+    return not any(word.startswith("-") for word in words)
+
+
+def _refuse_a_misspelt_subcommand(words: list[str]) -> None:
+    if words and not Path(words[0]).exists() and not Path(words[0]).suffix:
         import difflib
 
-        if close := difflib.get_close_matches(files[0], _SUBCOMMANDS, 1):
-            raise Error(f"There is no file or subcommand {quoted(files[0])}. Did you mean {close[0]}?")
-    from onnxlens._faces import require_qt
+        if close := difflib.get_close_matches(words[0], _SUBCOMMANDS, 1):
+            raise Error(f"There is no file or subcommand {quoted(words[0])}. Did you mean {close[0]}?")
 
-    require_qt()
-    from onnxlens.viewer.app import show_window
 
-    show_window(files)
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """For imports: what they make stays, so the collector need not go through it, now or later."""
+    if gc.get_threshold() != _THRESHOLDS:  # the process is someone else's
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def open_app(files: Sequence[str | Path], screenshot: Path | None = None) -> int:
+    with _uncollected():
+        from onnxlens._faces import require_qt
+
+        require_qt()
+        from onnxlens.viewer import app
+
+    app.screenshot(files, screenshot) if screenshot else app.show_window(files)
     return 0
 
 

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from onnxlens.cli import open_app
 from onnxlens.cli.output import show
 
 
@@ -21,9 +22,4 @@ def command(
 
         show(f"onnxlens {metadata.version('onnxlens')}")
         return
-    from onnxlens._faces import require_qt
-
-    require_qt()
-    from onnxlens.viewer import app
-
-    app.screenshot(files or [], screenshot) if screenshot else app.show_window(files or [])
+    open_app(files or [], screenshot)

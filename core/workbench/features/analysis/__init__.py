@@ -21,4 +21,4 @@ def attach(bench: Workbench) -> None:
         bench.jobs.call_soon(partial(bench.attempt, partial(show_comparison, bench, rows)))
 
     bench.document.compared.connect(show)
-    bench.closing.connect(partial(bench.document.compared.disconnect, show))
+    bench.closing.connect(lambda: bench.document.compared.disconnect(show))

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Literal
 
-from onnxlens.core.debug.stepper import Stepper
 from onnxlens.core.workbench.commands import Command, Group, later
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.features.debugging import breakpoints, moves, values
@@ -14,6 +14,11 @@ Act = Callable[[Workbench], object]
 
 def _moving(move: Move) -> Act:
     return lambda bench: moves.make(bench, move)
+
+
+def _calling(move: Literal["step", "back", "step_out", "resume"]) -> Act:
+    """By the name of the stepper's method, so that the menu does not load the interpreter."""
+    return _moving(lambda stepper, progress: getattr(stepper, move)(progress))
 
 
 _later = partial(later, "debugging")
@@ -107,13 +112,13 @@ COMMANDS = [
         "Run",
         20,
         [
-            Command("step", "Step", ("F10",), "step-forward", _moving(Stepper.step), _can_step),
-            Command("step_back", "Step back", ("Shift+F10",), "step-back", _moving(Stepper.back), _has_run),
+            Command("step", "Step", ("F10",), "step-forward", _calling("step"), _can_step),
+            Command("step_back", "Step back", ("Shift+F10",), "step-back", _calling("back"), _has_run),
             Command("step_by_card", "Step by card", ("Alt+F10",), "", moves.step_by_card, _can_step),
             Command("step_over", "Step over the block", ("Ctrl+F10",), "redo-dot", moves.step_over, _has_next),
             Command("step_into", "Step into", ("F11",), "arrow-down-to-dot", moves.step_into, _can_step),
-            Command("step_out", "Step out", ("Shift+F11",), "arrow-up-from-dot", _moving(Stepper.step_out), _is_inside),
-            Command("resume", "Continue", ("F8",), "fast-forward", _moving(Stepper.resume), _has_next),
+            Command("step_out", "Step out", ("Shift+F11",), "arrow-up-from-dot", _calling("step_out"), _is_inside),
+            Command("resume", "Continue", ("F8",), "fast-forward", _calling("resume"), _has_next),
             Command(
                 "pause",
                 "Pause",

@@ -1,12 +1,17 @@
 """The marks of a run: breakpoints, overrides, where it stands and what it has left behind."""
 
+from __future__ import annotations
+
 from bisect import bisect_left
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from onnxlens.core.debug.frames import Steps
 from onnxlens.core.scene.scene import Scene, ValueRef
 from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.features.running.runner import Runner
+
+if TYPE_CHECKING:
+    from onnxlens.core.debug.frames import Steps
 
 # For a scene and a list of steps: the boxes' keys in the order that they are finished, and the last step of each.
 _orders: WeakKeyDictionary[Scene, WeakKeyDictionary[Steps, tuple[list[str], list[int]]]] = WeakKeyDictionary()

@@ -1,7 +1,10 @@
 """The moves that depend on what is selected or on show."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from onnxlens.core.blocks.hierarchy import Block
-from onnxlens.core.debug.stepper import Stepper
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.progress import Progress
 from onnxlens.core.workbench.context import Workbench
@@ -10,6 +13,9 @@ from onnxlens.core.workbench.features.running.inputs import model_inputs
 from onnxlens.core.workbench.features.running.runner import LANE, Move, Runner
 from onnxlens.core.workbench.features.tensors.open_tensor import OpenTensor
 from onnxlens.core.workbench.requests import Notice, Show
+
+if TYPE_CHECKING:
+    from onnxlens.core.debug.stepper import Stepper
 
 
 def run(bench: Workbench) -> None:

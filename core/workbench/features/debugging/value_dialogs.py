@@ -11,8 +11,6 @@ from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.dims import substitute
 from onnxlens.core.graph.elements import element_name
 from onnxlens.core.graph.types import ValueType
-from onnxlens.core.inputs.conforming import conform
-from onnxlens.core.inputs.request import expected_type
 from onnxlens.core.operators.text import format_shape
 from onnxlens.core.operators.values import Value
 from onnxlens.core.scene.scene import ValueRef
@@ -35,6 +33,8 @@ _RANGES: dict[str, Any] = {
 
 
 def _expected(bench: Workbench, value: ValueRef) -> ValueType:
+    from onnxlens.core.inputs.request import expected_type
+
     with bench.document.index.lock:
         return expected_type(bench.document, *value)
 
@@ -48,6 +48,8 @@ def ask_for_numbers(
     actions: Sequence[Action] = (),
 ) -> None:
     """The fields start out with what the value is now. A list that does not fill the shape is taken as one row."""
+    from onnxlens.core.inputs.conforming import conform
+
     kind, computed, constant = (
         bench.label_type(*value),
         Runner.of(bench).value(value.name, value.scope),

@@ -2,7 +2,6 @@
 
 import base64
 import binascii
-import uuid
 from collections.abc import Callable
 from functools import partial
 
@@ -22,6 +21,8 @@ _held: dict[str, bytes] = {}
 
 
 def copy(bench: Workbench, then: Callable[[list[GraphNode]], object] = tuple) -> None:
+    import uuid
+
     nodes = bench.selection.nodes_with_tucked
 
     def done(data: bytes) -> None:

@@ -26,8 +26,10 @@ class _Totals(FeatureState):
     def summary(self) -> Summary | None:
         index = self.bench.document.index
         if len(index.nodes) <= 3 * MOST_QUICK_NODES:
-            return summarise(index)
-        if self._revision != index.revision:
+            if self._revision != index.revision:
+                self.bench.jobs.drop("totals")
+                self._revision, self._summary = index.revision, summarise(index)
+        elif self._revision != index.revision:
             self._revision, self._summary = index.revision, None
             self.bench.jobs.start("totals", "", lambda _: summarise(index), self._counted, self._failed)
         return self._summary

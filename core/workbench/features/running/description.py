@@ -1,14 +1,19 @@
 """What a run is of. The panel shows this, and every value, report and export that comes from a run carries it."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from onnxlens.core.document.document import Document
-from onnxlens.core.engines.running import EngineName
 from onnxlens.core.graph.index import GraphNode
-from onnxlens.core.run.overrides import Overrides
 from onnxlens.core.scene.scene import ValueRef
 from onnxlens.core.wording import count, listing, one_line
 from onnxlens.core.workbench.features.running.inputs import Choice, Inputs
+
+if TYPE_CHECKING:
+    from onnxlens.core.engines.running import EngineName
+    from onnxlens.core.run.overrides import Overrides
 
 _ENGINES = {"numpy": "onnxlens's NumPy interpreter", "onnxruntime": "ONNX Runtime"}
 _SOURCES = {"typed": "typed", "given": "given", "sample": "sampled"}
@@ -74,7 +79,7 @@ class RunDescription:
         lines += [f"Overridden: {name}" for _, name in self.overrides]
         return "".join(f"{one_line(line, 400)}\n" for line in [*lines, self.sentence])
 
-    def outdated_by(self, now: "RunDescription") -> str:
+    def outdated_by(self, now: RunDescription) -> str:
         """The start of a sentence on why a result of this run no longer holds, or ''."""
         if self.revision != now.revision:
             return "The model was edited"

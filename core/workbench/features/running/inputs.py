@@ -1,23 +1,24 @@
 """What a person has chosen for the inputs of runs. It lasts for as long as the model is open."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from onnxlens.core.debug.stepper import Stepper
 from onnxlens.core.debug.store import VALUES_BUDGET
 from onnxlens.core.document.model import Model, document_of
 from onnxlens.core.errors import RunError
 from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.types import Dim, ValueType
-from onnxlens.core.inputs.request import scope_of
-from onnxlens.core.inputs.samples import complete_inputs, sample_value
 from onnxlens.core.operators.values import Value, type_of_value
 from onnxlens.core.progress import Progress
-from onnxlens.core.run.overrides import Overrides
 from onnxlens.core.scene.scene import ValueRef, value_ref
 from onnxlens.core.wording import quoted
+
+if TYPE_CHECKING:
+    from onnxlens.core.run.overrides import Overrides
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -57,7 +58,7 @@ class Inputs:
     dims: Mapping[str, int] = field(default_factory=dict)
     choices: Mapping[ValueRef, Choice] = field(default_factory=dict)
 
-    def choosing(self, value: ValueRef, choice: Choice | None) -> "Inputs":
+    def choosing(self, value: ValueRef, choice: Choice | None) -> Inputs:
         """Given numbers bring their own sizes. A picture takes those that are set."""
         others = {key: each for key, each in self.choices.items() if key != value}
         has_sizes = choice is not None and choice.kind != "sample" and choice.fit is None
@@ -65,16 +66,18 @@ class Inputs:
         dims = {name: size for name, size in self.dims.items() if name not in settled}
         return Inputs(dims, others | ({value: choice} if choice else {}))
 
-    def following(self, renamed: Mapping[ValueRef, ValueRef], dimensions: Collection[Dim]) -> "Inputs":
+    def following(self, renamed: Mapping[ValueRef, ValueRef], dimensions: Collection[Dim]) -> Inputs:
         """After an edit. A size goes with its dimension. A choice stays, since an undo may bring its value back."""
         choices = {renamed.get(value, value): each for value, each in self.choices.items()}
         return Inputs({name: size for name, size in self.dims.items() if name in dimensions}, choices)
 
-    def sizing(self, name: str, size: int | None) -> "Inputs":
+    def sizing(self, name: str, size: int | None) -> Inputs:
         dims = {key: each for key, each in self.dims.items() if key != name}
         return replace(self, dims=dims if size is None else dims | {name: size})
 
     def for_model(self, model: Model) -> dict[str, Value]:
+        from onnxlens.core.inputs.samples import complete_inputs
+
         index = document_of(model).index
         with index.lock:
             types = {name: index.main.declared_type(name) for name in index.main.inputs}
@@ -87,6 +90,9 @@ class Inputs:
     def for_nodes(
         self, model: Model, nodes: list[GraphNode] | None, overrides: Overrides, progress: Progress
     ) -> dict[str, Value]:
+        from onnxlens.core.inputs.request import scope_of
+        from onnxlens.core.inputs.samples import sample_value
+
         whole, document = self.for_model(model), document_of(model)
         if nodes is None:
             return whole
@@ -121,6 +127,8 @@ def _seen_by(
     progress: Progress,
 ) -> dict[str, Value]:
     """Values as they are when a run of the whole model first comes to this node."""
+    from onnxlens.core.debug.stepper import Stepper
+
     stepper = Stepper(document_of(model), inputs, None, 0, None, VALUES_BUDGET)
     stepper.overrides = overrides
     stepper.run_to(node, progress)

@@ -1,10 +1,15 @@
 """Follows renamed values, so that what a person has chosen for them stays with them."""
 
-from collections.abc import Iterable
+from __future__ import annotations
 
-from onnxlens.core.debug.renames import Definitions
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
 from onnxlens.core.graph.index import Scope
 from onnxlens.core.scene.scene import ValueRef
+
+if TYPE_CHECKING:
+    from onnxlens.core.debug.renames import Definitions
 
 
 class RenameWatch:
@@ -14,6 +19,8 @@ class RenameWatch:
         self._definitions: dict[Scope, Definitions] = {}
 
     def watch(self, values: Iterable[tuple[Scope, str]]) -> None:
+        from onnxlens.core.debug.renames import Definitions
+
         scopes = {scope for scope, _ in values}
         self._definitions = {scope: self._definitions.get(scope) or Definitions(scope) for scope in scopes}
 

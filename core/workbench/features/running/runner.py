@@ -1,24 +1,23 @@
 """Running and stepping from a face. The debugger only moves in the background; the face reads snapshots."""
 
+from __future__ import annotations
+
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from psygnal import Signal
 
 from onnxlens.core.debug.breakpoints import Breakpoints
-from onnxlens.core.debug.debugger import Debugger
-from onnxlens.core.debug.stepper import Stepper, override_of
 from onnxlens.core.document.handles import Node
 from onnxlens.core.errors import CancelledError, Error
 from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.types import ValueType
 from onnxlens.core.operators.values import Value, size_of
 from onnxlens.core.progress import Progress
-from onnxlens.core.run.overrides import Override, Overrides
 from onnxlens.core.scene.scene import ValueRef, value_ref
 from onnxlens.core.wording import one_line
 from onnxlens.core.workbench.context import FeatureState, Workbench
@@ -27,9 +26,18 @@ from onnxlens.core.workbench.features.running.inputs import Choice, Inputs, boun
 from onnxlens.core.workbench.features.running.renaming import RenameWatch
 from onnxlens.core.workbench.features.running.state import Computed, RunState, blame, computed, take_state, values_of
 
-Move = Callable[[Stepper, Progress], object]
+if TYPE_CHECKING:
+    from onnxlens.core.debug.debugger import Debugger
+    from onnxlens.core.debug.stepper import Stepper
+    from onnxlens.core.run.overrides import Override, Overrides
+
+Move = Callable[["Stepper", Progress], object]
 LANE = "run"
 _QUICK_BYTES = 4 << 20  # a value that can be summarised without holding up the face
+
+
+def resume(stepper: Stepper, progress: Progress) -> None:
+    stepper.resume(progress)
 
 
 @dataclass(eq=False)
@@ -38,7 +46,7 @@ class _Run:
 
     debugger: Debugger | None = None
     interface: object = None  # what its inputs were made for; None if they are someone else's
-    first_move: Move = Stepper.resume
+    first_move: Move = resume
     caught_up: object = None  # the plan for which all steps so far are known to succeed
     overrides: Overrides = field(default_factory=dict)  # for a debugger that is still to be made
     mover: int | None = None  # the thread of the job that is moving it
@@ -156,12 +164,14 @@ class Runner(FeatureState):
     def start(
         self,
         nodes: list[GraphNode] | None,
-        move: Move = Stepper.resume,
+        move: Move = resume,
         unfolding: bool = True,
         overrides: Overrides | None = None,
         waiting: bool = False,
     ) -> None:
         """Overrides last until `stop`."""
+        from onnxlens.core.debug.debugger import Debugger
+
         inputs, run = self.inputs, _Run(first_move=move, overrides=self.overrides if overrides is None else overrides)
         self._begin(run, nodes, waiting)
         run.interface = self._interface()
@@ -245,6 +255,8 @@ class Runner(FeatureState):
         self.inputs_changed.emit()
 
     def override(self, value: ValueRef, data: Value) -> None:
+        from onnxlens.core.debug.stepper import override_of
+
         self._change_override(value, override_of(self._document, *value, data))
 
     def clear_override(self, value: ValueRef) -> None:
@@ -270,11 +282,12 @@ class Runner(FeatureState):
 
     def _start_again(self, overrides: Overrides) -> None:
         """With new inputs, as far as the run had come."""
+
         state, move = self.state, self._run.first_move  # a run that has not begun is still on its way there
         if state and state.places and not self.is_waiting:
             frames = [replace(place.frame, position=place.position) for place in state.places]
             has_stopped = state.next and not state.error
-            move = (lambda stepper, progress: stepper.return_to(frames, progress)) if has_stopped else Stepper.resume
+            move = (lambda stepper, progress: stepper.return_to(frames, progress)) if has_stopped else resume
         self.start(self.nodes, move, self.unfolding, overrides, self.is_waiting)
 
     def _watch_names(self) -> None:

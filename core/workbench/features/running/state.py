@@ -1,25 +1,28 @@
 """A run at one moment, for a face to read. Taking it costs the same for a model of any size."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from onnxlens.core.debug.breakpoints import Stop
-from onnxlens.core.debug.frames import Frame, can_enter
-from onnxlens.core.debug.stepper import Stepper
-from onnxlens.core.debug.trace import Trace
 from onnxlens.core.document.handles import Node
 from onnxlens.core.errors import Error, RunError
 from onnxlens.core.graph.constants import find_stored
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.graph.types import ValueType
-from onnxlens.core.inputs.request import leaving_values
 from onnxlens.core.progress import Progress
-from onnxlens.core.run.overrides import Overrides
 from onnxlens.core.scene.scene import ValueRef, value_ref
 from onnxlens.core.workbench.element_text import describe_value
+
+if TYPE_CHECKING:
+    from onnxlens.core.debug.frames import Frame
+    from onnxlens.core.debug.stepper import Stepper
+    from onnxlens.core.debug.trace import Trace
+    from onnxlens.core.run.overrides import Overrides
 
 MOST_AROUND = 32  # inputs or outputs of one node
 _MOST_RESULTS = 24  # that are summarised unasked
@@ -124,6 +127,8 @@ def blame(error: Error | None) -> tuple[str, GraphNode | None]:
 
 def take_state(stepper: Stepper, watched: Sequence[ValueRef], progress: Progress) -> RunState:
     """Once `progress` is cancelled, it makes do with the values that are at hand."""
+    from onnxlens.core.debug.frames import can_enter
+
     with stepper.reading() as cursor:
         places = tuple(map(_place, cursor.frames))
         values: dict[ValueRef, Computed] = {}
@@ -157,6 +162,8 @@ def _place(frame: Frame) -> FramePosition:
 
 
 def _results(stepper: Stepper, root: Frame) -> list[ValueRef]:
+    from onnxlens.core.inputs.request import leaving_values
+
     if stepper.selection is None:
         return [ValueRef(root.scope, name) for name in root.trace.plan.outputs]
     return [value_ref(root.scope, name) for name in leaving_values(node for node in stepper.selection if node.alive)]

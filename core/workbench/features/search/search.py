@@ -62,4 +62,4 @@ class Search(FeatureState):
         self._index = None
         self.bench.jobs.drop("index")
         if self.query or not self.bench.document.index.revision:  # after every edit, it would cost the model's size
-            self.prepare()
+            self.prepare() if self.query else self.bench.drawing.when_drawn(self.prepare)  # the picture comes first

@@ -1,6 +1,9 @@
 """Which tensor is on show, and keeping it current through edits and steps."""
 
+from __future__ import annotations
+
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,9 +20,11 @@ from onnxlens.core.workbench.context import FeatureState, Workbench
 from onnxlens.core.workbench.features.editing.constants import SharedConstants, write_elements
 from onnxlens.core.workbench.features.running.description import RunDescription
 from onnxlens.core.workbench.features.running.runner import Runner
-from onnxlens.core.workbench.features.tensors.plates import Meaning
-from onnxlens.core.workbench.features.tensors.view import TensorView
 from onnxlens.core.workbench.requests import ClearError, Show
+
+if TYPE_CHECKING:
+    from onnxlens.core.workbench.features.tensors.plates import Meaning
+    from onnxlens.core.workbench.features.tensors.view import TensorView
 
 TensorPlace = ValueRef | tuple[GraphNode, str]  # a value, or a node's attribute
 
@@ -62,6 +67,8 @@ class OpenTensor(FeatureState):
             self.show(copy)
 
     def show(self, place: TensorPlace | None) -> None:
+        from onnxlens.core.workbench.features.tensors.view import TensorView
+
         bench = self.bench
         if place and not isinstance(place, ValueRef) and constant_tensor(place[0]) and any(place[0].outputs):
             place = ValueRef(place[0].scope, place[0].outputs[0])  # as a value, a Constant can be edited
@@ -84,6 +91,7 @@ class OpenTensor(FeatureState):
 
     def _meaning(self, value: ValueRef) -> Meaning:
         from onnxlens.core.workbench.features.running.feeding import Feeding
+        from onnxlens.core.workbench.features.tensors.plates import Meaning
 
         feeding, main = Feeding.of(self.bench), self.bench.document.index.main
         if (found := feeding.meanings) is None:
@@ -101,6 +109,8 @@ class OpenTensor(FeatureState):
 
     def show_array(self, name: str, array: Array, run: RunDescription | None = None, is_kernel: bool = False) -> None:
         """One that is no part of the model, and that no edit changes."""
+        from onnxlens.core.workbench.features.tensors.view import TensorView
+
         self._array_run = run
         self._open(None, TensorView(one_line(name, 200), array, self.bench.jobs, is_kernel=is_kernel))
 

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from onnxlens.core.files.arrays.images import layout_of
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.workbench.features.tensors.pictures import Scale
 
@@ -43,6 +42,8 @@ class Plate:
 
 def colour_axes(shape: tuple[int, ...]) -> tuple[int, int, int] | None:
     """Of the height, the width and the three colours, if it can be a photo."""
+    from onnxlens.core.files.arrays.images import layout_of
+
     if len(shape) not in (3, 4) or "C" not in (layout := layout_of(shape)):
         return None
     height, width, channels = (layout.index(axis) for axis in "HWC")
