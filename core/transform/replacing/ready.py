@@ -1,6 +1,6 @@
 """The replacements that need no expression: spell_out(), fuse() and function("Name")."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from onnx import FunctionProto, GraphProto, helper
@@ -64,10 +64,10 @@ def _function(replacement: Expression, call: Call) -> Ready:
     return Ready("function", name, domain)
 
 
-def spell_out_nodes(draft: Draft, match: Match) -> bool:
-    """Put the body of each matched node in its place. False if none of them has one."""
+def spell_out_nodes(draft: Draft, nodes: Iterable[GraphNode]) -> bool:
+    """Put the body of each node in its place. False if none of them has one."""
     is_done = False
-    for node in match.nodes:
+    for node in nodes:
         before = len(draft.origins)
         if node.alive and (inline_call(draft, node) if node.function else expand(draft, node)):
             is_done, metadata = True, module_entries(node)

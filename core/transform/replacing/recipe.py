@@ -198,7 +198,7 @@ class _Replacing:
         for match in others:
             if ready.kind == "fuse":
                 self._left["the matched nodes are no idiom"] += 1
-            elif spell_out_nodes(draft, match):
+            elif spell_out_nodes(draft, match.nodes):
                 done += 1
             else:
                 self._left[_why_not_spelled_out(match.nodes[-1])] += 1
