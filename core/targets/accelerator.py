@@ -39,7 +39,8 @@ class Accelerator(Target):
             reason = cause(error) if isinstance(error, OSError) else one_line(str(error).rstrip("."))
             if isinstance(error, tomllib.TOMLDecodeError):
                 reason = f"it is not TOML. {reason}"
-            raise LoadError(f"The target {quoted(path.name)} cannot be read: {reason}.") from None
+            reason += "." * (not reason.endswith("?"))
+            raise LoadError(f"The target {quoted(path.name)} cannot be read: {reason}") from None
 
     def _take(self, given: dict[str, Any], stem: str) -> None:
         if (version := _number(given.get("version", FORMAT), "version")) > FORMAT:

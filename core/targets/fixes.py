@@ -11,14 +11,13 @@ from onnxlens.core.document.model import Model
 from onnxlens.core.graph.index import GraphNode
 from onnxlens.core.graph.protos import lowest_ir_version
 from onnxlens.core.operators.schemas import newest_opset
-from onnxlens.core.patterns.writing import operator_text
 from onnxlens.core.targets.judging import Remedy
 from onnxlens.core.targets.target import Target
 from onnxlens.core.transform.draft import Draft
 from onnxlens.core.transform.opset import OLDEST, converting_opset
 from onnxlens.core.transform.precision import PRECISIONS, converting_precision
 from onnxlens.core.transform.proposal import Proposal, Recipe
-from onnxlens.core.transform.replacing.recipe import Places, replacing
+from onnxlens.core.transform.replacing.ready import spell_out_nodes
 from onnxlens.core.transform.report import TransformError
 
 
@@ -67,8 +66,7 @@ class Fixes:
         if remedy.kind == "opset":
             return self.opset(first.domain, remedy.to)
         if remedy.kind == "spell out":
-            pattern = f"{operator_text(first.domain or 'ai.onnx', first.op_type)}(...)"
-            return self._fix("Spell it out", lambda: [replacing(pattern, "spell_out()", Places([*nodes()]))])
+            return self._fix("Spell it out", lambda: [_spelling_out([*nodes()])])
         name = next(name for name, element in PRECISIONS.items() if element == remedy.to)
         if remedy.kind == "convert nodes":
             return self._fix(f"Compute it in {name}", lambda: [converting_precision(name, (), nodes(), float64=True)])
@@ -79,3 +77,15 @@ class Fixes:
 
 def _ir_version_of(domain: str, opset: int) -> int:
     return lowest_ir_version([helper.make_opsetid(domain, opset)])
+
+
+def _spelling_out(nodes: list[GraphNode]) -> Recipe:
+    """By the operator's definition, whose parts the target has passed. An idiom of that name may have others."""
+
+    def work(draft: Draft) -> None:
+        for node in nodes:
+            if not spell_out_nodes(draft, [draft.twins[node]]):
+                raise TransformError(f"There is no way to spell out {node.describe()}.", [draft.twins[node]])
+            draft.changes["Operators spelled out"] += 1
+
+    return Recipe("Spell out", work, "")

@@ -10,6 +10,7 @@ from onnxlens.core.graph.index import GraphNode, Scope
 from onnxlens.core.graph.protos import copy_of
 from onnxlens.core.graph.text import text
 from onnxlens.core.graph.types import ValueType, type_to_proto
+from onnxlens.core.operators.record import Trait, has_trait
 from onnxlens.core.operators.schemas import newest_opset, schema_of, schemas
 from onnxlens.core.operators.usage import without_shape
 from onnxlens.core.progress import Progress
@@ -48,9 +49,10 @@ class Judge:
         if not (fault := self._fault(use)):
             return None
         if use.opset < (node.scope.opset(node.domain) or 0):
-            # The opset has a problem of its own, and converting it may cure all but a type.
+            # The opset has a problem of its own, and converting it may cure this one.
             older = schemas.find(node.op_type, node.domain, use.opset)
-            if fault.code != "target-type" or not (schema and older and len(older.inputs) == len(schema.inputs)):
+            may_pass = self._target.is_runtime and fault.code != "target-type"
+            if may_pass or not (schema and older and len(older.inputs) == len(schema.inputs)):
                 return None
         if fault.code == UNSURE:
             return Ruling(fault.code, fault.text)
@@ -109,6 +111,10 @@ class Judge:
             schema = schemas.find(use.op_type, use.domain, opset)
             if schema and schema.source == "onnx" and not self._fault(use._replace(opset=opset, attributes=())):
                 return Remedy("opset", opset)
+        if not use.domain and use.opset < OLDEST <= newest:  # the transforms write no older Casts
+            return Remedy("opset", max(oldest, OLDEST))
+        if has_trait(node, Trait.READS_SHAPE, Trait.KEEPS_TYPES):  # a change of precision leaves it alone
+            return None
         present = {each.element for each in (*use.inputs, *use.outputs) if each and each.kind == "tensor"}
         for old, new in ((old, new) for old in _FLOATS if old in present for new in _FLOATS[:3]):
             if not self._fault(use.with_element(old, new)):

@@ -86,6 +86,7 @@ def test_each_objection_is_true_and_its_fix_makes_the_real_runtime_load_the_mode
         (made(unary("y = Add(x, x)"), 6), "operator", "Convert to opset 7"),
         (made(unary("y = Softmax(x)", "float16"), 18), "type", "Spell it out"),
         (made(unary("y = Relu(x)", "int64"), 18), "type", "Spell it out"),
+        (made(unary("y, mean, inverse = LayerNormalization(x, x)", "float16"), 18), "type", "Spell it out"),
         (made(*calling), "type", "Compute it in fp32"),
     ]
     protos = []
@@ -109,6 +110,7 @@ def test_no_alarm_for_what_the_runtime_casts_spells_out_or_removes(other_python,
         "no objection": [
             made(CONV.format("float16")),
             made(unary("y = HardSwish(x)")),
+            made(unary("y = Softplus(x)", "double"), 18),
             made(unary("[c] a = Constant<value = float {2}>()\n [c] y = Mul(x, a)")),
             made(unary("y = Relu(x)"), 17, unused),
         ],
@@ -185,7 +187,7 @@ def test_an_accelerator_objects_to_operators_types_opsets_and_open_shapes(npu):
     body = "a = Conv(x, w)\n b = HardSwish(a)\n c = Tanh(b)\n y = Reshape(c, s)\n z = NonZero(w)"
     graph = f"(float[N,1,4,4] x, float[1,1,3,3] w) => (float[4] y, int64[4,M] z) <int64[1] s = {{4}}> {{ {body} }}"
     model = made(graph, 21, ir_version=10, target=npu)
-    assert codes(model) == ["opset", "shape", "type", "unknown"]
+    assert codes(model) == ["opset", "shape", "type", "operator", "operator", "unknown"]
     objections(model)[0].fix()
     assert codes(model) == ["shape", "type", "operator", "operator", "unknown"]
     for _ in range(2):
