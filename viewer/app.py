@@ -115,14 +115,13 @@ def screenshot(sources: Sequence[Source | Model], path: Path) -> None:
     def watch(tab: Tab) -> None:
         tab.bench.requested.connect(lambda request: settled(request) if isinstance(request, Notice) else None)
         tab.bench.drawing.when_drawn(settled)
+        tab.bench.jobs.changed.connect(lambda: tab.bench.jobs.drop("index"))  # nobody will search
 
     def look() -> None:
         bench = window.tab.bench if window.tab else None
         if waiting[0] > 0 or window.jobs.active:
             return
         if bench is None or failures or (bench.validation.current and not bench.jobs.busy("layout")):
-            for tab in window.workspace.tabs:
-                tab.bench.jobs.drop("index")  # nobody will search
             loop.quit()
 
     window.workspace.opened.connect(watch)
@@ -131,7 +130,7 @@ def screenshot(sources: Sequence[Source | Model], path: Path) -> None:
     for source in sources:
         window.open(source)
     window.show()
-    timer = QTimer(window, interval=3)
+    timer = QTimer(window, interval=5)
     timer.timeout.connect(look)
     timer.start()
     _run(loop, window)

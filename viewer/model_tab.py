@@ -1,6 +1,9 @@
 """One open model: the canvas and its panels, kept in step with a workbench."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QPoint, Qt, QTimer, Signal
 from PySide6.QtGui import QAction
@@ -11,13 +14,15 @@ from onnxlens.core.workbench.context import Workbench
 from onnxlens.core.workbench.requests import Copy, Focus, Paste, Request, Show
 from onnxlens.viewer.bottom_panel import BottomPanel
 from onnxlens.viewer.canvas import Canvas
-from onnxlens.viewer.dialogs import FormDialog
 from onnxlens.viewer.form_view import FormView
 from onnxlens.viewer.minimap import Minimap
 from onnxlens.viewer.model_tasks import RETRY, is_free
 from onnxlens.viewer.overlays import Breadcrumb, Legend, ZoomButtons
 from onnxlens.viewer.parts import boxed
 from onnxlens.viewer.sidebar import Sidebar
+
+if TYPE_CHECKING:
+    from onnxlens.viewer.dialogs import FormDialog
 
 
 def _splitter(orientation: Qt.Orientation, widgets: list[QWidget], sizes: list[int], stretching: int) -> QSplitter:
@@ -153,6 +158,8 @@ class ModelTab(QWidget):
             self._make_room(self.bottom.height())
 
     def _show_dialog(self) -> None:
+        from onnxlens.viewer.dialogs import FormDialog
+
         form = self.bench.dialog.form
         if self.dialog and (form is None or form.id != self.dialog.form_id):
             self.dialog.accept()

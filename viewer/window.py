@@ -20,7 +20,6 @@ from onnxlens.core.workbench.tab import Tab
 from onnxlens.core.workbench.workspace import Workspace
 from onnxlens.viewer import style
 from onnxlens.viewer.actions import make_actions, make_menus, make_toolbar, update_actions
-from onnxlens.viewer.dialogs import ask, choose_path
 from onnxlens.viewer.editors import commit_typing
 from onnxlens.viewer.model_tab import ModelTab
 from onnxlens.viewer.model_tasks import ModelTasks
@@ -129,6 +128,8 @@ class Window(QMainWindow):
         QTimer.singleShot(200, self, gc.collect)
 
     def _requested(self, tab: Tab | None, request: Request) -> None:
+        from onnxlens.viewer.dialogs import ask, choose_path
+
         match request:
             case Notice():
                 self.toast.say(request)

@@ -65,12 +65,14 @@ def _dispatch(words: list[str]) -> int:
         case ["info", file] | ["info", file, "--json"] if _are_plain(file):
             from onnxlens.cli.describing import describe
 
-            describe(Path(file), {}, json=len(words) == 3)
+            with _uncollected():
+                describe(Path(file), {}, json=len(words) == 3)
             return 0
         case ["check", file] | ["check", file, "--json"] if _are_plain(file):
             from onnxlens.cli.checking import list_problems
 
-            return list_problems(Path(file), None, json=len(words) == 3)
+            with _uncollected():
+                return list_problems(Path(file), None, json=len(words) == 3)
         case [first, *_] if first in (*_SUBCOMMANDS, *_OWN_OPTIONS):
             return _parse_and_run(words)
         case [*files, "--screenshot", picture] | ["--screenshot", picture, *files] if _are_plain(picture, *files):
@@ -95,7 +97,7 @@ def _refuse_a_misspelt_subcommand(words: list[str]) -> None:
 
 @contextmanager
 def _uncollected() -> Iterator[None]:
-    """For imports: what they make stays, so the collector need not go through it, now or later."""
+    """For imports, and a look at a model that ends the process: the collector would find that all they make stays."""
     if gc.get_threshold() != _THRESHOLDS:  # the process is someone else's
         yield
         return
@@ -114,7 +116,10 @@ def open_app(files: Sequence[str | Path], screenshot: Path | None = None) -> int
         require_qt()
         from onnxlens.viewer import app
 
-    app.screenshot(files, screenshot) if screenshot else app.show_window(files)
+        if screenshot:
+            app.screenshot(files, screenshot)
+            return 0
+    app.show_window(files)
     return 0
 
 

@@ -43,7 +43,7 @@ def test_the_window_loads_nothing_that_runs_a_model_or_shows_a_tensor(tmp_path):
 def test_a_report_loads_no_face_and_no_option_parser(tmp_path, subcommand):
     modules = loaded_by(tmp_path, subcommand, EXAMPLE_MODEL)
     assert "onnxlens.core.check.checker" in modules
-    assert among(modules, NEVER + r"|PySide6|onnxlens\.core\.(workbench|scene)") == []
+    assert among(modules, NEVER + r"|PySide6|onnxlens\.core\.(workbench|scene|run)") == []
 
 
 @pytest.mark.parametrize("words", [["info"], ["check"], ["info", "--json"], ["check", "--json"]])

@@ -22,12 +22,8 @@ from onnxlens.core.graph.tensors import TensorStore
 from onnxlens.core.graph.text import text
 from onnxlens.core.graph.traversal import nodes_within
 from onnxlens.core.graph.types import ValueType
-from onnxlens.core.inputs.request import given_values, public_errors
-from onnxlens.core.operators.run_context import RunContext
 from onnxlens.core.operators.values import type_of_value
 from onnxlens.core.progress import Progress
-from onnxlens.core.run.evaluator import SinglePass
-from onnxlens.core.run.plan import running
 from onnxlens.core.wording import as_text_cell, count, quoted
 
 Grouping = Literal["node", "block", "operator"]
@@ -169,6 +165,11 @@ def cost(
 
 
 def _seen_types(document: Document, inputs: Mapping[str, Any], progress: Progress) -> dict[str, ValueType]:
+    from onnxlens.core.inputs.request import given_values, public_errors
+    from onnxlens.core.operators.run_context import RunContext
+    from onnxlens.core.run.evaluator import SinglePass
+    from onnxlens.core.run.plan import running
+
     main = document.index.main
     with public_errors(document):
         given = given_values(document, main, inputs)
