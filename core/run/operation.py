@@ -25,6 +25,7 @@ class Operation:
     fingerprint: Hashable = None  # two operations with equal ones compute the same
     schema: Schema | None = None  # to check the inputs against
     pure: bool = True
+    reads_shape: bool = False  # and nothing else of its inputs
     weight_bytes: int = 0
     captures: int = 0  # how many of the inputs are outer values
     faults: tuple[RunError, ...] = ()  # why it, or a node in one of its bodies, cannot run
@@ -73,6 +74,10 @@ class Operation:
         given = [f"{quoted(n)} {describe_value(v)}" for n, v in zip(self.inputs, arguments, strict=False) if n]
         listing = ", ".join(given[:12]) + (", …" if given[12:] else "")
         return node_error(self.node, f"failed: {reason}." + (f" Its inputs: {listing}." if given else ""))
+
+
+# An operation, where its results go ('' for nowhere), and the values that nothing needs after it.
+Step = tuple[Operation, tuple[str, ...], tuple[str, ...]]
 
 
 def node_error(node: GraphNode, predicate: str) -> RunError:

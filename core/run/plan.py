@@ -9,10 +9,8 @@ from onnxlens.core.errors import RunError
 from onnxlens.core.operators.memory import keep_freed_memory
 from onnxlens.core.operators.run_context import RunContext, current_run
 from onnxlens.core.operators.values import Value, frozen, size_of
-from onnxlens.core.run.operation import Operation
-
-# An operation, where its results go ('' for nowhere), and the values that nothing needs after it.
-_Step = tuple[Operation, tuple[str, ...], tuple[str, ...]]
+from onnxlens.core.run.operation import Operation, Step
+from onnxlens.core.run.shape_arithmetic import Stretch, with_stretches
 
 
 @contextmanager
@@ -36,7 +34,7 @@ class Plan:
         self.inputs = tuple(inputs)
         self.outputs = tuple(outputs)
         self.faults: tuple[RunError, ...] = tuple(fault for each in operations for fault in each.faults)
-        self._warm: tuple[object, dict[str, Value], list[_Step]] | None = None
+        self._warm: tuple[object, dict[str, Value], list[Step | Stretch]] | None = None
 
     def execute(self, given: Mapping[str, Value], report: bool = False) -> list[Value]:
         """The outputs. Needs a current run, whose progress it advances if `report` is set."""
@@ -72,9 +70,9 @@ class Plan:
             return value
 
         _run(self._steps(), values, context, report, keep)
-        self._warm = (kept, constants, self._steps(constants, fixed))
+        self._warm = (kept, constants, with_stretches(self._steps(constants, fixed), constants, kept))
 
-    def _steps(self, constants: Collection[str] = (), fixed: Collection[Operation] = ()) -> list[_Step]:
+    def _steps(self, constants: Collection[str] = (), fixed: Collection[Operation] = ()) -> list[Step]:
         """A `fixed` operation runs only for a result that is needed and is not among the `constants`."""
         given = {*self.inputs, *constants}
         needed = {"", *self.outputs, *constants}
@@ -90,7 +88,7 @@ class Plan:
 
 
 def _run(
-    steps: list[_Step],
+    steps: Sequence[Step | Stretch],
     values: dict[str, Value],
     context: RunContext,
     report: bool,
@@ -98,11 +96,18 @@ def _run(
 ) -> None:
     """`keep` is given in a first run only. That also checks each node's input types, which later runs share."""
     progress, watch, total, look_up = context.progress, context.watch, len(steps), values.__getitem__
-    for done, (operation, targets, expired) in enumerate(steps):
+    for done, step in enumerate(steps):
         if report:
             progress.report(done, total)
         elif keep or progress.cancelled:
             progress.check()
+        if isinstance(step, Stretch):
+            if unknown := step.recall(values):
+                _run(step.steps, values, context, report=False)
+                step.remember(*unknown, values)
+                unknown = None  # it holds values that may have expired
+            continue
+        operation, targets, expired = step
         arguments = [*map(look_up, operation.inputs)]
         for name in expired:
             del values[name]

@@ -144,7 +144,7 @@ class Planner:
         if not callable(operation.compute):
             raise RunError("its kernel must return a function of the inputs")
         if kernel.built_in:
-            operation.schema = schema
+            operation.schema, operation.reads_shape = schema, has_trait(node, Trait.READS_SHAPE)
             if schema and any(each.option == "single" for each in schema.outputs[len(node.outputs) :]):
                 raise RunError(f"it has {count(len(node.outputs), 'output')}, and the operator requires more")
         else:

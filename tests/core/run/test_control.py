@@ -196,6 +196,48 @@ def test_the_budget_follows_free_memory_and_a_huge_model_keeps_nothing(monkeypat
     assert (KeptConstants().share_for(budget), KeptConstants().share_for(16 << 30)) == (budget, 0)
 
 
+SIZED = """(float[N] x, float[M] past) => (float[?] y, int64[1] twice, int64[?] places, int64[2] found) {
+    n = Shape(x)
+    twice = Add(n, n)
+    hits = NonZero(x)
+    found = Shape(hits)
+    both = Concat<axis = 0>(past, x)
+    m = Shape(past)
+    all = Add(m, n)
+    ones = ConstantOfShape<value = int64[1] {1}>(all)
+    axis = Constant<value_int = 0>()
+    places = CumSum(ones, axis)
+    y = Reshape(both, all)
+}"""
+
+
+def test_shape_arithmetic_follows_each_change_of_size_or_of_data():
+    model, random = parse(SIZED), np.random.default_rng(0)
+    for n, m in random.choice([1, 2, 9000], (60, 2), p=[0.7, 0.2, 0.1]):
+        x, past = random.integers(2, size=n).astype(np.float32), np.zeros(m, np.float32)
+        results = onnxlens.run(model, {"x": x, "past": past})
+        expected = [[*past, *x], [2 * n], [*range(1, n + m + 1)], [1, x.sum()]]
+        assert [each.tolist() for each in results.values()] == expected
+        for each in results.values():
+            each[...] = -1  # they are the caller's own
+
+
+def test_only_the_shape_arithmetic_whose_sizes_changed_runs_again():
+    document, ran = document_of(parse(SIZED)), []
+    inputs, main = {"x": np.ones(2, np.float32), "past": np.ones(3, np.float32)}, document.index.main
+    plan, kept = document.interpreter().prepare(main, inputs, main.outputs.names)
+    for each in plan.operations:
+        each.compute = lambda *given, own=each.compute, name=each.outputs[0]: ran.append(name) or own(*given)
+
+    def nodes_run(**changed):
+        ran.clear()
+        execute(plan, inputs | changed, RunContext(kept=kept))
+        return " ".join(ran)
+
+    assert [nodes_run() for _ in range(3)][-1] == "hits both y"
+    assert nodes_run(past=np.ones(4, np.float32)) == "hits both m all ones places y"
+
+
 def test_a_node_runs_again_for_the_one_of_its_constants_that_did_not_fit():
     model = parse("""(float[1] x) => (float[1] y, float[3] z) <int64[1] n = {4}, int64[2] parts = {1, 3}> {
         all = ConstantOfShape<value = float[1] {2}>(n)
