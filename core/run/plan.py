@@ -8,6 +8,7 @@ import numpy as np
 from onnxlens.core.errors import RunError
 from onnxlens.core.operators.memory import keep_freed_memory
 from onnxlens.core.operators.run_context import RunContext, current_run
+from onnxlens.core.operators.threads import own_threads, quiet_arithmetic
 from onnxlens.core.operators.values import Value, frozen, size_of
 from onnxlens.core.run.operation import Operation, Step
 from onnxlens.core.run.shape_arithmetic import Stretch, with_stretches
@@ -15,12 +16,11 @@ from onnxlens.core.run.shape_arithmetic import Stretch, with_stretches
 
 @contextmanager
 def running(context: RunContext) -> Iterator[None]:
-    """Make `context` the current run. Overflow and NaN are results here, and no cause for a warning."""
+    """Make `context` the current run."""
     keep_freed_memory()
     token = current_run.set(context)
     try:
-        with np.errstate(all="ignore"):
-            np.setbufsize(1024)  # until the block ends; a larger buffer makes NumPy copy what it broadcasts
+        with quiet_arithmetic(), own_threads():
             yield
     finally:
         current_run.reset(token)

@@ -1,5 +1,6 @@
 """Convolution and its transpose, as matrix products."""
 
+import itertools
 import math
 from typing import Any
 
@@ -11,13 +12,16 @@ from onnxlens.core.operators.families.activations.shapes import fused_activation
 from onnxlens.core.operators.families.convolution.shapes import Filters
 from onnxlens.core.operators.families.convolution.windows import Window, WindowAttributes
 from onnxlens.core.operators.families.kernel_helpers import along, widened
+from onnxlens.core.operators.families.matrices.kernels import shared_product
 from onnxlens.core.operators.families.resampling.grid_kernels import interpolate, taps_at
 from onnxlens.core.operators.kernel import Compute, KernelNode, builtin
 from onnxlens.core.operators.memory import require_room
 from onnxlens.core.operators.record import MICROSOFT
 from onnxlens.core.operators.run_context import foresee
+from onnxlens.core.operators.threads import cut, share, threads_for
 
 _PATCH_BYTES = 4 << 20  # of the unfolded input at a time, so that it stays in the cache
+_FEWEST_TAPS = 32  # a smaller filter takes as long, since unfolding the input is then most of the work
 
 
 def convolution(node: KernelNode) -> Compute:
@@ -46,12 +50,21 @@ def _convolve(padded: Array, weights: Array, groups: int, window: Window) -> Arr
     matrix = weights.reshape(groups, filters // groups, depth)
     patches = window.patches(padded)
     result = np.empty((batch, groups, filters // groups, rows * row_size), padded.dtype)
-    band = max(1, _PATCH_BYTES // max(1, groups * depth * row_size * padded.itemsize))
-    for image in range(batch):
-        for first in range(0, rows, band):
-            target = result[image, :, :, first * row_size : (first + band) * row_size]
-            columns = patches[image][along(1 + len(window.kernel), slice(first, first + band))]
-            np.matmul(matrix, columns.reshape(groups, depth, target.shape[-1]), out=target)
+    bands = max(1, -(-groups * depth * rows * row_size * padded.itemsize // _PATCH_BYTES))
+    threads = threads_for(result.size * max(depth, _FEWEST_TAPS))
+    if batch < threads and filters // groups > rows * row_size:  # the weights are the larger operand, so cut those
+        threads = 1
+    elif batch % threads:
+        bands += -bands % threads
+    multiply: Compute = shared_product if threads == 1 else np.matmul
+
+    def fill(piece: tuple[int, slice]) -> None:
+        image, band = piece
+        target = result[image, :, :, band.start * row_size : band.stop * row_size]
+        columns = patches[image][along(1 + len(window.kernel), band)]
+        multiply(matrix, columns.reshape(groups, depth, target.shape[-1]), target)
+
+    share(fill, [*itertools.product(range(batch), cut(rows, bands))], threads)
     return result.reshape(batch, filters, *window.output)
 
 
@@ -83,7 +96,7 @@ def conv_transpose(node: KernelNode) -> Compute:
         shape = (batch, weights.shape[1] * groups, math.prod(window.kernel), *x.shape[2:])
         require_room(shape, x.itemsize)
         matrix = weights.reshape(groups, depth, math.prod(weights.shape[1:])).swapaxes(1, 2)
-        columns = matrix @ x.reshape(batch, groups, depth, math.prod(x.shape[2:]))
+        columns = shared_product(matrix, x.reshape(batch, groups, depth, math.prod(x.shape[2:])))
         return np.ascontiguousarray(_with_bias(_overlap_add(columns.reshape(shape), window), bias))
 
     return widened(compute)
@@ -134,7 +147,8 @@ def deformable_convolution(node: KernelNode) -> Compute:
         if mask is not None:
             columns *= mask.reshape(len(places), 1, taps, area)
         depth = math.prod(weights.shape[1:])
-        result = weights.reshape(groups, len(weights) // groups, depth) @ columns.reshape(len(x), groups, depth, area)
+        matrix = weights.reshape(groups, len(weights) // groups, depth)
+        result = shared_product(matrix, columns.reshape(len(x), groups, depth, area))
         return _with_bias(result.reshape(len(x), len(weights), *window.output), bias)
 
     return widened(compute)

@@ -8,11 +8,37 @@ import numpy as np
 from onnxlens.core.graph.elements import Array
 from onnxlens.core.operators.families.activations.kernels import ACTIVATIONS
 from onnxlens.core.operators.families.activations.shapes import fused_activation
-from onnxlens.core.operators.families.kernel_helpers import plain, widened
+from onnxlens.core.operators.families.kernel_helpers import along, plain, widened
 from onnxlens.core.operators.kernel import Compute, KernelNode, builtin
 from onnxlens.core.operators.memory import WORTH_CHECKING, require_room
 from onnxlens.core.operators.record import MICROSOFT
 from onnxlens.core.operators.run_context import foresee
+from onnxlens.core.operators.threads import cut, share, threads_for
+
+_FEWEST_ROWS = 6  # a product with fewer takes as long, since it waits for memory
+_TILE = 16  # BLAS is fastest on multiples of it
+
+
+def shared_product(a: Array, b: Array, out: Array | None = None) -> Any:
+    """`a @ b`, on several threads if it is large."""
+    if a.ndim < 2 or b.ndim < 2:
+        return np.matmul(a, b, out=out)
+    rows, columns = a.shape[-2], b.shape[-1]
+    threads = threads_for(max(a.size * max(columns, _FEWEST_ROWS), b.size * max(rows, _FEWEST_ROWS)))
+    if threads == 1:
+        return np.matmul(a, b, out=out)
+    batch = a.shape[:-2] if a.shape[:-2] == b.shape[:-2] else np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    result = np.empty((*batch, rows, columns), np.result_type(a, b)) if out is None else out
+    if (longest := max(batch, default=1)) % threads == 0 or longest > 2 * threads:
+        a, b = (x if x.shape[:-2] == batch else np.broadcast_to(x, batch + x.shape[-2:]) for x in (a, b))
+        parts = [along(batch.index(longest), part) for part in cut(longest, threads)]
+        pieces = [(a[part], b[part], result[part]) for part in parts]
+    elif rows > columns:  # each thread repacks the operand that is not cut, so that should be the smaller
+        pieces = [(a[..., part, :], b, result[..., part, :]) for part in cut(rows, threads, _TILE)]
+    else:
+        pieces = [(a, b[..., part], result[..., part]) for part in cut(columns, threads, _TILE)]
+    share(lambda piece: np.matmul(*piece), pieces, threads)
+    return result
 
 
 def matmul(a: Array, b: Array) -> Any:
@@ -22,8 +48,8 @@ def matmul(a: Array, b: Array) -> Any:
         require_room((*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), *a.shape[-2:-1], b.shape[-1]), a.itemsize)
         foresee(math.prod((*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), *a.shape[-2:], b.shape[-1])))
     if b.ndim == 2 and a.ndim > 2:  # one large product instead of one for each matrix of the batch
-        return (a.reshape(math.prod(a.shape[:-1]), len(b)) @ b).reshape(*a.shape[:-1], b.shape[1])
-    return a @ b
+        return shared_product(a.reshape(math.prod(a.shape[:-1]), len(b)), b).reshape(*a.shape[:-1], b.shape[1])
+    return shared_product(a, b)
 
 
 plain("MatMul", widened(matmul))
