@@ -50,6 +50,9 @@ def test_every_value_is_exactly_that_of_a_run(named_model, name, budget):
     debugger.resume()
     for output in model.outputs:
         np.testing.assert_array_equal(debugger.values[output.name], expected[output.name], strict=True)
+    for _ in range(3):  # later runs skip the constants, and then the shape arithmetic
+        for output, value in onnxlens.run(model, inputs).items():
+            np.testing.assert_array_equal(value, expected[output], strict=True)
 
 
 @pytest.mark.parametrize("budget", [0, 10**6])
