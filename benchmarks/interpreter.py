@@ -3,7 +3,8 @@
     PYTHONPATH=tests python benchmarks/interpreter.py [--no-reference] [MODEL]...
 
 All three get two threads and are warm. Each figure is the best of many runs, taken in turns. It exits with 1 if a
-target is missed. The heavy model needs 16 GiB of disk, and Linux or macOS for its peak memory.
+target is missed. The heavy model needs 16 GiB of disk, and Linux or macOS for its peak memory. SmolLM2 needs
+ONNXLENS_EXPORTS to name a folder with smollm2/legacy.onnx and smollm2/q4.onnx: the 135M model, exported with its cache.
 """
 
 import argparse
@@ -20,13 +21,16 @@ from typing import Any
 THREADS = 2
 os.environ["OPENBLAS_NUM_THREADS"] = str(THREADS)  # read when NumPy loads
 
+import numpy as np  # noqa: E402
 import onnx  # noqa: E402
 
 import onnxlens  # noqa: E402
 from onnxlens.core.document.model import document_of  # noqa: E402
 from support import make_model, named  # noqa: E402
 
-MULTIPLES = {"MiniLM": 1.6, "ResNet-50": 2, "Piper": 3, "Kokoro": 3, "MiniLM-int8": 4}
+MULTIPLES = {"MiniLM": 1.5, "ResNet-50": 2, "Piper": 2, "Kokoro": 3, "MiniLM-int8": 4, "SmolLM2": 2.5, "SmolLM2-q4": 6}
+EXPORTS = {"SmolLM2": "smollm2/legacy.onnx", "SmolLM2-q4": "smollm2/q4.onnx"}
+PAST_TOKENS = 16
 TOKENS = {"Piper": 64, "Kokoro": 32}
 OVERHEAD_LIMIT = 10  # µs a node
 MEMORY_LIMIT = 1000  # MB
@@ -54,18 +58,35 @@ def reference_time(path: Path, inputs: dict[str, Any]) -> str:
         return f"fails ({type(error).__name__})"
 
 
+def token_inputs(session: Any, past: int) -> dict[str, Any]:
+    """One token, after so many that the cache holds."""
+    random, mask = np.random.default_rng(0), np.ones((1, past + 1), np.int64)
+    inputs = {"input_ids": np.int64([[5]]), "attention_mask": mask, "position_ids": np.int64([[past]])}
+    for each in session.get_inputs():
+        if each.name not in inputs:
+            inputs[each.name] = random.standard_normal((1, each.shape[1], past, each.shape[3]), np.float32)
+    return inputs
+
+
 def speed(name: str, scratch: Path, with_reference: bool, count: int) -> bool:
     import onnxruntime
 
     from support.running import speech_inputs
 
-    path = named.model_path(name, scratch)
+    if name in EXPORTS and not os.environ.get("ONNXLENS_EXPORTS"):
+        print(f"| {name} | not run: set ONNXLENS_EXPORTS |")
+        return True
+    path = Path(os.environ["ONNXLENS_EXPORTS"], EXPORTS[name]) if name in EXPORTS else named.model_path(name, scratch)
     model = onnxlens.load(path)
-    dims = {"sequence_length": 128} if name.startswith("MiniLM") else {}
-    inputs = speech_inputs(name, TOKENS[name]) if name in TOKENS else onnxlens.sample_inputs(model, dims)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = THREADS, 4
     session = onnxruntime.InferenceSession(path, options)
+    if name in EXPORTS:
+        inputs = token_inputs(session, PAST_TOKENS)
+    elif name in TOKENS:
+        inputs = speech_inputs(name, TOKENS[name])
+    else:
+        inputs = onnxlens.sample_inputs(model, {"sequence_length": 128} if name.startswith("MiniLM") else {})
     first = best(lambda: onnxlens.run(model, inputs), 0)
     turns = [(best(lambda: onnxlens.run(model, inputs)), best(lambda: session.run(None, inputs))) for _ in range(count)]
     ours, theirs = map(min, zip(*turns, strict=True))
@@ -79,6 +100,11 @@ def speed(name: str, scratch: Path, with_reference: bool, count: int) -> bool:
         reference,
     ]
     print(f"| {name} | {' | '.join(map(str, cells))} |", flush=True)
+    if name in EXPORTS:  # in generation no two runs have the same sizes
+        steps = [token_inputs(session, PAST_TOKENS + k) for k in range(1, 9)]
+        runs = (lambda: [onnxlens.run(model, each) for each in steps], lambda: [session.run(None, s) for s in steps])
+        growing, peer = (min(best(run) for _ in range(2)) / len(steps) for run in runs)
+        print(f"| {name}, the cache growing | {growing:.0f} ms | {peer:.0f} ms | {growing / peer:.2f} | | | |")
     return ours <= MULTIPLES[name] * theirs
 
 
@@ -96,7 +122,7 @@ def overhead(scratch: Path) -> bool:
             return result
 
         operation.compute = record
-    onnxlens.run(model, inputs)
+    onnxlens.run(model, inputs)  # it skips the shape arithmetic, which is then not counted
     each = min(best(lambda: onnxlens.run(model, inputs)) for _ in range(TURNS)) * 1000 / len(results)
     print(f"decoder-32: {whole:.1f} ms a run of {len(results):,} nodes, of which the scheduler {each:.2f} µs a node")
     return each < OVERHEAD_LIMIT
