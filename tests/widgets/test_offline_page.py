@@ -147,7 +147,8 @@ def test_an_outer_value_leads_out_and_no_edit_is_offered(page_of):
 
 
 def test_without_a_scene_of_its_own_an_inner_block_folds_within_its_layer(page_of, named_model, monkeypatch):
-    monkeypatch.setattr("onnxlens.widgets.offline._LAYOUT_BUDGET", 5000)
+    monkeypatch.setattr("onnxlens.widgets.offline._BUDGET", 5000)
+    monkeypatch.setattr("onnxlens.widgets.offline._BUDGET_FOR_A_NODE", 0)
     widget = page_of(onnxlens.load(named_model("decoder-2")))
     overview = widget.boxes
     widget.find("layers.1/mlp/down_proj op:MatMul")
