@@ -2,7 +2,7 @@
 
     PYTHONPATH=tests xvfb-run -s "-screen 0 1600x1000x24" python benchmarks/opening.py [ROUNDS]
 
-Each round runs every command once, so that a change in the machine's load reaches a command and its floor alike.
+Each round runs every command once, and the best time of each counts, since other load only ever adds to it.
 It exits with 1 if a target is missed by the clock. Linux only, like viewer.py, whose first paint it shares.
 """
 
@@ -10,7 +10,6 @@ import compileall
 import os
 import resource
 import runpy
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -58,11 +57,11 @@ def main(rounds=7):
     with tempfile.TemporaryDirectory() as folder:
         table = cases(Path(folder))
         runs = [{title: timed(arguments) for title, (arguments, *_) in table.items()} for _ in range(rounds)]
-    medians = {title: [statistics.median(run[title][k] for run in runs) for k in (0, 1)] for title in table}
-    print(f"{f'median of {rounds}':32}{'clock':>8}{'times':>7}{'processor':>12}{'times':>7}{'target':>8}")
+    best = {title: [min(run[title][k] for run in runs) for k in (0, 1)] for title in table}
+    print(f"{f'best of {rounds}':32}{'clock':>8}{'times':>7}{'processor':>12}{'times':>7}{'target':>8}")
     met = True
     for title, (_, floor, target) in table.items():
-        (clock, used), (clock_floor, used_floor) = medians[title], medians[floor]
+        (clock, used), (clock_floor, used_floor) = best[title], best[floor]
         met &= target is None or clock <= target * clock_floor
         figures = f"{clock:6.2f} s{clock / clock_floor:7.2f}{used:10.2f} s{used / used_floor:7.2f}"
         print(f"{title:32}{figures}{target or '':8}")

@@ -31,7 +31,12 @@ def leave():
     os._exit(0)
 """
 AT_FIRST_PAINT = """
-from onnxlens.viewer.canvas import Canvas
+import gc
+from onnxlens import cli
+gc.set_threshold(*cli._THRESHOLDS)
+with cli._uncollected():  # as main would load it
+    import onnxlens.viewer.app
+    from onnxlens.viewer.canvas import Canvas
 paint = Canvas.paintEvent
 def paint_and_leave(canvas, event):
     paint(canvas, event)
