@@ -31,6 +31,7 @@ def main():
         lab.do(f"view.focus({NODE!r})")
         expect(widget.inspector.locator("h1")).to_have_text("Softmax")
         widget.canvas.press("t")
+        widget.bottom.get_by_text("Heads", exact=True).click()
         expect(widget.bottom.locator(".maps canvas")).to_have_count(12)
         lab.page.mouse.move(0, 0)
         lab.page.wait_for_timeout(1000)

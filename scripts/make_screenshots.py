@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from huggingface_hub import hf_hub_download
 from PIL import Image
 
 from onnxlens.core.workbench.settings import Settings
@@ -33,11 +34,11 @@ def main():
             shutil.copy(model_path(name, scratch), Path(scratch, f"{name}.onnx")) for name in ("MiniLM", "MiniLM-int8")
         )
 
+        shutil.copy(hf_hub_download("Xenova/all-MiniLM-L6-v2", "tokenizer.json"), scratch)
         desktop = Desktop(Settings(theme="light"), SIZE).open(plain)
+        desktop.keys("F5")
+        desktop.enter("text", "the cat sat on the mat")
         desktop.click("/encoder/layer.0/attention/self/Softmax")
-        desktop.keys("F5", "F5")
-        desktop.bench.go_to(desktop.node("/encoder/layer.0/attention/self/Softmax"))
-        desktop.canvas.setFocus()
         desktop.keys("T")
         desktop.bench.reveal(desktop.node("/encoder/layer.0/attention/self/Div"))
         keep(desktop, "window")

@@ -57,6 +57,8 @@ class Trait(enum.Enum):
     COEFFICIENTS = "Its attributes hold a linear model."
     OPEN_ATTRIBUTES = "onnx's checker lets it have attributes that its schema lacks."
     RUNS_GRAPHS = "It runs the graphs in its attributes."
+    MAY_IDLE = "With some settings it gives its input as it is, and ONNX Runtime then removes it."
+    RUNTIME_DEFINES = "ONNX Runtime also defines it by a function, whose body its Python package does not show."
     EXPERIMENTAL = "onnx's checker lets it pass, though nothing defines it."
 
 

@@ -18,11 +18,6 @@ from onnxlens.core.targets.tables import Table
 from onnxlens.core.targets.target import UNSURE, Fault, Target, Use
 from onnxlens.core.wording import count, listing, one_line, quoted
 
-# Its own operators that it also defines by functions. Its Python package does not show their bodies.
-_FUNCTIONS = {f"com.microsoft.{name}" for name in ("Gelu", "FastGelu", "QuickGelu")} | {"LayerNormalization"}
-# What its basic optimisations may remove or merge before it looks for kernels: anywhere, or before a certain reader.
-_REMOVABLE = ("Identity", "Dropout", "Expand", "Pad")
-_MERGED = {("Relu", "Clip"), ("Relu", "QuantizeLinear"), ("Clip", "QuantizeLinear"), ("Cast", "Cast")}
 # The model's own errors that it always refuses, and those that it puts right by itself.
 _FATAL = {
     *("undefined-input", "undefined-output", "cycle", "ir-version", "unknown-operator", "input-count", "output-count"),
@@ -127,7 +122,7 @@ class RuntimeTarget(Target):
         else:
             code, lack = "target-type", f"{use.operator} on {listing([str(bound[key]) for key in keys])} together"
         text = f"{self.title} has no kernel for {lack}."
-        if use.operator in _FUNCTIONS and not self.spells_out(use):
+        if Trait.RUNTIME_DEFINES in operator_named(use.domain, use.op_type).traits and not self.spells_out(use):
             return Fault(UNSURE, f"{text} It is not known whether it can spell it out.")
         return Fault(code, text, lacks_kernel=True)
 
@@ -171,5 +166,12 @@ def _may_go(node: GraphNode) -> bool:
     if any(name in node.scope.outputs for name in node.outputs):
         return False
     readers = [reader for name in node.outputs for reader in node.scope.consumers.get(name, ())]
-    is_absorbed = all(has_trait(each, Trait.READS_SHAPE) or (node.op_type, each.op_type) in _MERGED for each in readers)
-    return node.op_type in _REMOVABLE or (bool(readers) and is_absorbed)
+    is_absorbed = all(has_trait(each, Trait.READS_SHAPE) or _may_merge(node, each) for each in readers)
+    return has_trait(node, Trait.MAY_IDLE) or (bool(readers) and is_absorbed)
+
+
+def _may_merge(node: GraphNode, reader: GraphNode) -> bool:
+    """Its basic optimisations come before it looks for kernels."""
+    if has_trait(node, Trait.CLAMPS):
+        return has_trait(reader, Trait.CLAMPS, Trait.QUANTISER) and not has_trait(reader, Trait.DEQUANTISES)
+    return has_trait(node, Trait.CASTS) and has_trait(reader, Trait.CASTS)

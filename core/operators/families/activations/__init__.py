@@ -20,5 +20,6 @@ declare(
     category="math",
     choices={"reduction": "none sum mean"},
 )
-declare("Gelu FastGelu QuickGelu BiasGelu", Trait.ELEMENTWISE, domain=MICROSOFT)
+declare("Gelu FastGelu QuickGelu", Trait.ELEMENTWISE, Trait.RUNTIME_DEFINES, domain=MICROSOFT)
+declare("BiasGelu", Trait.ELEMENTWISE, domain=MICROSOFT)
 declare("BiasSoftmax", Trait.TAKES_MASK, domain=MICROSOFT)
