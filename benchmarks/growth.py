@@ -160,7 +160,7 @@ def seconds(way: str, size: int, chosen: set[str]) -> dict[str, float]:
 def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("words", nargs="*")
-    parser.add_argument("--size", type=int, default=200)
+    parser.add_argument("--size", type=int, default=150)
     given = parser.parse_args()
     chosen, is_missed = set(given.words), False
     for way in [each for each in WAYS if each in chosen] or WAYS:

@@ -9,6 +9,7 @@ from typing import Any
 
 from onnxlens.core.errors import LoadError
 from onnxlens.core.files.decoding import decode
+from onnxlens.core.files.disk import cause
 from onnxlens.core.wording import byte_size, one_line
 
 _LARGEST = 256 << 20  # bytes
@@ -27,7 +28,7 @@ def understanding(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, OverflowError, RecursionError, csv.Error) as error:
-        reason = (error.strerror if isinstance(error, OSError) else None) or str(error)
+        reason = cause(error) if isinstance(error, OSError) else str(error)
         raise LoadError(f"{one_line(str(path), 200)} cannot be read: {one_line(reason, 400).rstrip('.')}.") from None
 
 
